@@ -1,0 +1,38 @@
+"""How good can a classifier be on this problem, and how far is mine from that?"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing the package costs neither PyMC nor scikit-learn.
+_HOMES = {
+    "BayesRule": "core",
+    "Costs": "core",
+    "Estimate": "core",
+    "InputError": "core.errors",
+    "Population": "core",
+    "Problem": "core",
+    "Risk": "core",
+    "Rule": "core",
+    "from_distributions": "models",
+    "from_model": "models",
+    "bayes_error": "evaluate",
+    "risk": "evaluate",
+}
+_SUBPACKAGES = ("analysis", "plots")
+
+__all__ = sorted([*_HOMES, *_SUBPACKAGES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,66 @@
+"""Checks on the plain values that users pass."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayessim.core.errors import InputError, suggest
+from bayessim.numerics.arrays import Floats
+
+type Key = tuple[str | int, ...]
+type Priors = Mapping[Any, float] | Sequence[float] | Floats
+
+# Thirds typed as 0.333333 pass; 0.33 three times does not.
+SUM_TOLERANCE = 1e-5
+
+
+def number(value: Any, what: str, key: Key = ()) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{what} is {value!r}; it must be a finite number.", key)
+    return float(value)
+
+
+def whole_number(value: Any, what: str, least: int = 1, key: Key = ()) -> int:
+    """An integer of at least `least`; 1e6 counts as one."""
+    if number(value, what, key) != int(value) or value < least:
+        raise InputError(f"{what} is {value!r}; it must be a whole number, {least} or more.", key)
+    return int(value)
+
+
+def distinct_names(names: Iterable[Any], what: str) -> tuple[str, ...]:
+    """Names as text, so that the class 1 and the class "1" are the same."""
+    seen: dict[str, None] = {}
+    for name in map(str, names):
+        if name in seen:
+            raise InputError(f"Two {what} are named {name!r}; rename one.")
+        seen[name] = None
+    return tuple(seen)
+
+
+def class_priors(priors: Priors | None, classes: Sequence[str]) -> Floats:
+    """Priors in class order, from a mapping by name or a sequence; equal when None."""
+    if priors is None:
+        return np.full(len(classes), 1 / len(classes))
+    if not hasattr(priors, "items"):
+        if np.ndim(priors) != 1 or len(priors) != len(classes):  # type: ignore[arg-type]
+            raise InputError(f"priors is {priors!r}; give one for each of {list(classes)}.")
+        priors = dict(zip(classes, priors, strict=True))
+    named = {str(name): prior for name, prior in priors.items()}
+    for name in named.keys() - set(classes):
+        raise InputError(f"priors names the unknown class {name!r}. {suggest(name, classes)}")
+    for name in classes:
+        key = ("classes", name, "prior")
+        if name not in named:
+            raise InputError(f"Class {name!r} has no prior; give one for every class or none.", key)
+        if number(named[name], f"The prior of {name!r}", key) <= 0:
+            message = f"The prior of {name!r} is {named[name]}; make it positive or drop the class."
+            raise InputError(message, key)
+    values = np.array([named[name] for name in classes], dtype=float)
+    if abs(values.sum() - 1) > SUM_TOLERANCE:
+        terms = " + ".join(f"{value:g}" for value in values[:12]) + " + ..." * (len(values) > 12)
+        message = f"The priors sum to {values.sum():.10g} ({terms}); make them sum to 1."
+        raise InputError(message, ("classes", "prior"))
+    return values / values.sum()

@@ -1,0 +1,64 @@
+"""Cases as users hold them, turned into one float array."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayessim.core.errors import InputError, suggest
+from bayessim.numerics.arrays import Floats, Ints
+
+
+def as_rows(
+    X: Any,
+    columns: Sequence[str],
+    features: Mapping[str, Ints],
+    levels: Mapping[str, Sequence[str]],
+) -> Floats:
+    """Shape (n, d). Named columns are matched by name, all others by position."""
+    width = len(columns)
+    named = isinstance(X, Mapping) or any(isinstance(c, str) for c in getattr(X, "columns", ()))
+    try:
+        rows = _by_name(X, columns, features, levels) if named else np.asarray(X, dtype=float)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The features must be numbers in rows of one length: {error}") from None
+    if rows.ndim < 2:
+        rows = rows.reshape((-1, 1) if width == 1 else (1, -1))
+    if rows.ndim > 2 or rows.shape[1] != width:
+        raise InputError(f"The features have shape {np.shape(X)}; expected (rows, {width}).")
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        where = f"Row {row} has {rows[row, column]} for {columns[column]!r}"
+        raise InputError(f"{where}; give a finite number, or leave the feature out with select().")
+    return rows
+
+
+def _by_name(
+    X: Any,
+    columns: Sequence[str],
+    features: Mapping[str, Ints],
+    levels: Mapping[str, Sequence[str]],
+) -> Floats:
+    found = {}
+    for feature, positions in features.items():
+        if feature in X and len(positions) > 1:
+            vectors = np.asarray(list(X[feature]), dtype=float).reshape(-1, len(positions))
+            found.update(zip(positions, vectors.T, strict=True))
+            continue
+        for position in positions:
+            name = feature if feature in X else columns[position]
+            if name not in X:
+                raise InputError(f"The feature {name!r} is missing; found {list(X)[:12]}.")
+            found[position] = _codes(np.ravel(X[name]), name, levels.get(columns[position], ()))
+    return np.column_stack([found[position] for position in range(len(columns))])
+
+
+def _codes(values: Any, name: str, levels: Sequence[str]) -> Floats:
+    if not levels or values.dtype.kind in "iuf":
+        return values.astype(float)
+    seen, inverse = np.unique(values.astype(str), return_inverse=True)
+    for level in set(seen.tolist()) - set(levels):
+        raise InputError(f"{name!r} has no level {level!r}. {suggest(level, levels)}")
+    return np.array([levels.index(level) for level in seen], dtype=float)[inverse]

@@ -1,0 +1,74 @@
+"""What is known about the form of the class densities, as plain arrays and functions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bayessim.numerics.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """Columns on which every class is a Gaussian or a mixture; C components, sorted by class."""
+
+    columns: Ints  # (d,) positions in a row
+    logged: Bools  # (d,) where the log of the column is what is Gaussian, in every class
+    owner: Ints  # (C,) the class of each component
+    log_weights: Floats  # (C,) summing to one within a class
+    means: Floats  # (C, d)
+    covariances: Floats  # (C, d, d), or the variances (C, d) when all are diagonal
+
+    @property
+    def diagonal(self) -> bool:
+        return self.covariances.ndim == 2
+
+    @property
+    def is_mixture(self) -> bool:
+        return len(self.owner) > self.owner[-1] + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns with finitely many joint values."""
+
+    columns: Ints  # (c,)
+    values: Floats  # (cells, c)
+    log_mass: Floats  # (cells, K) log P(values | class)
+
+
+@dataclass(frozen=True, eq=False)
+class LinePart:
+    """One mixture component of one class on a single column. Functions map (n,) to (n,)."""
+
+    owner: int
+    log_weight: float
+    log_density: Callable[[Floats], Floats]  # a log mass at atoms and integers; -inf off support
+    log_cdf: Callable[[Floats], Floats] | None  # None where PyMC has none
+    landmarks: Floats  # sorted points that span the distribution: quantiles, or sorted draws
+    atoms: Floats  # point masses of a part that is not `integer`, such as censoring bounds
+    integer: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One column that is independent of all others within each class."""
+
+    column: int
+    parts: tuple[LinePart, ...]
+    # (n,) -> (n, K). Where some class has a mass, a class with only a density gets -inf.
+    log_density: Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A split of the columns into groups that are independent within each class.
+
+    `gaussians`, each of `tables`, and `others` share no column and together hold them all.
+    `line(column)` describes any column that is independent of the rest, whichever group it is in.
+    """
+
+    gaussians: Gaussians | None
+    tables: tuple[Table, ...]
+    others: Ints
+    line: Callable[[int], Line | None]
+    # Total variation between these densities and the model's, left by quadrature over latents.
+    error: float = 0.0

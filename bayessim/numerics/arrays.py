@@ -1,0 +1,30 @@
+"""Array types and sums in log space."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.integer[Any]]
+type Bools = NDArray[np.bool_]
+
+
+def log(values: Any) -> Floats:
+    """The natural log, where zero gives -inf without a warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def log_sum(logs: Any, axis: int | None = None, keepdims: bool = False) -> Any:
+    """log Σ exp(logs). SciPy's version costs 50 µs a call, as much as a whole analytic risk."""
+    peak = np.max(logs, axis=axis, keepdims=True)
+    peak = np.where(np.isfinite(peak), peak, 0.0)
+    total = log(np.exp(logs - peak).sum(axis=axis, keepdims=True)) + peak
+    return total if keepdims else total.squeeze(axis)[()]
+
+
+def softmax(logs: Floats) -> Floats:
+    """Probabilities proportional to exp(logs) along the last axis."""
+    weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)

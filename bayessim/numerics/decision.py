@@ -1,0 +1,36 @@
+"""The action with the least expected loss."""
+
+import numpy as np
+
+from bayessim.numerics.arrays import Floats, Ints, log, log_sum
+
+# Expected losses this close, relatively, are a tie, and the first action wins. Rounding alone
+# would break exact ties one way in a formula and another way in a simulation.
+TIE = 1e-12
+_UNDERFLOW = 1e-280
+
+
+def least_loss(log_weights: Floats, loss: Floats) -> Ints:
+    """argmin_a Σ_k exp(log_weights[i, k]) loss[k, a], for weights (n, K) and loss (K, A)."""
+    by_class = np.ascontiguousarray(log_weights.T)
+    excess = loss - loss.min(axis=1, keepdims=True)
+    peak = by_class.max(axis=0)
+    weights = by_class - np.where(np.isfinite(peak), peak, 0.0)
+    expected = excess.T @ np.exp(weights, out=weights)
+    best = _first_within(expected, expected.min(axis=0) * (1 + TIE))
+    if (excess == 0).sum(axis=1).max() > 1:
+        # Where the likeliest class is indifferent, far less likely ones decide: compare in logs.
+        close = np.flatnonzero((expected < _UNDERFLOW).sum(axis=0) > 1)
+        logs = log_sum(by_class[:, None, close] + log(excess)[:, :, None], axis=0)
+        best[close] = _first_within(logs, logs.min(axis=0) + TIE)
+    return best
+
+
+def _first_within(expected: Floats, limit: Floats) -> Ints:
+    # A running count of the actions passed over is several times faster than argmax on axis 0.
+    best = np.zeros(expected.shape[1], dtype=np.intp)
+    searching = np.ones(expected.shape[1], dtype=bool)
+    for row in expected[:-1]:
+        searching &= row > limit
+        best += searching
+    return best
