@@ -1,0 +1,6 @@
+"""Populations from PyMC: the graph is the only definition of every draw and density."""
+
+from bayessim.models.from_distributions import from_distributions
+from bayessim.models.from_model import from_model
+
+__all__ = ["from_distributions", "from_model"]

@@ -1,0 +1,69 @@
+"""A `pm.Model` of one case, put together from each class's graph."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph import clone_replace
+from pytensor.graph.traversal import graph_inputs
+
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.variables import Variable, components_in, draws_in, is_rng
+from bayessim.models.law import Law
+from bayessim.numerics.arrays import Floats, Ints
+
+
+def assemble(
+    classes: Sequence[str], priors: Floats, features: Mapping[str, Ints], laws: Sequence[Law]
+) -> Any:
+    """The label is `y`, with underscores added while a feature has that name."""
+    label_name = "y"
+    while label_name in features:
+        label_name += "_"
+    by_class = [[_joined(law.marginal(c).outputs) for c in features.values()] for law in laws]
+    separate = all(len(Law(outputs).groups) == len(outputs) for outputs in by_class)
+    with pm.Model(coords={"class": list(classes)}, model=None) as model:
+        label = pm.Categorical(label_name, p=priors)
+        if not separate:
+            by_class = [_registered(model, c, o) for c, o in zip(classes, by_class, strict=True)]
+        for name, options in zip(features, zip(*by_class, strict=True), strict=True):
+            if separate:
+                signature = f"()->({','.join(f'i{axis}' for axis in range(options[0].ndim))})"
+                pm.CustomDist(
+                    name, label, dist=partial(_fresh_choice, options), signature=signature
+                )
+            else:
+                pm.Deterministic(name, _choice(options, label))
+    return model
+
+
+def _joined(parts: Sequence[Variable]) -> Variable:
+    return parts[0] if len(parts) == 1 else fold([pt.concatenate([p.ravel() for p in parts])])[0]
+
+
+def _choice(options: Sequence[Variable], label: Variable) -> Variable:
+    shape = options[0].type.shape
+    return pt.stack([o if o.type.shape == shape else o.reshape(shape) for o in options])[label]
+
+
+def _fresh_choice(options: Sequence[Variable], label: Variable, size: Any) -> Variable:
+    return _choice([_with_streams([option])[0] for option in options], label)
+
+
+def _with_streams(outputs: Sequence[Variable]) -> list[Variable]:
+    streams = [i for i in graph_inputs(outputs) if is_rng(i)]
+    fresh = {old: pt.random.shared_rng(np.random.default_rng()) for old in streams}
+    return clone_replace(list(outputs), fresh)
+
+
+def _registered(model: Any, owner: str, outputs: Sequence[Variable]) -> list[Variable]:
+    outputs = _with_streams(outputs)
+    draws = draws_in(outputs)
+    components = components_in(draws)
+    for index, draw in enumerate(draws):
+        if draw not in components:
+            model.register_rv(draw, f"{draw.name or index} in {owner}")
+    return outputs

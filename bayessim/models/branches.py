@@ -1,0 +1,112 @@
+"""Mixtures and discrete latent variables, opened into a weighted list of simpler graphs."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import Constant
+
+from bayessim.models.graph.elements import element, take
+from bayessim.models.graph.folding import constant, copy_of, fold
+from bayessim.models.graph.variables import (
+    Variable,
+    components_in,
+    draws_in,
+    family,
+    finite_values,
+    is_integer,
+    size_of,
+)
+from bayessim.models.scalars import count_masses
+
+MOST_BRANCHES = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """The outputs, given one choice for each mixture and discrete latent."""
+
+    log_weight: float
+    outputs: tuple[Variable, ...]
+    # The log probabilities of choices that depend on other variables.
+    terms: tuple[Variable, ...] = ()
+
+    def given(self, draw: Variable, replacement: Variable) -> "Branch":
+        folded = fold([*self.outputs, *self.terms], {draw: replacement})
+        count = len(self.outputs)
+        return Branch(self.log_weight, tuple(folded[:count]), tuple(folded[count:]))
+
+
+def expand(outputs: Sequence[Variable], roots_only: bool = False) -> list[Branch]:
+    """With `roots_only`, latents that depend on other draws stay, and no branch has terms."""
+    return list(_expand(Branch(0.0, tuple(outputs)), MOST_BRANCHES, roots_only))
+
+
+def _expand(branch: Branch, budget: int, roots_only: bool) -> Iterator[Branch]:
+    draws = draws_in([*branch.outputs, *branch.terms])
+    hidden = set(draws) - set(branch.outputs) - components_in(draws)
+    if roots_only:
+        hidden = {draw for draw in hidden if len(draws_in([draw])) == 1}
+    for draw in draws:
+        options = _components(draw) or (draw in hidden and _values(draw, budget))
+        if not options or len(options) > budget:
+            continue
+        for value, log_weight in options:
+            if isinstance(log_weight, float):
+                child = replace(branch, log_weight=branch.log_weight + log_weight)
+            else:
+                child = replace(branch, terms=(*branch.terms, log_weight))
+            yield from _expand(child.given(draw, value), budget // len(options), roots_only)
+        return
+    yield branch
+
+
+def _components(draw: Variable) -> list[tuple[Variable, Any]]:
+    """The parts of a mixture that makes one choice for its whole value."""
+    if family(draw) not in ("MixtureRV", "_HurdleRV"):
+        return []
+    _, weights, *parts = draw.owner.inputs
+    batch = draw.type.shape[: draw.ndim - draw.owner.op.ndim_supp]
+    if math.prod(batch) > 1 or not isinstance(weights, Constant):
+        return []
+    if len(parts) == 1:
+        parts = [take(parts[0], (i,)) for i in range(weights.data.size)]
+    if any(part is None for part in parts):
+        return []
+    pairs = zip(parts, weights.data.ravel() / weights.data.sum(), strict=True)
+    return [(copy_of(part, draw.name), math.log(weight)) for part, weight in pairs if weight > 0]
+
+
+def _values(draw: Variable, budget: int) -> list[tuple[Variable, Any]]:
+    """Each value of a discrete latent, with its log probability: a number or a graph."""
+    if not (is_integer(draw) or family(draw) == "DiracDeltaRV"):
+        return []
+    axes = [_candidates(draw, position) for position in range(min(size_of(draw), 11))]
+    if size_of(draw) > 10 or not 0 < math.prod(map(len, axes)) <= budget:
+        return []
+    value = draw.type()
+    try:
+        log_mass = pm.logp(draw, value, warn_rvs=False).sum()
+    except NotImplementedError:
+        return []
+    options = []
+    for cell in itertools.product(*axes):
+        chosen = constant(draw, np.reshape(cell, draw.type.shape))
+        (term,) = fold([log_mass], {value: chosen})
+        if not isinstance(term, Constant):
+            options.append((chosen, term))
+        elif term.data > -np.inf:
+            options.append((chosen, float(term.data)))
+    return options
+
+
+def _candidates(draw: Variable, position: int) -> Sequence[float]:
+    if (values := finite_values(draw)) is not None:
+        return values.tolist()
+    scalar = element(draw, position)
+    counts = None if scalar is None else count_masses(scalar)
+    return [] if counts is None else counts[0].tolist()

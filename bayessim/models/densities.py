@@ -1,0 +1,188 @@
+"""The density of one branch, with its continuous latents integrated out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayessim.core import NoDensity
+from bayessim.models import gaussians
+from bayessim.models.branches import Branch
+from bayessim.models.factors import Factors, derive
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import Variable, size_of
+from bayessim.models.scalars import cast, quantile_for
+from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.sobol import SobolNormals
+
+_DEFAULT_LATENT_DRAWS = 1024
+_CASES_PER_RUN = 8192
+_PILOT_ROWS = 256
+
+
+@dataclass(frozen=True)
+class _Quadrature:
+    """The trapezoid rule on normal scores, which converges geometrically on smooth models."""
+
+    reach: float
+    most_nodes: int
+    aim: float
+    acceptable: float
+
+
+_QUADRATURES = {1: _Quadrature(7.5, 1200, 1e-11, 1e-6), 2: _Quadrature(6.0, 12_000, 1e-7, 1e-4)}
+
+
+@dataclass(frozen=True, eq=False)
+class BranchDensity:
+    """A weighted sum, over nodes, of the density given the latents' values at that node."""
+
+    branch: Branch
+    latents: Sequence[Variable]
+    factors: Factors | None  # None where the branch is only known as a Gaussian
+    nodes: Sequence[Any]  # an array for each latent, with the nodes on its last axis
+    log_weights: Floats
+    error: float = 0.0  # in total variation
+    sampled: bool = False
+
+    @cached_property
+    def mixture(self) -> gaussians.Mixture | None:
+        outputs = self.branch.outputs
+        if self.branch.terms:
+            return None
+        if not self.latents:
+            return gaussians.read(outputs)
+        return gaussians.read_given(outputs, self.latents, self.nodes, self.log_weights)
+
+    @cached_property
+    def _program(self) -> Program:
+        factors = self.factors or derive(self.branch)
+        return Program([factors.log_density, factors.masses], [*factors.values, *self.latents])
+
+    def __call__(self, points: Floats) -> tuple[Floats, Any]:
+        """The log density (n,) at points (d, n), and how many elements sit on a point mass."""
+        if self.mixture is not None:
+            return self.mixture.log_density(points), 0
+        values, valid = _values(self.branch.outputs, points)
+        count = points.shape[1]
+        step = max(_CASES_PER_RUN // max(count, 1), 1)
+        total = None
+        for start in range(0, len(self.log_weights), step):
+            logs, masses = self._at_nodes(values, count, slice(start, start + step))
+            total = logs if total is None else np.logaddexp(total, logs)
+        return (total if valid is None else np.where(valid, total, -np.inf)), masses  # type: ignore[return-value]
+
+    def _at_nodes(self, values: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
+        weights = self.log_weights[which]
+        if len(weights) == 1:
+            nodes = [node[..., which.start] for node in self.nodes]
+        else:
+            nodes = [node[..., which].repeat(count, axis=-1) for node in self.nodes]
+            values = [np.tile(value, len(weights)) for value in values]
+        logs, masses = self._program(*values, *nodes)
+        # NaN comes from a parameter that this class makes invalid; +inf from a pole, met by rounding.
+        logs = np.broadcast_to(np.minimum(np.fmax(logs, -np.inf), 1e100), len(weights) * count)
+        logs = logs.reshape(len(weights), count) + weights[:, None]
+        masses = masses[:count] if np.ndim(masses) else int(masses)
+        return logs[0] if len(weights) == 1 else log_sum(logs, axis=0), masses
+
+    def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
+        program = Program(self.latents, quantile_for=quantile_for)
+        normals = SobolNormals(program.probe().used, rng).stream(rng).normals(0, count)
+        nodes = _node_values(program, Noise(count, rng, normals))
+        weights = np.full(count, -math.log(count))
+        return replace(self, nodes=nodes, log_weights=weights, error=0.0, sampled=True)
+
+
+def density_of(branch: Branch) -> BranchDensity:
+    """Raises `NoDensity` if none can be derived."""
+    plain = BranchDensity(branch, [], None, [], np.zeros(1))
+    if plain.mixture is not None:
+        return plain
+    if (conditional := _conditionally_gaussian(branch)) is not None:
+        return _integrated(conditional)
+    try:
+        factors = derive(branch)
+    except NoDensity:
+        opened = replace(branch, outputs=tuple(fold(branch.outputs, inline=True)))
+        if (conditional := _conditionally_gaussian(opened)) is None:
+            raise
+        return _integrated(conditional)
+    density = replace(plain, latents=factors.latents, factors=factors)
+    return _integrated(density) if factors.latents else density
+
+
+def _conditionally_gaussian(branch: Branch) -> BranchDensity | None:
+    """Normal latents need no nodes when the outputs are Gaussian given the others."""
+    if branch.terms or not (latents := gaussians.non_gaussian_draws(branch.outputs)):
+        return None
+    nodes = _node_values(Program(latents), Noise(2, np.random.default_rng(0)))
+    trial = BranchDensity(branch, latents, None, nodes, np.zeros(2))
+    return None if trial.mixture is None else trial
+
+
+def _integrated(density: BranchDensity) -> BranchDensity:
+    """By quadrature where that converges on draws of the outputs, and else by latent draws."""
+    rng = np.random.default_rng(0)
+    program = Program(density.latents, quantile_for=quantile_for)
+    probe = program.probe()
+    if probe.complete and (rule := _QUADRATURES.get(probe.used)):
+        pilot = Program(density.branch.outputs).columns(noise=Noise(_PILOT_ROWS, rng))
+        if (converged := _refined(density, program, probe.used, rule, pilot)) is not None:
+            return converged
+    return density.with_latent_draws(_DEFAULT_LATENT_DRAWS, rng)
+
+
+def _refined(
+    density: BranchDensity, program: Program, dimension: int, rule: _Quadrature, pilot: Floats
+) -> BranchDensity | None:
+    best, coarse, coarse_logs = None, None, np.zeros(0)
+    for level in range(20):
+        scores, log_weights = _grid(dimension, rule.reach, step=0.9 * 0.75**level)
+        if len(log_weights) > rule.most_nodes:
+            break
+        nodes = _node_values(program, Noise(len(log_weights), np.random.default_rng(0), scores))
+        fine = replace(density, nodes=nodes, log_weights=log_weights)
+        if fine.factors is None and fine.mixture is None:
+            break
+        logs = fine(pilot)[0]
+        if coarse is not None and np.isfinite(logs).any():
+            finite = np.isfinite(logs)
+            change = np.abs(np.expm1(np.minimum(coarse_logs[finite] - logs[finite], 1))).mean()
+            # The change is measured on a sample, hence the margin; the grid also omits the tails.
+            best = replace(coarse, error=4 * change + math.exp(-0.5 * rule.reach**2))
+            if change < rule.aim:
+                break
+        coarse, coarse_logs = fine, logs
+    return best if best is not None and best.error < rule.acceptable else None
+
+
+def _grid(dimension: int, reach: float, step: float) -> tuple[Floats, Floats]:
+    axis = step * np.arange(-(reach // step), reach // step + 1)
+    scores = np.array(np.meshgrid(*[axis] * dimension)).reshape(dimension, -1)
+    exponents = -0.5 * (scores**2).sum(axis=0)
+    inside = exponents >= -0.5 * reach**2
+    return scores[:, inside], exponents[inside] - log_sum(exponents[inside])
+
+
+def _node_values(program: Program, noise: Noise) -> list[Any]:
+    values = zip(program(noise=noise), program.outputs, strict=True)
+    return [program.with_cases(value, output, noise.count) for value, output in values]
+
+
+def _values(outputs: Sequence[Variable], points: Floats) -> tuple[list[Any], Any]:
+    """The points split among the outputs, and where the integer ones really are integers."""
+    values, valid, start = [], None, 0
+    for output in outputs:
+        block = points[start : (start := start + size_of(output))]
+        typed = cast(block, output)
+        if typed is not block:
+            exact = (typed == block).all(axis=0)
+            valid = exact if valid is None else valid & exact
+        values.append(typed.reshape(*output.type.shape, points.shape[1]))
+    return values, valid

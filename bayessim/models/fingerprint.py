@@ -1,0 +1,40 @@
+"""A hash of what a population is, the same in every process."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pytensor.graph import Constant
+
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.variables import family
+from bayessim.models.law import Law
+
+_OPAQUE = ("CustomDist", "Scan", "FromFunction", "Truncated", "Simulator")
+
+
+def fingerprint(description: Any, laws: Sequence[Law]) -> str:
+    digest = hashlib.sha256(repr(description).encode())
+    for law in laws:
+        places: dict[Any, int] = {}
+        for node in law.program.nodes:
+            digest.update(str(node.op).encode())
+            for variable in node.inputs:
+                digest.update(_describe(variable, places))
+            places.update({out: len(places) + i for i, out in enumerate(node.outputs)})
+        for output in law.program.outputs:
+            digest.update(_describe(output, places))
+        if any(family(variable).startswith(_OPAQUE) for variable in places):
+            # The graph does not show a user's Python function, but its results do.
+            points = law.draw(Noise(256, np.random.default_rng(0)))
+            digest.update(points.astype(np.float32).tobytes())
+            if all(group.has_density for group in law.groups):
+                digest.update(law.log_density(points)[0].astype(np.float32).tobytes())
+    return digest.hexdigest()
+
+
+def _describe(variable: Any, places: dict[Any, int]) -> bytes:
+    if not isinstance(variable, Constant) or variable.data is None:
+        return f"({places.get(variable)})".encode()
+    return repr(np.shape(variable.data)).encode() + np.asarray(variable.data, float).tobytes()

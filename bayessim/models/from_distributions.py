@@ -1,0 +1,101 @@
+"""A population from one PyMC distribution for each class and feature."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pytensor.tensor import TensorVariable
+
+from bayessim.core import InputError, Population
+from bayessim.core.checks import Priors, class_priors, distinct_names
+from bayessim.core.limits import check_limit
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.variables import Variable, size_of
+from bayessim.models.law import Law
+from bayessim.models.layout import Layout
+from bayessim.models.live import following_data
+from bayessim.models.population import ClassPopulation
+from bayessim.models.validation import check_parameters, graph_faults
+
+
+def from_distributions(
+    distributions: Mapping[Any, Any],
+    priors: Priors | None = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
+) -> Population:
+    """A population from `{class: distribution}` or `{class: {feature: distribution}}`.
+
+    A lone distribution is the feature `x`. Features are independent within a class.
+    `priors` are equal unless given. `levels` names the codes 0, 1, ... of a discrete feature.
+
+    >>> import pymc as pm
+    >>> classes = {"healthy": pm.Normal.dist(1, 1), "sick": pm.Normal.dist(3, 1)}
+    >>> from_distributions(classes, priors={"healthy": 0.3, "sick": 0.7}).posterior([2.0]).round(2)
+    array([[0.3, 0.7]])
+    """
+    if not isinstance(distributions, Mapping):
+        raise InputError(
+            "Give the distributions by class name: {'healthy': pm.Normal.dist(), ...}."
+        )
+    check_limit("classes", len(distributions), ("classes",))
+    classes = distinct_names(distributions, "classes")
+    given = {c: _features(c, d) for c, d in zip(classes, distributions.values(), strict=True)}
+
+    def read() -> Population:
+        folded = {name: _folded(name, features) for name, features in given.items()}
+        first = next(iter(folded.values()), {})
+        axes = {name: list(map(range, output.type.shape)) for name, output in first.items()}
+        layout = Layout.of(classes, axes, levels)
+        laws = [
+            Law(_in_order(name, outputs, classes[0], first)) for name, outputs in folded.items()
+        ]
+        return ClassPopulation(layout, laws, class_priors(priors, classes))
+
+    return following_data(read, [d for features in given.values() for d in features.values()])
+
+
+def _features(owner: str, given: Any) -> dict[str, Variable]:
+    named = given if isinstance(given, Mapping) else {"x": given}
+    for name, distribution in named.items():
+        if not isinstance(distribution, TensorVariable):
+            raise InputError(
+                f"Class {owner!r}, feature {name!r}: {distribution!r} is not a PyMC distribution; "
+                "write, say, pm.Normal.dist(0, 1).",
+                ("classes", owner, "features", name),
+            )
+    return dict(zip(distinct_names(named, "features"), named.values(), strict=True))
+
+
+def _folded(owner: str, features: dict[str, Variable]) -> dict[str, Variable]:
+    """One distribution given twice is two draws; one built on another feature depends on it."""
+    done: dict[Variable, Variable] = {}
+    outputs = {}
+    for name, distribution in features.items():
+        key = ("classes", owner, "features", name)
+        with graph_faults(f"Class {owner!r}, feature {name!r}", key):
+            parents = {} if distribution in done else done
+            (outputs[name],) = fold([distribution], parents)
+            check_parameters([outputs[name]])
+        done.setdefault(distribution, outputs[name])
+        if outputs[name].owner:
+            outputs[name].name = name
+    return outputs
+
+
+def _in_order(
+    owner: str, outputs: dict[str, Variable], first_owner: str, first: dict[str, Variable]
+) -> list[Variable]:
+    key = ("classes", owner, "features")
+    if outputs.keys() != first.keys():
+        raise InputError(
+            f"Class {owner!r} has the features {list(outputs)}, but {first_owner!r} has "
+            f"{list(first)}; give every class the same ones.",
+            key,
+        )
+    for name, output in first.items():
+        if size_of(outputs[name]) != size_of(output):
+            raise InputError(
+                f"The feature {name!r} has {size_of(outputs[name])} values in class {owner!r} but "
+                f"{size_of(output)} in {first_owner!r}; give it one length.",
+                (*key, name),
+            )
+    return [outputs[name] for name in first]

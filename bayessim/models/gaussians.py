@@ -1,0 +1,227 @@
+"""Reading Gaussian structure from a graph. Anything not visibly Gaussian is reported as not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pytensor.scalar as ps
+import scipy.linalg
+from pytensor.graph import Apply
+
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import (
+    Variable,
+    draws_in,
+    family,
+    fixed_parameters,
+    is_random,
+    nearest_draws,
+    scalar_op,
+    size_of,
+)
+from bayessim.numerics.arrays import Bools, Floats, Ints, log
+from bayessim.numerics.mixtures import GaussianMixture
+
+_NORMALS = ("NormalRV", "MvNormalRV")
+_REARRANGING = {"DimShuffle", "MakeVector", "Join", "Sum", "JoinDims", "SplitDims"}
+_REARRANGING_FIRST_INPUT = {"Subtensor", "AdvancedSubtensor", "Reshape", "Alloc", "Split"}
+_MOST_LOADINGS = 2**25
+_SINGULAR = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A Gaussian mixture over some columns, or over their logs where `logged`."""
+
+    log_weights: Floats  # (C,)
+    means: Floats  # (C, d)
+    covariances: Floats  # (C, d, d) or variances (C, d)
+    logged: Bools  # (d,)
+
+    @cached_property
+    def _density(self) -> GaussianMixture:
+        return GaussianMixture(self.log_weights, self.means, self.covariances)
+
+    def log_density(self, points: Floats) -> Floats:
+        """Shape (n,), for points (d, n)."""
+        if not self.logged.any():
+            return self._density(points)
+        positive = (points[self.logged] > 0).all(axis=0)
+        points = points.copy()
+        points[self.logged] = logs = log(np.where(positive, points[self.logged], 1.0))
+        return np.where(positive, self._density(points) - logs.sum(axis=0), -np.inf)
+
+    @property
+    def is_separable(self) -> bool:
+        return len(self.means) == 1 and self.covariances.ndim == 2
+
+    def marginal(self, positions: Ints) -> "Mixture":
+        covariances = self.covariances[:, positions]
+        if covariances.ndim == 3:
+            covariances = _compact(covariances[:, :, positions])
+        means, logged = self.means[:, positions], self.logged[positions]
+        return Mixture(self.log_weights, means, covariances, logged)
+
+
+def as_matrices(covariances: Floats) -> Floats:
+    if covariances.ndim == 3:
+        return covariances
+    return covariances[:, :, None] * np.eye(covariances.shape[1])
+
+
+def stack_covariances(stacks: Sequence[Floats]) -> Floats:
+    diagonal = all(stack.ndim == 2 for stack in stacks)
+    return np.concatenate([stack if diagonal else as_matrices(stack) for stack in stacks])
+
+
+def blend(log_weights: Sequence[float], parts: Sequence[Mixture]) -> Mixture | None:
+    """A weighted mixture of mixtures over the same columns."""
+    if any((part.logged != parts[0].logged).any() for part in parts):
+        return None
+    return Mixture(
+        np.concatenate([w + part.log_weights for w, part in zip(log_weights, parts, strict=True)]),
+        np.concatenate([part.means for part in parts]),
+        stack_covariances([part.covariances for part in parts]),
+        parts[0].logged,
+    )
+
+
+def product(parts: Sequence[Mixture]) -> Mixture:
+    """Independent mixtures, side by side."""
+    if len(parts) == 1:
+        return parts[0]
+    choices = np.zeros((1, 0), dtype=int)
+    for part in parts:
+        count = len(part.means)
+        picks = np.tile(np.arange(count), len(choices))
+        choices = np.column_stack([np.repeat(choices, count, axis=0), picks])
+    chosen = list(zip(parts, choices.T, strict=True))
+    blocks = [part.covariances[pick] for part, pick in chosen]
+    if all(block.ndim == 2 for block in blocks):
+        covariances = np.hstack(blocks)
+    else:
+        covariances = scipy.linalg.block_diag(*map(as_matrices, blocks))
+    return Mixture(
+        np.sum([part.log_weights[pick] for part, pick in chosen], axis=0),
+        np.hstack([part.means[pick] for part, pick in chosen]),
+        covariances,
+        np.concatenate([part.logged for part in parts]),
+    )
+
+
+def read(outputs: Sequence[Variable]) -> Mixture | None:
+    """The joint distribution of the outputs, if it is one Gaussian."""
+    if len(outputs) == 1 and (direct := _direct(outputs[0])) is not None:
+        return direct
+    return read_given(outputs, [], [], np.zeros(1))
+
+
+def read_given(
+    outputs: Sequence[Variable],
+    latents: Sequence[Variable],
+    nodes: Sequence[Any],
+    log_weights: Floats,
+) -> Mixture | None:
+    """The mixture over `nodes`, if the outputs are Gaussian given those values of `latents`.
+
+    Each latent's nodes lie along the last axis of its array.
+    """
+    bases = [_log_of(output) for output in outputs]
+    if not all(base.dtype == "float64" for base in bases):
+        return None
+    program = Program(bases, latents)
+    if not _is_affine(program):
+        return None
+    count, width = program.probe(*(node[..., 0] for node in nodes)).used, sum(map(size_of, outputs))
+    if not 0 < len(log_weights) * count * width <= _MOST_LOADINGS:
+        return None
+    # Steps far larger than any mean keep the subtraction below from costing digits.
+    step = 2.0**80
+    basis = np.tile(np.hstack([np.zeros((count, 1)), step * np.eye(count)]), len(log_weights))
+    noise = Noise(basis.shape[1], np.random.default_rng(0), basis)
+    images = program.columns(*(node.repeat(count + 1, axis=-1) for node in nodes), noise=noise)
+    images = images.reshape(width, -1, count + 1).swapaxes(0, 1)
+    means, loadings = images[:, :, 0], (images[:, :, 1:] - images[:, :, :1]) / step
+    covariances = loadings @ loadings.swapaxes(1, 2)
+    if not _well_defined(covariances):
+        return None
+    flags = [base is not output for base, output in zip(bases, outputs, strict=True)]
+    logged = np.repeat(flags, [size_of(output) for output in outputs])
+    return Mixture(log_weights, means.copy(), _compact(covariances), logged)
+
+
+def non_gaussian_draws(outputs: Sequence[Variable]) -> list[Variable]:
+    """The nearest draws that are not normal, if they are independent of those that are."""
+    others = [draw for draw in draws_in(outputs) if family(draw) not in _NORMALS]
+    normals = draws_in(outputs, stop=others)
+    if set(outputs) & set(others) or set(normals) & set(draws_in(others)):
+        return []
+    reached = nearest_draws([*outputs, *(i for normal in normals for i in normal.owner.inputs)])
+    return [draw for draw in others if draw in reached]
+
+
+def _direct(output: Variable) -> Mixture | None:
+    kind, parameters = family(output), fixed_parameters(output)
+    if parameters is None or kind not in ("NormalRV", "LogNormalRV", "MvNormalRV"):
+        return None
+    mean, spread = (np.asarray(parameter, dtype=float) for parameter in parameters)
+    if kind != "MvNormalRV":
+        covariances = np.broadcast_to(spread**2, output.type.shape).reshape(1, -1)
+    elif output.ndim == 1:
+        covariances = _compact((spread + spread.T)[None] / 2)
+    else:
+        return None
+    means = np.broadcast_to(mean, output.type.shape).reshape(1, -1)
+    return Mixture(np.zeros(1), means, covariances, np.full(means.size, kind == "LogNormalRV"))
+
+
+def _log_of(output: Variable) -> Variable:
+    """log(output) where that is already in the graph, or else the output itself."""
+    return output.owner.inputs[0] if isinstance(scalar_op(output), ps.Exp) else output
+
+
+def _compact(covariances: Floats) -> Floats:
+    variances = np.diagonal(covariances, axis1=1, axis2=2)
+    diagonal = np.count_nonzero(covariances) == np.count_nonzero(variances)
+    return variances.copy() if diagonal else covariances
+
+
+def _well_defined(covariances: Floats) -> bool:
+    scales = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+    if not (np.isfinite(covariances).all() and scales.all()):
+        return False
+    correlations = covariances / scales[:, :, None] / scales[:, None, :]
+    return bool(np.linalg.eigvalsh(correlations).min() > _SINGULAR)
+
+
+def _is_affine(program: Program) -> bool:
+    """Whether every output is an affine function of normal draws, given the program's inputs."""
+    noisy: set[Variable] = set()
+    for node in program.nodes:
+        flags = [i in noisy for i in node.inputs]
+        if any(map(is_random, node.outputs)) or type(node.op).__name__ == "Scan":
+            if family(node.outputs[-1]) not in _NORMALS or flags[3]:
+                return False
+        elif not any(flags):
+            continue
+        elif not _keeps_affine(node, flags):
+            return False
+        noisy.update(node.outputs)
+    return True
+
+
+def _keeps_affine(node: Apply, noisy: list[bool]) -> bool:
+    kind, scalar = family(node.outputs[0]), scalar_op(node.outputs[0])
+    if kind in _REARRANGING or isinstance(scalar, ps.Add | ps.Sub | ps.Neg):
+        return True
+    if kind in _REARRANGING_FIRST_INPUT or isinstance(scalar, ps.TrueDiv):
+        return not any(noisy[1:])
+    if isinstance(scalar, ps.Switch):
+        return not noisy[0]
+    if kind == "CumOp":
+        return bool(node.op.mode == "add")
+    product_of_matrices = type(getattr(node.op, "core_op", node.op)).__name__ == "Dot"
+    return (product_of_matrices or isinstance(scalar, ps.Mul)) and sum(noisy) == 1

@@ -1,0 +1,33 @@
+"""The randomness that one run of a graph consumes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayessim.numerics.arrays import Floats
+
+
+class Noise:
+    """Randomness for `count` cases.
+
+    With `normals` (dimension, count), each draw that has an inverse CDF takes the next rows of
+    it. `rng` serves everything else, and any rows past the end.
+    """
+
+    def __init__(self, count: int, rng: np.random.Generator, normals: Floats | None = None) -> None:
+        self.count = count
+        self.rng = rng
+        self._normals = normals
+        self.used = 0
+        self.complete = True  # no draw has bypassed the normals
+
+    @property
+    def inverts(self) -> bool:
+        return self._normals is not None
+
+    def normals(self, shape: Sequence[int]) -> Floats:
+        start, self.used = self.used, self.used + math.prod(shape)
+        if self._normals is None or self.used > len(self._normals):
+            return self.rng.standard_normal((*shape, self.count))
+        return self._normals[start : self.used].reshape(*shape, self.count)

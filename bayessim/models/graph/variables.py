@@ -1,0 +1,172 @@
+"""Questions about the variables of a folded graph."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc import SymbolicRandomVariable
+from pytensor.graph import Constant
+from pytensor.graph.traversal import walk_toposort
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomType
+
+from bayessim.numerics.arrays import Floats
+
+type Variable = Any
+
+_ROUNDING = (ps.RoundHalfToEven, ps.RoundHalfAwayFromZero, ps.Floor, ps.Ceil)
+
+
+def family(variable: Variable) -> str:
+    """The name of the operation that makes a variable, such as NormalRV."""
+    return type(variable.owner.op).__name__ if variable.owner else ""
+
+
+def scalar_op(variable: Variable) -> Any:
+    return getattr(variable.owner.op, "scalar_op", None) if family(variable) == "Elemwise" else None
+
+
+def is_rng(variable: Variable) -> bool:
+    return isinstance(variable.type, RandomType)
+
+
+def is_random(variable: Variable) -> bool:
+    """Whether a variable is itself a distribution's draw."""
+    op = variable.owner.op if variable.owner else None
+    return isinstance(op, RandomVariable | SymbolicRandomVariable) and not is_rng(variable)
+
+
+def is_plain(variable: Variable) -> bool:
+    """Whether it is a primitive draw, with inputs (rng, size, *parameters)."""
+    return is_random(variable) and isinstance(variable.owner.op, RandomVariable)
+
+
+def is_integer(variable: Variable) -> bool:
+    return not variable.dtype.startswith("float") or isinstance(scalar_op(variable), _ROUNDING)
+
+
+def size_of(variable: Variable) -> int:
+    return int(np.prod(variable.type.shape))
+
+
+def name_of(variable: Variable) -> str:
+    return repr(variable.name) if variable.name else f"an unnamed {family(variable)}"
+
+
+def nodes_above(outputs: Iterable[Variable], stop: Collection[Variable] = ()) -> list[Any]:
+    """The nodes that make the outputs, parents first, not looking past `stop` or a stream."""
+
+    def makers(variables: Iterable[Variable]) -> list[Any]:
+        return [v.owner for v in variables if v.owner and v not in stop and not is_rng(v)]
+
+    return list(walk_toposort(makers(outputs), lambda node: makers(node.inputs)))
+
+
+def draws_in(outputs: Iterable[Variable], stop: Collection[Variable] = ()) -> list[Variable]:
+    """Every draw that the outputs are or depend on, parents first, not looking past `stop`."""
+    nodes = nodes_above(outputs, stop)
+    return [out for node in nodes for out in node.outputs if is_random(out) and out not in stop]
+
+
+def nearest_draws(variables: Iterable[Variable], stop: Collection[Variable] = ()) -> list[Variable]:
+    """The draws, and members of `stop`, reached without passing through another."""
+    found, seen, pending = [], set(), list(variables)
+    while pending:
+        variable = pending.pop()
+        if variable in seen:
+            continue
+        seen.add(variable)
+        if variable in stop or is_random(variable):
+            found.append(variable)
+        elif variable.owner:
+            pending.extend(variable.owner.inputs)
+    return found
+
+
+def components_in(draws: Sequence[Variable]) -> set[Variable]:
+    """Draws that only describe another distribution, as the parts of a Mixture do."""
+    inputs = (i for draw in draws if not is_plain(draw) for i in draw.owner.inputs)
+    return {i for i in inputs if is_random(i) and i.name is None}
+
+
+def fixed_parameters(variable: Variable) -> list[Any] | None:
+    """The parameters of a primitive draw, if none is random."""
+    if not is_plain(variable) or not all(
+        isinstance(p, Constant) for p in variable.owner.inputs[2:]
+    ):
+        return None
+    return [parameter.data for parameter in variable.owner.inputs[2:]]
+
+
+def finite_values(variable: Variable) -> Floats | None:
+    """Sorted values that include all an element can take, or None if there is no finite list."""
+    if isinstance(variable, Constant):
+        return np.unique(variable.data).astype(float)
+    if family(variable) == "DiracDeltaRV":
+        return finite_values(variable.owner.inputs[1])
+    if family(variable) in ("MixtureRV", "_HurdleRV"):
+        parts = [finite_values(part) for part in variable.owner.inputs[2:]]
+        known = [part for part in parts if part is not None]
+        return np.unique(np.concatenate(known)) if len(known) == len(parts) else None
+    if isinstance(scalar_op(variable), ps.Cast) and is_integer(variable.owner.inputs[0]):
+        return finite_values(variable.owner.inputs[0])
+    low, high = _integer_range(variable) if is_integer(variable) else (-np.inf, np.inf)
+    return np.arange(low, high + 1, dtype=float) if high - low < 1e7 else None
+
+
+def _integer_range(variable: Variable) -> tuple[float, float]:
+    inputs = variable.owner.inputs if variable.owner else []
+
+    def low(parameter: Variable) -> float:
+        return np.ceil(parameter.data.min()) if isinstance(parameter, Constant) else -np.inf
+
+    def high(parameter: Variable) -> float:
+        return np.floor(parameter.data.max()) if isinstance(parameter, Constant) else np.inf
+
+    match family(variable):
+        case _ if variable.dtype == "bool":
+            return 0, 1
+        case "BernoulliRV":
+            return 0, 1
+        case "CategoricalRV":
+            return 0, inputs[2].type.shape[-1] - 1
+        case "BinomialRV" | "BetaBinomialRV" | "MultinomialRV" | "DirichletMultinomialRV":
+            return 0, high(inputs[2])
+        case "HyperGeometricRV":
+            return 0, high(inputs[4])
+        case "DiscreteUniformRV":
+            return low(inputs[2]), high(inputs[3])
+        case "PoissonRV" | "NegBinomialRV" | "GeometricRV" | "DiscreteWeibullRV":
+            return 0, np.inf
+        case "TruncatedRV":
+            return low(inputs[-2]), high(inputs[-1])
+        case "CensoredRV":
+            least, most = _integer_range(inputs[0])
+            return min(max(least, low(inputs[1])), high(inputs[2])), min(
+                max(most, high(inputs[1])), high(inputs[2])
+            )
+    return -np.inf, np.inf
+
+
+def atoms_of(variable: Variable) -> list[Variable]:
+    """Values at which a continuous variable has a point mass, such as censoring bounds."""
+    if isinstance(variable, Constant):
+        return [variable]
+    inputs, scalar = variable.owner.inputs if variable.owner else [], scalar_op(variable)
+    if family(variable) == "DiracDeltaRV":
+        return [inputs[1]]
+    if family(variable) in ("MixtureRV", "_HurdleRV"):
+        return [atom for part in inputs[2:] for atom in atoms_of(part)]
+    if family(variable) == "CensoredRV" or isinstance(scalar, ps.Clip):
+        return [*atoms_of(inputs[0]), *(bound for bound in inputs[1:] if bound is not inputs[0])]
+    varying = [i for i in inputs if not isinstance(i, Constant)]
+    if scalar is None or len(varying) != 1:
+        return []
+    if isinstance(scalar, ps.Maximum | ps.Minimum):
+        return [atom for i in inputs for atom in atoms_of(i)]
+    return [
+        variable.owner.op(*(pt.cast(atom, i.dtype) if i is varying[0] else i for i in inputs))
+        for atom in atoms_of(varying[0])
+    ]

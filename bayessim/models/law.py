@@ -1,0 +1,216 @@
+"""The distribution of a list of graph outputs, as a product of independent groups."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from bayessim.core import NoDensity
+from bayessim.models import gaussians
+from bayessim.models.branches import expand
+from bayessim.models.densities import BranchDensity, density_of
+from bayessim.models.graph.elements import element
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import Variable, draws_in, size_of
+from bayessim.models.scalars import quantile_for
+from bayessim.numerics.arrays import Floats, Ints, log_sum
+
+
+def dominant(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
+    """Stack (log density, masses) pairs; at each point, those with fewer masses become -inf."""
+    logs, counts = np.array([pair[0] for pair in pairs]), [pair[1] for pair in pairs]
+    if all(isinstance(count, int) and count == counts[0] for count in counts):
+        return logs, counts[0]
+    masses = np.where(logs > -np.inf, [np.broadcast_to(c, logs.shape[1]) for c in counts], -1)
+    most = masses.max(axis=0)
+    return np.where(masses == most, logs, -np.inf), most
+
+
+class Group:
+    """Outputs that share randomness."""
+
+    def __init__(self, outputs: Sequence[Variable], columns: Ints) -> None:
+        self.outputs, self.columns = outputs, columns
+
+    @cached_property
+    def _derived(self) -> list[BranchDensity] | NoDensity:
+        try:
+            densities = [density_of(branch) for branch in expand(self.outputs)]
+            if any(d.sampled for d in densities) and any(d.branch.terms for d in densities):
+                return [density_of(branch) for branch in expand(self.outputs, roots_only=True)]
+        except NoDensity as error:
+            return error
+        return densities
+
+    @property
+    def has_density(self) -> bool:
+        return not isinstance(self._derived, NoDensity)
+
+    @property
+    def densities(self) -> list[BranchDensity]:
+        if isinstance(self._derived, NoDensity):
+            raise NoDensity(str(self._derived))
+        return self._derived
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.has_density and any(density.sampled for density in self.densities)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.has_density and not self.is_sampled
+
+    @cached_property
+    def mixture(self) -> gaussians.Mixture | None:
+        parts = [density.mixture for density in self.densities] if self.has_density else [None]
+        known = [part for part in parts if part is not None]
+        if len(known) < len(parts):
+            return None
+        weights = [density.branch.log_weight for density in self.densities]
+        return known[0] if len(known) == 1 else gaussians.blend(weights, known)
+
+    def log_density(self, points: Floats) -> tuple[Floats, Any]:
+        if self.mixture is not None:
+            return self.mixture.log_density(points), 0
+        if len(self.densities) == 1:
+            return self.densities[0](points)
+        logs, masses = dominant([density(points) for density in self.densities])
+        weights = np.array([density.branch.log_weight for density in self.densities])
+        return log_sum(logs + weights[:, None], axis=0), masses
+
+    def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Group":
+        if not self.is_sampled:
+            return self
+        group = Group(self.outputs, self.columns)
+        group._derived = [
+            density.with_latent_draws(count, rng) if density.sampled else density
+            for density in self.densities
+        ]
+        return group
+
+    def draw_from_nodes(self, n: int, rng: np.random.Generator) -> Floats:
+        """Draws (d, n) in which sampled latents take only their nodes' values."""
+        weights = np.exp([density.branch.log_weight for density in self.densities])
+        choices = rng.choice(len(weights), n, p=weights / weights.sum())
+        points = np.empty((len(self.columns), n))
+        for choice in np.unique(choices):
+            density, cases = self.densities[choice], np.flatnonzero(choices == choice)
+            latents = density.latents if density.sampled else []
+            picks = rng.integers(len(density.log_weights), size=len(cases))
+            values = [node[..., picks] for node in density.nodes[: len(latents)]]
+            program = Program(density.branch.outputs, latents)
+            points[:, cases] = program.columns(*values, noise=Noise(len(cases), rng))
+        return points
+
+
+class Law:
+    """Points have one row for each element of the outputs, and one column a case."""
+
+    def __init__(self, outputs: Sequence[Variable]) -> None:
+        self.outputs = list(outputs)
+        edges = np.cumsum([0, *map(size_of, outputs)])
+        self.width = int(edges[-1])
+        self._starts = edges[:-1]
+        self._on_nodes = False
+        self.groups = [
+            Group(
+                [self.outputs[i] for i in members],
+                np.concatenate([np.arange(edges[i], edges[i + 1]) for i in members]),
+            )
+            for members in _dependent_sets(self.outputs)
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Law, (self.outputs,)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.outputs, quantile_for=quantile_for)
+
+    @cached_property
+    def dimension(self) -> int:
+        return 0 if self._on_nodes else self.program.probe().used
+
+    def draw(self, noise: Noise) -> Floats:
+        if noise.count == 0:
+            return np.empty((self.width, 0))
+        points = self.program.columns(noise=noise)
+        for group in self.groups if self._on_nodes else ():
+            if group.is_sampled:
+                points[group.columns] = group.draw_from_nodes(noise.count, noise.rng)
+        return points
+
+    @cached_property
+    def _terms(self) -> list[tuple[Any, Any]]:
+        """Pairs of rows and their density; independent normals are evaluated together."""
+        normal = [g for g in self.groups if g.mixture is not None and g.mixture.is_separable]
+        merged_groups = set(normal)
+        terms = [(g.columns, g.log_density) for g in self.groups if g not in merged_groups]
+        if normal:
+            merged = gaussians.product([g.mixture for g in normal if g.mixture is not None])
+            columns = np.concatenate([group.columns for group in normal])
+            terms.append((columns, lambda points: (merged.log_density(points), 0)))
+        return [(_as_slice(columns), density) for columns, density in terms]
+
+    def log_density(self, points: Floats) -> tuple[Floats, Any]:
+        """The log density (n,), and how many elements of each point sit on a point mass."""
+        logs, masses = zip(*(density(points[rows]) for rows, density in self._terms), strict=True)
+        return sum(logs[1:], logs[0]), sum(masses)
+
+    def locate(self, column: int) -> tuple[Variable, int]:
+        """The output that holds a column, and the column's flat position in it."""
+        index = int(np.searchsorted(self._starts, column, side="right")) - 1
+        return self.outputs[index], int(column - self._starts[index])
+
+    def marginal(self, columns: Iterable[int]) -> "Law":
+        """The law of some columns, given in increasing order."""
+        wanted: dict[int, list[int]] = {}
+        for column in columns:
+            wanted.setdefault(int(column) - self.locate(column)[1], []).append(column)
+        parts = [
+            part
+            for start, members in wanted.items()
+            for part in _parts(self.locate(start)[0], [int(m) - start for m in members], self)
+        ]
+        return Law(parts)
+
+    def is_separable(self, output: Variable) -> bool:
+        """Whether the elements of an output are independent of each other and of all else."""
+        return output in self._alone and element(output, 0) is not None
+
+    @cached_property
+    def _alone(self) -> set[Variable]:
+        return {group.outputs[0] for group in self.groups if len(group.outputs) == 1}
+
+    def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Law":
+        law = Law(self.outputs)
+        law.groups = [group.with_latent_draws(count, rng) for group in self.groups]
+        law.program, law._on_nodes = self.program, True
+        return law
+
+
+def _parts(output: Variable, positions: list[int], law: Law) -> list[Variable]:
+    if len(positions) == size_of(output):
+        return [output]
+    if law.is_separable(output):
+        return [element(output, position) for position in positions]
+    (part,) = fold([output.ravel()[np.array(positions)]])
+    part.name = f"part of {output.name}"
+    return [part]
+
+
+def _dependent_sets(outputs: Sequence[Variable]) -> list[list[int]]:
+    sets, first_user = DisjointSet(range(len(outputs))), {}  # type: ignore[var-annotated]
+    for index, output in enumerate(outputs):
+        for draw in draws_in([output]):
+            sets.merge(first_user.setdefault(draw, index), index)
+    return sorted(sorted(members) for members in sets.subsets())
+
+
+def _as_slice(columns: Ints) -> Any:
+    consecutive = np.array_equal(columns, np.arange(columns[0], columns[0] + len(columns)))
+    return slice(columns[0], columns[-1] + 1) if consecutive else columns

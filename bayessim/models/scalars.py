@@ -1,0 +1,109 @@
+"""Densities and inverse CDFs of single draws."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import Constant
+from pytensor.tensor import TensorType
+from scipy.special import ndtr
+
+from bayessim.models.graph.draws import Quantile
+from bayessim.models.graph.elements import element
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import (
+    Variable,
+    draws_in,
+    is_integer,
+    is_rng,
+    size_of,
+)
+from bayessim.numerics import quantiles
+from bayessim.numerics.arrays import Floats
+
+_LARGEST_BELOW_ONE = 1 - 2.0**-53
+_MOST_TABLES = 512
+
+
+def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | None:
+    """`pm.logp`, `pm.logcdf` or `pm.icdf` of a scalar as a function of an array, if PyMC has it."""
+    value = TensorType("float64" if derive is pm.icdf else scalar.dtype, ())()
+    try:
+        result = derive(scalar, value, warn_rvs=False)
+    except NotImplementedError:
+        return None
+    program = Program([result], [value])
+    if draws_in(program.outputs):
+        return None
+    return lambda points: np.broadcast_to(program(cast(points, value))[0], np.shape(points))
+
+
+def cast(values: Floats, variable: Variable) -> Any:
+    if variable.dtype.startswith("float"):
+        return values
+    return np.floor(np.clip(values, -(2.0**62), 2.0**62)).astype(variable.dtype)
+
+
+def pilot_draws(scalar: Variable, count: int = 256) -> Floats:
+    return Program([scalar]).columns(noise=Noise(count, np.random.default_rng(0)))[0]
+
+
+def count_masses(scalar: Variable) -> tuple[Floats, Floats] | None:
+    """The values and masses of an integer draw with fixed parameters."""
+    log_mass = function_of(pm.logp, scalar)
+    return log_mass and quantiles.count_masses(log_mass, pilot_draws(scalar))
+
+
+def quantile_for(draw: Variable) -> Quantile | None:
+    """The draw as a function of standard normals and of its node's input values."""
+    if draw.owner.op.ndim_supp:
+        return None
+    inputs = draw.owner.inputs
+    varying = [i for i in dict.fromkeys(inputs) if not (isinstance(i, Constant) or is_rng(i))]
+    return (None if varying else _tabulated(draw)) or _from_pymc(draw, varying)
+
+
+def _tabulated(draw: Variable) -> Quantile | None:
+    """A table costs 2 ns a value, where a gamma or beta inverse CDF costs 1,000."""
+    if size_of(draw) > _MOST_TABLES:
+        return None
+    fillers = []
+    for position in range(size_of(draw)):
+        scalar = element(draw, position)
+        if scalar is None or (filler := _filler(scalar)) is None:
+            return None
+        fillers.append(filler)
+
+    def quantile(normals: Floats, *_: Any) -> Floats:
+        scores = normals.reshape(len(fillers), -1)
+        values = np.empty(scores.shape)
+        for fill, row, out in zip(fillers, scores, values, strict=True):
+            fill(np.ascontiguousarray(row), out)
+        return values.reshape(normals.shape)
+
+    return quantile
+
+
+def _filler(scalar: Variable) -> Callable[[Floats, Floats], Any] | None:
+    if is_integer(scalar):
+        if (counts := count_masses(scalar)) is None:
+            return None
+        first, steps = counts[0][0], quantiles.count_thresholds(counts[1])
+        return lambda scores, out: np.add(first, np.searchsorted(steps, scores), out=out)
+    log_density = function_of(pm.logp, scalar)
+    table = log_density and quantiles.continuous_table(log_density, pilot_draws(scalar))
+    return None if table is None else lambda scores, out: quantiles.interpolate(table, scores, out)
+
+
+def _from_pymc(draw: Variable, varying: list[Variable]) -> Quantile | None:
+    level = TensorType("float64", draw.type.shape)()
+    try:
+        program = Program([pm.icdf(draw, level, warn_rvs=False)], [level, *varying])
+    except NotImplementedError:
+        return None
+    positions = [draw.owner.inputs.index(i) for i in varying]
+    return lambda normals, *values: program(
+        np.clip(ndtr(normals), 1e-300, _LARGEST_BELOW_ONE), *(values[at] for at in positions)
+    )[0]

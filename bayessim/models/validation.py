@@ -1,0 +1,84 @@
+"""Refusing invalid parameters, many of which PyMC would sample from without a word."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import Constant
+
+from bayessim.core import InputError
+from bayessim.core.checks import Key
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.variables import Variable, draws_in, family, is_plain
+
+_TAKES_INFINITE_BOUNDS = ("CensoredRV", "TruncatedRV", "TruncatedNormalRV")
+
+
+@contextmanager
+def graph_faults(where: str, key: Key = ()) -> Iterator[None]:
+    """Report what goes wrong while working out a user's graph as a fault in it, at `where`."""
+    try:
+        yield
+    except (ValueError, IndexError, AssertionError) as error:
+        raise InputError(f"{where}: {error}", key) from error
+
+
+def check_parameters(outputs: Sequence[Variable]) -> None:
+    """Raise an `InputError` for the first draw whose fixed parameters are invalid."""
+    for draw in draws_in(outputs):
+        if fault := _fault(draw):
+            kind = getattr(draw.owner.op, "_print_name", ("draw",))[0]
+            subject = f"{draw.name!r} ({kind})" if draw.name else kind
+            raise InputError(f"{subject} {fault}.")
+
+
+def _fault(draw: Variable) -> str:
+    kind = family(draw)
+    inputs = draw.owner.inputs[2:] if is_plain(draw) else draw.owner.inputs
+    fixed = [i.data for i in inputs if isinstance(i, Constant) and i.data is not None]
+    if kind in ("FlatRV", "HalfFlatRV"):
+        return "is improper and cannot be drawn from; use a proper distribution"
+    for value in fixed:
+        if np.isnan(value).any() or (np.isinf(value).any() and kind not in _TAKES_INFINITE_BOUNDS):
+            return f"has the parameter {_show(value)}; it must be finite"
+    if kind in ("NormalRV", "LogNormalRV"):
+        invalid = isinstance(inputs[1], Constant) and (inputs[1].data <= 0).any()
+        return f"has sigma {_show(inputs[1].data)}; make it positive" if invalid else ""
+    if kind in ("MvNormalRV", "MvStudentTRV") and isinstance(inputs[-1], Constant):
+        if (fault := _covariance_fault(inputs[-1].data)) or kind == "MvNormalRV":
+            return fault
+    if kind == "CensoredRV" and len(fixed) == 2 and (fixed[0] > fixed[1]).any():
+        return f"has lower {_show(fixed[0])} above upper {_show(fixed[1])}; swap them"
+    try:
+        fold([pm.logp(draw, draw.type(), warn_rvs=False)])
+    except InputError as error:
+        shown = ", ".join(_show(value) for value in fixed if np.size(value))
+        return f"{error}, but its parameters are {shown}"
+    except NotImplementedError:
+        pass
+    return ""
+
+
+def _covariance_fault(matrix: np.ndarray) -> str:
+    if matrix.shape[-1] != matrix.shape[-2]:
+        return f"has the covariance {_show(matrix)}; make it square"
+    scales = np.sqrt(np.abs(np.diagonal(matrix, axis1=-2, axis2=-1)))
+    gap = np.abs(matrix - np.swapaxes(matrix, -1, -2))
+    if (gap > 1e-8 * scales[..., None] * scales[..., None, :]).any():
+        return f"has the covariance {_show(matrix)}, which is not symmetric; make it so"
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return (
+            f"has the covariance {_show(matrix)}, which is not positive definite; "
+            "keep variances above 0 and correlations inside (-1, 1)"
+        )
+    return ""
+
+
+def _show(value: np.ndarray) -> str:
+    text = np.array2string(
+        np.squeeze(value), separator=", ", threshold=25, formatter={"all": "{:g}".format}
+    )
+    return " ".join(text.split())

@@ -1,0 +1,124 @@
+"""Quantile functions of a standard normal score, tabulated from a density alone.
+
+Working in the score z, not in u = Φ(z), keeps both tails as accurate as the centre.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from bayessim.numerics.arrays import Floats
+from bayessim.numerics.jit import kernel
+
+type LogDensity = Callable[[Floats], Floats]
+
+_REACH = 9.0  # Φ(-9) is 1e-19
+_STEPS_PER_UNIT = 128
+_MASS_TOLERANCE = 1e-9
+_MOST_COUNTS = 2**20
+
+
+def continuous_table(log_density: LogDensity, draws: Floats) -> Floats | None:
+    """Values and slopes (2, m) of x(z) for `interpolate`; None if the mass is not recovered.
+
+    `draws` only locate and scale the distribution.
+    """
+    with np.errstate(all="ignore"):
+        position = _stretch(log_density, draws)
+
+        def density(t: Floats) -> Floats:
+            x, slope = position(t)
+            values = np.exp(log_density(x.ravel()).reshape(x.shape)) * slope
+            return np.where(np.isfinite(values), values, 0.0)
+
+        edges = np.linspace(-44, 44, 8193)
+        nodes, weights = np.polynomial.legendre.leggauss(3)
+        half = (edges[1] - edges[0]) / 2
+        masses = half * density(edges[:-1, None] + half * (1 + nodes)) @ weights
+        if not abs(masses.sum() - 1) < _MASS_TOLERANCE:
+            return None
+        scores, heights = _scores(masses), density(edges[1:-1])
+        usable = np.isfinite(scores) & (heights > 0) & (np.diff(scores, prepend=-np.inf) > 0)
+        scores, knots = scores[usable], edges[1:-1][usable]
+        grid = np.linspace(-_REACH, _REACH, int(2 * _REACH * _STEPS_PER_UNIT) + 1)
+        from scipy.interpolate import CubicHermiteSpline
+
+        spline = CubicHermiteSpline(scores, knots, _normal_density(scores) / heights[usable])
+        inside = np.clip(grid, scores[0], scores[-1])
+        x, slope = position(spline(inside))
+        table = np.array([x, np.where(inside == grid, slope * spline(inside, 1), 0.0)])
+    return table if np.isfinite(table).all() else None
+
+
+@kernel
+def interpolate(table: Floats, scores: Floats, out: Floats) -> None:
+    """Cubic Hermite interpolation, kept between neighbours so that it stays in the support."""
+    values, slopes = table[0], table[1]
+    for i in range(len(scores)):
+        place = (min(max(scores[i], -_REACH), _REACH - 1e-9) + _REACH) * _STEPS_PER_UNIT
+        cell = int(place)
+        t, low, high = place - cell, values[cell], values[cell + 1]
+        start, end = slopes[cell] / _STEPS_PER_UNIT, slopes[cell + 1] / _STEPS_PER_UNIT
+        rise = high - low
+        curve = 3 * rise - 2 * start - end + t * (start + end - 2 * rise)
+        out[i] = min(max(low + t * (start + t * curve), low), high)
+
+
+def count_masses(log_mass: LogDensity, draws: Floats) -> tuple[Floats, Floats] | None:
+    """Consecutive integers that hold all but a negligible mass, and their masses."""
+    reach = np.ptp(draws) + 16
+    while 3 * reach < _MOST_COUNTS:
+        values = np.arange(draws.min() - reach, draws.max() + reach + 1)
+        masses = np.exp(log_mass(values))
+        if max(masses[0], masses[-1]) < 1e-20 and abs(masses.sum() - 1) < _MASS_TOLERANCE:
+            first, last = np.flatnonzero(masses > 1e-20)[[0, -1]]
+            return values[first : last + 1], masses[first : last + 1]
+        reach *= 4
+    return None
+
+
+def count_thresholds(masses: Floats) -> Floats:
+    """The normal scores at which the quantile steps from one integer to the next."""
+    return _scores(masses)
+
+
+def _scores(masses: Floats) -> Floats:
+    below, above = np.cumsum(masses)[:-1], np.cumsum(masses[::-1])[::-1][1:]
+    return np.where(below < above, ndtri(np.minimum(below, 0.5)), -ndtri(np.minimum(above, 0.5)))
+
+
+def _normal_density(z: Floats) -> Floats:
+    return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
+
+
+def _stretch(log_density: LogDensity, draws: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """t -> (x, dx/dt), mapping the line onto the support with the bulk near |t| < 2."""
+    centre, spread = np.median(draws), np.ptp(np.quantile(draws, [0.25, 0.75]))
+    low, high = (_edge(log_density, centre, side * spread) for side in (-1, 1))
+    free = draws if low == -high == -np.inf else 0 * draws
+    for edge, side in ((low, 1), (high, -1)):
+        free = free + side * np.log(side * (draws - edge)) if np.isfinite(edge) else free
+    lower, middle, upper = np.quantile(free, [0.25, 0.5, 0.75])
+
+    def position(t: Floats) -> tuple[Floats, Floats]:
+        g, slope = middle + (upper - lower) * np.sinh(t), (upper - lower) * np.cosh(t)
+        if np.isfinite(low) and np.isfinite(high):
+            return low + (high - low) * expit(g), slope * (high - low) * expit(g) * expit(-g)
+        if np.isfinite(low):
+            return low + np.exp(g), slope * np.exp(g)
+        return (high - np.exp(-g), slope * np.exp(-g)) if np.isfinite(high) else (g, slope)
+
+    return position
+
+
+def _edge(log_density: LogDensity, start: float, step: float) -> float:
+    """Where the density first vanishes, walking from `start` in the direction of `step`."""
+    points = start + step * np.append(0, 2.0 ** np.arange(-4, 70))
+    for _ in range(10):
+        outside = np.flatnonzero(~(log_density(points) > -np.inf))
+        if not len(outside) or outside[0] == 0:
+            return points[0] if len(outside) else np.copysign(np.inf, step)
+        inner, outer = points[outside[0] - 1], points[outside[0]]
+        points = np.linspace(inner, outer, 65)
+    return 0.0 if abs(inner) < 1e-15 * abs(step) else outer
