@@ -17,6 +17,8 @@ _HOMES = {
     "Rule": "core",
     "from_distributions": "models",
     "from_model": "models",
+    "boundary": "analytic",
+    "bounds": "analytic",
     "bayes_error": "evaluate",
     "risk": "evaluate",
 }

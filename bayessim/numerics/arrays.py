@@ -9,6 +9,8 @@ type Floats = NDArray[np.float64]
 type Ints = NDArray[np.integer[Any]]
 type Bools = NDArray[np.bool_]
 
+EPS = float(np.finfo(float).eps)
+
 
 def log(values: Any) -> Floats:
     """The natural log, where zero gives -inf without a warning."""

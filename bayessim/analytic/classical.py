@@ -1,0 +1,160 @@
+"""The classical bounds on the Bayes error, and measures of how far apart two classes are."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import ndtri_exp
+
+from bayessim.analytic.gaussian.whitening import diagonalise
+from bayessim.analytic.methods import solve, task_for
+from bayessim.analytic.overlap import Overlap, overlaps
+from bayessim.analytic.task import Task
+from bayessim.core import Declined, Estimate, Population, Problem
+from bayessim.numerics.arrays import log_sum
+
+_ROUNDING = 1e-11
+_WORST = 1e-3  # a value with a larger relative error is left out
+_MOST_WORK = 3e7  # pairs of classes times points
+
+type Found = dict[str, Estimate]
+
+
+@dataclass(frozen=True, repr=False)
+class Bounds:
+    """Each is None where it is not defined, or cannot be computed, for the population."""
+
+    # Upper bounds on the Bayes error, summed over pairs of classes:
+    bhattacharyya: Estimate | None = None  # ∫ √(p_0 f_0 p_1 f_1)
+    chernoff: Estimate | None = None  # the least ∫ (p_0 f_0)^s (p_1 f_1)^(1 - s)
+    # For two classes:
+    chernoff_s: Estimate | None = None
+    bhattacharyya_distance: Estimate | None = None  # -log ∫ √(f_0 f_1)
+    mahalanobis: Estimate | None = None  # between Gaussian means, in the average covariance
+    d_prime: Estimate | None = None  # -2 Φ⁻¹ of the Bayes error under equal priors
+    # The error of 1-NN with endless training data, and the limits that Cover and Hart put on it:
+    nearest_neighbour: Estimate | None = None  # E[1 - Σ_k τ_k²]
+    cover_hart_lower: Estimate | None = None  # the Bayes error R
+    cover_hart_upper: Estimate | None = None  # R (2 - K R / (K - 1))
+
+    def to_dict(self) -> Found:
+        """The values that are present, by name."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def __repr__(self) -> str:
+        lines = (f"{name:<24}{value}" for name, value in self.to_dict().items())
+        return "\n".join(lines) or "No bound can be computed for this population."
+
+
+def bounds(population: Population | Problem) -> Bounds:
+    """Bhattacharyya and Chernoff bounds, Mahalanobis distance, d′, and the 1-NN error.
+
+    They concern the Bayes error, so costs play no part. `Bounds` gives the formulas.
+
+    >>> import bayessim as bs, pymc as pm
+    >>> found = bs.bounds(bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)}))
+    >>> round(found.d_prime.value, 9), round(found.nearest_neighbour.value, 9)
+    (2.0, 0.224799755)
+    """
+    problem = Problem(population.population if isinstance(population, Problem) else population)
+    found: Found = {}
+    with suppress(Declined), np.errstate(all="ignore"):
+        task = task_for(problem.population, [problem.oracle])
+        for part in (_from_overlaps, _mahalanobis, _d_prime, _cover_hart):
+            with suppress(Declined):
+                found.update(part(problem, task))
+    return Bounds(**found)
+
+
+def _estimate(value: float, error: float, log10: float = math.nan) -> Estimate:
+    value, error = float(value), float(error)
+    return Estimate(value, error, (max(value - error, 0.0), value + error), "analytic", log10)
+
+
+def _from_logs(coarse: float, fine: float, extra: float) -> Estimate:
+    """From the logs of one integral at two resolutions, and a further absolute error."""
+    change = 0.0 if coarse == fine else 2 * abs(coarse - fine)
+    if not change < _WORST:
+        raise Declined("the quadrature did not converge")
+    error = math.exp(fine) * (change + _ROUNDING * (1 + min(abs(fine), 1e3))) + extra
+    return _estimate(math.exp(fine), error, fine / math.log(10))
+
+
+def _from_overlaps(problem: Problem, task: Task) -> Found:
+    classes, found = len(problem.classes), {}
+    both = overlaps(task, gaussians_as_points=False)
+    # Mass that the points miss, as at a pole, could all have counted.
+    extra = problem.population.structure.error + both[1].missing
+    if math.comb(classes, 2) * (both[1].size + 3000) < _MOST_WORK:
+        found.update(_chernoff(both, extra))
+    with suppress(Declined):
+        if classes > 2 and both[1].gaussians is not None:
+            both = overlaps(task, gaussians_as_points=True)
+        coarse, fine = (overlap.log_nearest_neighbour() for overlap in both)
+        found["nearest_neighbour"] = _from_logs(coarse, fine, 2 * extra)
+    return found
+
+
+def _chernoff(both: list[Overlap], extra: float) -> Found:
+    log_priors, halves, least = both[0].log_priors, [], []
+    for i, j in combinations(range(len(log_priors)), 2):
+        curves = [overlap.chernoff_curve(i, j) for overlap in both]
+        s = _argmin(curves[1])
+        halves.append([curve(0.5) for curve in curves])
+        least.append([curve(s) for curve in curves])
+    half = _from_logs(*log_sum(np.array(halves), axis=0), extra)
+    found = {
+        "bhattacharyya": half,
+        "chernoff": _from_logs(*log_sum(np.array(least), axis=0), extra),
+    }
+    if len(log_priors) == 2:
+        distance = max(log_priors.mean() - halves[0][1], 0)
+        error = half.error / half.value if half.value else _ROUNDING * min(distance, 1e300)
+        found["bhattacharyya_distance"] = _estimate(distance, error * (distance < math.inf))
+        if half.log10 > -math.inf:
+            found["chernoff_s"] = _estimate(s, abs(s - _argmin(curves[0])) + 1e-6)
+    return found
+
+
+def _argmin(curve: Callable[[float], float]) -> float:
+    """Of a convex curve on [0, 1]; the middle where it is flat."""
+    if curve(0.5) == -math.inf:
+        return 0.5
+    inside = minimize_scalar(curve, bounds=(0, 1), method="bounded", options={"xatol": 1e-9}).x
+    return min((0.5, 0.0, 1.0, float(inside)), key=curve)
+
+
+def _mahalanobis(problem: Problem, task: Task) -> Found:
+    gaussians = task.gaussians
+    if gaussians is None or task.lines or task.tables or len(gaussians.owner) != 2:
+        return {}
+    pair = diagonalise(gaussians)
+    distance = math.sqrt((2 * pair.shift**2 / (1 + pair.variances)).sum())
+    return {"mahalanobis": _estimate(distance, 4 * pair.rounding * distance)}
+
+
+def _bayes_error(problem: Problem) -> Estimate:
+    return solve(problem.population, problem.oracle).table.total(problem.costs.wrong)
+
+
+def _d_prime(problem: Problem, task: Task) -> Found:
+    if len(problem.classes) != 2:
+        return {}
+    error = _bayes_error(Problem(problem.population.with_priors([0.5, 0.5])))
+    if error.log10 == -math.inf:
+        return {"d_prime": _estimate(math.inf, 0)}
+    value = max(-2 * ndtri_exp(error.log10 * math.log(10)), 0)
+    # Φ / φ is at most 1.26 on the negative half of the line.
+    relative = error.error / error.value if error.value > 1e-290 else _ROUNDING * value
+    return {"d_prime": _estimate(value, 2.6 * relative + 1e-14 * value)}
+
+
+def _cover_hart(problem: Problem, task: Task) -> Found:
+    error, classes = _bayes_error(problem), len(problem.classes)
+    factor = 2 - classes * error.value / (classes - 1)
+    upper = _estimate(error.value * factor, 2 * error.error, error.log10 + math.log10(factor))
+    return {"cover_hart_lower": error, "cover_hart_upper": upper}

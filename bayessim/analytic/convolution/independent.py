@@ -1,0 +1,74 @@
+"""The confusion table of two classes from the distribution of the sum of the shares."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from bayessim.analytic.bands import bands
+from bayessim.analytic.cells import Cells, score_factors
+from bayessim.analytic.convolution.inversion import Sum, smaller_tail
+from bayessim.analytic.convolution.shares import Share, shares
+from bayessim.analytic.tails import Tails
+from bayessim.analytic.task import Answer, Inapplicable, Task
+from bayessim.core import Declined
+from bayessim.numerics.arrays import Floats, log, log_sum
+from bayessim.numerics.decision import TIE
+from bayessim.numerics.log_sums import log_difference
+
+ACCURACY = 1e-5
+_HALF = 2**17  # the atoms of a sum are listed exactly as two halves of at most this many
+
+
+def independent(task: Task) -> Answer:
+    if len(task.loss) != 2 or len(task.offsets) > 1:
+        raise Inapplicable
+    if task.form is not None and not task.form.separable:
+        raise Declined("the rule multiplies features together, and they are not all Gaussian")
+    found, cut = shares(task), bands(task.loss)
+    halves, tolerance = _atom_halves(found), max(task.accuracy, ACCURACY) / 2
+    tails = np.empty((4, 2, len(cut.thresholds)))
+    for i, threshold in enumerate(cut.thresholds - (task.offsets[0, 1] - task.offsets[0, 0])):
+        # An atom on the threshold goes to the earlier of the two actions.
+        split = threshold + math.copysign(TIE, cut.actions[i + 1] - cut.actions[i])
+        for k in range(2):
+            of_atoms = partial(_atom_tail, halves, k, split) if halves else None
+            whole = Sum([share.terms[k] for share in found], [share.count for share in found])
+            tail = smaller_tail(whole, threshold, of_atoms, tolerance)
+            tails[:, k, i] = _both_tails(found, k, tail.above, tail.log_mass, tail.log_error)
+    values, errors = cut.table(Tails(*tails))[:, None]
+    return Answer(values, errors, "convolution of independent features", ACCURACY)
+
+
+def _both_tails(found: Sequence[Share], k: int, above: bool, mass: float, error: float) -> Floats:
+    """Add the outcomes in which one feature settles the matter, and take the complement."""
+    counts = np.array([share.count for share in found])
+    log_finite = counts @ np.log1p(-np.minimum([share.infinite[k] for share in found], 1))
+    mass = np.logaddexp(mass, log_difference(np.zeros(2), log_finite)[int(above)])
+    # Mass that quadrature missed is in a sliver, which is as likely as the rest to be misjudged.
+    missing = 4 * (counts @ [share.missing[k] for share in found])
+    error = np.logaddexp(error, mass + log(missing + 1e-9))
+    rest = log_difference(np.zeros(1), np.array([mass]))[0]
+    return np.array([*((rest, mass) if above else (mass, rest)), error, error])
+
+
+def _atom_halves(found: Sequence[Share]) -> list[Cells]:
+    """Two factors of the outcomes in which every share is an atom; none if too many, or none."""
+    if not all(len(share.atoms) for share in found):
+        return []
+    parts = [share.atoms for share in found for _ in range(share.count)]
+    try:
+        factors = score_factors(parts, _HALF**2, _HALF)
+    except Declined:
+        return []
+    return [*factors, Cells(*np.zeros((2, 1, 2)))][:2] if len(factors) <= 2 else []
+
+
+def _atom_tail(halves: Sequence[Cells], k: int, split: float, above: bool) -> float:
+    sign = -1 if above else 1
+    first, second = (sign * (half.keys[:, 1] - half.keys[:, 0]) for half in halves)
+    order = np.argsort(second)
+    below = np.logaddexp.accumulate(np.append(-np.inf, halves[1].log_mass[order, k]))
+    reached = np.searchsorted(second[order], sign * split - first)
+    return float(log_sum(halves[0].log_mass[:, k] + below[reached]))

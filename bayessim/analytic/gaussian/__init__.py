@@ -1,0 +1,1 @@
+"""Methods for classes that are Gaussian or mixtures of Gaussians."""

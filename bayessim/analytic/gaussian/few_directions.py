@@ -1,0 +1,78 @@
+"""Any Gaussians or mixtures, under any loss, where the rule depends on at most three directions."""
+
+import numpy as np
+
+from bayessim.analytic.gaussian.directions import View, view
+from bayessim.analytic.gaussian.mixing import mix
+from bayessim.analytic.gaussian.two_classes import ILL_CONDITIONED
+from bayessim.analytic.line.regions import Regions
+from bayessim.analytic.tails import Tails
+from bayessim.analytic.task import Answer, Task
+from bayessim.core import Declined, Gaussians
+from bayessim.numerics.arrays import Floats
+
+ACCURACY = {1: ILL_CONDITIONED, 2: 1e-8, 3: 1e-6}
+_DETAIL = {
+    1: "normal masses between thresholds",
+    2: "quadrature in a plane",
+    3: "quadrature in three directions",
+}
+# Rules times components times actions, for about ten seconds of work.
+_MOST_WORK = {1: 3e6, 2: 4e4, 3: 200}
+_REACH = 1e4  # standard deviations
+
+
+def few_directions(task: Task) -> Answer:
+    gaussians, rules = task.only_gaussians(), len(task.offsets)
+    form = None if task.form is None else task.form.on(gaussians.columns)
+    first = view(gaussians, form)
+    work = rules * len(first.terms.height) * task.loss.shape[1]
+    if work > _MOST_WORK[first.rank]:
+        raise Declined(f"the {_DETAIL[first.rank]} would take too long with this many components")
+    if form is None or len(form.linear) == 1:
+        views, offsets = [first], [task.offsets]
+    else:
+        views = [first, *(view(gaussians, form.only(m)) for m in range(1, rules))]
+        offsets = list(task.offsets[:, None])
+    rank = max(seen.rank for seen in views)
+    tables = [
+        _tables(seen, each, gaussians, task) for seen, each in zip(views, offsets, strict=True)
+    ]
+    return Answer(*np.concatenate(tables, axis=1), _DETAIL[rank], ACCURACY[rank])
+
+
+def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
+    """Along the one direction of a view, for each row of offsets."""
+    from bayessim.numerics.march import march
+
+    sds, found = np.sqrt(seen.covariances[:, 0, 0]), []
+    ends = (seen.means[:, 0] - _REACH * sds).min(), (seen.means[:, 0] + _REACH * sds).max()
+    for rule, offset in enumerate(offsets):
+        terms, weights = seen.losses(offset, loss)
+        rows = np.zeros((6, len(weights)))
+        rows[:4] = terms.centre[:, 0], terms.height, terms.linear[:, 0], terms.curve[:, 0, 0]
+        cuts, acts = np.empty((2, 4 * weights.size)), np.empty(4 * weights.size, dtype=np.intp)
+        if not (count := march(rows, weights, *ends, cuts, acts)):
+            raise Declined("two actions are too nearly tied to trace their boundary")
+        found.append((np.full(count, rule), cuts[0, :count], acts[:count], cuts[1, :count]))
+    return Regions(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _tables(seen: View, offsets: Floats, gaussians: Gaussians, task: Task) -> Floats:
+    """Log masses and errors (2, M, K, A)."""
+    if seen.rank == 1:
+        return mix(_along_line(seen, offsets, task.loss), gaussians)
+    from bayessim.analytic.gaussian.slices import masses  # thresholds do not need these kernels
+
+    accuracy = max(task.accuracy, ACCURACY[seen.rank])
+    tables = [masses(seen, gaussians, *seen.losses(row, task.loss), accuracy) for row in offsets]
+    return np.log(np.stack(tables, axis=1))
+
+
+def _along_line(seen: View, offsets: Floats, loss: Floats) -> Floats:
+    found, sds = regions(seen, offsets, loss), np.sqrt(seen.covariances[:, 0, 0])
+    z = (np.array([found.start, found.end])[..., None] - seen.means[:, 0]) / sds
+    slack = np.array([found.slack, np.roll(found.slack, -1)])[..., None] / sds
+    ends = Tails.normal(z, slack + 2 * seen.rounding * (1 + np.abs(z)))
+    table = found.by_action(np.stack(ends[0].up_to(ends[1]), axis=1), loss.shape[1])
+    return table.transpose(2, 0, 3, 1)

@@ -1,0 +1,73 @@
+"""Coordinates in which a Gaussian is standard."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from bayessim.core import Declined, Gaussians
+from bayessim.numerics.arrays import EPS, Floats
+
+# Past this ratio of variances, eigenvalues of a difference lose the small ones.
+_WIDE_RATIO = 1e3
+
+
+def whitener(covariance: Floats) -> tuple[Floats, float]:
+    """The inverse of the Cholesky factor, and how far rounding can move a whitened length.
+
+    The second is relative, and depends on the correlations alone, not on the units.
+    """
+    factor, failed = lapack.dpotrf(covariance, lower=1)
+    if failed:
+        raise Declined("a covariance is singular to rounding")
+    inverse = lapack.dtrtri(factor, lower=1)[0]
+    inflation = (inverse * inverse).sum(axis=0) @ covariance.diagonal()
+    return inverse, 2 * EPS * float(inflation)
+
+
+def cholesky_factors(gaussians: Gaussians) -> tuple[Floats, float]:
+    """Each component's factor (C, d, d), or (1, d, d) if shared; and `whitener`'s rounding."""
+    covariances = gaussians.covariances
+    if (covariances == covariances[0]).all():
+        covariances = covariances[:1]
+    if gaussians.diagonal:
+        return np.sqrt(covariances)[..., None] * np.eye(covariances.shape[1]), 4 * EPS
+    rounding = max(whitener(covariance)[1] for covariance in covariances)
+    return np.linalg.cholesky(covariances), rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two Gaussians as N(0, I) and N(shift, diag(variances)), in the same coordinates."""
+
+    shift: Floats
+    variances: Floats
+    excess: Floats  # variances - 1, with its own digits
+    rounding: float
+
+    @property
+    def log_variances(self) -> Floats:
+        near = np.abs(self.excess) < 0.5
+        return np.where(near, np.log1p(self.excess), np.log(self.variances))
+
+
+def diagonalise(gaussians: Gaussians, first: int = 0, second: int = 1) -> Pair:
+    """Components `first` and `second`, by an affine map that makes both diagonal."""
+    one, other = gaussians.covariances[first], gaussians.covariances[second]
+    shift, difference = gaussians.means[second] - gaussians.means[first], other - one
+    if gaussians.diagonal:
+        return Pair(shift / np.sqrt(one), other / one, difference / one, 2 * EPS)
+    inverse, rounding = whitener(one)
+    shift = inverse @ shift
+    if not difference.any():
+        return Pair(shift, np.ones(len(shift)), np.zeros(len(shift)), rounding)
+    excess, axes, _ = lapack.dsyevd(inverse @ difference @ inverse.T)
+    # Directions in which the two agree would otherwise get a curvature made of rounding.
+    excess[np.abs(excess) < 4 * EPS * max(-excess[0], excess[-1])] = 0
+    variances = 1 + excess
+    ratio = max(variances[-1], 1) / variances[0]
+    if not 0 < ratio < _WIDE_RATIO:
+        rounding += whitener(other)[1]
+        axes, scales, _ = np.linalg.svd(inverse @ np.linalg.cholesky(other))
+        variances, excess, ratio = scales**2, (scales - 1) * (scales + 1), scales[0] / scales[-1]
+    return Pair(shift @ axes, variances, excess, rounding + 2 * EPS * ratio)

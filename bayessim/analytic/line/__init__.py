@@ -1,0 +1,1 @@
+"""Methods for one column of any family."""

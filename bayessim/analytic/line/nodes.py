@@ -1,0 +1,47 @@
+"""A column as weighted points, on which any smooth function of its densities can be summed."""
+
+from functools import cache
+
+import numpy as np
+
+from bayessim.analytic.line.counts import count_values
+from bayessim.analytic.line.grid import atoms, span
+from bayessim.analytic.line.masses import panels
+from bayessim.core import Declined, Line, Table
+from bayessim.numerics.arrays import Floats
+
+_OUTWARDS = 2.0 ** np.arange(-1, 4)
+_legendre = cache(np.polynomial.legendre.leggauss)
+
+
+def shared_panels(line: Line, tolerance: float) -> Floats:
+    """Intervals (2, p) on which every class's density is smooth, even where it is another's tail."""
+    parts = [part for part in line.parts if not part.integer]
+    if not parts:
+        return np.empty((2, 0))
+    low, high = span(parts)
+    marks = [part.landmarks[[0, len(part.landmarks) // 2, -1]] for part in parts]
+    ladders = [low - (high - low) * _OUTWARDS, high + (high - low) * _OUTWARDS]
+    cuts = np.unique(np.concatenate([[-np.inf, np.inf], *marks, *ladders]))
+    found = [panels(part, cuts, tolerance)[0] for part in parts]
+    edges = np.unique(np.concatenate([end for each in found for end in (each.low, each.high)]))
+    return np.array([edges[:-1], edges[1:]])
+
+
+def gauss_nodes(intervals: Floats, order: int) -> tuple[Floats, Floats]:
+    """Points and log weights, (p, order) each."""
+    nodes, weights = _legendre(order)
+    low, width = intervals[0, :, None], (intervals[1] - intervals[0])[:, None]
+    return low + width * (nodes + 1) / 2, np.log(width) + np.log(weights / 2)
+
+
+def point_masses(line: Line) -> Table:
+    """The atoms and counts of a line, with their masses."""
+    values = atoms(line)
+    if integers := [part for part in line.parts if part.integer]:
+        if (counts := count_values(integers)) is None:
+            raise Declined("a count takes too many values to list")
+        values = np.union1d(values, counts)
+    classes = max(part.owner for part in line.parts) + 1
+    log_mass = line.log_density(values) if len(values) else np.empty((0, classes))
+    return Table(np.array([line.column]), values[:, None], log_mass)

@@ -1,0 +1,136 @@
+"""Find where a rule changes its action along one column, from its scores alone.
+
+Each round looks closely at the gaps where the action changes, and around each dip where another
+action comes near enough to winning that it might do so between two points.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayessim.analytic.line.regions import Regions
+from bayessim.core import Declined
+from bayessim.numerics.arrays import EPS, Bools, Floats, Ints
+from bayessim.numerics.decision import TIE, least_loss
+
+_MOST_ROUNDS = 60
+_MOST_POINTS = 2e7
+_LADDER = 4.0 ** np.arange(20)
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """What a rule makes of points (b, n)."""
+
+    action: Ints
+    margin: Floats  # (b, n, A) each action's log expected loss above the least
+    noise: Floats  # margins below this are ties, or rounding
+    possible: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    scores: Callable[[Floats, Ints], Floats]  # points (b, n) and their rules (b,) to (b, n, K)
+    loss: Floats
+    integer: bool
+
+    def regions(self, grid: Floats, rules: Ints, width: float) -> Regions:
+        """`width` is the span of the classes; far beyond it, a tie is only a lack of digits."""
+        points = np.broadcast_to(grid, (len(rules), len(grid)))
+        look = self._look(points, rules)
+        first = look.action[np.arange(len(rules)), look.possible.argmax(axis=1)]
+        found = [(rules, np.full(len(rules), -np.inf), first, np.zeros(len(rules)))]
+        for _ in range(_MOST_ROUNDS):
+            action = _carry(look, first)
+            row, i = self._changes(points, look, action, width)
+            done = self._settled(points, look, action, row, i)
+            found.append(self._cuts(points, action, rules, row[done], i[done]))
+            dip_row, dip = self._dips(points, look)
+            last = np.append(i[~done], dip) + 1
+            row, i = np.append(row[~done], dip_row), np.append(i[~done], dip - 1)
+            if not len(row):
+                return Regions.tidy(*map(np.concatenate, zip(*found, strict=True)))
+            count = 129 if len(row) < 32 else 17
+            if len(row) * count * self.loss.shape[1] > _MOST_POINTS:
+                break
+            rules, first = rules[row], action[row, i]
+            points = np.linspace(points[row, i], points[row, last], count, axis=1)
+            points = np.floor(points) if self.integer else points
+            look = self._look(points, rules)
+        raise Declined("the rule changes its action too often to trace along the feature")
+
+    def _look(self, points: Floats, rules: Ints) -> _Look:
+        scores = self.scores(points, rules).reshape(points.size, -1)
+        scores = np.minimum(scores, 1e300)
+        peak = scores.max(axis=1, keepdims=True)
+        possible = np.abs(peak[:, 0]) < 1e300
+        scores[~possible] = peak[~possible] = 0
+        excess = self.loss - self.loss.min(axis=1, keepdims=True)
+        expected = np.log(np.exp(scores - peak) @ excess)
+        margin = np.fmax(expected - expected.min(axis=1, keepdims=True), 0)
+        margin[~possible] = np.inf
+        return _Look(
+            least_loss(scores, self.loss).reshape(points.shape),
+            margin.reshape(*points.shape, -1),
+            (2 * TIE + 16 * EPS * np.abs(peak)).reshape(points.shape),
+            possible.reshape(points.shape),
+        )
+
+    def _changes(self, points: Floats, look: _Look, action: Ints, width: float) -> tuple[Ints, ...]:
+        row, i = np.nonzero(action[:, 1:] != action[:, :-1])
+        far = points[row, i + 1] - points[row, i] > width
+        real = ~(far & (_contest(look, action, row, i) < 1e4))
+        return row[real], i[real]
+
+    def _settled(self, points: Floats, look: _Look, action: Ints, row: Ints, i: Ints) -> Bools:
+        low, high = points[row, i], points[row, i + 1]
+        if self.integer:
+            return high - low <= 1
+        return (np.nextafter(low, high) >= high) | (_contest(look, action, row, i) < 1)
+
+    def _cuts(
+        self, points: Floats, action: Ints, rules: Ints, row: Ints, i: Ints
+    ) -> tuple[Ints, Floats, Ints, Floats]:
+        low, high, rule = points[row, i], points[row, i + 1], rules[row]
+        before, after = action[row, i], action[row, i + 1]
+        if self.integer or not len(row):
+            return rule, high - 0.5, after, np.zeros(len(row))
+        # The threshold is no further off than twice the distance to a clear decision.
+        steps = (high - low)[:, None] * _LADDER
+        look = self._look(np.hstack([high[:, None] - steps, low[:, None] + steps]), rule)
+        each = np.arange(len(row))
+        gap = np.maximum(look.margin[each, :, before], look.margin[each, :, after])
+        clear = (gap > look.noise).reshape(len(row), 2, -1)
+        slack = 2 * np.where(clear.any(axis=1), steps, steps[:, -1:]).min(axis=1)
+        for j in np.flatnonzero(clear[:, :, 0].all(axis=1)):
+            # A jump between two floats is the edge of a support, which is the rounder of them.
+            high[j], slack[j] = min(low[j], high[j], key=lambda x: len(str(x))), 0
+        return rule, high, after, slack
+
+    def _dips(self, points: Floats, look: _Look) -> tuple[Ints, Ints]:
+        margin, gaps = look.margin, np.diff(points)[..., None]
+        inner, fall, rise = margin[:, 1:-1], margin[:, :-2], margin[:, 2:]
+        ratio = gaps[:, 1:] / gaps[:, :-1]
+        # A convex margin can sink no lower than the lines through the neighbouring points.
+        reach = 2 * np.maximum((fall - inner) * ratio, (rise - inner) / ratio)
+        dips = (inner <= fall) & (inner < rise) & (inner < reach)
+        dips &= inner > 100 * look.noise[:, 1:-1, None]
+        smallest = 2 if self.integer else 8 * np.spacing(np.abs(points[:, 1:-1]))
+        row, i = np.nonzero(dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > smallest))
+        return row, i + 1
+
+
+def _carry(look: _Look, first: Ints) -> Ints:
+    """The actions, with the last one carried across points that no class can produce."""
+    action = look.action.copy()
+    action[:, 0] = first
+    latest = np.maximum.accumulate(look.possible * np.arange(action.shape[1]), axis=1)
+    return np.take_along_axis(action, latest, axis=1)
+
+
+def _contest(look: _Look, action: Ints, row: Ints, i: Ints) -> Floats:
+    """How far apart two actions are at the ends of a gap where they change, in units of noise."""
+    left = look.margin[row, i, action[row, i + 1]]
+    right = look.margin[row, i + 1, action[row, i]]
+    return np.maximum(left, right) / np.maximum(look.noise[row, i], look.noise[row, i + 1])
