@@ -1,0 +1,25 @@
+# Three classes on one feature. A wrong class costs 1 and referring a case costs 0.2, so the Bayes
+# rule refers when no posterior reaches 0.8. Constructed for bayessim.
+# ECM: 0.0951511967. TPM: 0.0517061739. Reject rate: 0.2172251139. Bayes error: 0.1239252909.
+seed: 1
+classes:
+  low:
+    prior: 0.3
+    features:
+      level: {dist: Normal, mu: -2, sigma: 1}
+  normal:
+    prior: 0.5
+    features:
+      level: {dist: Normal, mu: 0, sigma: 0.7}
+  high:
+    prior: 0.2
+    features:
+      level: {dist: Normal, mu: 3, sigma: 1.5}
+costs:
+  low: {normal: 1, high: 1, refer: 0.2}
+  normal: {low: 1, high: 1, refer: 0.2}
+  high: {low: 1, normal: 1, refer: 0.2}
+classifiers:
+  lda: {}
+  qda: {}
+training: {sizes: [60, 300], replications: 100}
