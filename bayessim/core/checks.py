@@ -44,11 +44,12 @@ def class_priors(priors: Priors | None, classes: Sequence[str]) -> Floats:
     """Priors in class order, from a mapping by name or a sequence; equal when None."""
     if priors is None:
         return np.full(len(classes), 1 / len(classes))
-    if not hasattr(priors, "items"):
-        if np.ndim(priors) != 1 or len(priors) != len(classes):  # type: ignore[arg-type]
-            raise InputError(f"priors is {priors!r}; give one for each of {list(classes)}.")
-        priors = dict(zip(classes, priors, strict=True))
-    named = {str(name): prior for name, prior in priors.items()}
+    if hasattr(priors, "items"):
+        named = {str(name): prior for name, prior in priors.items()}
+    elif np.ndim(priors) == 1 and len(priors) == len(classes):
+        named = dict(zip(classes, priors, strict=True))
+    else:
+        raise InputError(f"priors is {priors!r}; give one for each of {list(classes)}.")
     for name in named.keys() - set(classes):
         raise InputError(f"priors names the unknown class {name!r}. {suggest(name, classes)}")
     for name in classes:
@@ -64,3 +65,11 @@ def class_priors(priors: Priors | None, classes: Sequence[str]) -> Floats:
         message = f"The priors sum to {values.sum():.10g} ({terms}); make them sum to 1."
         raise InputError(message, ("classes", "prior"))
     return values / values.sum()
+
+
+def generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        message = f"rng is {seed!r}; give a whole number from 0 up, or a NumPy Generator."
+        raise InputError(message) from None

@@ -28,6 +28,11 @@ class Estimate:
         if math.isnan(self.log10) and self.value >= 0:
             object.__setattr__(self, "log10", math.log10(self.value) if self.value else -math.inf)
 
+    @classmethod
+    def exact(cls, value: float, method: str = "analytic") -> "Estimate":
+        """A value that holds by definition, such as the oracle's regret."""
+        return cls(value, 0.0, (value, value), method)
+
     def __float__(self) -> float:
         return self.value
 

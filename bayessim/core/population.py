@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bayessim.core.checks import Priors, whole_number
-from bayessim.core.errors import InputError
+from bayessim.core.checks import Priors, generator, whole_number
+from bayessim.core.errors import InputError, NoDensity
 from bayessim.core.limits import check_limit
 from bayessim.core.rows import as_rows
 from bayessim.core.structure import Structure
@@ -63,10 +63,9 @@ class Population(ABC):
     def fingerprint(self) -> str:
         """A hash of the names, graph and parameter values; the same in every process."""
 
-    @property
     @abstractmethod
-    def has_density(self) -> bool:
-        """False when `log_joint` would raise `NoDensity`."""
+    def require_density(self) -> None:
+        """Raise `NoDensity`, naming the variable, if `log_joint` cannot be derived."""
 
     @property
     @abstractmethod
@@ -99,11 +98,23 @@ class Population(ABC):
         """True when each class can be drawn from directly."""
         return len(self.sources) > 1
 
+    @property
+    def has_density(self) -> bool:
+        try:
+            self.require_density()
+        except NoDensity:
+            return False
+        return True
+
+    def shares_densities_with(self, other: "Population") -> bool:
+        """True for the population itself and for its `with_priors` copies."""
+        return self.sources is other.sources
+
     def sample(self, n: int, rng: Seed = None) -> tuple[Floats, Any]:
         """PyMC's draws: features (n, d) and class names (n,)."""
         n = whole_number(n, "n", least=0)
         check_limit("sampled values", n * len(self.columns))
-        rows, labels = self.draw(n, np.random.default_rng(rng))
+        rows, labels = self.draw(n, generator(rng))
         return rows, np.array(self.classes)[labels]
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:

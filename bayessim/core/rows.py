@@ -41,7 +41,7 @@ def _by_name(
     features: Mapping[str, Ints],
     levels: Mapping[str, Sequence[str]],
 ) -> Floats:
-    found = {}
+    found: dict[int, Floats] = {}
     for feature, positions in features.items():
         if feature in X and len(positions) > 1:
             vectors = np.asarray(list(X[feature]), dtype=float).reshape(-1, len(positions))

@@ -18,7 +18,7 @@ from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import Variable, size_of
 from bayessim.models.scalars import cast, quantile_for
 from bayessim.numerics.arrays import Floats, log_sum
-from bayessim.numerics.sobol import SobolNormals
+from bayessim.numerics.sobol import sobol_normals
 
 _DEFAULT_LATENT_DRAWS = 1024
 _CASES_PER_RUN = 8192
@@ -93,7 +93,7 @@ class BranchDensity:
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
         program = Program(self.latents, quantile_for=quantile_for)
-        normals = SobolNormals(program.probe().used, rng).stream(rng).normals(0, count)
+        normals = sobol_normals(program.probe().used, count, rng)
         nodes = _node_values(program, Noise(count, rng, normals))
         weights = np.full(count, -math.log(count))
         return replace(self, nodes=nodes, log_weights=weights, error=0.0, sampled=True)

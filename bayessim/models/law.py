@@ -47,6 +47,10 @@ class Group:
         return densities
 
     @property
+    def fault(self) -> str | None:
+        return str(self._derived) if isinstance(self._derived, NoDensity) else None
+
+    @property
     def has_density(self) -> bool:
         return not isinstance(self._derived, NoDensity)
 

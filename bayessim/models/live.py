@@ -42,7 +42,7 @@ class LivePopulation(Population):
     model = _forwarded("model")
     structure = _forwarded("structure")
     fingerprint = _forwarded("fingerprint")
-    has_density = _forwarded("has_density")
+    require_density = _forwarded("require_density")
     density_cost = _forwarded("density_cost")
     density_is_sampled = _forwarded("density_is_sampled")
     log_joint = _forwarded("log_joint")

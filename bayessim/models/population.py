@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.core import InputError, Population, Source, Structure
+from bayessim.core import InputError, NoDensity, Population, Source, Structure
 from bayessim.core.checks import Priors, class_priors
 from bayessim.models.assembly import assemble
 from bayessim.models.fingerprint import fingerprint
@@ -42,6 +42,8 @@ class _LawSource:
 
     def _rows(self, noise: Noise) -> tuple[Floats, Ints]:
         points = self.law.draw(noise)
+        if np.isnan(points.max(initial=0)):
+            raise InputError("The model drew a feature that is NaN; check its logs and roots.")
         if self.label_values is None:
             return points.T, np.broadcast_to(np.intp(self.label or 0), noise.count)
         labels = np.searchsorted(self.label_values[:-1], points[-1])
@@ -76,16 +78,21 @@ class GraphPopulation(Population):
     def fingerprint(self) -> str:
         return fingerprint((self.classes, self.columns, self.priors.tolist()), self.laws)
 
-    @property
-    def has_density(self) -> bool:
-        return all(group.has_density for law in self.laws for group in law.groups)
+    @cached_property
+    def _missing_density(self) -> str | None:
+        faults = (group.fault for law in self.laws for group in law.groups)
+        return next(filter(None, faults), None)
+
+    def require_density(self) -> None:
+        if self._missing_density:
+            raise NoDensity(self._missing_density)
 
     @cached_property
     def density_cost(self) -> int:
         groups = [group for law in self.laws for group in law.groups if group.has_density]
         return max((sum(len(d.log_weights) for d in g.densities) for g in groups), default=1)
 
-    @property
+    @cached_property
     def density_is_sampled(self) -> bool:
         return any(group.is_sampled for law in self.laws for group in law.groups)
 
@@ -188,11 +195,12 @@ class JointPopulation(GraphPopulation):
         for table in self._joint_structure.tables:
             return np.exp(log_sum(table.log_mass, axis=0))
         rng, source = np.random.default_rng(0), self.sources[0]
-        normals = SobolNormals(source.dimension, rng).stream(rng)
+        sequence = SobolNormals(source.dimension, rng)
+        shift = sequence.shifts(1, rng)
         step = max(min(_PRIOR_DRAWS, 2**22 // self._law.width), 1024)
         shares = []
         for start in range(0, _PRIOR_DRAWS, step):
-            rows, labels = source.transport(normals.normals(start, step).T, rng)
+            rows, labels = source.transport(sequence.normals(shift, start, step).T, rng)
             if self.has_density and self.density_cost == 1:
                 shares.append(self.posterior(rows).mean(axis=0))
             else:

@@ -16,21 +16,26 @@ def least_loss(log_weights: Floats, loss: Floats) -> Ints:
     excess = loss - loss.min(axis=1, keepdims=True)
     peak = by_class.max(axis=0)
     weights = by_class - np.where(np.isfinite(peak), peak, 0.0)
-    expected = excess.T @ np.exp(weights, out=weights)
-    best = _first_within(expected, expected.min(axis=0) * (1 + TIE))
+    best = cheapest(np.exp(weights, out=weights), loss)
     if (excess == 0).sum(axis=1).max() > 1:
         # Where the likeliest class is indifferent, far less likely ones decide: compare in logs.
-        close = np.flatnonzero((expected < _UNDERFLOW).sum(axis=0) > 1)
+        close = np.flatnonzero((excess.T @ weights < _UNDERFLOW).sum(axis=0) > 1)
         logs = log_sum(by_class[:, None, close] + log(excess)[:, :, None], axis=0)
         best[close] = _first_within(logs, logs.min(axis=0) + TIE)
     return best
 
 
+def cheapest(weights: Floats, loss: Floats) -> Ints:
+    """As `least_loss`, for weights (K, n) that are not in logs."""
+    expected = (loss - loss.min(axis=1, keepdims=True)).T @ weights
+    return _first_within(expected, expected.min(axis=0) * (1 + TIE))
+
+
 def _first_within(expected: Floats, limit: Floats) -> Ints:
     # A running count of the actions passed over is several times faster than argmax on axis 0.
-    best = np.zeros(expected.shape[1], dtype=np.intp)
+    best = np.zeros(expected.shape[1], dtype=np.int16)
     searching = np.ones(expected.shape[1], dtype=bool)
     for row in expected[:-1]:
         searching &= row > limit
         best += searching
-    return best
+    return best.astype(np.intp)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.jit import simd_kernel
 
 # Expanding about a centre this many deviations away loses about this squared, times 1e-16, in a log density.
 _SHARED_REACH = 100
@@ -64,11 +65,31 @@ class _Cluster:
     constants: Floats  # (members,)
 
     def __call__(self, points: Floats) -> Floats:
-        white = points - self.centre[:, None]
+        if len(self.slopes) == 1:
+            return self._single(points)[None]
+        white = transform(self.whiten, points - self.centre[:, None])
+        logs = self.slopes @ white
+        logs += self.curvatures @ np.square(white, out=white)
+        logs += self.constants[:, None]
+        return logs
+
+    def _single(self, points: Floats) -> Floats:
+        centre = self.centre
         if self.whiten.ndim == 2:
-            white = self.whiten @ white
-        logs = self.slopes @ white if len(self.slopes) > 1 else 0.0
-        return self.curvatures @ np.square(white, out=white) + logs + self.constants[:, None]
+            if np.abs(self.whiten).max(axis=0) @ np.abs(centre) > _SHARED_REACH**2:
+                points, centre = points - centre[:, None], 0 * centre
+            points, centre = self.whiten @ points, self.whiten @ centre
+        out = np.full(points.shape[1], self.constants[0])
+        _add_squares(np.ascontiguousarray(points), centre, self.curvatures[0], out)
+        return out
+
+
+@simd_kernel
+def _add_squares(points: Floats, centre: Floats, weights: Floats, out: Floats) -> None:
+    for j in range(len(centre)):
+        row, middle, weight = points[j], centre[j], weights[j]
+        for i in range(len(out)):
+            out[i] += weight * (row[i] - middle) ** 2
 
 
 def _clusters(log_weights: Floats, means: Floats, covariances: Floats) -> list[_Cluster]:

@@ -2,13 +2,12 @@
 
 import math
 import warnings
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy.special import ndtri
 
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel, simd_kernel
 
 _BITS = 52
@@ -18,10 +17,11 @@ _MOST_SOBOL_DIMENSIONS = 1024
 _INDEX_BITS = 32
 _CENTRAL = 6.25  # of w = -log(4 u (1 - u)); holds all but 0.1% of the mass
 _DEGREE = 18
+_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 
 
 class SobolNormals:
-    """One scrambled Sobol sequence. Each `stream` shifts its digits, and is an independent,
+    """One scrambled Sobol sequence. Each row of `shifts` flips its digits into an independent,
     unbiased copy; sharing the scramble makes many copies as cheap as one.
     """
 
@@ -30,26 +30,31 @@ class SobolNormals:
         self._directions = _scrambled(_directions(min(dimension, _MOST_SOBOL_DIMENSIONS)), rng)
         self._table = _span(self._directions[:, :_TABLE_BITS])
 
-    def stream(self, rng: np.random.Generator) -> "Stream":
-        shift = rng.integers(2**_BITS, size=len(self._directions), dtype=np.int64)
-        return Stream(self, shift, int(rng.integers(2**62)))
+    def shifts(self, copies: int, rng: np.random.Generator) -> Ints:
+        """Shape (copies, dimension)."""
+        return rng.integers(2**_BITS, size=(copies, self.dimension), dtype=np.int64)
 
+    def normals(self, shifts: Ints, start: int, count: int) -> Floats:
+        """Points start, start + 1, ... of each copy in turn, as columns.
 
-@dataclass(frozen=True, eq=False)
-class Stream:
-    sequence: SobolNormals
-    shift: np.ndarray
-    seed: int
-
-    def normals(self, start: int, count: int, out: Floats | None = None) -> Floats:
-        """Points start, start + 1, ... as columns, shape (dimension, count)."""
-        sequence, covered = self.sequence, len(self.shift)
-        out = np.empty((sequence.dimension, count)) if out is None else out
-        _fill(sequence._table, sequence._directions, self.shift, start, _polynomial(), out)
-        if covered < sequence.dimension:
-            rng = np.random.default_rng([self.seed, start])
-            out[covered:] = rng.standard_normal(out[covered:].shape)
+        Shape (dimension, copies × count). Narrower `shifts` give the leading coordinates.
+        """
+        covered = min(shifts.shape[1], _MOST_SOBOL_DIMENSIONS)
+        out = np.empty((shifts.shape[1], len(shifts) * count))
+        leading = np.ascontiguousarray(shifts[:, :covered])
+        _fill(self._table, self._directions, leading, start, _polynomial(), out)
+        for copy, shift in enumerate(shifts if covered < len(out) else ()):
+            rng = np.random.default_rng([int(shift[covered]), start])
+            out[covered:, copy * count : (copy + 1) * count] = rng.standard_normal(
+                (len(out) - covered, count)
+            )
         return out
+
+
+def sobol_normals(dimension: int, count: int, rng: np.random.Generator) -> Floats:
+    """One randomised point set, shape (dimension, count)."""
+    sequence = SobolNormals(dimension, rng)
+    return sequence.normals(sequence.shifts(1, rng), 0, count)
 
 
 @cache
@@ -93,53 +98,60 @@ def _polynomial() -> tuple[float, ...]:
     return tuple(np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].tolist())
 
 
-@simd_kernel
+@kernel
 def _fill(
-    table: np.ndarray,
-    directions: np.ndarray,
-    shift: np.ndarray,
+    table: Ints,
+    directions: Ints,
+    shifts: Ints,
     start: int,
     polynomial: tuple[float, ...],
     out: Floats,
 ) -> None:
-    size = table.shape[1]
-    uniforms, products, block = np.empty(size), np.empty(size), np.empty(size)
-    bits = products.view(np.int64)
-    mantissas = np.empty(size)
-    mantissa_bits = mantissas.view(np.int64)
-    for j in range(len(shift)):
-        for page in range(start // size, (start + out.shape[1] - 1) // size + 1):
-            offset = shift[j]
+    size, count = table.shape[1], out.shape[1] // len(shifts)
+    scratch = np.empty((3, size))
+    for j in range(shifts.shape[1]):
+        for page in range(start // size, (start + count - 1) // size + 1):
+            offset = 0
             for bit in range(_INDEX_BITS - _TABLE_BITS):
                 offset ^= directions[j, _TABLE_BITS + bit] * ((page >> bit) & 1)
-            for i in range(size):
-                u = ((table[j, i] ^ offset) + 0.5) * 2.0**-_BITS
-                uniforms[i] = u
-                products[i] = 4 * u * (1 - u)
-            # A log that vectorises: the exponent from the bits, and a series for the mantissa.
-            for i in range(size):
-                exponent = (bits[i] - 0x3FE6A09E667F3BCD) >> 52
-                mantissa_bits[i] = bits[i] - (exponent << 52)
-                block[i] = exponent
-            for i in range(size):
-                s = (mantissas[i] - 1) / (mantissas[i] + 1)
-                q = s * s
-                series = 1 / 11 + q * (1 / 13 + q * (1 / 15 + q / 17))
-                series = 1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * series))))
-                products[i] = -(block[i] * math.log(2) + 2 * s * series)
-            for i in range(size):
-                centred, total = products[i] * (2 / _CENTRAL) - 1, 0.0
-                for power in range(_DEGREE + 1):
-                    total = total * centred + polynomial[power]
-                block[i] = total * (2 * uniforms[i] - 1)
             first = page * size - start
-            for i in range(size):
-                if products[i] > _CENTRAL:
-                    block[i] = _tail_quantile(uniforms[i])
-            low, high = max(-first, 0), min(out.shape[1] - first, size)
-            target, source = out[j, first + low : first + high], block[low:high]
-            for i in range(high - low):
-                target[i] = source[i]
+            low, high = max(-first, 0), min(count - first, size)
+            for copy in range(len(shifts)):
+                at = copy * count + first
+                digits, target = table[j, low:high], out[j, at + low : at + high]
+                _quantiles(digits, offset ^ shifts[copy, j], polynomial, scratch, target)
+
+
+@simd_kernel
+def _quantiles(
+    digits: Ints, shift: int, polynomial: tuple[float, ...], scratch: Floats, out: Floats
+) -> None:
+    """Φ⁻¹ of the shifted points, in short loops that each vectorise."""
+    uniforms, logs, mantissas = scratch[0], scratch[1], scratch[2]
+    bits = mantissas.view(np.int64)
+    for i in range(len(out)):
+        uniforms[i] = u = ((digits[i] ^ shift) + 0.5) * 2.0**-_BITS
+        mantissas[i] = 4 * u * (1 - u)
+    # math.log does not vectorise: take the exponent from the bits, and a series for the rest.
+    for i in range(len(out)):
+        exponent = (bits[i] - _BITS_OF_ROOT_HALF) >> 52
+        bits[i] -= exponent << 52
+        logs[i] = exponent * math.log(2)
+    for i in range(len(out)):
+        s = (mantissas[i] - 1) / (mantissas[i] + 1)
+        q = s * s
+        series = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q / 15))
+        logs[i] += 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * series))))
+    tails = 0
+    for i in range(len(out)):
+        centred, total = logs[i] * (-2 / _CENTRAL) - 1, 0.0
+        for power in range(_DEGREE + 1):
+            total = total * centred + polynomial[power]
+        out[i] = total * (2 * uniforms[i] - 1)
+        tails += logs[i] < -_CENTRAL
+    for i in range(len(out) if tails else 0):
+        if logs[i] < -_CENTRAL:
+            out[i] = _tail_quantile(uniforms[i])
 
 
 @kernel

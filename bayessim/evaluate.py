@@ -1,0 +1,158 @@
+"""The one place that chooses a method."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayessim import analytic, montecarlo
+from bayessim.core import (
+    BayesRule,
+    Declined,
+    Estimate,
+    InputError,
+    Population,
+    Problem,
+    Risk,
+    Rule,
+    Seed,
+)
+from bayessim.core.checks import generator, whole_number
+from bayessim.core.errors import suggest
+from bayessim.montecarlo import Budget
+
+METHODS = ("auto", "analytic", "count", "simulate")
+
+
+def risk(
+    problem: Problem | Population,
+    rule: Rule | None = None,
+    *,
+    method: str = "auto",
+    draws: int | None = None,
+    tolerance: float | None = None,
+    rng: Seed = None,
+    workers: int = 1,
+    batches: int = 1,
+    progress: Callable[[int], object] | None = None,
+) -> Risk:
+    """The ECM, TPM, regret and confusion table of `rule`, by default the Bayes rule.
+
+    `method` is "analytic", "count" (decisions tallied on PyMC's draws), "simulate"
+    (variance-reduced), or "auto": analytic where a method applies, and otherwise simulated.
+
+    A simulation spends `draws` over all classes, or stops when the standard errors of the ECM
+    and TPM reach `tolerance`; given both, `draws` is the cap. `workers` threads give the same
+    numbers as one. `batches` splits counted draws into independent parts, for
+    `risk.table.by_batch`. `progress` is called with each number of new draws.
+
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> round(bs.risk(bs.Problem(population, {"a": {"b": 1}, "b": {"a": 9}})).ecm.value, 6)
+    0.350303
+    """
+    problem = problem if isinstance(problem, Problem) else Problem(problem)
+    rule = _checked(rule, problem)
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}. {suggest(method, METHODS)}")
+    budget = Budget(draws, tolerance, workers, progress)
+    if method in ("count", "simulate"):
+        return _simulated(problem, rule, method, budget, rng, whole_number(batches, "batches"))
+    try:
+        solution = _solve(problem, rule)
+    except Declined as declined:
+        if method == "analytic":
+            raise
+        fallback = "simulate" if problem.population.has_density else "count"
+        result = _simulated(problem, rule, fallback, budget, rng)
+        return replace(result, detail=f"{result.detail}. {declined}")
+    ecm = None if rule is problem.oracle else solution.table.total(problem.costs.matrix)
+    regret = Estimate.exact(0.0) if ecm is None else _regret(problem, rule, ecm, budget, rng)
+    return Risk(solution.table, problem.costs, "analytic", solution.detail, regret)
+
+
+def bayes_error(population: Population | Problem, **options: Any) -> Estimate:
+    """1 - E[max_k τ_k(X)]: the least possible TPM, whatever the costs. Options are `risk`'s."""
+    population = population.population if isinstance(population, Problem) else population
+    return risk(Problem(population), **options).tpm
+
+
+def _checked(rule: Any, problem: Problem) -> Rule:
+    if rule is None:
+        return problem.oracle
+    if not isinstance(rule, Rule):
+        kind = type(rule).__name__
+        raise InputError(
+            f"Expected a rule, not a {kind}; make one with fit(estimator, X, y, problem)."
+        )
+    if rule.actions != problem.actions or rule.population.columns != problem.population.columns:
+        raise InputError(
+            f"The rule maps {list(rule.population.features)} to {list(rule.actions)}, but this "
+            f"problem has {list(problem.population.features)} and {list(problem.actions)}; "
+            "fit it to this problem."
+        )
+    population = problem.population
+    if isinstance(rule, BayesRule) and rule.population is not population:
+        if rule.population.shares_densities_with(population):
+            odds = rule.population.priors / population.priors
+            return BayesRule(population, rule.actions, rule.loss * odds[:, None])
+    return rule
+
+
+def _solve(problem: Problem, rule: Rule) -> analytic.Solution:
+    population = problem.population
+    if isinstance(rule, BayesRule):
+        rule.population.require_density()
+        if rule.population is not population:
+            raise Declined("No analytic method scores the Bayes rule of another population.")
+    return analytic.solve(population, rule)
+
+
+def _simulated(
+    problem: Problem, rule: Rule, method: str, budget: Budget, seed: Seed, batches: int = 1
+) -> Risk:
+    population, rng = problem.population, generator(seed)
+    if method == "simulate" or rule is problem.oracle:
+        population.require_density()
+    if not population.has_density:
+        return montecarlo.count(problem, rule, budget, rng, batches)
+    sampled = population.density_is_sampled
+    if sampled and isinstance(rule, BayesRule) and rule.population is population:
+        result = montecarlo.bracket(problem, rule, budget, rng, method, batches)
+    elif sampled or method == "count":
+        result = montecarlo.count(problem, rule, budget, rng, batches)
+    else:
+        return montecarlo.simulate(problem, rule, budget, rng)
+    if rule is problem.oracle:
+        return replace(result, regret=Estimate.exact(0.0, method))
+    return replace(result, regret=_regret(problem, rule, result.ecm, budget, rng))
+
+
+def _regret(problem: Problem, rule: Rule, ecm: Estimate, budget: Budget, seed: Seed) -> Estimate:
+    """Exact where both risks are; otherwise on shared points, where it cannot be negative."""
+    if ecm.method == "analytic":
+        try:
+            return _difference(
+                ecm, _solve(problem, problem.oracle).table.total(problem.costs.matrix)
+            )
+        except Declined:
+            pass
+    quiet, rng = replace(budget, progress=None), generator(seed)
+    if problem.population.density_is_sampled:
+        return _difference(ecm, montecarlo.bracket(problem, problem.oracle, quiet, rng).ecm)
+    regret = montecarlo.simulate(problem, rule, quiet, rng).regret
+    assert regret is not None
+    return regret
+
+
+def _difference(ecm: Estimate, best: Estimate) -> Estimate:
+    low, high = ecm.interval[0] - best.interval[1], ecm.interval[1] - best.interval[0]
+    exact = best.method == "analytic"
+    error = ecm.error + best.error if exact else math.hypot(ecm.error, best.error)
+    value, interval = max(ecm.value - best.value, 0.0), (max(low, 0.0), max(high, error))
+    log10 = math.nan
+    if ecm.log10 > best.log10:  # the difference of two risks that have both underflowed
+        log10 = ecm.log10 + math.log10(-np.expm1((best.log10 - ecm.log10) * math.log(10)))
+    return Estimate(value, error, interval, best.method, log10)

@@ -1,0 +1,90 @@
+"""How long a simulation runs, and on how many threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from bayessim.core import BayesRule, Confusion, Costs, InputError, Population, Rule
+from bayessim.core.checks import number, whole_number
+from bayessim.core.limits import check_limit
+
+_DEFAULT_CAP = 2**24
+_BLACK_BOX_CAP = 2**19
+_FEWEST_CAP = 2**14
+_WORK_CAP = 2**31  # in rows × classes × columns × density nodes: a few seconds
+_EXPLICIT_TOLERANCE_FACTOR = 16
+_VALUES_PER_CHUNK = 2**17
+_MOST_ROWS_PER_CHUNK = 2**15
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`draws` alone is spent in full. Otherwise the run stops at a tolerance, or at a cap."""
+
+    draws: int | None = None
+    tolerance: float | None = None
+    workers: int = 1
+    progress: Callable[[int], object] | None = None
+
+    def __post_init__(self) -> None:
+        if self.draws is not None:
+            object.__setattr__(self, "draws", whole_number(self.draws, "draws"))
+            check_limit("draws", self.draws)
+        if self.tolerance is not None and number(self.tolerance, "tolerance") <= 0:
+            raise InputError(f"tolerance is {self.tolerance}; it must be positive.")
+        whole_number(self.workers, "workers")
+
+    @property
+    def fixed(self) -> bool:
+        return self.draws is not None and self.tolerance is None
+
+    def cap(self, population: Population, rule: Rule) -> int:
+        if self.draws is not None:
+            return self.draws
+        row = len(population.classes) * (len(population.columns) + 4) * population.density_cost
+        most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
+        cap = max(min(_WORK_CAP // row, most), _FEWEST_CAP)
+        return cap if self.tolerance is None else cap * _EXPLICIT_TOLERANCE_FACTOR
+
+    def shortfall(self, table: Confusion, costs: Costs, relative: float) -> float:
+        """The larger of the ECM's and TPM's errors, as a multiple of the tolerance.
+
+        With no tolerance given, it is `relative` times the value.
+        """
+        totals = [table.total(weights) for weights in (costs.matrix, costs.wrong)]
+        return max(t.error / (self.tolerance or relative * t.value or 1e-300) for t in totals)
+
+    def run[Task, Result](
+        self, work: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[Result]:
+        """Results in the order of the tasks, so that sums do not depend on the workers."""
+        if self.workers == 1:
+            yield from map(work, tasks)
+            return
+        with ThreadPoolExecutor(self.workers) as pool:
+            waiting: deque[Future[Result]] = deque()
+            for task in tasks:
+                waiting.append(pool.submit(work, task))
+                if len(waiting) > 4 * self.workers:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
+
+    def report(self, draws: int) -> None:
+        if self.progress is not None:
+            self.progress(draws)
+
+
+def chunk_rows(width: int) -> int:
+    """Rows to handle at once: a power of two whose arrays of `width` columns stay in cache."""
+    return min(
+        max(floor_power_of_two(_VALUES_PER_CHUNK / max(width, 1)), 256), _MOST_ROWS_PER_CHUNK
+    )
+
+
+def floor_power_of_two(size: float) -> int:
+    return 1 << max(int(size).bit_length() - 1, 0)
+
+
+def describe(draws: int, capped: bool) -> str:
+    return f"{draws:,} draws" + ", stopped at the cap before reaching the tolerance" * capped

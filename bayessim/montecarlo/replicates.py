@@ -1,0 +1,161 @@
+"""A confusion table summed over independent copies of a Sobol sequence."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayessim.core import BayesRule, Estimate, Problem, Rule
+from bayessim.montecarlo.budget import Budget, chunk_rows
+from bayessim.montecarlo.intervals import estimate
+from bayessim.montecarlo.strata import Plan
+from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.decision import cheapest
+from bayessim.numerics.jit import kernel
+from bayessim.numerics.sobol import SobolNormals
+
+_CHUNKS_PER_TASK = 8
+_FEWEST_SMOOTH_POINTS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class ReplicatedConfusion:
+    raw: Floats  # (R, K, A) each replicate's estimate of P(class, action)
+    priors: Floats | None  # None where they are estimated along with the rest
+    steps: Floats  # (K, A) the most that one draw could add to a cell
+    bias: Floats  # (K, A) bounds on systematic error
+    smooth: Floats | None = None  # weights whose total has a continuous integrand, and so no steps
+
+    @cached_property
+    def joint(self) -> Floats:
+        """With known priors, each class's largest cell is what the others leave: less noise."""
+        if self.priors is None:
+            return self.raw
+        joint, classes = self.raw.copy(), np.arange(len(self.priors))
+        largest = joint.mean(axis=0).argmax(axis=1)
+        joint[:, classes, largest] = 0
+        joint[:, classes, largest] = self.priors - joint.sum(axis=2)
+        return joint
+
+    @property
+    def _masses(self) -> Floats:
+        return np.maximum(self.joint.mean(axis=0).sum(axis=1, keepdims=True), 1e-300)
+
+    @property
+    def values(self) -> Floats:
+        return np.clip(self.joint.mean(axis=0) / self._masses, 0, 1)
+
+    @property
+    def errors(self) -> Floats:
+        residuals = self.joint - self.values * self.joint.sum(axis=2, keepdims=True)
+        return (np.hypot(_standard_error(residuals), self.steps) + self.bias) / self._masses
+
+    def total(self, weights: Floats, level: float = 0.95) -> Estimate:
+        totals = (self.joint * weights).sum(axis=(1, 2))
+        deviation, step = float(_standard_error(totals)), (self.steps * weights).max()
+        smooth = self.smooth is not None and np.array_equal(weights, self.smooth)
+        if smooth and deviation > 1e-13 * totals.mean():
+            step = 0.0
+        bias = (self.bias * weights).sum() + 1e-15 * abs(totals.mean())
+        return estimate("simulate", totals.mean(), deviation, step, level, len(totals), bias)
+
+    def excess_over(self, best: "ReplicatedConfusion", costs: Floats) -> Estimate:
+        """The regret: on shared points it is a sum of terms that are each at least zero."""
+        totals = ((self.raw - best.raw) * costs).sum(axis=(1, 2))
+        step, bias = (self.steps * costs).max(), (self.bias * costs).sum()
+        deviation = float(_standard_error(totals))
+        return estimate("simulate", totals.mean(), deviation, step, 0.95, len(totals), bias)
+
+
+def _standard_error(samples: Floats) -> Floats:
+    scale = np.maximum(np.abs(samples).max(axis=0), 1e-300)  # squares of 1e-200 would underflow
+    return (samples / scale).std(axis=0, ddof=1) * scale / math.sqrt(len(samples))
+
+
+class Replicates:
+    """Running sums for some rules on shared points. `extend` adds points to every replicate."""
+
+    def __init__(
+        self, problem: Problem, rules: list[Rule], plan: Plan, copies: int, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.rules, self.plan, self.copies = problem, rules, plan, copies
+        self.size = 0  # points in each replicate of each stratum
+        self._sequence = SobolNormals(max(s.dimension for s in plan.strata), rng)
+        self._shifts = [self._sequence.shifts(copies, rng)[:, : s.dimension] for s in plan.strata]
+        self._root = int(rng.integers(2**63))
+        self._sums = np.zeros((len(rules), copies, *problem.costs.matrix.shape))
+        self._peaks = np.zeros((len(rules), *problem.costs.matrix.shape))
+
+    @property
+    def draws(self) -> int:
+        return self.size * self.copies * len(self.plan.strata)
+
+    def extend(self, size: int, budget: Budget) -> None:
+        for copies, sums, peaks, draws in budget.run(self._run, self._tasks(size)):
+            self._sums[:, copies] += sums
+            np.maximum(self._peaks, peaks, out=self._peaks)
+            budget.report(draws)
+        self.size = size
+
+    def table(self, index: int = 0) -> ReplicatedConfusion:
+        population, rule, plan = self.problem.population, self.rules[index], self.plan
+        peaks = self._peaks[index]
+        known = population.priors if population.stratified else None
+        if not plan.targeted or not self.problem.costs.wrong.ravel() @ peaks.ravel():
+            heaviest = 1.0 if known is None else len(plan.strata) * known[:, None]
+            peaks = np.maximum(peaks, heaviest)
+        smooth = plan.smooth and is_posterior_rule(rule, self.problem)
+        return ReplicatedConfusion(
+            raw=self._sums[index] * self.copies / self.draws,
+            priors=known,
+            steps=peaks / self.draws,
+            bias=np.zeros(peaks.shape) + plan.unseen + population.structure.error,
+            smooth=rule.loss if smooth and self.size >= _FEWEST_SMOOTH_POINTS else None,
+        )
+
+    def _tasks(self, size: int) -> Iterator[tuple[int, slice, range]]:
+        for index, stratum in enumerate(self.plan.strata):
+            rows = chunk_rows(max(stratum.dimension, len(self.problem.actions)))
+            step = min(rows, size - self.size)
+            together = max(rows // step, 1)
+            for first in range(0, self.copies, together):
+                for start in range(self.size, size, step * _CHUNKS_PER_TASK):
+                    stop = min(start + step * _CHUNKS_PER_TASK, size)
+                    yield index, slice(first, first + together), range(start, stop, step)
+
+    def _run(self, task: tuple[int, slice, range]) -> tuple[slice, Floats, Floats, int]:
+        index, copies, starts = task
+        shifts = self._shifts[index][copies]
+        rng = np.random.default_rng([self._root, index, copies.start, starts.start])
+        sums, peaks = np.zeros(self._sums[:, copies].shape), np.zeros(self._peaks.shape)
+        for start in starts:
+            normals = self._sequence.normals(shifts, start, min(starts.step, starts.stop - start))
+            rows, weights = self.plan.strata[index].points(normals, rng)
+            for at, rule in enumerate(self.rules):
+                if is_posterior_rule(rule, self.problem):
+                    actions = cheapest(weights, rule.loss)
+                else:
+                    assert rows is not None
+                    actions = rule.decide(rows).astype(np.intp)
+                _accumulate(np.ascontiguousarray(weights), actions, sums[at], peaks[at])
+        return copies, sums, peaks, len(shifts) * (starts.stop - starts.start)
+
+
+def is_posterior_rule(rule: Rule, problem: Problem) -> bool:
+    """Whether the rule decides from the problem's own posterior, and so needs no features."""
+    return isinstance(rule, BayesRule) and rule.population is problem.population
+
+
+@kernel
+def _accumulate(weights: Floats, actions: Ints, sums: Floats, peaks: Floats) -> None:
+    count = len(actions) // len(sums)
+    for copy in range(len(sums)):
+        chosen = actions[copy * count : (copy + 1) * count]
+        for k in range(len(weights)):
+            row, totals, largest = weights[k, copy * count :], sums[copy, k], peaks[k]
+            for i in range(count):
+                totals[chosen[i]] += row[i]
+                if row[i] > largest[chosen[i]]:
+                    largest[chosen[i]] = row[i]
