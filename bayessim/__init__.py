@@ -21,6 +21,23 @@ _HOMES = {
     "bounds": "analytic",
     "bayes_error": "evaluate",
     "risk": "evaluate",
+    "BayesianLDA": "classifiers",
+    "BayesianLogistic": "classifiers",
+    "BayesianQDA": "classifiers",
+    "FitFailed": "classifiers",
+    "KNN": "classifiers",
+    "LDA": "classifiers",
+    "Logistic": "classifiers",
+    "QDA": "classifiers",
+    "RDA": "classifiers",
+    "fit": "classifiers",
+    "Simulation": "study.simulation",
+    "Study": "study.design",
+    "load_results": "study.results",
+    "load_problem": "config",
+    "load_study": "config",
+    "tidy_rows": "report.rows",
+    "run": "runner",
 }
 _SUBPACKAGES = ("analysis", "plots")
 

@@ -23,6 +23,12 @@ def number(value: Any, what: str, key: Key = ()) -> float:
     return float(value)
 
 
+def positive_number(value: Any, what: str, key: Key = ()) -> float:
+    if number(value, what, key) <= 0:
+        raise InputError(f"{what} is {value!r}; it must be above 0.", key)
+    return float(value)
+
+
 def whole_number(value: Any, what: str, least: int = 1, key: Key = ()) -> int:
     """An integer of at least `least`; 1e6 counts as one."""
     if number(value, what, key) != int(value) or value < least:

@@ -7,7 +7,20 @@ LIMITS = {
     "actions": 2_000,
     "features": 100_000,
     "draws": 10**11,
+    "curve points": 10_000,
     "sampled values": 10**9,
+    "config bytes": 8 * 2**20,
+    "config values, with aliases expanded,": 5_000_000,
+    "levels of nesting": 40,
+    "sweep axes": 20,
+    "sweep cells": 20_000,
+    "fits": 20_000_000,
+    "logistic coefficients": 20_000,
+    "posterior draws": 10**7,
+    "scoring values": 2 * 10**8,
+    "workers": 1_024,
+    "bytes in a table file": 4 * 10**9,
+    "table cells": 5 * 10**8,
 }
 
 

@@ -1,0 +1,28 @@
+"""Linear and quadratic discriminant analysis."""
+
+from bayessim.classifiers.base import Classifier
+from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.gaussian import fit_gaussians
+from bayessim.classifiers.samples import Samples
+
+
+class LDA(Classifier):
+    """Gaussian classes that share the covariance Σ_k Σ_i (x_i - m_k)(x_i - m_k)ᵀ / (n - K).
+
+    >>> LDA().fit([[-1], [1], [3], [5]], ["A", "A", "B", "B"]).predict_proba([[1]]).round(6)
+    array([[0.880797, 0.119203]])
+    """
+
+    def fit_many(self, samples: Samples) -> Fits:
+        return fit_gaussians(samples, "pooled").fits()
+
+
+class QDA(Classifier):
+    """Gaussian classes, each with its own covariance Σ_i (x_i - m_k)(x_i - m_k)ᵀ / (n_k - 1).
+
+    >>> QDA().fit([[-1], [0], [1], [2], [4], [6]], list("AAABBB")).predict_proba([[1.5]]).round(6)
+    array([[0.586471, 0.413529]])
+    """
+
+    def fit_many(self, samples: Samples) -> Fits:
+        return fit_gaussians(samples, "per_class").fits()

@@ -1,0 +1,99 @@
+"""Reading a linear or quadratic form out of a fitted scikit-learn classifier."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.linear_model import (
+    LogisticRegression,
+    Perceptron,
+    RidgeClassifier,
+    RidgeClassifierCV,
+    SGDClassifier,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.svm import SVC, LinearSVC, NuSVC
+
+from bayessim.core import QuadraticScores
+from bayessim.numerics.arrays import Floats, log
+
+_AFFINE = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA)
+_LINEAR = (
+    LinearDiscriminantAnalysis,
+    LinearSVC,
+    LogisticRegression,
+    Perceptron,
+    RidgeClassifier,
+    RidgeClassifierCV,
+    SGDClassifier,
+)
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Transformers and then the classifier, through any pipelines and finished searches."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    if not isinstance(estimator, Pipeline):
+        return [] if estimator is None or estimator == "passthrough" else [estimator]
+    return [inner for _, step in estimator.steps for inner in steps_of(step)]
+
+
+def extract_form(estimator: Any, rows: Floats) -> QuadraticScores | None:
+    """The scores that its attributes describe, in the order of its `classes_`; yet unchecked."""
+    *transformers, final = steps_of(estimator)
+    if not all(type(step) in _AFFINE and not getattr(step, "clip", False) for step in transformers):
+        return None
+    origin = rows.mean(axis=0)
+    if not transformers:
+        return _form_about(final, origin)
+    spread = np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1.0)
+    probes = np.vstack([origin, origin + np.diag(spread)])
+    images, steps = probes.copy(), np.diag(probes[1:]) - origin
+    for transformer in transformers:
+        images = np.asarray(transformer.transform(images))
+    inner = _form_about(final, images[0])
+    return inner and _pulled_back(inner, origin, (images[1:] - images[0]) / steps[:, None])
+
+
+def _form_about(final: Any, origin: Floats) -> QuadraticScores | None:
+    if isinstance(final, QuadraticDiscriminantAnalysis):
+        pairs = zip(final.rotations_, final.scalings_, strict=True)
+        precisions = np.array([axes / variances @ axes.T for axes, variances in pairs])
+        centred = final.means_ - origin
+        linear = np.einsum("kij,kj->ki", precisions, centred)
+        constant = log(final.priors_) - np.array([np.log(v).sum() for v in final.scalings_]) / 2
+    elif isinstance(final, GaussianNB):
+        precisions, centred = 1 / final.var_, final.theta_ - origin
+        linear = precisions * centred
+        constant = log(final.class_prior_) - np.log(final.var_).sum(axis=1) / 2
+    else:
+        return _linear_about(final, origin)
+    return QuadraticScores(
+        origin, constant - (linear * centred).sum(1) / 2, linear, precisions / -2
+    )
+
+
+def _linear_about(final: Any, origin: Floats) -> QuadraticScores | None:
+    # With more classes an SVC takes a vote of pairs, which no single set of scores describes.
+    one_plane = isinstance(final, SVC | NuSVC) and final.kernel == "linear"
+    if not (isinstance(final, _LINEAR) or (one_plane and len(final.classes_) == 2)):
+        return None
+    linear = np.atleast_2d(final.coef_).astype(float)
+    constant = linear @ origin + final.intercept_
+    if len(linear) == 1:
+        linear, constant = np.vstack([np.zeros_like(linear), linear]), np.append(0.0, constant)
+    return QuadraticScores(origin, constant, linear)
+
+
+def _pulled_back(form: QuadraticScores, origin: Floats, slopes: Floats) -> QuadraticScores:
+    """The form in x, where its own features are form.origin + (x - origin) @ slopes."""
+    quadratic = form.quadratic
+    if quadratic is not None and quadratic.ndim == 3:
+        quadratic = slopes @ quadratic @ slopes.T
+    elif quadratic is not None and ((slopes != 0).sum(axis=0) <= 1).all():
+        quadratic = quadratic @ slopes.T**2
+    elif quadratic is not None:
+        quadratic = (slopes * quadratic[:, None]) @ slopes.T
+    return QuadraticScores(origin, form.constant, form.linear @ slopes.T, quadratic)

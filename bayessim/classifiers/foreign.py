@@ -1,0 +1,168 @@
+"""Fitting any scikit-learn classifier."""
+
+import re
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import has_fit_parameter
+
+from bayessim.classifiers.extraction import extract_form, steps_of
+from bayessim.classifiers.fits import FitFailed, Fits, Scorer, fit_each
+from bayessim.classifiers.samples import Samples
+from bayessim.core import InputError, QuadraticScores
+from bayessim.numerics.arrays import Floats, Ints, log, softmax
+
+_PROBES = 128
+_LONGEST_CAUSE = 200
+
+
+def fit_foreign(estimator: Any, samples: Samples, priors: Floats | None) -> Fits:
+    """A fresh clone for each set. One that gives only labels meets `priors` by weighting rows."""
+    labels_only = not hasattr(estimator, "predict_proba")
+    logistic = isinstance(steps_of(estimator)[-1], LogisticRegression)
+    fit_one = partial(_fit_one, estimator, samples, priors if labels_only else None, logistic)
+    fits = fit_each(samples, fit_one, ["unconverged", *["separated"] * logistic])
+    return replace(fits, labels_only=labels_only)
+
+
+@dataclass(frozen=True, eq=False)
+class _Predictions:
+    """An estimator, seen through float rows and class positions."""
+
+    estimator: Any
+    names: Any  # (K,) the labels that it is shown
+    columns: tuple[str, ...] | None  # None unless it picks columns by name
+
+    def table(self, rows: Floats) -> Any:
+        import pandas as pd
+
+        # A copy, because a scaler with copy=False would write into rows that others share.
+        return pd.DataFrame(rows, columns=self.columns, copy=True) if self.columns else rows.copy()
+
+    @property
+    def order(self) -> Ints:
+        """The position of each class among the estimator's."""
+        own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.names))).tolist()
+        return np.array([own.index(name) for name in self.names.tolist()])
+
+    def __call__(self, rows: Floats) -> Floats:
+        with warnings.catch_warnings(action="ignore"):
+            if not hasattr(self.estimator, "predict_proba"):
+                chosen = np.reshape(self.estimator.predict(self.table(rows)), (-1, 1))
+                chances = (chosen == self.names).astype(float)
+            else:
+                chances = np.asarray(self.estimator.predict_proba(self.table(rows)), dtype=float)
+                chances = chances[:, self.order]
+        if not ((chances >= 0).all() and (chances.sum(axis=1) > 0).all()):
+            raise FitFailed("Its predictions are not probabilities or names of the classes.")
+        return log(chances)
+
+
+def _fit_one(
+    template: Any,
+    samples: Samples,
+    priors: Floats | None,
+    logistic: bool,
+    rows: Floats,
+    labels: Ints,
+    seed: int,
+) -> tuple[Scorer, dict[str, Any]]:
+    seen = _prepared(template, samples, seed)
+    rows, labels, weighting = _weighted(seen.estimator, rows, labels, priors, seed)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            seen.estimator.fit(seen.table(rows), seen.names[labels], **weighting)
+            scorer = _checked_form(seen, rows) or seen
+            if scorer is seen:
+                seen(rows[:2])  # some faults, such as too few neighbours, show only on predicting
+        except Exception as error:  # other people's code may fail in any way
+            raise as_failure(error) from error
+    found = {
+        "unconverged": any(issubclass(each.category, ConvergenceWarning) for each in caught),
+        "priors": _own_priors(seen, labels),
+    }
+    if logistic:
+        found["separated"] = (scorer(rows).argmax(axis=1) == labels).all()
+    return scorer, found
+
+
+def as_failure(error: Exception) -> InputError:
+    """A bad parameter is the user's to correct; anything else is one failed fit."""
+    if type(error).__name__ == "InvalidParameterError":
+        return InputError(str(error))
+    cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
+    return FitFailed(cause if isinstance(error, FitFailed) else f"{type(error).__name__}: {cause}")
+
+
+def _prepared(template: Any, samples: Samples, seed: int) -> _Predictions:
+    estimator = clone(template)
+    parameters = estimator.get_params()
+    unseeded = [n for n, v in parameters.items() if n.endswith("random_state") and v is None]
+    if unseeded:
+        estimator.set_params(**{name: (seed + i) % 2**32 for i, name in enumerate(unseeded)})
+    numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in samples.classes)
+    names = np.array(samples.classes).astype(int if numbered else str)
+    by_name = any(hasattr(value, "transformers") for value in parameters.values())
+    return _Predictions(estimator, names, samples.columns if by_name else None)
+
+
+def _weighted(
+    estimator: Any, rows: Floats, labels: Ints, priors: Floats | None, seed: int
+) -> tuple[Floats, Ints, dict[str, Floats]]:
+    """Rows, labels and keywords for `fit` under which the classes have these priors."""
+    if priors is None:
+        return rows, labels, {}
+    weights, keyword = (priors * len(labels) / np.bincount(labels))[labels], ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        keyword += f"{name}__"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return rows, labels, {f"{keyword}sample_weight": weights}
+    # Each row is repeated in proportion to its weight, and the lightest appear once.
+    copies = np.minimum(weights / weights.min(), 1000) + np.random.default_rng(seed).random(
+        len(rows)
+    )
+    kept = np.repeat(np.arange(len(rows)), copies.astype(int))
+    return rows[kept], labels[kept], {}
+
+
+def _own_priors(seen: _Predictions, labels: Ints) -> Floats:
+    """The class priors within its posteriors, which its own parameters may have set."""
+    final = steps_of(seen.estimator)[-1]
+    for name in ("priors_", "class_prior_"):
+        if np.shape(getattr(final, name, None)) == seen.names.shape:
+            return np.maximum(getattr(final, name)[seen.order], 1e-300)
+    if hasattr(final, "class_log_prior_"):
+        return np.exp(final.class_log_prior_)[seen.order]
+    counts = np.bincount(labels).astype(float)
+    weights = getattr(final, "class_weight", None)
+    if isinstance(weights, str):
+        counts[:] = 1
+    elif weights is not None:
+        counts *= compute_class_weight(weights, classes=seen.names, y=seen.names[labels])
+    return counts / counts.sum()
+
+
+def _checked_form(seen: _Predictions, rows: Floats) -> QuadraticScores | None:
+    """Its form, if that repeats its own predictions on training rows and far beyond them."""
+    form = extract_form(seen.estimator, rows)
+    if form is None:
+        return None
+    order, curve = seen.order, form.quadratic
+    curve = None if curve is None else curve[order]
+    form = QuadraticScores(form.origin, form.constant[order], form.linear[order], curve)
+    stretch = np.geomspace(0.1, 10, _PROBES)[:, None] * rows.std(axis=0)
+    around = form.origin + stretch * np.random.default_rng(0).standard_normal(stretch.shape)
+    probes = np.vstack([rows[:_PROBES], around])
+    ours, theirs = softmax(form(probes)), np.exp(seen(probes))
+    if hasattr(seen.estimator, "predict_proba"):
+        return form if np.abs(ours - theirs).max() < 1e-6 else None
+    return form if ((ours * theirs).sum(axis=1) > ours.max(axis=1) - 1e-9).all() else None
