@@ -94,10 +94,10 @@ def _checked(rule: Any, problem: Problem) -> Rule:
             "fit it to this problem."
         )
     population = problem.population
-    if isinstance(rule, BayesRule) and rule.population is not population:
-        if rule.population.shares_densities_with(population):
-            odds = rule.population.priors / population.priors
-            return BayesRule(population, rule.actions, rule.loss * odds[:, None])
+    foreign = isinstance(rule, BayesRule) and rule.population is not population
+    if foreign and rule.population.shares_densities_with(population):
+        odds = rule.population.priors / population.priors
+        return BayesRule(population, rule.actions, rule.loss * odds[:, None])
     return rule
 
 
@@ -134,20 +134,20 @@ def _regret(problem: Problem, rule: Rule, ecm: Estimate, budget: Budget, seed: S
     """Exact where both risks are; otherwise on shared points, where it cannot be negative."""
     if ecm.method == "analytic":
         try:
-            return _difference(
+            return difference(
                 ecm, _solve(problem, problem.oracle).table.total(problem.costs.matrix)
             )
         except Declined:
             pass
     quiet, rng = replace(budget, progress=None), generator(seed)
     if problem.population.density_is_sampled:
-        return _difference(ecm, montecarlo.bracket(problem, problem.oracle, quiet, rng).ecm)
+        return difference(ecm, montecarlo.bracket(problem, problem.oracle, quiet, rng).ecm)
     regret = montecarlo.simulate(problem, rule, quiet, rng).regret
     assert regret is not None
     return regret
 
 
-def _difference(ecm: Estimate, best: Estimate) -> Estimate:
+def difference(ecm: Estimate, best: Estimate) -> Estimate:
     low, high = ecm.interval[0] - best.interval[1], ecm.interval[1] - best.interval[0]
     exact = best.method == "analytic"
     error = ecm.error + best.error if exact else math.hypot(ecm.error, best.error)

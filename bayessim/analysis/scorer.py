@@ -1,0 +1,94 @@
+"""Confusion tables of many Bayes rules on one population."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayessim import analytic, montecarlo
+from bayessim.core import BayesRule, Confusion, Declined, InputError, Population, Problem, Seed
+from bayessim.core.checks import generator, whole_number
+from bayessim.core.errors import suggest
+from bayessim.core.limits import check_limit
+from bayessim.montecarlo.replicates import ReplicatedConfusion
+from bayessim.numerics.arrays import Floats
+from bayessim.numerics.decision import cheapest, least_loss
+
+DRAWS = 2**16
+METHODS = ("auto", "analytic", "simulate")
+# This method takes about a second a rule, which a curve of a hundred rules cannot afford.
+_SLOW = "three directions"
+_ACCURACY = 1e-6
+
+
+def as_problem(given: Problem | Population) -> Problem:
+    return given if isinstance(given, Problem) else Problem(given)
+
+
+class Scorer:
+    """Scores the Bayes rule of any loss matrix: analytically, or else on one set of points.
+
+    Sharing the points makes a simulated curve smooth, and as cheap as one simulation.
+    """
+
+    def __init__(
+        self,
+        problem: Problem | Population,
+        method: str = "auto",
+        draws: int = DRAWS,
+        rng: Seed = None,
+    ) -> None:
+        if method not in METHODS:
+            raise InputError(f"method is {method!r}. {suggest(method, METHODS)}")
+        self.problem = as_problem(problem)
+        self.population = self.problem.population
+        self.population.require_density()
+        self._method, self._rng = method, generator(rng)
+        self._draws = whole_number(draws, "draws")
+        self._solved_any = False
+
+    def rule(self, loss: Floats) -> BayesRule:
+        actions = self.problem.actions
+        if loss.shape[1] != len(actions):
+            actions = (*self.problem.classes, "reject")
+        return BayesRule(self.population, actions, loss)
+
+    def table(self, loss: Floats) -> Confusion:
+        if self._method == "simulate":
+            return self._simulated(loss)
+        try:
+            solution = analytic.solve(self.population, self.rule(loss), _ACCURACY)
+        except Declined:
+            if self._method == "analytic":
+                raise
+            self._method = "auto" if self._solved_any else "simulate"
+            return self._simulated(loss)
+        self._solved_any = True
+        if self._method == "auto" and _SLOW in solution.detail:
+            self._method = "simulate"
+        return solution.table
+
+    @cached_property
+    def _points(self) -> montecarlo.ScoringPoints:
+        check_limit("sampled values", self._draws * len(self.population.columns))
+        return montecarlo.scoring_points(self.problem, self._draws, self._rng)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.ascontiguousarray(self._points.weights.T)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return self.population.log_joint(self._points.rows)
+
+    def _simulated(self, loss: Floats) -> Confusion:
+        points, weights = self._points, self._weights
+        actions = cheapest(weights, loss) if points.exact else least_loss(self._scores, loss)
+        copies, width = points.replicate.max() + 1, loss.shape[1]
+        cells = points.replicate * width + actions
+        sums = [np.bincount(cells, row, copies * width).reshape(copies, width) for row in weights]
+        return ReplicatedConfusion(
+            raw=np.stack(sums, axis=1) * copies,
+            priors=self.population.priors if self.population.stratified else None,
+            steps=np.broadcast_to(weights.max(axis=1, keepdims=True), loss.shape),
+            bias=np.full(loss.shape, self.population.structure.error),
+        )

@@ -1,0 +1,134 @@
+"""The rule for someone who will not guess the priors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import LinearConstraint, linprog, minimize
+
+from bayessim.analysis.finding import Finding, derived, quoted
+from bayessim.analysis.scorer import Scorer
+from bayessim.core import Confusion, Estimate, Population, Problem
+from bayessim.numerics.arrays import Floats
+
+_LEAST_PRIOR = 1e-12
+_GAP = 1e-7
+_STEPS_PER_CLASS, _MOST_STEPS = 30, 300
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The Bayes rule for some priors."""
+
+    priors: Floats
+    loss: Floats
+    table: Confusion
+    class_costs: Floats  # (K,) the expected cost given each class
+    ecm: Estimate  # under its own priors
+
+
+class _Game:
+    """Nature picks the priors. The Bayes risk is concave in them, with the class costs as slope."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.costs = scorer, scorer.problem.costs.matrix
+        self.trials: list[_Trial] = []
+        self.start = np.full(len(self.costs), 1 / len(self.costs))
+        self.scale = self.play(self.start).class_costs.max() or 1.0
+        self.steps = min(_STEPS_PER_CLASS * len(self.costs), _MOST_STEPS)
+
+    def play(self, priors: Floats) -> _Trial:
+        priors = np.maximum(priors, _LEAST_PRIOR)
+        priors /= priors.sum()
+        loss = self.costs * (priors / self.scorer.population.priors)[:, None]
+        table = self.scorer.table(loss)
+        class_costs = (table.values * self.costs).sum(axis=1)
+        self.trials.append(_Trial(priors, loss, table, class_costs, table.total(loss)))
+        return self.trials[-1]
+
+    @property
+    def least_favourable(self) -> _Trial:
+        return max(self.trials, key=lambda trial: trial.ecm.value)
+
+    def climb(self) -> None:
+        """Quasi-Newton steps, which settle a smooth problem quickly."""
+
+        def descent(priors: Floats) -> tuple[float, Floats]:
+            slope = -self.play(priors).class_costs / self.scale
+            return slope @ priors, slope
+
+        def stop_when_spent(intermediate_result: Any) -> None:
+            if len(self.trials) > self.steps:
+                raise StopIteration
+
+        minimize(
+            descent,
+            self.start,
+            jac=True,
+            method="SLSQP",
+            bounds=[(0, 1)] * len(self.start),
+            constraints=LinearConstraint(np.ones_like(self.start), 1, 1),
+            options={"ftol": 1e-14},
+            callback=stop_when_spent,
+        )
+
+    def close_gap(self) -> float:
+        """Cutting planes, which settle a discrete problem exactly. Returns what may be left."""
+        for _ in range(self.steps):
+            ceiling, priors = self._best_lottery()
+            floor = self.least_favourable.ecm
+            if ceiling - floor.value <= _GAP * ceiling + floor.error:
+                break
+            self.play(priors)
+        return max(ceiling - self.least_favourable.ecm.value, 0.0)
+
+    def _best_lottery(self) -> tuple[float, Floats]:
+        """The worst-case cost of the best mixture of the rules so far, and nature's reply."""
+        costs = np.array([trial.class_costs for trial in self.trials]) / self.scale
+        costs = costs[costs.max(axis=1) < 1e9]  # larger entries would swamp the solver
+        # With 1 added to every cost, the game is: most total weight at no class cost above 1.
+        solved = linprog(-np.ones(len(costs)), costs.T + 1, np.ones(len(self.costs)))
+        ceiling = (solved.x @ costs).max() / solved.x.sum()
+        return ceiling * self.scale, solved.ineqlin.marginals / solved.ineqlin.marginals.sum()
+
+
+def minimax(problem: Problem | Population, **options: Any) -> Finding:
+    """The rule whose expected cost is least under the worst priors.
+
+    `value` is max over priors of the Bayes risk, which no rule can beat, and the column `prior`
+    holds the priors that reach it. `rule` has the `class_cost` given each class, the largest being
+    `worst_cost`. That equals `value` unless ties, as on discrete features, call for a lottery.
+
+    >>> import bayessim as bs, pymc as pm
+    >>> classes = {"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)}
+    >>> round(bs.analysis.minimax(bs.from_distributions(classes, [0.9, 0.1])).value.value, 6)
+    0.158655
+    """
+    scorer = Scorer(problem, **options)
+    game = _Game(scorer)
+    game.climb()
+    gap, hardest = game.close_gap(), game.least_favourable
+    value = derived(hardest.ecm.value, hardest.ecm.error + gap, [hardest.ecm])
+    safest = min(game.trials, key=lambda trial: trial.class_costs.max())
+    class_costs = _class_costs(scorer, safest.table)
+    worst = max(class_costs, key=float)
+    oracle_worst = max(_class_costs(scorer, scorer.table(game.costs)), key=float)
+    summary = (
+        f"Whatever the priors, the minimax rule costs at most {quoted(worst)}; the Bayes rule for "
+        f"the stated priors could cost up to {quoted(oracle_worst)}."
+    )
+    if worst.interval[0] > value.interval[1] * 1.001:
+        summary += f" Settling ties by lot lowers the worst case to {quoted(value)}."
+    facts = {"value": value, "worst_cost": worst, "oracle_worst_cost": oracle_worst}
+    rows = [
+        {"true_class": name, "prior": prior, "class_cost": cost}
+        for name, prior, cost in zip(
+            scorer.problem.classes, hardest.priors.round(9), class_costs, strict=True
+        )
+    ]
+    return Finding.of(summary, facts, rows, scorer.rule(safest.loss))
+
+
+def _class_costs(scorer: Scorer, table: Confusion) -> list[Estimate]:
+    given_class = scorer.problem.costs.matrix / scorer.population.priors[:, None]
+    return [table.total(given_class * row[:, None]) for row in np.eye(len(given_class))]
