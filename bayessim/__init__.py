@@ -31,7 +31,7 @@ _HOMES = {
     "QDA": "classifiers",
     "RDA": "classifiers",
     "fit": "classifiers",
-    "Simulation": "study.simulation",
+    "Simulation": "study.settings",
     "Study": "study.design",
     "load_results": "study.results",
     "load_problem": "config",

@@ -1,0 +1,48 @@
+"""`bayessim experiments`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayessim.cli import options
+from bayessim.cli.output import say, working
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def experiments(
+    folder: Annotated[Path, typer.Argument(help="A folder of configs.")],
+    out: Annotated[Path, typer.Option(help="Gets a folder for each config.")] = Path("results"),
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    report: options.Report = True,
+) -> None:
+    """Run every config in a folder, and end with one table of analytic against simulated values."""
+    from bayessim import runner
+    from bayessim.config import load_study
+    from bayessim.report.rows import verdict
+    from bayessim.report.terminal import comparison
+
+    with working("Checking"):
+        studies = {name: load_study(path) for name, path in _configs(folder).items()}
+    how: dict[str, Any] = {"workers": workers, "client": scheduler, "report": report}
+    trees = {}
+    for number, (name, study) in enumerate(studies.items(), start=1):
+        say(f"{number}/{len(studies)} {name}")
+        with working(name) as progress:
+            trees[name] = runner.run(study, out / name, progress=progress, **how)
+    say(f"Results in {out}\n")
+    print(comparison(trees))
+    if not all(verdict(tree).agrees for tree in trees.values()):
+        raise typer.Exit(1)
+
+
+def _configs(folder: Path) -> dict[str, Path]:
+    from bayessim.core import InputError
+    from bayessim.core.checks import distinct_names
+
+    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+    if not paths:
+        raise InputError(f"{folder} holds no configs; give a folder of YAML or JSON files.")
+    return dict(zip(distinct_names((path.stem for path in paths), "configs"), paths, strict=True))

@@ -1,0 +1,39 @@
+"""`bayessim run`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayessim.cli import options
+from bayessim.cli.output import working
+from bayessim.cli.summary import finish, show
+
+
+def run(
+    config: options.Config,
+    out: Annotated[
+        Path | None, typer.Option(help="The results folder.", show_default="results/NAME")
+    ] = None,
+    json: options.Json = False,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    report: options.Report = True,
+) -> None:
+    """Compare analytic with simulated values, and classifiers with the oracle."""
+    from bayessim import runner
+
+    folder, stdout = out or Path("results", config.stem), sys.stdout
+
+    def print_results(tree: Any) -> None:
+        with redirect_stdout(stdout):
+            show(tree, json)
+
+    with working(config.stem) as progress:
+        how: dict[str, Any] = {"workers": workers, "client": scheduler, "report": report}
+        tree = runner.run(config, folder, progress=progress, on_results=print_results, **how)
+    files = ", ".join(name for name in runner.FILES if (folder / name).exists())
+    print(f"\nResults      {folder}: {files}", file=sys.stderr if json else stdout)
+    finish(tree)

@@ -1,0 +1,37 @@
+"""`bayessim summary`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayessim.cli import options
+from bayessim.cli.output import print_json, say
+
+
+def summary(
+    folder: Annotated[Path, typer.Argument(help="A results folder, or its results.nc.")],
+    json: options.Json = False,
+) -> None:
+    """Print saved results, with no recomputation."""
+    from bayessim.study.results import load_results
+
+    tree = load_results(folder)
+    show(tree, json)
+    finish(tree)
+
+
+def show(tree: Any, json: bool) -> None:
+    from bayessim.report.rows import tidy_rows
+    from bayessim.report.terminal import screen
+
+    print_json(tidy_rows(tree)) if json else print(screen(tree), flush=True)
+
+
+def finish(tree: Any) -> None:
+    """End with status 1 when the methods disagree."""
+    from bayessim.report.rows import verdict
+
+    if not (judged := verdict(tree)).agrees:
+        say(judged.sentence)
+        raise typer.Exit(1)

@@ -1,0 +1,100 @@
+"""The `classifiers` section: built-in classifiers by name, and any other by its class."""
+
+import ast
+import inspect
+import sys
+from importlib import import_module, metadata
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from bayessim.core import InputError
+from bayessim.core.checks import Key, distinct_names
+from bayessim.core.errors import suggest
+from bayessim.core.sections import check_keys, construct, mapping, names, text, under
+
+_KEY = ("classifiers",)
+_EXAMPLE = "sklearn.ensemble.RandomForestClassifier"
+
+
+def estimators(section: Any) -> dict[str, Any]:
+    if isinstance(section, list | str):
+        section = dict.fromkeys(distinct_names(names(section, _KEY), "classifiers"))
+    given = {} if section is None else mapping(section, _KEY, "{lda: {}, knn: {k: 15}}")
+    return {name: _estimator(name, spec, (*_KEY, name)) for name, spec in given.items()}
+
+
+def _estimator(name: str, spec: Any, key: Key) -> Any:
+    from bayessim.classifiers import make_classifier  # loads scikit-learn
+
+    spec = {} if spec is None else mapping(spec, key, "{k: 15}, or {} for the defaults")
+    params = spec
+    if "estimator" in spec:
+        check_keys(spec, ("estimator", "params"), key)
+        name = text(spec["estimator"], (*key, "estimator"))
+        params = mapping(spec.get("params") or {}, (*key, "params"), "{n_estimators: 200}")
+    if "estimator" not in spec or "." not in name:
+        with under(key):
+            return make_classifier(name, params)
+    kind = _classifier_class(name, (*key, "estimator"))
+    nested = {
+        param: _estimator(param, value, (*key, "params", param))
+        for param, value in params.items()
+        if isinstance(value, dict) and "estimator" in value
+    }
+    return construct(kind, params | nested, (*key, "params"))
+
+
+def _classifier_class(path: str, key: Key) -> type:
+    from sklearn.base import ClassifierMixin
+
+    module, _, name = path.rpartition(".")
+    refusal = f"{path!r} is not a scikit-learn classifier class; name one, such as {_EXAMPLE}."
+    if not _may_import(module, name):
+        raise InputError(refusal, key)
+    try:
+        contents = import_module(module)
+    except ImportError as error:
+        raise InputError(f"Cannot import {module!r}: {error}; check the name.", key) from None
+    if not hasattr(contents, name):
+        raise InputError(f"{module} has no {name!r}. {suggest(name, dir(contents))}", key)
+    kind = getattr(contents, name)
+    methods = all(hasattr(kind, method) for method in ("fit", "predict", "get_params"))
+    if not (inspect.isclass(kind) and methods) or inspect.isabstract(kind):
+        raise InputError(refusal, key)
+    if (
+        not issubclass(kind, ClassifierMixin)
+        and "Classifier" not in name
+        and not hasattr(kind, "predict_proba")
+    ):
+        raise InputError(refusal, key)
+    return kind
+
+
+def _may_import(module: str, name: str) -> bool:
+    """Importing runs code, so first see, without doing so, that a classifier is to be had there."""
+    parts = module.split(".")
+    if not all(p.isidentifier() and p not in ("__main__", "tests", "conftest") for p in parts):
+        return False
+    if parts[0] in sys.stdlib_module_names:
+        return False
+    if parts[0] in ("sklearn", "bayessim") or _defines_estimator(parts, name):
+        return True
+    owners = metadata.packages_distributions().get(parts[0], ())
+    needs = (need for owner in owners for need in metadata.requires(owner) or ())
+    return "Classifier" in name and any(need.startswith("scikit-learn") for need in needs)
+
+
+def _defines_estimator(parts: list[str], name: str) -> bool:
+    spec = find_spec(parts[0])
+    for part in parts[1:]:
+        places = spec and spec.submodule_search_locations
+        spec = PathFinder.find_spec(part, list(places)) if places else None
+    if not (spec and spec.origin and spec.origin.endswith(".py")):
+        return False
+    source = Path(spec.origin).read_bytes()
+    classes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ClassDef))
+    return any(node.name == name for node in classes) and (
+        b"sklearn" in source or b"def fit" in source
+    )

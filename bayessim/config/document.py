@@ -1,0 +1,162 @@
+"""A YAML or JSON file as plain values, and the line on which each key stands."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from bayessim.core.checks import Key
+from bayessim.core.errors import InputError
+from bayessim.core.limits import LIMITS, check_limit
+
+_STANDARD = "tag:yaml.org,2002:"
+_TYPED = {_STANDARD + kind for kind in ("int", "float", "bool", "null")}
+
+
+def read(path: Path) -> Any:
+    """Mappings, lists, numbers and text. Keys are text as typed, so a class may be named `no`."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(LIMITS["config bytes"] + 1)
+    except OSError as error:
+        raise InputError(f"{error.strerror}; `bayessim init` writes a config to start.") from None
+    check_limit("config bytes", max(len(raw), path.stat().st_size))
+    try:
+        return _bounded(_from_json(raw) if path.suffix.lower() == ".json" else _from_yaml(raw))
+    except RecursionError:
+        limit = LIMITS["levels of nesting"]
+        raise InputError(f"The nesting is past the limit of {limit} levels.") from None
+    except (ReaderError, UnicodeError):
+        raise InputError("This is not UTF-8 text; save the file with that encoding.") from None
+    except InputError:
+        raise
+    except (YAMLError, ValueError, AssertionError, KeyError) as error:
+        raise InputError(_syntax_fault(error)) from None
+
+
+@contextmanager
+def locating(path: Path) -> Iterator[None]:
+    """Put the file, line and key before the message of any fault in the input."""
+    try:
+        yield
+    except InputError as error:
+        line = _line(path, error.key)
+        place = f"{path}, line {line}" if line else str(path)
+        key = ".".join(map(str, error.key))
+        raise InputError(": ".join(filter(None, [place, key, str(error)])), error.key) from None
+
+
+def _from_json(raw: bytes) -> Any:
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for name, value in pairs:
+            if name in entries:
+                raise InputError(f"The key {name!r} appears twice; remove or rename one.")
+            entries[name] = value
+        return entries
+
+    return json.loads(raw, object_pairs_hook=mapping)
+
+
+def _parser() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.composer.warn_double_anchors = False
+    return yaml
+
+
+def _from_yaml(raw: bytes) -> Any:
+    yaml = _parser()
+    built: dict[Node, Any] = {}  # an alias shares its anchor's value, so nothing expands here
+
+    def value(node: Node) -> Any:
+        if node not in built:
+            built[node] = build(node)
+        return built[node]
+
+    def build(node: Node) -> Any:
+        if not str(node.tag).startswith(_STANDARD) or "python" in str(node.tag):
+            raise InputError(f"{_where(node)} has the tag {node.tag}; a config takes no tags.")
+        if isinstance(node, SequenceNode):
+            return [value(item) for item in node.value]
+        if isinstance(node, MappingNode):
+            return _mapping([(name, value(item)) for name, item in node.value])
+        return yaml.constructor.construct_object(node) if node.tag in _TYPED else node.value
+
+    root = yaml.compose(raw)
+    return None if root is None else value(root)
+
+
+def _mapping(pairs: list[tuple[Node, Any]]) -> dict[str, Any]:
+    inherited: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for name, value in pairs:
+        if not isinstance(name, ScalarNode):
+            raise InputError(f"{_where(name)} has a list or mapping for a key; use a name.")
+        if name.tag == _STANDARD + "merge":
+            for parent in value if isinstance(value, list) else [value]:
+                if not isinstance(parent, dict):
+                    raise InputError(f"{_where(name)}: << takes a mapping, such as *anchor.")
+                inherited = parent | inherited
+        elif name.value in own:
+            raise InputError(f"{_where(name)} has a duplicate key {name.value!r}; remove one.")
+        else:
+            own[name.value] = value
+    return inherited | own
+
+
+def _bounded(root: Any) -> Any:
+    """`root`, unless it is too deep or too large once its aliases are written out."""
+    measured: dict[int, tuple[int, int]] = {}
+
+    def size_and_depth(value: Any) -> tuple[int, int]:
+        if isinstance(value, int) and value.bit_length() > 1000:
+            raise InputError("A whole number has over 300 digits; check it.")
+        if not isinstance(value, dict | list) or not value:
+            return 1 + (len(value) // 8 if isinstance(value, str) else 0), 0
+        if id(value) not in measured:
+            items = value.values() if isinstance(value, dict) else value
+            sizes, depths = zip(*map(size_and_depth, items), strict=True)
+            check_limit("config values, with aliases expanded,", sum(sizes))
+            check_limit("levels of nesting", 1 + max(depths))
+            measured[id(value)] = sum(sizes), 1 + max(depths)
+        return measured[id(value)]
+
+    size_and_depth(root)
+    return root
+
+
+def _where(node: Node) -> str:
+    return f"Line {node.start_mark.line + 1}"
+
+
+def _syntax_fault(error: Any) -> str:
+    if not getattr(error, "problem_mark", None):
+        return f"The syntax is wrong: {error}."
+    cause = ", ".join(filter(None, [error.context, error.problem]))
+    line, column = error.problem_mark.line + 1, error.problem_mark.column + 1
+    remedy = "Check the brackets, the indentation (spaces, no tabs) and the space after each colon"
+    return f"The YAML is wrong at line {line}, column {column}: {cause}. {remedy}."
+
+
+def _line(path: Path, key: Key) -> int | None:
+    """The line of the longest start of `key` that the file has."""
+    line, node = None, None
+    with suppress(OSError, YAMLError):
+        # Parsing a very large file again would delay the message.
+        node = _parser().compose(path) if key and path.stat().st_size < 2**17 else None
+    for part in key:
+        if isinstance(node, MappingNode):
+            found = [pair for pair in node.value if pair[0].value == str(part)]
+        elif isinstance(node, SequenceNode):
+            found = [(item, item) for i, item in enumerate(node.value) if i == part]
+        else:
+            break
+        if not found:
+            break
+        line, node = found[0][0].start_mark.line + 1, found[0][1]
+    return line

@@ -1,0 +1,68 @@
+"""The `model` section: a PyMC model from a Python file, the only code that a config runs."""
+
+import os
+import runpy
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bayessim.core import InputError, Population
+from bayessim.core.errors import suggest
+from bayessim.core.sections import check_arguments, check_keys, mapping, names, text, under
+from bayessim.models import from_model
+
+_KEY = ("model",)
+
+
+class ModelFiles:
+    """Builds the models of one config, and runs each file once however large the sweep."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._contents: dict[Path, dict[str, Any]] = {}
+
+    def population(self, section: Any) -> Population:
+        section = mapping(section, _KEY, "{file: model.py, function: build, label: y}")
+        known = ("file", "function", "args", "label", "features", "classes")
+        check_keys(section, known, _KEY, required=["file"])
+        path = existing_file(self._folder, section["file"], (*_KEY, "file"))
+        function = self._function(path, text(section.get("function", "build"), (*_KEY, "function")))
+        arguments = mapping(section.get("args") or {}, (*_KEY, "args"), "{noise: 1}")
+        check_arguments(function, arguments, (*_KEY, "args"))
+        with _faults_in(path):
+            model = function(**arguments)
+        if isinstance(model, Population):
+            check_keys(section, known[:3], _KEY)
+            return model
+        lists = {k: names(section[k], (*_KEY, k)) for k in ("features", "classes") if k in section}
+        with under(_KEY):
+            return from_model(model, text(section.get("label", "y"), (*_KEY, "label")), **lists)
+
+    def _function(self, path: Path, name: str) -> Any:
+        if path not in self._contents:
+            with _faults_in(path):
+                self._contents[path] = runpy.run_path(str(path))
+        functions = {k: value for k, value in self._contents[path].items() if callable(value)}
+        if name not in functions:
+            remedy = suggest(name, functions) if functions else "Define it there."
+            raise InputError(f"{path} has no function {name!r}. {remedy}", (*_KEY, "function"))
+        return functions[name]
+
+
+def existing_file(folder: Path, name: Any, key: tuple[str, ...]) -> Path:
+    path = folder / os.path.expanduser(text(name, key).replace("\\", "/"))
+    if not os.path.isfile(path):
+        raise InputError(f"There is no file {str(path)!r}; paths start at the config.", key)
+    return path
+
+
+@contextmanager
+def _faults_in(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        where = f"{path}, line {frames[-1].lineno}," if frames else path
+        raise InputError(f"{where} raised {type(error).__name__}: {error}", _KEY) from error

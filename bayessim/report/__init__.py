@@ -1,0 +1,1 @@
+"""Saved results as rows, text and pages."""

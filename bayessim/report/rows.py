@@ -1,0 +1,153 @@
+"""Results as tidy rows: one number a row, with its method and error."""
+
+import csv
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayessim.study.layout import cells
+from bayessim.study.sweep import cell_name
+from bayessim.study.tasks import Groups
+from bayessim.study.verdict import FALSE_ALARM_RATE
+
+type Row = dict[str, Any]
+type Cells = list[tuple[dict[str, Any], Groups, list[Row]]]  # sweep values, groups and rows
+
+LEADING_FIELDS = ("quantity", "rule", "method", "value", "error")
+NAMES = {"ecm": "ECM", "tpm": "TPM", "bayes_error": "Bayes error", "reject_rate": "Reject rate"}
+_NORMAL_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Verdict:
+    agrees: bool  # also True when there was nothing to compare
+    sentence: str
+
+
+def tidy_rows(tree: xr.DataTree) -> list[Row]:
+    """The rows of `table.csv` and `--json`. A row has only the fields that apply to it."""
+    return [row | values for values, groups in cells(tree) for row in cell_rows(groups)]
+
+
+def csv_text(rows: list[Row]) -> str:
+    """Text that a spreadsheet would run as a formula is kept as text by a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.DictWriter(
+        text, [*dict.fromkeys(chain(LEADING_FIELDS, *rows))], lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows({field: _csv_cell(value) for field, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"
+    return "" if isinstance(value, float) and math.isnan(value) else value
+
+
+def cell_rows(groups: Groups) -> Iterator[Row]:
+    for at in records(groups.get("oracle"), "value", "error", "lower", "upper", "log10"):
+        if not math.isnan(at["value"]):
+            ends = {"interval_low": at["lower"], "interval_high": at["upper"]}
+            yield _row(at, "bayes", at["method"]) | ends | _underflow(at)
+    for at in records(groups.get("bounds"), "value", "error", "log10"):
+        if not math.isnan(at["value"]):
+            yield _row(at, "bayes", "analytic") | _underflow(at)
+    for at in records(groups.get("thresholds"), "value"):
+        if not math.isnan(at["value"]):
+            yield _row(at | {"quantity": "threshold", "error": math.nan}, "bayes", "analytic")
+    yield from _classifier_rows(groups)
+
+
+def _classifier_rows(groups: Groups) -> Iterator[Row]:
+    fields = ("value", "error", "sd", "method", "failed", "replications")
+    for at in records(groups.get("performance"), *fields):
+        # A classifier whose every fit failed keeps its rows, so that the failures are seen.
+        wiped_out = at["failed"] == at["replications"] and at["quantity"] in (
+            "ecm",
+            "tpm",
+            "regret",
+        )
+        if math.isnan(at["value"]) and not wiped_out:
+            continue
+        sizes = {"n_train": int(at["n_train"]), "failed": int(at["failed"])}
+        sizes["n_replications"] = int(at["replications"])
+        yield _row(at, at["classifier"], at["method"]) | sizes | {"replication_sd": at["sd"]}
+    for at in records(groups.get("differences"), "value", "error", "method", "failed"):
+        if not math.isnan(at["value"]):
+            row = _row(at | {"quantity": "ecm_difference"}, at["classifier"], at["method"])
+            yield row | {
+                "n_train": int(at["n_train"]),
+                "failed": int(at["failed"]),
+                "against": at["against"],
+            }
+    for at in records(groups.get("sample_size"), "value", "lower", "upper", "margin"):
+        if not math.isnan(at["margin"]):
+            error = (at["upper"] - at["lower"]) / (2 * _NORMAL_95)
+            row = _row(
+                at | {"quantity": "sample_size", "error": error}, at["classifier"], "simulate"
+            )
+            yield row | {"interval_low": at["lower"], "interval_high": at["upper"]}
+
+
+def records(group: xr.Dataset | None, *names: str) -> Iterator[Row]:
+    """One mapping for each entry of the first variable: its labels, and these variables there."""
+    if group is None or names[0] not in group:
+        return
+    first = group.variables[names[0]]
+    columns = {
+        str(name): group.variables[name].set_dims(first.sizes).transpose(*first.dims).values.ravel()
+        for name in (*first.dims, *names)
+        if name in group.variables
+    }
+    for values in zip(*(column.tolist() for column in columns.values()), strict=True):
+        yield dict(zip(columns, values, strict=True))
+
+
+def verdict(tree: xr.DataTree) -> Verdict:
+    """Whether every simulated value of a run agrees with its reference, in a sentence."""
+    compared = [
+        at | {"cell": values, "reference": _reference(groups)}
+        for values, groups in cells(tree)
+        for at in records(groups.get("verdict"), "agrees", "z")
+        if not math.isnan(at["agrees"])
+    ]
+    if not compared:
+        return Verdict(True, "Nothing to compare: with no density there is no Bayes rule.")
+    exact = any(at["reference"] == "analytic" for at in compared)
+    subject = "Analytic and simulated values" if exact else "Counted and simulated values"
+    wrong = [at for at in compared if not at["agrees"]]
+    worst = max(wrong or compared, key=lambda at: abs(at["z"]))
+    gap = f"{abs(worst['z']):,.1f} standard errors"
+    if not wrong:
+        return Verdict(True, f"{subject} agree (largest gap {gap}).")
+    where = f" at {cell_name(worst['cell'])}" if worst["cell"] else ""
+    return Verdict(
+        False,
+        f"{subject} DISAGREE in {len(wrong)} of {len(compared)} comparisons. The "
+        f"{NAMES[worst['quantity']]} by {worst['method']}{where} is {gap} from that by "
+        f"{worst['reference']}, which chance explains in under 1 run in "
+        f"{1 / FALSE_ALARM_RATE:,.0f}. Check that the model's density matches its draws.",
+    )
+
+
+def _reference(groups: Groups) -> str:
+    oracle = groups["oracle"]
+    found = oracle["method"].values[~np.isnan(oracle["value"].values).all(axis=0)]
+    return "analytic" if "analytic" in found else "simulate"
+
+
+def _row(at: Row, rule: str, method: str) -> Row:
+    leading = (at["quantity"], rule, method, at["value"], at["error"])
+    return dict(zip(LEADING_FIELDS, leading, strict=True))
+
+
+def _underflow(at: Row) -> Row:
+    return {"log10_value": at["log10"]} if -math.inf < at["log10"] < -300 else {}

@@ -1,0 +1,202 @@
+"""What a study asks for, and the cells that its sweep spans."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from bayessim.analysis import Analysis
+from bayessim.core import InputError, Population, Problem
+from bayessim.core.checks import distinct_names, whole_number
+from bayessim.core.errors import suggest
+from bayessim.core.limits import check_limit
+from bayessim.core.sections import construct, shown, under
+from bayessim.study import sweep as sweeps
+from bayessim.study.settings import SampleSizeGoal, Simulation
+
+if TYPE_CHECKING:
+    from bayessim.study.scoring import Replay, Training
+
+type Varying[T] = T | Callable[..., T]
+
+_PARTS = ("problem", "classifiers", "training", "simulation", "sample_size", "analysis", "seed")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A study at one value of each axis."""
+
+    values: Mapping[str, Any]
+    problem: Problem
+    classifiers: Mapping[str, Any]
+    training: "Training | None"  # None when there are no classifiers
+    simulation: Simulation
+    sample_size: SampleSizeGoal | None
+    analysis: Analysis
+    seed: int
+
+    @property
+    def fits(self) -> int:
+        each = self.training.replications * len(self.training.sizes) if self.training else 0
+        return each * len(self.classifiers)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A problem, the classifiers to train on it, and a sweep over any of the settings.
+
+    To vary a part along the sweep, give a function whose keywords are the axes it depends on.
+    The settings, from `training` to `analysis`, may be mappings of their fields, as in a config.
+
+    >>> import bayessim as bs, pymc as pm
+    >>> def population(shift):
+    ...     return bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(shift)})
+    >>> tree = bs.run(bs.Study(population, sweep={"shift": [1, 2]}))
+    >>> tree["oracle/value"].sel(quantity="bayes_error", method="analytic").values.round(6)
+    array([0.308538, 0.158655])
+    """
+
+    problem: Varying[Problem | Population]
+    classifiers: Varying[Mapping[str, Any] | Sequence[Any]] = ()
+    training: "Varying[Training | Mapping[str, Any] | None]" = None
+    _: KW_ONLY
+    simulation: Varying[Simulation | Mapping[str, Any] | None] = None
+    sample_size: Varying[SampleSizeGoal | Mapping[str, Any] | None] = None
+    analysis: Varying[Analysis | Mapping[str, Any] | None] = None
+    sweep: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    seed: Varying[int] = 0
+    name: str = "study"
+    description: str = ""
+    config: Mapping[str, Any] | None = field(default=None, repr=False)  # kept with the results
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sweep", sweeps.checked(self.sweep))
+        used = {a for part in _PARTS for a in sweeps.axes_taken(getattr(self, part), self.sweep)}
+        for axis in self.sweep.keys() - used:
+            remedy = "make the problem, or another part, a function with that keyword"
+            raise InputError(f"Nothing depends on the axis {axis!r}; {remedy}.", ("sweep", axis))
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        """The labels along each axis."""
+        return {axis: sweeps.labels(list(values)) for axis, values in self.sweep.items()}
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """Every cell, built and checked; the last axis varies fastest."""
+        built: dict[tuple[Any, ...], Any] = {}
+        taken = {part: sweeps.axes_taken(getattr(self, part), self.sweep) for part in _PARTS}
+
+        def part_at(part: str, at: dict[str, int]) -> Any:
+            key = (part, *(at[axis] for axis in taken[part]))
+            if key not in built:
+                built[key] = self._part(part, {a: self.sweep[a][at[a]] for a in taken[part]})
+            return built[key]
+
+        cells, axes = [], self.axes
+        for position in product(*(range(len(values)) for values in axes.values())):
+            at = dict(zip(axes, position, strict=True))
+            values = {axis: axes[axis][index] for axis, index in at.items()}
+            cells.append(_cell(values, {part: part_at(part, at) for part in _PARTS}))
+        check_limit("fits", sum(cell.fits for cell in cells), ("training",))
+        return cells
+
+    def problem_at(self, values: Mapping[str, Any]) -> Problem:
+        """The problem at any values of the axes, on the grid or off it."""
+        for name in values.keys() - self.sweep.keys():
+            remedy = suggest(name, self.sweep) if self.sweep else "There is no sweep."
+            raise InputError(f"{name!r} is not an axis. {remedy}")
+        chosen = {}
+        for axis in sweeps.axes_taken(self.problem, self.sweep):
+            if axis not in values and len(self.sweep[axis]) > 1:
+                example = f"{axis}={self.sweep[axis][0]}"
+                raise InputError(f"The problem varies with {axis!r}; give a value, as {example}.")
+            chosen[axis] = values.get(axis, self.sweep[axis][0])
+        return _as_problem(self._part("problem", chosen))
+
+    def replay(self, classifier: str, n_train: int, replication: int, /, **at: Any) -> "Replay":
+        """One replication alone, as a run computes it: its training set, rule and scores.
+
+        Replications count from 0. Keywords choose the cell of a sweep.
+        """
+        from bayessim.study.scoring import replay
+
+        cell = self._cell_at(at)
+        if cell.training is None or classifier not in cell.classifiers:
+            remedy = suggest(classifier, cell.classifiers) if cell.training else "Add it."
+            raise InputError(f"The study has no classifier {classifier!r}. {remedy}")
+        which = whole_number(n_train, "n_train"), whole_number(replication, "replication", least=0)
+        return replay(cell.problem, cell.classifiers[classifier], cell.training, *which, cell.seed)
+
+    def _cell_at(self, at: Mapping[str, Any]) -> Cell:
+        found = [c for c in self.cells if all(c.values.get(a) == value for a, value in at.items())]
+        if len(found) != 1:
+            raise InputError(f"Choose one value for each axis of the sweep, {shown(self.axes)}.")
+        return found[0]
+
+    def _part(self, name: str, values: dict[str, Any]) -> Any:
+        part = getattr(self, name)
+        try:
+            return part(**values) if callable(part) else part
+        except InputError as error:
+            if not values:
+                raise
+            raise InputError(f"{error} (Where {sweeps.cell_name(values)}.)", error.key) from error
+
+
+def _cell(values: dict[str, Any], parts: dict[str, Any]) -> Cell:
+    problem, classifiers = _as_problem(parts["problem"]), _named(parts["classifiers"])
+    simulation = _as_record(Simulation, parts["simulation"], "simulation")
+    simulation.check(problem)
+    training = goal = None
+    if classifiers or parts["training"] is not None:
+        from bayessim.study.scoring import Training  # loads scikit-learn
+
+        training = _as_record(Training, parts["training"], "training")
+        training.check(problem)
+    if parts["sample_size"] is not None:
+        goal = _as_record(SampleSizeGoal, parts["sample_size"], "sample_size")
+        goal.check(problem, classifiers)
+    analysis = _as_record(Analysis, parts["analysis"], "analysis")
+    with under(("analysis",)):
+        analysis.check(problem)
+    seed = whole_number(parts["seed"], "seed", least=0, key=("seed",))
+    return Cell(
+        values,
+        problem,
+        classifiers,
+        training if classifiers else None,
+        simulation,
+        goal,
+        analysis,
+        seed,
+    )
+
+
+def _named(given: Any) -> dict[str, Any]:
+    """Estimators by name. In a sequence, each is a built-in's name or is named after its class."""
+    if not given:
+        return {}
+    from bayessim.classifiers import check_classifier, make_classifier
+
+    if not isinstance(given, Mapping):
+        listed = given if isinstance(given, list | tuple) else [given]
+        names = [each if isinstance(each, str) else type(each).__name__ for each in listed]
+        given = dict(zip(distinct_names(names, "classifiers"), listed, strict=True))
+    named = dict(zip(distinct_names(given, "classifiers"), given.values(), strict=True))
+    for name, each in named.items():
+        with under(("classifiers", name)):
+            if name in ("bayes", ""):
+                raise InputError("The name 'bayes' is the oracle's; give this classifier another.")
+            named[name] = make_classifier(each, {}) if isinstance(each, str) else each
+            check_classifier(named[name])
+    return named
+
+
+def _as_problem(given: Any) -> Problem:
+    return given if isinstance(given, Problem) else Problem(given)
+
+
+def _as_record[T](kind: type[T], given: Any, name: str) -> T:
+    return given if isinstance(given, kind) else construct(kind, given, (name,))

@@ -1,0 +1,94 @@
+"""Keys and seeds that depend on content alone: never on position, process or worker."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from bayessim.core import Population, Problem
+
+_LIBRARIES = ("pymc", "pytensor", "numpy", "scipy", "numba", "scikit-learn", "nutpie", "arviz")
+
+
+def seed_for(root: int, population: Population, purpose: str) -> np.random.SeedSequence:
+    """An independent stream for each purpose and each population."""
+    return np.random.SeedSequence([root, int(_digest((purpose, population.fingerprint)), 16)])
+
+
+def content_key(*inputs: Any) -> str:
+    """A hash of a task's inputs and of the code that will work on them."""
+    return _digest((code_version(), inputs))
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("bayessim", *_LIBRARIES)}
+
+
+@cache
+def code_version() -> str:
+    """Covers the source too, since a checkout changes while its version number does not."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return _digest((versions(), b"".join(path.read_bytes() for path in sources)))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(repr(_plain(value)).encode()).hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    """Nested builtins whose repr is the same in every process, and differs if `value` does."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float | range):
+        return value
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return [(_plain(name), _plain(item)) for name, item in value.items()]
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.dtype.str, value.shape, _plain(value.tobytes())
+    if isinstance(value, np.random.SeedSequence):
+        return _plain((value.entropy, value.spawn_key))
+    if isinstance(value, Population):
+        return value.fingerprint, _plain(value.levels)
+    if isinstance(value, Problem):
+        return _plain((value.population, value.costs))
+    return _plain_object(value)
+
+
+def _plain_object(value: Any) -> Any:
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return _plain((_pickled(value), _origin(value.__module__)))
+    if is_dataclass(value):
+        return _plain((type(value), [getattr(value, field.name) for field in fields(value)]))
+    if hasattr(value, "get_params"):
+        return _plain((type(value), value.get_params(deep=False), sorted(vars(value).items())))
+    return _plain((type(value), _pickled(value)))
+
+
+def _pickled(value: Any) -> bytes:
+    """What cannot be pickled cannot be compared, so it gets a key that never recurs."""
+    try:
+        return cloudpickle.dumps(value)
+    except Exception:
+        return np.random.default_rng().bytes(16)
+
+
+def _origin(module: str) -> Any:
+    """A pickle holds only the name of importable code, so an edit shows in its file alone."""
+    package = sys.modules.get(module.partition(".")[0])
+    file = getattr(sys.modules.get(module), "__file__", None)
+    known = module.startswith(("bayessim.", "sklearn.", "__main__"))
+    source = Path(file).read_bytes() if file and not known and Path(file).is_file() else None
+    return str(getattr(package, "__version__", "")), source

@@ -1,0 +1,83 @@
+"""The tasks of a study, and the tree that their results make."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+from bayessim import analysis
+from bayessim.study import layout
+from bayessim.study.design import Cell, Study
+from bayessim.study.keys import seed_for, versions
+from bayessim.study.oracle import oracle_groups
+from bayessim.study.results import FORMAT_VERSION
+from bayessim.study.tasks import Groups, Task
+from bayessim.study.verdict import verdicts
+
+if TYPE_CHECKING:
+    from bayessim.study.trials import Trials
+
+
+class Plan:
+    """`tasks` holds each distinct task once, however many cells need it."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._direct = [_direct_tasks(cell) for cell in study.cells]
+        self._trials = [_trials(cell) for cell in study.cells]
+        tasks = chain(*self._direct, *(trials.tasks for trials in self._trials if trials))
+        # In the order of their hashes, the first few tell how long the rest will take.
+        distinct = {task.key: task for task in tasks}.values()
+        self.tasks = sorted(distinct, key=lambda task: (not task.threaded, task.key))
+
+    def tree(self, results: Mapping[str, Groups]) -> xr.DataTree:
+        """The whole study, from the result under each task's key."""
+        cells = [
+            {name: group for task in tasks for name, group in results[task.key].items()}
+            for tasks in self._direct
+        ]
+        judged = [groups for groups in cells if "oracle" in groups]
+        for groups, verdict in zip(judged, verdicts([g["oracle"] for g in judged]), strict=True):
+            groups["verdict"] = verdict
+            groups["oracle"] = groups["oracle"].drop_vars("wide_interval")
+        for groups, trials in zip(cells, self._trials, strict=True):
+            groups.update(trials.groups(results) if trials else {})
+        stacked = layout.stack(cells, self.study.axes)
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=_attributes(self.study)), **stacked})
+
+
+def _direct_tasks(cell: Cell) -> list[Task]:
+    """Tasks whose groups go into the tree as they are."""
+    problem = cell.problem
+    seed = partial(seed_for, cell.seed, problem.population)
+    tasks = [Task(oracle_groups, (problem, cell.simulation, seed("oracle")), threaded=True)]
+    if cell.analysis != analysis.Analysis():
+        tasks.append(Task(analysis.groups, (problem, cell.analysis, seed("analysis"))))
+    return tasks
+
+
+def _trials(cell: Cell) -> "Trials | None":
+    if cell.training is None:
+        return None
+    from bayessim.study.trials import Trials  # loads scikit-learn
+
+    return Trials(cell, cell.training)
+
+
+def _attributes(study: Study) -> dict[str, str]:
+    """All text, since netCDF has no room for mappings or for a 128-bit seed."""
+    first = study.cells[0]
+    parts = ("problem", "classifiers", "training", "simulation")
+    config = study.config or {part: getattr(first, part) for part in parts} | {"sweep": study.axes}
+    return {
+        "format_version": str(FORMAT_VERSION),
+        "name": study.name,
+        "description": study.description,
+        "seed": ", ".join(dict.fromkeys(str(cell.seed) for cell in study.cells)),
+        "config": json.dumps({"seed": first.seed, **config}, ensure_ascii=False, default=repr),
+        "sweep": json.dumps(study.axes, ensure_ascii=False),
+        "versions": json.dumps(versions()),
+    }
