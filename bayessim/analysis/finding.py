@@ -59,7 +59,7 @@ class Finding:
 
     def to_frame(self) -> pd.DataFrame:
         """The table, with every error, interval and method."""
-        return pd.DataFrame({name: c.values for name, c in self.data.items() if c.ndim == 1})
+        return pd.DataFrame({name: c.values for name, c in self.data.items() if c.ndim})
 
     def readable(self) -> pd.DataFrame:
         """The table as text, each number beside its error."""
@@ -113,7 +113,7 @@ def derived(value: float, error: float, sources: Sequence[Estimate]) -> Estimate
 
 
 def _flattened(entries: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, entry in entries.items():
         if isinstance(entry, Estimate):
             parts = (entry.value, entry.error, *entry.interval, entry.method)

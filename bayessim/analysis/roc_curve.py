@@ -2,7 +2,6 @@
 
 import heapq
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -16,7 +15,7 @@ from bayessim.analysis.sides import Positive, Sides
 from bayessim.core import Confusion, Estimate, ExactConfusion, Population, Problem
 from bayessim.core.checks import whole_number
 from bayessim.core.limits import check_limit
-from bayessim.numerics.arrays import Floats, log
+from bayessim.numerics.arrays import log
 from bayessim.numerics.decision import TIE
 
 POINTS = 100
@@ -64,7 +63,7 @@ def _room(strict: _Test, lax: _Test) -> float:
 def _trace(scorer: Scorer, sides: Sides, points: int) -> list[_Test]:
     """Split the roomiest chord at its own slope. This finds every corner of a discrete curve."""
     tests = [_test(scorer, sides, math.inf), _test(scorer, sides, 0.0)]
-    chords = [(-0.5, *tests)]
+    chords = [(-0.5, tests[0], tests[1])]
     while len(tests) < points and chords[0][0] < 0:
         _, strict, lax = heapq.heappop(chords)
         run, rise = _step(strict, lax)
@@ -124,17 +123,7 @@ def roc(
         }
         for test in tests
     ]
-    data = Finding.of(summary, {**facts, "positive": sides.name}, rows).data
-    return Finding(data.assign(_operating_weights(sides)))
-
-
-def _operating_weights(sides: Sides) -> Mapping[str, tuple[tuple[str, str], Floats]]:
-    """What turns any rule's table P(action | true) into its point, saved with the curve."""
-    priors = sides.problem.population.priors[:, None]
-    return {
-        "false_alarm_weights": (("true", "action"), priors * sides.false_alarms),
-        "power_weights": (("true", "action"), priors * sides.detections),
-    }
+    return Finding.of(summary, facts, rows)
 
 
 def _bracket(scorer: Scorer, sides: Sides, level: float) -> tuple[_Test, _Test]:

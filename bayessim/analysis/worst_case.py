@@ -55,7 +55,7 @@ class _Game:
 
         def descent(priors: Floats) -> tuple[float, Floats]:
             slope = -self.play(priors).class_costs / self.scale
-            return slope @ priors, slope
+            return float(slope @ priors), slope
 
         def stop_when_spent(intermediate_result: Any) -> None:
             if len(self.trials) > self.steps:

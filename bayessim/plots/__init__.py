@@ -1,0 +1,29 @@
+"""Figures. Each function draws on `ax`, or on new axes, and returns them.
+
+A source is a problem, a finding of `analysis`, or the results of `run`. In the results of a
+sweep, `at={axis: value}` chooses the cell, by default the first.
+"""
+
+from bayessim.plots.classifiers import calibration, learning_curves, regret
+from bayessim.plots.oracle import confusion, convergence, distribution
+from bayessim.plots.problem import densities, regions
+from bayessim.plots.sweeps import sweep
+from bayessim.plots.what_if import cost_ratio, features, minimax, prevalence, reject, roc
+
+__all__ = [
+    "calibration",
+    "confusion",
+    "convergence",
+    "cost_ratio",
+    "densities",
+    "distribution",
+    "features",
+    "learning_curves",
+    "minimax",
+    "prevalence",
+    "regions",
+    "regret",
+    "reject",
+    "roc",
+    "sweep",
+]
