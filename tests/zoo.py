@@ -1,5 +1,7 @@
 """Models of one case with a label `y`; every other free variable is a feature."""
 
+import warnings
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -11,7 +13,8 @@ COVARIANCES = np.array([COVARIANCE, np.eye(3), 2 * COVARIANCE])
 
 
 def build(name):
-    with pm.Model(coords={"site": ["arm", "leg", "ear"]}) as model:
+    model = pm.Model(coords={"site": ["arm", "leg", "ear"]})
+    with model, warnings.catch_warnings(action="ignore"):
         ZOO[name]()
     return model
 
@@ -76,6 +79,8 @@ single("censored", pm.Censored, lambda y: {"dist": pm.Normal.dist(y), "lower": 0
 single(
     "truncated", pm.Truncated, lambda y: {"dist": pm.Gamma.dist(2 + y, 1), "lower": 1, "upper": 6}
 )
+single("censored_below", pm.Censored, lambda y: {"dist": pm.Logistic.dist(y), "lower": 0})
+single("censored_counts", pm.Censored, lambda y: {"dist": pm.Poisson.dist(2 + y), "upper": 4})
 single("truncated_normal", pm.TruncatedNormal, lambda y: {"mu": y, "sigma": 1, "lower": 0})
 single("truncated_counts", pm.Truncated, lambda y: {"dist": pm.Poisson.dist(1 + y), "lower": 1})
 single(
@@ -141,6 +146,14 @@ def custom_functions(y):
         logp=lambda value, mu: -abs(value - mu) - np.log(2),
         random=lambda mu, rng=None, size=None: rng.laplace(mu, size=size),
     )
+
+
+single(
+    "garch",
+    pm.GARCH11,
+    lambda y: {"omega": 1, "alpha_1": 0.1 + y / 4, "beta_1": 0.1, "initial_vol": 1, "steps": 3},
+)
+single("zero_sum", pm.ZeroSumNormal, lambda y: {"sigma": 1 + y, "shape": 3})
 
 
 @label_last

@@ -25,6 +25,9 @@ class Estimate:
     log10: float = field(default=math.nan, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "value", float(self.value))
+        object.__setattr__(self, "error", float(self.error))
+        object.__setattr__(self, "interval", (float(self.interval[0]), float(self.interval[1])))
         if math.isnan(self.log10) and self.value >= 0:
             object.__setattr__(self, "log10", math.log10(self.value) if self.value else -math.inf)
 

@@ -4,14 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import clone_replace
-from pytensor.graph.traversal import graph_inputs
 
 from bayessim.models.graph.folding import fold
-from bayessim.models.graph.variables import Variable, components_in, draws_in, is_rng
+from bayessim.models.graph.variables import Variable, components_in, draws_in, with_streams
 from bayessim.models.law import Law
 from bayessim.numerics.arrays import Floats, Ints
 
@@ -50,17 +47,11 @@ def _choice(options: Sequence[Variable], label: Variable) -> Variable:
 
 
 def _fresh_choice(options: Sequence[Variable], label: Variable, size: Any) -> Variable:
-    return _choice([_with_streams([option])[0] for option in options], label)
-
-
-def _with_streams(outputs: Sequence[Variable]) -> list[Variable]:
-    streams = [i for i in graph_inputs(outputs) if is_rng(i)]
-    fresh = {old: pt.random.shared_rng(np.random.default_rng()) for old in streams}
-    return clone_replace(list(outputs), fresh)
+    return _choice([with_streams([option])[0] for option in options], label)
 
 
 def _registered(model: Any, owner: str, outputs: Sequence[Variable]) -> list[Variable]:
-    outputs = _with_streams(outputs)
+    outputs = with_streams(outputs)
     draws = draws_in(outputs)
     components = components_in(draws)
     for index, draw in enumerate(draws):

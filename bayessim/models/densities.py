@@ -14,14 +14,16 @@ from bayessim.models.branches import Branch
 from bayessim.models.factors import Factors, derive
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.operations import is_batched
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import Variable, size_of
+from bayessim.models.graph.variables import Variable, independent_of, size_of
 from bayessim.models.scalars import cast, quantile_for
 from bayessim.numerics.arrays import Floats, log_sum
 from bayessim.numerics.sobol import sobol_normals
 
 _DEFAULT_LATENT_DRAWS = 1024
 _CASES_PER_RUN = 8192
+_TERMS_PER_SUM = 16
 _PILOT_ROWS = 256
 
 
@@ -32,10 +34,12 @@ class _Quadrature:
     reach: float
     most_nodes: int
     aim: float
-    acceptable: float
 
 
-_QUADRATURES = {1: _Quadrature(7.5, 1200, 1e-11, 1e-6), 2: _Quadrature(6.0, 12_000, 1e-7, 1e-4)}
+_QUADRATURES = {1: _Quadrature(7.5, 1200, 1e-11), 2: _Quadrature(6.0, 6000, 1e-7)}
+# A kink or an edge slows convergence to a power of the step. These errors are then worth
+# stopping at, and still better than the bracket's.
+_ROUGH_AIM, _ACCEPTABLE = 1e-4, 3e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,36 +64,42 @@ class BranchDensity:
         return gaussians.read_given(outputs, self.latents, self.nodes, self.log_weights)
 
     @cached_property
-    def _program(self) -> Program:
+    def _programs(self) -> tuple[Program, Program]:
+        """What depends on the values alone, which is worked out once, and then the rest."""
         factors = self.factors or derive(self.branch)
-        return Program([factors.log_density, factors.masses], [*factors.values, *self.latents])
+        results = [factors.log_density, factors.masses]
+        shared = independent_of(self.latents, results)
+        return Program(shared, factors.values), Program(results, [*shared, *self.latents])
 
     def __call__(self, points: Floats) -> tuple[Floats, Any]:
         """The log density (n,) at points (d, n), and how many elements sit on a point mass."""
         if self.mixture is not None:
             return self.mixture.log_density(points), 0
         values, valid = _values(self.branch.outputs, points)
-        count = points.shape[1]
+        shared, count = self._programs[0](*values), points.shape[1]
         step = max(_CASES_PER_RUN // max(count, 1), 1)
-        total = None
+        terms: list[Floats] = []
         for start in range(0, len(self.log_weights), step):
-            logs, masses = self._at_nodes(values, count, slice(start, start + step))
-            total = logs if total is None else np.logaddexp(total, logs)
-        return (total if valid is None else np.where(valid, total, -np.inf)), masses  # type: ignore[return-value]
+            logs, masses = self._at_nodes(shared, count, slice(start, start + step))
+            terms.extend(logs)
+            if len(terms) >= _TERMS_PER_SUM:
+                terms = [log_sum(np.array(terms), axis=0)]
+        total = terms[0] if len(terms) == 1 else log_sum(np.array(terms), axis=0)
+        return (total if valid is None else np.where(valid, total, -np.inf)), masses
 
-    def _at_nodes(self, values: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
-        weights = self.log_weights[which]
+    def _at_nodes(self, shared: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
+        weights, (first, rest) = self.log_weights[which], self._programs
         if len(weights) == 1:
             nodes = [node[..., which.start] for node in self.nodes]
         else:
             nodes = [node[..., which].repeat(count, axis=-1) for node in self.nodes]
-            values = [np.tile(value, len(weights)) for value in values]
-        logs, masses = self._program(*values, *nodes)
-        # NaN comes from a parameter that this class makes invalid; +inf from a pole, met by rounding.
-        logs = np.broadcast_to(np.minimum(np.fmax(logs, -np.inf), 1e100), len(weights) * count)
-        logs = logs.reshape(len(weights), count) + weights[:, None]
-        masses = masses[:count] if np.ndim(masses) else int(masses)
-        return logs[0] if len(weights) == 1 else log_sum(logs, axis=0), masses
+            pairs = zip(shared, first.outputs, strict=True)
+            shared = [np.tile(v, len(weights)) if is_batched(v, of) else v for v, of in pairs]
+        logs, masses = rest(*shared, *nodes)
+        # NaN comes from a parameter that this class makes invalid, +inf from rounding onto a pole.
+        logs = np.minimum(np.fmax(logs, -np.inf), 1e100)
+        logs = np.broadcast_to(logs, len(weights) * count).reshape(len(weights), count)
+        return logs + weights[:, None], masses[:count] if np.ndim(masses) else int(masses)
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
         program = Program(self.latents, quantile_for=quantile_for)
@@ -155,11 +165,13 @@ def _refined(
             finite = np.isfinite(logs)
             change = np.abs(np.expm1(np.minimum(coarse_logs[finite] - logs[finite], 1))).mean()
             # The change is measured on a sample, hence the margin; the grid also omits the tails.
-            best = replace(coarse, error=4 * change + math.exp(-0.5 * rule.reach**2))
-            if change < rule.aim:
+            error = 4 * change + math.exp(-0.5 * rule.reach**2)
+            slow = best is not None and best.error < min(3 * error, _ROUGH_AIM)
+            best = replace(coarse, error=error)
+            if change < rule.aim or slow:
                 break
         coarse, coarse_logs = fine, logs
-    return best if best is not None and best.error < rule.acceptable else None
+    return best if best is not None and best.error < _ACCEPTABLE else None
 
 
 def _grid(dimension: int, reach: float, step: float) -> tuple[Floats, Floats]:

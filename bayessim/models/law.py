@@ -15,9 +15,11 @@ from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import Variable, draws_in, size_of
+from bayessim.models.graph.variables import Variable, components_in, draws_in, size_of
 from bayessim.models.scalars import quantile_for
 from bayessim.numerics.arrays import Floats, Ints, log_sum
+
+_MOST_SPLIT = 256
 
 
 def dominant(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
@@ -120,13 +122,20 @@ class Law:
         self.width = int(edges[-1])
         self._starts = edges[:-1]
         self._on_nodes = False
-        self.groups = [
-            Group(
-                [self.outputs[i] for i in members],
-                np.concatenate([np.arange(edges[i], edges[i + 1]) for i in members]),
-            )
-            for members in _dependent_sets(self.outputs)
-        ]
+        sets = _dependent_sets(self.outputs)
+        self._alone = {self.outputs[members[0]] for members in sets if len(members) == 1}
+        self.groups = []
+        for members in sets:
+            columns = np.concatenate([np.arange(edges[i], edges[i + 1]) for i in members])
+            self.groups += self._groups([self.outputs[i] for i in members], columns)
+
+    def _groups(self, outputs: list[Variable], columns: Ints) -> list[Group]:
+        """Elements that each have latents of their own are integrated one at a time."""
+        draws = draws_in(outputs)
+        has_latents = len(draws) - len(components_in(draws)) > 1
+        if has_latents and 1 < len(columns) <= _MOST_SPLIT and self.is_separable(outputs[0]):
+            return [Group([element(outputs[0], i)], columns[[i]]) for i in range(len(columns))]
+        return [Group(outputs, columns)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Law, (self.outputs,)
@@ -185,10 +194,6 @@ class Law:
     def is_separable(self, output: Variable) -> bool:
         """Whether the elements of an output are independent of each other and of all else."""
         return output in self._alone and element(output, 0) is not None
-
-    @cached_property
-    def _alone(self) -> set[Variable]:
-        return {group.outputs[0] for group in self.groups if len(group.outputs) == 1}
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Law":
         law = Law(self.outputs)

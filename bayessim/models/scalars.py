@@ -11,11 +11,14 @@ from scipy.special import ndtr
 
 from bayessim.models.graph.draws import Quantile
 from bayessim.models.graph.elements import element
+from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import (
     Variable,
     draws_in,
+    family,
+    fixed_parameters,
     is_integer,
     is_rng,
     size_of,
@@ -59,10 +62,19 @@ def count_masses(scalar: Variable) -> tuple[Floats, Floats] | None:
 def quantile_for(draw: Variable) -> Quantile | None:
     """The draw as a function of standard normals and of its node's input values."""
     if draw.owner.op.ndim_supp:
-        return None
+        return _dirichlet(draw) if family(draw) == "DirichletRV" else None
     inputs = draw.owner.inputs
     varying = [i for i in dict.fromkeys(inputs) if not (isinstance(i, Constant) or is_rng(i))]
     return (None if varying else _tabulated(draw)) or _from_pymc(draw, varying)
+
+
+def _dirichlet(draw: Variable) -> Quantile | None:
+    if (parameters := fixed_parameters(draw)) is None:
+        return None
+    gammas = _tabulated(fold([pm.Gamma.dist(parameters[0], 1, shape=draw.type.shape)])[0])
+    if gammas is None:
+        return None
+    return lambda normals, *_: (parts := gammas(normals)) / parts.sum(axis=-2, keepdims=True)
 
 
 def _tabulated(draw: Variable) -> Quantile | None:

@@ -2,17 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pymc as pm
 from pytensor.graph import Constant
+from pytensor.scalar import Clip
 
 from bayessim.core import InputError
 from bayessim.core.checks import Key
 from bayessim.models.graph.folding import fold
-from bayessim.models.graph.variables import Variable, draws_in, family, is_plain
+from bayessim.models.graph.variables import (
+    Variable,
+    draws_in,
+    family,
+    is_plain,
+    nodes_above,
+    scalar_op,
+)
 
-_TAKES_INFINITE_BOUNDS = ("CensoredRV", "TruncatedRV", "TruncatedNormalRV")
+_TAKES_INFINITE_BOUNDS = ("TruncatedRV", "TruncatedNormalRV")
 
 
 @contextmanager
@@ -26,6 +35,11 @@ def graph_faults(where: str, key: Key = ()) -> Iterator[None]:
 
 def check_parameters(outputs: Sequence[Variable]) -> None:
     """Raise an `InputError` for the first draw whose fixed parameters are invalid."""
+    for node in nodes_above(outputs):
+        if isinstance(scalar_op(node.outputs[0]), Clip):
+            low, high = (getattr(bound, "data", np.nan) for bound in node.inputs[1:])
+            if np.any(low > high):
+                raise InputError(f"lower {_show(low)} is above upper {_show(high)}; swap them.")
     for draw in draws_in(outputs):
         if fault := _fault(draw):
             kind = getattr(draw.owner.op, "_print_name", ("draw",))[0]
@@ -45,11 +59,9 @@ def _fault(draw: Variable) -> str:
     if kind in ("NormalRV", "LogNormalRV"):
         invalid = isinstance(inputs[1], Constant) and (inputs[1].data <= 0).any()
         return f"has sigma {_show(inputs[1].data)}; make it positive" if invalid else ""
-    if kind in ("MvNormalRV", "MvStudentTRV") and isinstance(inputs[-1], Constant):
-        if (fault := _covariance_fault(inputs[-1].data)) or kind == "MvNormalRV":
-            return fault
-    if kind == "CensoredRV" and len(fixed) == 2 and (fixed[0] > fixed[1]).any():
-        return f"has lower {_show(fixed[0])} above upper {_show(fixed[1])}; swap them"
+    has_covariance = kind in ("MvNormalRV", "MvStudentTRV") and isinstance(inputs[-1], Constant)
+    if has_covariance and ((fault := _covariance_fault(inputs[-1].data)) or kind == "MvNormalRV"):
+        return fault
     try:
         fold([pm.logp(draw, draw.type(), warn_rvs=False)])
     except InputError as error:
@@ -77,7 +89,7 @@ def _covariance_fault(matrix: np.ndarray) -> str:
     return ""
 
 
-def _show(value: np.ndarray) -> str:
+def _show(value: Any) -> str:
     text = np.array2string(
         np.squeeze(value), separator=", ", threshold=25, formatter={"all": "{:g}".format}
     )

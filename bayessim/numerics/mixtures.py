@@ -9,8 +9,9 @@ from scipy.linalg import solve_triangular
 from bayessim.numerics.arrays import Floats, log_sum
 from bayessim.numerics.jit import simd_kernel
 
-# Expanding about a centre this many deviations away loses about this squared, times 1e-16, in a log density.
+# Expanding about a centre this many deviations away costs its square, times 1e-16, in accuracy.
 _SHARED_REACH = 100
+_MOST_EXPANDED_COLUMNS = 32
 
 
 def whitener(covariance: Floats) -> Floats:
@@ -32,10 +33,10 @@ class GaussianMixture:
     """
 
     def __init__(self, log_weights: Floats, means: Floats, covariances: Floats) -> None:
+        expand = covariances.ndim == 2 or means.shape[1] <= min(_MOST_EXPANDED_COLUMNS, len(means))
         alike: dict[bytes, list[int]] = {}
         for component, covariance in enumerate(covariances):
-            key = covariance.tobytes() if covariance.ndim == 2 else b""
-            alike.setdefault(key, []).append(component)
+            alike.setdefault(b"" if expand else covariance.tobytes(), []).append(component)
         self._count = len(means)
         self._clusters = [
             cluster
@@ -56,11 +57,11 @@ class GaussianMixture:
 
 @dataclass(frozen=True)
 class _Cluster:
-    """Nearby components that are diagonal in the same coordinates: two matrix products in all."""
+    """Nearby components, as polynomials in the same coordinates: two matrix products in all."""
 
     centre: Floats
     whiten: Floats
-    curvatures: Floats  # (members, d)
+    curvatures: Floats  # of the squares (members or 1, d), or of the upper triangle of products
     slopes: Floats  # (members, d)
     constants: Floats  # (members,)
 
@@ -68,8 +69,12 @@ class _Cluster:
         if len(self.slopes) == 1:
             return self._single(points)[None]
         white = transform(self.whiten, points - self.centre[:, None])
+        if self.curvatures.shape[1] == len(white):
+            products = np.square(white)
+        else:
+            products = np.vstack([row * white[j:] for j, row in enumerate(white)])
         logs = self.slopes @ white
-        logs += self.curvatures @ np.square(white, out=white)
+        logs += self.curvatures @ products
         logs += self.constants[:, None]
         return logs
 
@@ -93,17 +98,27 @@ def _add_squares(points: Floats, centre: Floats, weights: Floats, out: Floats) -
 
 
 def _clusters(log_weights: Floats, means: Floats, covariances: Floats) -> list[_Cluster]:
-    centre = means.mean(axis=0)
+    centre, width = means.mean(axis=0), means.shape[1]
+    shared = bool((covariances == covariances[0]).all())
     if covariances.ndim == 2:
-        whiten, precisions, offsets = np.ones(len(centre)), 1 / covariances, means - centre
-    else:
+        whiten, precisions = np.ones(width), 1 / covariances
+    elif shared:
         whiten, precisions = whitener(covariances[0]), np.ones(means.shape)
-        offsets = (means - centre) @ whiten.T
-    distances = precisions * offsets**2
+    else:
+        whiten = whitener(covariances.mean(axis=0))
+        precisions = np.linalg.inv(whiten @ covariances @ whiten.T)
+    offsets = transform(whiten, (means - centre).T).T
+    if precisions.ndim == 2:
+        slopes, log_determinants = precisions * offsets, np.log(precisions).sum(axis=1)
+        curvatures = -0.5 * precisions[: 1 if shared else None]
+    else:
+        slopes = np.einsum("cij,cj->ci", precisions, offsets)
+        log_determinants = np.linalg.slogdet(precisions)[1]
+        curvatures = (precisions * (np.eye(width) / 2 - 1))[:, *np.triu_indices(width)]
+    distances = np.abs(slopes * offsets).max(axis=0)
     if distances.max() > _SHARED_REACH**2:
-        halves = np.array_split(np.argsort(offsets[:, distances.max(axis=0).argmax()]), 2)
+        halves = np.array_split(np.argsort(offsets[:, distances.argmax()]), 2)
         return [c for h in halves for c in _clusters(log_weights[h], means[h], covariances[h])]
     log_scale = np.log(whiten if whiten.ndim == 1 else whiten.diagonal()).sum()
-    exponents = (np.log(precisions / (2 * math.pi)) - distances).sum(axis=1)
-    constants = log_weights + log_scale + 0.5 * exponents
-    return [_Cluster(centre, whiten, -0.5 * precisions, precisions * offsets, constants)]
+    exponents = log_determinants - width * math.log(2 * math.pi) - (slopes * offsets).sum(axis=1)
+    return [_Cluster(centre, whiten, curvatures, slopes, log_weights + log_scale + exponents / 2)]

@@ -30,7 +30,8 @@ def assert_same_distribution(ours, theirs):
         return np.column_stack([rows, rows[:, 1:] * rows[:, :-1]]).round(9)
 
     pairs = zip(with_products(ours).T, with_products(theirs).T, strict=True)
-    assert min(stats.ks_2samp(a, b, method="asymp").pvalue for a, b in pairs) > 1e-4
+    # About 1,000 comparisons in all, so right code fails for one seed in 1,000.
+    assert min(stats.ks_2samp(a, b, method="asymp").pvalue for a, b in pairs) > 1e-6
 
 
 def test_draws_match_pm_draw(case):

@@ -5,13 +5,24 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from pytensor.graph import Apply
+import pymc as pm
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.compile.mode import Mode
+from pytensor.graph import Apply, Constant
 from scipy.special import ndtr
 
 from bayessim.core import InputError
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.operations import Step, case_by_case, is_batched
-from bayessim.models.graph.variables import family, is_rng
+from bayessim.models.graph.operations import Irregular, Step, case_by_case, is_batched
+from bayessim.models.graph.variables import (
+    components_in,
+    draws_in,
+    family,
+    is_plain,
+    is_random,
+    is_rng,
+    with_streams,
+)
 
 type Quantile = Callable[..., Any]  # (normals, *parameters) -> draws
 
@@ -31,6 +42,8 @@ def step_for(node: Apply, quantile_for: Callable[[Any], Quantile | None]) -> Ste
         noise.complete = False
         if kind == "TruncatedRV":
             return _by_rejection(node, noise, inputs)
+        if not is_plain(draw):
+            return by_pymc(node, noise)
         return _by_sampler(node.op, node, draw, noise, inputs[2:])
 
     def step(noise: Noise, *inputs: Any) -> list[Any]:
@@ -82,6 +95,7 @@ _ALWAYS_BUILT_FROM_NOISE: dict[str, Step] = {
     "LogNormalRV": lambda *arguments: np.exp(_normal(*arguments)),
     "MvNormalRV": _multivariate_normal,
     "CategoricalRV": categorical,
+    "WeibullRV": lambda noise, shape, k: (-np.log1p(-_uniforms(noise, shape))) ** (1 / k),
     "BernoulliRV": lambda noise, shape, p: _uniforms(noise, shape) >= 1 - p,
 }
 
@@ -112,6 +126,19 @@ def _by_sampler(op: Any, node: Apply, draw: Any, noise: Noise, values: Sequence[
             np.reshape(op.rng_fn(noise.rng, *case, size or None), draw.type.shape)
         ],
     )[0]
+
+
+def by_pymc(node: Apply, noise: Noise) -> Any:
+    """A batch of a distribution whose own graph is irregular, such as LKJCorr's."""
+    draw = next(filter(is_random, node.outputs))
+    parents = draws_in([draw])[:-1]
+    if set(parents) - components_in([draw]) or not all(
+        i.owner or is_rng(i) or isinstance(i, Constant) for i in node.inputs
+    ):
+        raise Irregular(f"{draw.name or family(draw)} can be drawn only with fixed parameters.")
+    batch = change_dist_size(with_streams([draw])[0], (noise.count,), expand=True)
+    drawn = pm.draw(batch, random_seed=noise.rng, mode=Mode(linker="py", optimizer=None))
+    return np.moveaxis(drawn, 0, -1)
 
 
 def _by_rejection(node: Apply, noise: Noise, inputs: Sequence[Any]) -> Any:

@@ -1,7 +1,8 @@
 """Parts of a draw, as draws of their own."""
 
+from typing import Any
+
 import numpy as np
-import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorType
@@ -11,66 +12,77 @@ from bayessim.models.graph.variables import (
     Variable,
     family,
     fixed_parameters,
+    is_plain,
     is_random,
     is_rng,
     scalar_op,
 )
 
+type Index = tuple[int, ...]
 
-def take(draw: Variable, index: tuple[int, ...]) -> Variable | None:
+
+class _Entangled(Exception):
+    """The elements are not visibly independent."""
+
+
+def take(draw: Variable, index: Index) -> Variable | None:
     """The entry of a batch of independent draws with fixed parameters; None for anything else."""
-    if (parameters := fixed_parameters(draw)) is None:
+    if fixed_parameters(draw) is None or len(index) != draw.ndim - draw.owner.op.ndim_supp:
         return None
-    op, (rng, _, *variables) = draw.owner.op, draw.owner.inputs
-    batch = draw.type.shape[: draw.ndim - op.ndim_supp]
-    if len(index) != len(batch):
-        return None
-    entries = [
-        constant(variable, np.broadcast_to(value, batch + value.shape[value.ndim - core :])[index])
-        for variable, value, core in zip(variables, parameters, op.ndims_params, strict=True)
-    ]
-    entry = TensorType(draw.dtype, draw.type.shape[len(batch) :])()
-    Apply(op, [rng.type(), pt.NoneConst, *entries], [rng.type(), entry])
-    return fold([entry])[0]
+    return fold([_Slicer(draw.type.shape[: len(index)], index).entry(draw)])[0]
 
 
 def element(variable: Variable, position: int) -> Variable | None:
-    """The scalar at a flat position, if it is visibly independent of the other elements."""
+    """The scalar at a flat position, with its own latents, if it is independent of the others."""
     if variable.ndim == 0:
         return variable
     index = tuple(map(int, np.unravel_index(position, variable.type.shape)))
-    if isinstance(variable, Constant):
-        return constant(variable, variable.data[index])
-    if (entry := take(variable, index)) is not None:
+    try:
+        return fold([_Slicer(variable.type.shape, index).entry(variable)])[0]
+    except _Entangled:
+        return None
+
+
+class _Slicer:
+    """Rebuilds a graph in which everything works entry by entry, for one entry."""
+
+    def __init__(self, batch: Index, index: Index) -> None:
+        self._batch, self._index = batch, index
+        self._done: dict[Variable, Variable] = {}
+
+    def entry(self, variable: Variable, core: int = 0) -> Variable:
+        if isinstance(variable, Constant):
+            sizes = self._batch + variable.data.shape[variable.ndim - core :]
+            return constant(variable, np.broadcast_to(variable.data, sizes)[self._index])
+        if core or not variable.owner or variable.type.shape[: len(self._batch)] != self._batch:
+            raise _Entangled
+        if variable not in self._done:
+            self._done[variable] = self._rebuilt(variable, variable.owner.op, variable.owner.inputs)
+            self._done[variable].name = variable.name
+        return self._done[variable]
+
+    def _rebuilt(self, variable: Variable, op: Any, inputs: list[Variable]) -> Variable:
+        if scalar_op(variable) is not None:
+            return op(*map(self.entry, inputs))
+        if not is_random(variable) or variable.ndim - op.ndim_supp != len(self._batch):
+            raise _Entangled
+        if is_plain(variable):
+            return self._plain(op, inputs, variable)
+        if op.ndim_supp:
+            raise _Entangled
+        if family(variable) in ("MixtureRV", "_HurdleRV") and len(inputs) > 3:
+            return op.rv_op(self.entry(inputs[1], core=1), *map(self.entry, inputs[2:]))
+        if family(variable) == "TruncatedRV" and sum(map(is_rng, inputs)) == 1:
+            base = self._plain(op.base_rv_op, inputs[:-2], variable)
+            return op.rv_op(base, *map(self.entry, inputs[-2:]), op.max_n_steps)
+        if "[size]" in (op.extended_signature or ""):
+            return op.rv_op(*map(self.entry, op.dist_params(variable.owner)))
+        raise _Entangled
+
+    def _plain(self, op: Any, inputs: list[Variable], like: Variable) -> Variable:
+        if not hasattr(op, "ndims_params"):
+            raise _Entangled
+        parameters = map(self.entry, inputs[2:], op.ndims_params)
+        entry = TensorType(like.dtype, like.type.shape[len(self._batch) :])()
+        Apply(op, [inputs[0].type(), pt.NoneConst, *parameters], [inputs[0].type(), entry])
         return entry
-    if variable.owner is None:
-        return None
-    op, inputs = variable.owner.op, variable.owner.inputs
-
-    def part(of: Variable) -> Variable | None:
-        if isinstance(of, Constant):
-            return constant(of, np.broadcast_to(of.data, variable.type.shape)[index])
-        return element(of, position) if of.type.shape == variable.type.shape else None
-
-    if isinstance(scalar_op(variable), ps.ScalarOp):
-        varying = [i for i in inputs if not isinstance(i, Constant)]
-        parts = [part(i) for i in inputs] if len(varying) == 1 else [None]
-        return None if any(p is None for p in parts) else fold([op(*parts)])[0]
-    if not is_random(variable) or op.ndim_supp:
-        return None
-    if family(variable) in ("MixtureRV", "_HurdleRV"):
-        weights, parts = inputs[1], [part(i) for i in inputs[2:]]
-        if not isinstance(weights, Constant) or any(p is None for p in parts):
-            return None
-        each = np.broadcast_to(weights.data, (*variable.type.shape, len(parts)))[index]
-        return fold([op.rv_op(constant(weights, each), *parts)])[0]
-    if family(variable) == "TruncatedRV":
-        *parts, low, high = [part(i) for i in inputs[2:]]
-        if any(p is None for p in [*parts, low, high]) or sum(map(is_rng, inputs)) != 1:
-            return None
-        base = op.base_rv_op.make_node(inputs[0].type(), None, *parts).default_output()
-        return fold([op.rv_op(base, low, high, op.max_n_steps)])[0]
-    if not (getattr(op, "extended_signature", None) and hasattr(op, "rv_op")):
-        return None
-    parts = [part(i) for i in op.dist_params(variable.owner)]
-    return None if any(p is None for p in parts) else fold([op.rv_op(*parts)])[0]

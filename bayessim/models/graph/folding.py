@@ -21,7 +21,7 @@ from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from pytensor.tensor.subtensor import Subtensor
 
 from bayessim.core import InputError
-from bayessim.models.graph.operations import step_for
+from bayessim.models.graph.operations import Irregular, step_for
 from bayessim.models.graph.shapes import output_shapes
 from bayessim.models.graph.variables import (
     Variable,
@@ -106,7 +106,11 @@ def _rebuild(node: Apply, inputs: list[Variable], inline: bool) -> list[Variable
     op = node.op
     random = any(map(is_random, node.outputs))
     if isinstance(op, OpFromGraph) and _opens(node, random, inline):
-        return fold_inner(op, inputs, inline)
+        try:
+            return fold_inner(op, inputs, inline)
+        except Irregular:
+            if not random:  # a draw stays whole, and PyMC draws it
+                raise
     if (shortcut := _shortcut(node, inputs)) is not None:
         return shortcut
     fresh = Apply(op, inputs, [_widened(out) for out in node.outputs])

@@ -7,16 +7,15 @@ import numpy as np
 from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorType
 
-from bayessim.core import InputError
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.operations import Step, aligned
+from bayessim.models.graph.operations import Irregular, Step, aligned
 from bayessim.models.graph.variables import Variable
 
 
 def body_inputs(node: Apply) -> list[Variable]:
     """Stand-ins, with static shapes, for what one step receives. Constants stand for themselves."""
     if node.op.info.as_while or node.op.info.mit_mot_in_slices:
-        raise InputError("A scan that stops on a condition is not supported; fix its length.")
+        raise Irregular("A scan that stops on a condition is not supported; fix its length.")
     sequences, histories, carried, fixed = _split(node.op, node.inputs)
     lagged = [h for h, lags in zip(histories, _taps(node.op), strict=True) for _ in lags]
     return [

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-import scipy.linalg
 from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply
 from pytensor.raise_op import CheckAndRaise
@@ -21,6 +20,7 @@ from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.shape import Reshape, Shape
 from pytensor.tensor.sort import SortOp
 from pytensor.tensor.utils import import_func_from_string
+from scipy.special import gammaln
 
 from bayessim.core import InputError
 
@@ -30,11 +30,16 @@ _SCALAR_FUNCTIONS: dict[type, Step] = {
     ps.Cast: lambda x: x,
     ps.Identity: lambda x: x,
     ps.Second: lambda x, y: np.broadcast_arrays(x, y)[1],
-    ps.Clip: lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    ps.Clip: lambda x, low, high: np.where(x < low, low, np.minimum(x, high)),
     ps.Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     ps.Log1mexp: lambda x: np.where(x < -0.693, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
+    ps.GammaLn: lambda x: _log_gamma(x),
     ps.Switch: lambda test, yes, no: _switch(test, yes, no),
 }
+
+
+class Irregular(InputError):
+    """Cases cannot be stacked, because their shapes or their counts of steps differ."""
 
 
 def is_batched(value: Any, variable: Any) -> bool:
@@ -84,7 +89,7 @@ def case_by_case(node: Apply, values: Sequence[Any], one_case: Step) -> list[Any
     pairs = list(zip(values, flags, strict=True))
     cases = [one_case(*(v[..., i] if flag else v for v, flag in pairs)) for i in range(count)]
     if len({tuple(map(np.shape, case)) for case in cases}) > 1:
-        raise InputError(f"The shape of {node.op} is random; every variable needs a fixed shape.")
+        raise Irregular(f"The shape of {node.op} is random; every variable needs a fixed shape.")
     return [np.stack(outputs, axis=-1) for outputs in zip(*cases, strict=True)]
 
 
@@ -114,6 +119,15 @@ def _numpy_function(scalar: Any, arity: int) -> Step:
         return np.frompyfunc(scalar.impl, arity, 1)
     function = import_func_from_string(scalar.nfunc_spec[0])
     return function if arity == scalar.nfunc_spec[1] else lambda *terms: reduce(function, terms)
+
+
+def _log_gamma(x: Any) -> Any:
+    # Counts take few distinct values, and a look-up is five times faster than the function.
+    if x.size > 1024 and x.flat[0] % 1 == 0 and 0 <= x.min() <= (most := x.max()) < x.size / 4:
+        counts = x.astype(np.intp)
+        if (counts == x).all():
+            return gammaln(np.arange(most + 1))[counts]
+    return gammaln(x)
 
 
 def _switch(test: Any, yes: Any, no: Any) -> Any:
@@ -288,16 +302,23 @@ def _blockwise(op: Any, node: Apply, *values: Any) -> Any:
         return _matrix_product(core, node, *values)
     if name == "Cholesky" and core.lower:
         return np.moveaxis(np.linalg.cholesky(np.moveaxis(values[0], -1, 0)), 0, -1)
-    if name == "SolveTriangular" and core.b_ndim == 1 and not core.unit_diagonal:
-        return _solve_triangular(node, core.lower, *values)
+    if name == "SolveTriangular" and not core.unit_diagonal:
+        return _solve_triangular(node, core, *values)
+    library_name = (getattr(core, "gufunc_spec", None) or ("",))[0]
+    if library_name in ("numpy.linalg.det", "numpy.linalg.inv"):
+        function = import_func_from_string(library_name)
+        return np.moveaxis(function(np.moveaxis(values[0], -1, 0)), 0, -1)
     return NotImplemented
 
 
-def _solve_triangular(node: Apply, lower: bool, matrix: Any, vector: Any) -> Any:
-    size = matrix.shape[node.inputs[0].ndim - 1]
-    if matrix.size == size**2 and not is_batched(matrix, node.inputs[0]):
-        square = matrix.reshape(size, size)
-        return scipy.linalg.solve_triangular(square, np.eye(size), lower=lower) @ vector
-    matrix, vector = (np.moveaxis(v, -1, 0) for v in aligned(node.inputs, (matrix, vector)))
-    triangle = np.tril(matrix) if lower else np.triu(matrix)
-    return np.moveaxis(np.linalg.solve(triangle, vector[..., None])[..., 0], 0, -1)
+def _solve_triangular(node: Apply, core: Any, matrix: Any, right: Any) -> Any:
+    triangle = np.tril if core.lower else np.triu
+    if not is_batched(matrix, node.inputs[0]):
+        inverse = np.linalg.inv(triangle(matrix))
+        if core.b_ndim == 1:
+            return inverse @ right
+        return np.einsum("...ij,...jkn->...ikn", inverse, right)
+    matrix, right = (np.moveaxis(v, -1, 0) for v in aligned(node.inputs, (matrix, right)))
+    columns = right[..., None] if core.b_ndim == 1 else right
+    solved = np.linalg.solve(triangle(matrix), columns)
+    return np.moveaxis(solved[..., 0] if core.b_ndim == 1 else solved, 0, -1)

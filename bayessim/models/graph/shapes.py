@@ -8,8 +8,8 @@ from pytensor.graph import Apply, Constant
 from pytensor.scan.op import Scan
 from pytensor.tensor import TensorType
 
-from bayessim.core import InputError
-from bayessim.models.graph import loops, operations
+from bayessim.models.graph import draws, loops, operations
+from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import Variable, is_plain, is_random
 
 type InnerFold = Callable[[Any, Sequence[Variable]], list[Variable]]
@@ -22,7 +22,11 @@ def output_shapes(node: Apply, fold_inner: InnerFold) -> list[Any]:
     if is_plain(node.outputs[-1]):
         return [None, _draw_shape(node)]
     if any(map(is_random, node.outputs)):
-        return [getattr(out.type, "shape", None) for out in fold_inner(node.op, node.inputs)]
+        try:
+            return [getattr(out.type, "shape", None) for out in fold_inner(node.op, node.inputs)]
+        except operations.Irregular:
+            sizes = draws.by_pymc(node, Noise(1, np.random.default_rng(0))).shape[:-1]
+            return [sizes if is_random(out) else None for out in node.outputs]
     results = operations.step_for(node)(*map(_example, node.inputs))
     return [
         np.shape(result)[: out.ndim] if isinstance(out.type, TensorType) else None
@@ -44,7 +48,9 @@ def _example(variable: Variable) -> Any:
 def _draw_shape(node: Apply) -> tuple[int, ...]:
     op, (_, size, *parameters) = node.op, node.inputs
     if not isinstance(size, Constant):
-        raise InputError(f"The size of a {op.name} variable is random; it needs a fixed shape.")
+        raise operations.Irregular(
+            f"The size of a {op.name} variable is random; it needs a fixed shape."
+        )
     shapes = [parameter.type.shape for parameter in parameters]
     batches = (s[: len(s) - core] for s, core in zip(shapes, op.ndims_params, strict=True))
     batch = np.broadcast_shapes(*batches) if size.data is None else tuple(size.data.tolist())

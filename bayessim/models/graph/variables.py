@@ -7,8 +7,8 @@ import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc import SymbolicRandomVariable
-from pytensor.graph import Constant
-from pytensor.graph.traversal import walk_toposort
+from pytensor.graph import Constant, clone_replace
+from pytensor.graph.traversal import graph_inputs, walk_toposort
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
@@ -85,10 +85,27 @@ def nearest_draws(variables: Iterable[Variable], stop: Collection[Variable] = ()
     return found
 
 
+def independent_of(causes: Collection[Variable], results: Sequence[Variable]) -> list[Variable]:
+    """The last variables, on the way to the results, that no cause affects and that can vary."""
+    affected, used = set(causes), list(results)
+    for node in nodes_above(results, stop=affected):
+        if not affected.isdisjoint(node.inputs):
+            affected.update(node.outputs)
+            used += node.inputs
+    return [v for v in dict.fromkeys(used) if v not in affected and not isinstance(v, Constant)]
+
+
 def components_in(draws: Sequence[Variable]) -> set[Variable]:
     """Draws that only describe another distribution, as the parts of a Mixture do."""
     inputs = (i for draw in draws if not is_plain(draw) for i in draw.owner.inputs)
     return {i for i in inputs if is_random(i) and i.name is None}
+
+
+def with_streams(outputs: Sequence[Variable]) -> list[Variable]:
+    """A copy of a folded graph that PyMC itself can draw from."""
+    streams = filter(is_rng, graph_inputs(outputs))
+    fresh = {stream: pt.random.shared_rng(np.random.default_rng()) for stream in streams}
+    return clone_replace(list(outputs), fresh)
 
 
 def fixed_parameters(variable: Variable) -> list[Any] | None:
@@ -126,9 +143,7 @@ def _integer_range(variable: Variable) -> tuple[float, float]:
         return np.floor(parameter.data.max()) if isinstance(parameter, Constant) else np.inf
 
     match family(variable):
-        case _ if variable.dtype == "bool":
-            return 0, 1
-        case "BernoulliRV":
+        case kind if kind == "BernoulliRV" or variable.dtype == "bool":
             return 0, 1
         case "CategoricalRV":
             return 0, inputs[2].type.shape[-1] - 1
@@ -138,15 +153,9 @@ def _integer_range(variable: Variable) -> tuple[float, float]:
             return 0, high(inputs[4])
         case "DiscreteUniformRV":
             return low(inputs[2]), high(inputs[3])
-        case "PoissonRV" | "NegBinomialRV" | "GeometricRV" | "DiscreteWeibullRV":
-            return 0, np.inf
-        case "TruncatedRV":
-            return low(inputs[-2]), high(inputs[-1])
-        case "CensoredRV":
-            least, most = _integer_range(inputs[0])
-            return min(max(least, low(inputs[1])), high(inputs[2])), min(
-                max(most, high(inputs[1])), high(inputs[2])
-            )
+        case "TruncatedRV":  # of PyMC's counts, only DiscreteUniform can be negative
+            signed = type(variable.owner.op.base_rv_op).__name__ == "DiscreteUniformRV"
+            return max(low(inputs[-2]), -np.inf if signed else 0), high(inputs[-1])
     return -np.inf, np.inf
 
 
@@ -159,7 +168,7 @@ def atoms_of(variable: Variable) -> list[Variable]:
         return [inputs[1]]
     if family(variable) in ("MixtureRV", "_HurdleRV"):
         return [atom for part in inputs[2:] for atom in atoms_of(part)]
-    if family(variable) == "CensoredRV" or isinstance(scalar, ps.Clip):
+    if isinstance(scalar, ps.Clip):
         return [*atoms_of(inputs[0]), *(bound for bound in inputs[1:] if bound is not inputs[0])]
     varying = [i for i in inputs if not isinstance(i, Constant)]
     if scalar is None or len(varying) != 1:
