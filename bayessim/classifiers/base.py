@@ -37,7 +37,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to features (n, d) and labels (n,), or raise `FitFailed` with the cause."""
         self.check_parameters()
-        with _as_input_error():
+        with as_input_error():
             rows, y = validate_data(self, X, y, dtype=np.float64, order="C")
             check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
@@ -74,7 +74,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _rows(self, X: Any) -> Floats:
         check_is_fitted(self)
-        with _as_input_error():
+        with as_input_error():
             return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _scores(self, X: Any) -> Floats:
@@ -83,7 +83,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
 
 @contextmanager
-def _as_input_error() -> Iterator[None]:
+def as_input_error() -> Iterator[None]:
     try:
         yield
     except ValueError as error:

@@ -2,6 +2,8 @@
 
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 from bayessim.classifiers.extraction import extract_form, steps_of
 from bayessim.classifiers.fits import FitFailed, Fits, Scorer, fit_each
 from bayessim.classifiers.samples import Samples
-from bayessim.core import InputError, QuadraticScores
+from bayessim.core import QuadraticScores
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
 _PROBES = 128
@@ -53,14 +55,14 @@ class _Predictions:
         own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.names))).tolist()
         return np.array([own.index(name) for name in self.names.tolist()])
 
+    def _chances(self, table: Any) -> Floats:
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(table), dtype=float)[:, self.order]
+        return (np.reshape(self.estimator.predict(table), (-1, 1)) == self.names).astype(float)
+
     def __call__(self, rows: Floats) -> Floats:
-        with warnings.catch_warnings(action="ignore"):
-            if not hasattr(self.estimator, "predict_proba"):
-                chosen = np.reshape(self.estimator.predict(self.table(rows)), (-1, 1))
-                chances = (chosen == self.names).astype(float)
-            else:
-                chances = np.asarray(self.estimator.predict_proba(self.table(rows)), dtype=float)
-                chances = chances[:, self.order]
+        with warnings.catch_warnings(action="ignore"), _as_failure():
+            chances = self._chances(self.table(rows))
         if not ((chances >= 0).all() and (chances.sum(axis=1) > 0).all()):
             raise FitFailed("Its predictions are not probabilities or names of the classes.")
         return log(chances)
@@ -77,14 +79,9 @@ def _fit_one(
 ) -> tuple[Scorer, dict[str, Any]]:
     seen = _prepared(template, samples, seed)
     rows, labels, weighting = _weighted(seen.estimator, rows, labels, priors, seed)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        try:
-            seen.estimator.fit(seen.table(rows), seen.names[labels], **weighting)
-            scorer = _checked_form(seen, rows) or seen
-            if scorer is seen:
-                seen(rows[:2])  # some faults, such as too few neighbours, show only on predicting
-        except Exception as error:  # other people's code may fail in any way
-            raise as_failure(error) from error
+    with warnings.catch_warnings(record=True, action="always") as caught, _as_failure():
+        seen.estimator.fit(seen.table(rows), seen.names[labels], **weighting)
+        scorer: Scorer = _checked_form(seen, rows) or seen
     found = {
         "unconverged": any(issubclass(each.category, ConvergenceWarning) for each in caught),
         "priors": _own_priors(seen, labels),
@@ -94,12 +91,16 @@ def _fit_one(
     return scorer, found
 
 
-def as_failure(error: Exception) -> InputError:
-    """A bad parameter is the user's to correct; anything else is one failed fit."""
-    if type(error).__name__ == "InvalidParameterError":
-        return InputError(str(error))
-    cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
-    return FitFailed(cause if isinstance(error, FitFailed) else f"{type(error).__name__}: {cause}")
+@contextmanager
+def _as_failure() -> Iterator[None]:
+    """Other people's code may fail in any way, and each time that is one failed fit."""
+    try:
+        yield
+    except FitFailed:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
+        raise FitFailed(f"{type(error).__name__}: {cause}") from error
 
 
 def _prepared(template: Any, samples: Samples, seed: int) -> _Predictions:
@@ -107,7 +108,8 @@ def _prepared(template: Any, samples: Samples, seed: int) -> _Predictions:
     parameters = estimator.get_params()
     unseeded = [n for n, v in parameters.items() if n.endswith("random_state") and v is None]
     if unseeded:
-        estimator.set_params(**{name: (seed + i) % 2**32 for i, name in enumerate(unseeded)})
+        states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1
+        estimator.set_params(**dict(zip(unseeded, states.tolist(), strict=True)))
     numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in samples.classes)
     names = np.array(samples.classes).astype(int if numbered else str)
     by_name = any(hasattr(value, "transformers") for value in parameters.values())

@@ -71,7 +71,7 @@ class KNN(Classifier):
     k="cv" picks the k with the least leave-one-out Brier score, kept as `k_`.
 
     >>> knn = KNN(k=2).fit([[-1], [1]], ["A", "B"])
-    >>> knn.predict_proba([[0.9]]).tolist(), knn.predict([[0.9]]).tolist()
+    >>> knn.predict_proba([[0.9]]).round(6).tolist(), knn.predict([[0.9]]).tolist()
     ([[0.5, 0.5]], ['B'])
     """
 
@@ -103,7 +103,15 @@ class KNN(Classifier):
         """Shares of the vote (n, K), in the order of `classes_`."""
         rows = self._rows(X)
         model: Any = self._fits.model
-        return model.votes(rows[None], ONLY, 0.0)[:, 0].T / model.k[0]
+        shares = model.votes(rows[None], ONLY, 0.0)[:, 0].T / model.k[0]
+        # scikit-learn expects argmax to give `predict`, so the loser of a tie gives up one bit.
+        tied = np.flatnonzero((shares > shares.max(axis=1, keepdims=True) - 1e-6).sum(axis=1) > 1)
+        if len(tied):
+            winner = model.scores(rows[None, tied], ONLY)[:, 0].argmax(axis=0)[:, None]
+            best = np.take_along_axis(shares[tied], winner, axis=1)
+            ceiling = np.where(np.arange(model.classes) < winner, np.nextafter(best, 0), best)
+            shares[tied] = np.minimum(shares[tied], ceiling)
+        return shares
 
     def predict_log_proba(self, X: Any) -> Floats:
         return log(self.predict_proba(X))

@@ -1,7 +1,7 @@
 """Training sets of one size, stacked so that they can be fitted as one array."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -22,6 +22,7 @@ class Samples:
     discrete: Bools  # (d,)
     levels: Mapping[str, tuple[str, ...]]
     seeds: Ints  # (M,) for fits that are random
+    supports: Mapping[int, Floats] = field(default_factory=dict)  # the values of finite columns
 
     @classmethod
     def one(
@@ -40,7 +41,10 @@ class Samples:
     @classmethod
     def of(cls, population: Population, rows: Floats, labels: Ints, seeds: Ints) -> Self:
         described = (population.classes, population.columns, population.discrete)
-        return cls(rows, labels, *described, population.levels, seeds)
+        tables = population.structure.tables if population.discrete.any() else ()
+        finite = (pair for t in tables for pair in zip(t.columns.tolist(), t.values.T, strict=True))
+        supports = {column: np.unique(values) for column, values in finite}
+        return cls(rows, labels, *described, population.levels, seeds, supports)
 
     def __len__(self) -> int:
         return len(self.rows)

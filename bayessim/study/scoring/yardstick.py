@@ -1,0 +1,132 @@
+"""The oracle's risk, and the points on which every classifier is compared with it."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from bayessim.core import Population, Problem, Risk
+from bayessim.evaluate import risk
+from bayessim.montecarlo import ScoringPoints, scoring_points
+from bayessim.numerics.arrays import Floats, Ints, log
+from bayessim.numerics.decision import cheapest
+from bayessim.study.keys import seed_for
+from bayessim.study.training import Training
+
+# Weighing by the posterior makes the first as precise as counting errors on the last.
+_WEIGHTED_DRAWS, _LABELLED_DRAWS = 2**13, 2**17
+_FEWEST_PER_CLASS = 512
+_MOST_CELLS = 2**15
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Equal whenever its numbers are, so that a process builds it once for all its tasks."""
+
+    content: tuple[object, ...]
+    scoring: str
+    draws: int | None
+    seed: int
+    problem: Problem = field(compare=False)
+
+    @cached_property
+    def quantities(self) -> dict[str, Floats]:
+        """The weights (K, A) that turn a joint table of class and action into each risk."""
+        costs = self.problem.costs
+        rejects = {"reject_rate": costs.rejects} if costs.rejects.any() else {}
+        return {"ecm": costs.matrix, "tpm": costs.wrong, **rejects}
+
+    @cached_property
+    def oracle(self) -> Risk | None:
+        if not self.problem.population.has_density:
+            return None
+        return risk(self.problem, rng=seed_for(self.seed, self.problem.population, "yardstick"))
+
+    @property
+    def has_posterior(self) -> bool:
+        population = self.problem.population
+        return population.has_density and not population.density_is_sampled
+
+    @cached_property
+    def exhaustive(self) -> bool:
+        """True when the points are all the values that a case can take, so any rule is exact."""
+        if self.scoring == "simulate" or not self.has_posterior:
+            return False
+        structure = self.problem.population.structure
+        finite = structure.gaussians is None and not len(structure.others)
+        return finite and math.prod(len(t.values) for t in structure.tables) <= _MOST_CELLS
+
+    @cached_property
+    def points(self) -> ScoringPoints:
+        """Sorted by replicate."""
+        if self.exhaustive:
+            return _every_cell(self.problem)
+        draws = _WEIGHTED_DRAWS if self.has_posterior else _LABELLED_DRAWS
+        draws = self.draws or max(draws, min(_FEWEST_PER_CLASS * len(self.problem.classes), 2**15))
+        points = scoring_points(
+            self.problem, draws, seed_for(self.seed, self.problem.population, "scoring points")
+        )
+        order = np.argsort(points.replicate, kind="stable")
+        rows, weights, replicate = (
+            v[order] for v in (points.rows, points.weights, points.replicate)
+        )
+        oracle = None if points.oracle is None else points.oracle[order]
+        return ScoringPoints(rows, np.asfortranarray(weights), replicate, oracle, points.exact)
+
+    @property
+    def replicates(self) -> int:
+        return int(self.points.replicate[-1]) + 1
+
+    def joint(self, actions: Ints) -> Floats:
+        """Each replicate's P(class, action), shape (m, R, K, A), from actions (m, P)."""
+        shape = (self.replicates, len(self.problem.actions))
+        slots = self.points.replicate * shape[1] + actions
+        weights = self.points.weights.T
+        sums = [[np.bincount(row, w, math.prod(shape)) for w in weights] for row in slots]
+        return np.reshape(sums, (len(slots), -1, *shape)).swapaxes(1, 2) * self.replicates
+
+    @cached_property
+    def oracle_joint(self) -> Floats | float:
+        """As `joint`, for the oracle; 0 where there is none."""
+        return 0.0 if self.points.oracle is None else self.joint(self.points.oracle[None])
+
+    @cached_property
+    def by_replicate(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Rows (R, d, P), masses (R, P), true posteriors (K, R, P) and their entropies (R, P)."""
+        points, count = self.points, self.replicates
+        columns = np.ascontiguousarray(points.rows.reshape(count, -1, points.rows.shape[1]).mT)
+        weights = points.weights.T.reshape(points.weights.shape[1], count, -1) * count
+        masses = weights.sum(axis=0)
+        posterior = np.divide(weights, masses, out=np.zeros(weights.shape), where=masses > 0)
+        entropy = -(posterior * np.maximum(log(posterior), -1e300)).sum(axis=0)
+        return columns, masses, posterior, entropy
+
+
+def yardstick_for(problem: Problem, training: Training, seed: int) -> Yardstick:
+    content = (problem.population.fingerprint, problem.actions, problem.costs.matrix.tobytes())
+    return _first_equal(Yardstick(content, training.scoring, training.draws, seed, problem))
+
+
+@lru_cache(maxsize=4)
+def _first_equal(yardstick: Yardstick) -> Yardstick:
+    return yardstick
+
+
+def _every_cell(problem: Problem) -> ScoringPoints:
+    rows = _cells(problem.population)
+    weights = np.exp(problem.population.log_joint(rows))
+    possible = weights.any(axis=1)
+    rows, weights = rows[possible], np.asfortranarray(weights[possible])
+    oracle = cheapest(weights.T, problem.costs.matrix)
+    return ScoringPoints(rows, weights, np.zeros(len(rows), dtype=np.intp), oracle, True)
+
+
+def _cells(population: Population) -> Floats:
+    tables = population.structure.tables
+    sizes = [len(table.values) for table in tables]
+    rows, rest = np.empty((math.prod(sizes), len(population.columns))), np.arange(math.prod(sizes))
+    for table, size in zip(tables, sizes, strict=True):
+        rest, position = np.divmod(rest, size)
+        rows[:, table.columns] = table.values[position]
+    return rows
