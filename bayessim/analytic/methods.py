@@ -27,6 +27,7 @@ METHODS: tuple[Callable[[Task], Answer], ...] = (
     lambda task: by_cells(task, lambda rest: _first(rest, lambda answer: answer)),
     independent,
 )
+_NOTHING = -1e6  # a log this large has no digits to spare for a relative error
 _BATCH_FLOATS = 2**21
 
 
@@ -133,4 +134,4 @@ def _relative_error(values: Floats, errors: Floats, priors: Floats, loss: Floats
     value, error = log_sum(np.array([values, errors]).reshape(2, 1, -1) + weights, axis=2)
     # A rule that all but never names a wrong class is judged by its expected loss.
     scale = np.maximum(value, value[0] - log(loss.max() * 1e6))
-    return float(np.exp(np.where(np.isneginf(error), error, error - scale).max()))
+    return float(np.exp(np.where(error < _NOTHING, -np.inf, error - scale).max()))

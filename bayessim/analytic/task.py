@@ -11,6 +11,9 @@ from bayessim.analytic.scores import Scores
 from bayessim.core import Declined, Gaussians, Line, Population, Table
 from bayessim.numerics.arrays import Bools, Floats
 
+# Up to this relative error, a value that is limited by its input still beats a simulation.
+ILL_CONDITIONED = 1e-5
+
 
 class Inapplicable(Exception):
     """A method is meant for another kind of task, so it has no reason worth reporting."""
@@ -30,6 +33,7 @@ class Task:
     offsets: Floats  # (M, K)
     form: Scores | None
     loss: Floats  # (K, A)
+    priors: Floats
     accuracy: float  # a relative error that will do, if above the method's own
     line_of: Callable[[int], Line | None]
 
@@ -44,7 +48,15 @@ class Task:
     ) -> Self:
         structure = population.structure
         task = cls(
-            structure.gaussians, (), structure.tables, offsets, form, loss, accuracy, structure.line
+            structure.gaussians,
+            (),
+            structure.tables,
+            offsets,
+            form,
+            loss,
+            population.priors,
+            accuracy,
+            structure.line,
         )
         used = np.ones(len(population.columns), dtype=bool) if form is None else form.used()
         columns = structure.others[used[structure.others]].tolist()
@@ -76,6 +88,11 @@ class Answer:
     log_errors: Floats  # (M, K, A) bounds on the absolute errors
     detail: str
     accuracy: float  # the relative error of ECM and TPM past which the method has failed
+
+
+def attainable(accuracy: float, rounding: float) -> float:
+    """A method's accuracy, eased where the last digits of the input leave more than that open."""
+    return max(accuracy, min(1e3 * rounding, ILL_CONDITIONED))
 
 
 def _line(population: Population, column: int) -> Line:

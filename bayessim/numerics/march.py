@@ -12,7 +12,7 @@ from bayessim.numerics.jit import kernel
 
 # Rows of `terms`: q = HEIGHT + LINEAR u + CURVE u², u = y - CENTRE; VALUE and SLOPE are scratch.
 CENTRE, HEIGHT, LINEAR, CURVE, VALUE, SLOPE = range(6)
-_MOST_STEPS = 20_000
+_MOST_STEPS = 100_000
 _UNSEEN = -80.0  # in logs, below the largest term
 
 
@@ -21,33 +21,35 @@ def march(terms: Floats, weights: Floats, y: float, end: float, cuts: Floats, ac
     """The number n of regions from y to end, or 0 on failure.
 
     Region i starts at cuts[0, i], to within cuts[1, i], and has the action acts[i].
+    cuts[2] is scratch, for how far each rival is known not to win.
     """
-    count, previous = 1, y
+    count, actions, start = 1, weights.shape[1], y
     cuts[0, 0], cuts[1, 0], acts[0] = -math.inf, 0.0, 0
+    for rival in range(actions):
+        cuts[2, rival] = y
     for _ in range(_MOST_STEPS):
+        best, rival, at = acts[count - 1], -1, math.inf
+        for a in range(actions):
+            if a != best and cuts[2, a] < at:
+                rival, at = a, cuts[2, a]
+        if at >= end:
+            return count
         for c in range(terms.shape[1]):
-            u = y - terms[CENTRE, c]
+            u = at - terms[CENTRE, c]
             terms[VALUE, c] = terms[HEIGHT, c] + u * (terms[LINEAR, c] + u * terms[CURVE, c])
             terms[SLOPE, c] = terms[LINEAR, c] + 2 * u * terms[CURVE, c]
-        step, switched = end - y, False
-        for rival in range(weights.shape[1]):
-            if rival == acts[count - 1]:
-                continue
-            step, slack, switched = _safe_step(terms, weights, acts[count - 1], rival, y, step)
-            if not switched:
-                continue
-            cut = max(y + step, previous)
-            if y > previous and cut > cuts[0, count - 1]:
-                if count == len(acts):
-                    return 0
-                cuts[0, count], cuts[1, count] = cut, slack
-                count += 1
-            acts[count - 1] = rival
-            break
-        if not switched:
-            if y >= end:
-                return count
-            previous, y = y, end if step >= end - y else y + max(step, 2 * EPS * abs(y))
+        step, slack, wins = _safe_step(terms, weights, best, rival, at, end - at)
+        if not wins:
+            cuts[2, rival] = end if step >= end - at else at + max(step, 2 * EPS * abs(at))
+            continue
+        if at > start:
+            if count == len(acts):
+                return 0
+            cuts[0, count], cuts[1, count] = max(at + step, start), slack
+            count += 1
+        acts[count - 1], start = rival, at
+        for a in range(actions):
+            cuts[2, a] = at
     return 0
 
 

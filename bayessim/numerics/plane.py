@@ -96,17 +96,14 @@ def integrate_plane(
     edges: Floats,
     ys: Floats,
     rule: Floats,
-    tolerances: tuple[float, float, float],
+    relative: float,
+    absolute: float,
     scratch: Scratch,
     out: Floats,
 ) -> None:
-    """Fill out (2, K, A) with masses and errors. `rule` (3, n) holds nodes and two sets of weights.
-
-    A cell may be off by the first tolerance of itself, the second of the mass outside its class's
-    likeliest action, and the third absolutely.
-    """
+    """Fill out (2, K, A) with masses and errors; `rule` is laid out as `quadrature.RULE`."""
     _, classes, actions = out.shape
-    spans, sums = np.empty((_MOST_PANELS, 3)), np.empty((_MOST_PANELS, 2, classes, actions))
+    spans, sums = np.empty((_MOST_PANELS, 3)), np.empty((_MOST_PANELS, 3, classes, actions))
     count, allowed = edges.shape[1] - 1, np.empty((classes, actions))
     for p in range(count):
         spans[p, 0], spans[p, 1], spans[p, 2] = p, 0.0, 1.0
@@ -114,12 +111,12 @@ def integrate_plane(
     before = 0
     while count > before:
         before = count
-        _allow(sums[:count], tolerances, out, allowed)
+        _allow(sums[:count], relative, absolute, out, allowed)
         for p in range(before):
             guilty = False
             for k in range(classes):
                 for a in range(actions):
-                    guilty |= abs(sums[p, 1, k, a]) * before > allowed[k, a]
+                    guilty |= sums[p, 1, k, a] * before > allowed[k, a]
             if guilty and count < _MOST_PANELS and spans[p, 2] - spans[p, 1] > 1e-12:
                 spans[count, 0], spans[count, 2] = spans[p, 0], spans[p, 2]
                 spans[count, 1] = spans[p, 2] = (spans[p, 1] + spans[p, 2]) / 2
@@ -129,21 +126,16 @@ def integrate_plane(
 
 
 @kernel
-def _allow(
-    sums: Floats, tolerances: tuple[float, float, float], out: Floats, allowed: Floats
-) -> None:
+def _allow(sums: Floats, relative: float, absolute: float, out: Floats, allowed: Floats) -> None:
     """Total the panels into `out`, and give a tolerance to each cell that has not yet met it."""
     for k in range(out.shape[1]):
-        largest, rest = 0.0, 0.0
         for a in range(out.shape[2]):
             mass, error = 0.0, 0.0
             for p in range(len(sums)):
-                mass, error = mass + sums[p, 0, k, a], error + abs(sums[p, 1, k, a])
+                mass, error = mass + sums[p, 0, k, a], error + sums[p, 1, k, a]
             out[0, k, a], out[1, k, a] = mass, error
-            largest, rest = max(largest, mass), rest + min(largest, mass)
-        for a in range(out.shape[2]):
-            limit = tolerances[0] * out[0, k, a] + tolerances[1] * rest + tolerances[2]
-            allowed[k, a] = limit if out[1, k, a] > limit else math.inf
+            limit = relative * mass + absolute
+            allowed[k, a] = limit if error > limit else math.inf
 
 
 @kernel
@@ -187,6 +179,9 @@ def _measure(
                 next_z = (cuts[0, i + 1] - mean) / scale if i + 1 < count else math.inf
                 next_tail = math.erfc(abs(next_z)) / 2 if abs(next_z) < 27 else 0.0
                 mass = 1 - tail - next_tail if z < 0 <= next_z else abs(next_tail - tail)
-                sums[0, k, acts[i]] += rule[1, node] * height * mass
-                sums[1, k, acts[i]] += rule[2, node] * height * mass
+                for row in range(3):
+                    sums[row, k, acts[i]] += rule[row + 1, node] * height * mass
                 z, tail = next_z, next_tail
+    for k in range(sums.shape[1]):
+        for a in range(sums.shape[2]):
+            sums[1, k, a] = abs(sums[1, k, a]) + abs(sums[2, k, a])

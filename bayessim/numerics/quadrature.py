@@ -12,20 +12,21 @@ from bayessim.numerics.log_sums import log_sum_by
 _MOST_ROUNDS = 60
 
 
-def _paired_rules(gauss: int, lobatto: int) -> Floats:
-    """Rows of nodes on [0, 1], and of weights for a Gauss rule and for its excess over a Lobatto rule.
+def paired_rules(gauss: int, lobatto: int) -> Floats:
+    """Rows: nodes on [0, 1], a Gauss rule's weights, and two sets of weights that measure error.
 
-    Lobatto's nodes include the ends, so no jump or kink can hide beyond the outermost node.
+    One is the excess over a Lobatto rule, whose nodes include the ends, so that no jump or kink
+    can hide beyond the outermost node. The other is odd, and rarely vanishes by the same accident.
     """
-    nodes, weights = legendre.leggauss(gauss)
+    inner, weights = legendre.leggauss(gauss)
     polynomial = legendre.Legendre.basis(lobatto - 1)
     checks = np.concatenate([[-1], polynomial.deriv().roots().real, [1]])
-    check_weights = 2 / (lobatto * (lobatto - 1) * polynomial(checks) ** 2)
-    rules = np.array([[*weights, *0 * checks], [*weights, *-check_weights]])
-    return np.vstack([np.concatenate([nodes, checks]) + 1, rules]) / 2
+    excess = np.append(weights, -2 / (lobatto * (lobatto - 1) * polynomial(checks) ** 2))
+    nodes = np.append(inner, checks)
+    return np.array([nodes + 1, np.append(weights, 0 * checks), excess, excess * nodes]) / 2
 
 
-RULE = _paired_rules(14, 11)
+RULE = paired_rules(14, 11)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,7 @@ def integrate(
     log_allowed: Callable[[Floats], Floats],
     pieces: int = 2,
     most_panels: int = 100_000,
+    rule: Floats = RULE,
 ) -> Panels:
     """Cut intervals into `pieces` until each group's error is allowed, or no more can be done.
 
@@ -60,7 +62,7 @@ def integrate(
     to (p, n, m). `log_allowed` maps the log integrals (groups, m) to their log tolerances.
     """
     count = int(groups.max()) + 1
-    panels = _measure(log_integrand, low, high, np.arange(len(low)))
+    panels = _measure(log_integrand, rule, low, high, np.arange(len(low)))
     for _ in range(_MOST_ROUNDS):
         values, errors = panels.totals(groups, count)
         allowed, member = log_allowed(values), groups[panels.origin]
@@ -71,20 +73,24 @@ def integrate(
             break
         edges = np.linspace(panels.low[guilty], panels.high[guilty], pieces + 1, axis=1)
         origin = panels.origin[guilty].repeat(pieces)
-        new = _measure(log_integrand, edges[:, :-1].ravel(), edges[:, 1:].ravel(), origin)
+        new = _measure(log_integrand, rule, edges[:, :-1].ravel(), edges[:, 1:].ravel(), origin)
         pairs = zip(vars(panels).values(), vars(new).values(), strict=True)
         panels = Panels(*(np.concatenate([old[~guilty], added]) for old, added in pairs))
     return panels
 
 
 def _measure(
-    log_integrand: Callable[[Floats, Ints], Floats], low: Floats, high: Floats, origin: Ints
+    log_integrand: Callable[[Floats, Ints], Floats],
+    rule: Floats,
+    low: Floats,
+    high: Floats,
+    origin: Ints,
 ) -> Panels:
-    points = low[:, None] + (high - low)[:, None] * RULE[0]
+    points = low[:, None] + (high - low)[:, None] * rule[0]
     # The ends belong to the neighbours as much as to this panel, and may be jumps.
     inside = np.nextafter(low, high)[:, None], np.nextafter(high, low)[:, None]
     logs = log_integrand(np.clip(points, *inside), origin)
     peak = logs.max(axis=1, keepdims=True)
     peak[np.isneginf(peak)] = 0
-    sums = log(np.abs(RULE[1:] @ np.exp(logs - peak))) + peak + log(high - low)[:, None, None]
-    return Panels(low, high, origin, sums[:, 0], sums[:, 1])
+    sums = log(np.abs(rule[1:] @ np.exp(logs - peak))) + peak + log(high - low)[:, None, None]
+    return Panels(low, high, origin, sums[:, 0], np.logaddexp(sums[:, 1], sums[:, 2]))

@@ -74,7 +74,7 @@ def smaller_tail(
             if change < tolerance * mass or 4 * size > _MOST_POINTS or work > _MOST_WORK:
                 break
         size, before = size * (4 if size > _FIRST_SIZE else 2), now
-    error = change + 4 * small * max(mass, math.exp(log_guess - log_scale))
+    error = change + tolerance / 2 * mass + 4 * small * math.exp(log_guess - log_scale)
     return Tail(above, float(np.log(mass)) + log_scale, math.log(error) + log_scale)
 
 

@@ -17,7 +17,7 @@ from bayessim.core import Declined, Gaussians, Line
 from bayessim.numerics.arrays import Floats, log_sum
 from bayessim.numerics.decision import TIE
 
-_PANEL_TOLERANCE = 1e-9
+_PANEL_TOLERANCE = 1e-13  # fine enough to pin down the kink at which an atom of T begins
 _LEAST_ATOM = -25.0  # in logs; lighter panels look flat only because they are short
 
 

@@ -13,6 +13,7 @@ from bayessim.numerics.arrays import EPS, Floats, Ints
 from bayessim.numerics.log_sums import log_sum_by
 
 MOST_DIRECTIONS = 3
+_TOO_MANY = f"the rule depends on more than {MOST_DIRECTIONS} Gaussian directions"
 # A direction this much weaker than the strongest moves the masses by the square of it.
 _NO_DIRECTION = 1e-11
 
@@ -38,6 +39,8 @@ class View:
     terms: Quadratics  # exp(score_k) is the sum of exp(q_c) over the terms that class k owns
     owner: Ints
     rounding: float
+    # Above 1, the first coordinate is the length of this many directions that enter only by it.
+    radial: int = 1
 
     @property
     def rank(self) -> int:
@@ -63,31 +66,51 @@ class View:
         return kept_terms, weights
 
 
-def view(gaussians: Gaussians, form: Scores | None) -> View:
-    """For the oracle, or for the first rule of `form` (on the Gaussian columns)."""
+def view(gaussians: Gaussians, form: Scores | None, radius: bool = False) -> View:
+    """For the oracle, or for the first rule of `form` (on the Gaussian columns).
+
+    With `radius`, proportional covariances about means in a plane count as three directions.
+    """
     origin, pooled = gaussians.means[0], gaussians.covariances.mean(axis=0)
     whiten, colour, rounding = _maps(pooled)
-    probes = _generic(len(origin))
-    if form is None:
-        differences = gaussians.covariances - gaussians.covariances[0]
-        spanning = whiten(gaussians.means - origin, False)
-        spanning = np.vstack([spanning, whiten(_times(whiten(probes, True), differences), False)])
-    else:
+    probes, radial = _generic(len(origin)), 1
+    if form is not None:
         height, slope, curve = _about(form, origin)
-        spanning = colour(np.vstack([slope, _times(colour(probes, True), curve)]), False)
-    basis = _basis(spanning)
+        basis = _basis(colour(np.vstack([slope, _times(colour(probes, True), curve)]), False))
+    elif radius and len(origin) > MOST_DIRECTIONS and _proportional(gaussians.covariances):
+        basis, radial = _plane_and_radius(whiten(gaussians.means - origin, False)), len(origin) - 2
+    else:
+        differences = _times(whiten(probes, True), gaussians.covariances - gaussians.covariances[0])
+        basis = _basis(whiten(np.vstack([gaussians.means - origin, differences]), False))
     read, lift = whiten(basis, True), colour(basis, True)
     means = (gaussians.means - origin) @ read.T
     covariances = _sandwich(read, gaussians.covariances)
     if form is None:
-        terms, owner = _log_densities(means, covariances, gaussians.log_weights), gaussians.owner
+        log_weights = gaussians.log_weights - (radial - 1) * np.log(covariances[:, 0, 0]) / 2
+        terms, owner = _log_densities(means, covariances, log_weights), gaussians.owner
     else:
         centre, owner = np.zeros((len(height), len(lift))), np.arange(len(height))
         terms = Quadratics(centre, height, slope @ lift.T, _sandwich(lift, curve))
         rounding += EPS * np.abs(height).max()
     narrowest = np.sqrt(np.linalg.eigvalsh(covariances)[:, 0])
-    rounding += EPS * ((np.abs(means).max(axis=1) / narrowest).max() + 4)
-    return View(origin, lift.T, means, covariances, terms, owner, rounding)
+    rounding += EPS * ((np.abs(means).max(axis=1) / narrowest).max() + 4 * radial)
+    return View(origin, lift.T, means, covariances, terms, owner, rounding, radial)
+
+
+def _proportional(covariances: Floats) -> bool:
+    """Multiples of one matrix, and not all the same."""
+    flat = covariances.reshape(len(covariances), -1)
+    scales = flat[:, :1] / flat[0, 0]
+    return bool(np.ptp(scales) > 0) and np.allclose(flat, scales * flat[0], rtol=1e-13, atol=0)
+
+
+def _plane_and_radius(means: Floats) -> Floats:
+    """A direction at right angles to the means, then two that span them."""
+    spanning = _basis(means)
+    if len(spanning) > 2:
+        raise Declined(_TOO_MANY)
+    filled = np.linalg.qr(np.vstack([spanning, _generic(means.shape[1])]).T)[0].T
+    return np.vstack([filled[2], _generic(2) @ filled[:2]])
 
 
 type Map = Callable[[Floats, bool], Floats]
@@ -129,7 +152,7 @@ def _basis(spanning: Floats) -> Floats:
     floor = max(_NO_DIRECTION * min(strengths[0], 1), 100 * EPS * strengths[0])
     rank = max(int((strengths > floor).sum()), 1)
     if rank > MOST_DIRECTIONS:
-        raise Declined(f"the rule depends on more than {MOST_DIRECTIONS} Gaussian directions")
+        raise Declined(_TOO_MANY)
     basis = _generic(rank) @ axes[:rank]
     return basis if rank > 1 else basis * np.sign(basis.flat[np.abs(basis).argmax()])
 

@@ -4,10 +4,9 @@ import numpy as np
 
 from bayessim.analytic.gaussian.directions import View, view
 from bayessim.analytic.gaussian.mixing import mix
-from bayessim.analytic.gaussian.two_classes import ILL_CONDITIONED
 from bayessim.analytic.line.regions import Regions
 from bayessim.analytic.tails import Tails
-from bayessim.analytic.task import Answer, Task
+from bayessim.analytic.task import ILL_CONDITIONED, Answer, Task, attainable
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import Floats
 
@@ -25,7 +24,7 @@ _REACH = 1e4  # standard deviations
 def few_directions(task: Task) -> Answer:
     gaussians, rules = task.only_gaussians(), len(task.offsets)
     form = None if task.form is None else task.form.on(gaussians.columns)
-    first = view(gaussians, form)
+    first = view(gaussians, form, radius=True)
     work = rules * len(first.terms.height) * task.loss.shape[1]
     if work > _MOST_WORK[first.rank]:
         raise Declined(f"the {_DETAIL[first.rank]} would take too long with this many components")
@@ -38,7 +37,8 @@ def few_directions(task: Task) -> Answer:
     tables = [
         _tables(seen, each, gaussians, task) for seen, each in zip(views, offsets, strict=True)
     ]
-    return Answer(*np.concatenate(tables, axis=1), _DETAIL[rank], ACCURACY[rank])
+    values, errors = np.concatenate(tables, axis=1)
+    return Answer(values, errors, _DETAIL[rank], attainable(ACCURACY[rank], first.rounding))
 
 
 def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
@@ -51,7 +51,7 @@ def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
         terms, weights = seen.losses(offset, loss)
         rows = np.zeros((6, len(weights)))
         rows[:4] = terms.centre[:, 0], terms.height, terms.linear[:, 0], terms.curve[:, 0, 0]
-        cuts, acts = np.empty((2, 4 * weights.size)), np.empty(4 * weights.size, dtype=np.intp)
+        cuts, acts = np.empty((3, 4 * weights.size)), np.empty(4 * weights.size, dtype=np.intp)
         if not (count := march(rows, weights, *ends, cuts, acts)):
             raise Declined("two actions are too nearly tied to trace their boundary")
         found.append((np.full(count, rule), cuts[0, :count], acts[:count], cuts[1, :count]))
@@ -62,10 +62,11 @@ def _tables(seen: View, offsets: Floats, gaussians: Gaussians, task: Task) -> Fl
     """Log masses and errors (2, M, K, A)."""
     if seen.rank == 1:
         return mix(_along_line(seen, offsets, task.loss), gaussians)
-    from bayessim.analytic.gaussian.slices import masses  # thresholds do not need these kernels
+    from bayessim.analytic.gaussian.slices import Goal, masses  # thresholds need none of it
 
-    accuracy = max(task.accuracy, ACCURACY[seen.rank])
-    tables = [masses(seen, gaussians, *seen.losses(row, task.loss), accuracy) for row in offsets]
+    stakes = task.priors * np.array([np.ones(len(task.loss)), task.loss.max(axis=1) + 1e-300])
+    goal = Goal(max(task.accuracy, ACCURACY[seen.rank]), stakes / stakes.sum(axis=1, keepdims=True))
+    tables = [masses(seen, gaussians, *seen.losses(row, task.loss), goal) for row in offsets]
     return np.log(np.stack(tables, axis=1))
 
 

@@ -9,15 +9,12 @@ from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.gaussian.whitening import Pair, cholesky_factors, diagonalise
 from bayessim.analytic.scores import Scores
 from bayessim.analytic.tails import Tails
-from bayessim.analytic.task import Answer, Inapplicable, Task
+from bayessim.analytic.task import ILL_CONDITIONED, Answer, Inapplicable, Task
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import EPS, Floats
 from bayessim.numerics.decision import least_loss
 
 ACCURACY = 1e-9
-# The integral always meets ACCURACY or fails. What the last digits of nearly singular inputs
-# leave uncertain is in the bound too, and is tolerated up to here.
-ILL_CONDITIONED = 1e-5
 _MOST_TERMS = 5e6
 
 
@@ -51,6 +48,7 @@ def two_classes(task: Task) -> Answer:
         detail = "contour integral of a quadratic boundary"
     table = cut.table(tails)
     _settle_constants(table, forms, task)
+    # The integral meets ACCURACY or fails outright; anything more in the bound is the input's.
     return Answer(*mix(table, gaussians), detail, ILL_CONDITIONED)
 
 

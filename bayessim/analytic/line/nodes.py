@@ -15,7 +15,7 @@ _legendre = cache(np.polynomial.legendre.leggauss)
 
 
 def shared_panels(line: Line, tolerance: float) -> Floats:
-    """Intervals (2, p) on which every class's density is smooth, even where it is another's tail."""
+    """Intervals (2, p) on which every class's density is smooth, far into its tails."""
     parts = [part for part in line.parts if not part.integer]
     if not parts:
         return np.empty((2, 0))

@@ -8,7 +8,7 @@ from bayessim.analytic.line.grid import atoms, by_kind, grid, off_masses, span
 from bayessim.analytic.line.masses import spread_density, tails
 from bayessim.analytic.line.regions import Regions
 from bayessim.analytic.line.search import Search
-from bayessim.analytic.task import Answer, Inapplicable, Task
+from bayessim.analytic.task import Answer, Inapplicable, Task, attainable
 from bayessim.core import Declined, Line, LinePart
 from bayessim.numerics.arrays import EPS, Floats, Ints, log
 from bayessim.numerics.decision import least_loss
@@ -34,13 +34,20 @@ def one_feature(task: Task) -> Answer:
         for part in (part for part in line.parts if atom in part.atoms):
             mass = part.log_weight + part.log_density(np.array([atom])) + log([1, 1e3 * EPS])
             table[rules, part.owner, action] = np.logaddexp(table[rules, part.owner, action], mass)
-    return Answer(table[..., 0], table[..., 1], "masses between thresholds", ACCURACY)
+    # A threshold is no finer than a float, which matters for a narrow class far from zero.
+    marks = [part.landmarks for part in line.parts if not part.integer and len(part.landmarks) > 1]
+    coarseness = max((EPS * np.abs(m).max() / np.ptp(m) for m in marks), default=0)
+    accuracy = attainable(ACCURACY, coarseness)
+    return Answer(table[..., 0], table[..., 1], "masses between thresholds", accuracy)
 
 
 def regions(task: Task, parts: Sequence[LinePart]) -> Regions:
     """Each rule's regions, as met by these parts: all integer, or all continuous."""
     line, integer = task.lines[0], parts[0].integer
     points, (low, high) = grid(parts, _GRID_DENSITY), span(parts)
+    # Further out squares overflow, or every float is an integer and so may have a mass.
+    furthest = 2.0**51 if any(p.integer for p in line.parts) else 1e100 * max(-low, high)
+    points, ends = points[np.abs(points) <= furthest], (low - integer, high + integer)
     work = len(points) * task.loss.shape[1]
     if work * len(task.offsets) > _MOST_SCORES:
         raise Declined(f"{len(task.offsets):,} sets of thresholds are too many to trace")
@@ -53,7 +60,7 @@ def regions(task: Task, parts: Sequence[LinePart]) -> Regions:
     search = Search(scores, task.loss, integer)
     batches = -(-work * len(task.offsets) // _BATCH_SCORES)
     rules = np.array_split(np.arange(len(task.offsets)), min(batches, len(task.offsets)))
-    found = [vars(search.regions(points, batch, high - low + 2 * integer)) for batch in rules]
+    found = [vars(search.regions(points, batch, ends)) for batch in rules]
     return Regions(**{name: np.concatenate([f[name] for f in found]) for name in found[0]})
 
 

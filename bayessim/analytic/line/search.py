@@ -16,6 +16,7 @@ from bayessim.numerics.decision import TIE, least_loss
 
 _MOST_ROUNDS = 60
 _MOST_POINTS = 2e7
+_JUMP = 1e-3  # in the log odds, from one float to the next
 _LADDER = 4.0 ** np.arange(20)
 
 
@@ -35,20 +36,25 @@ class Search:
     loss: Floats
     integer: bool
 
-    def regions(self, grid: Floats, rules: Ints, width: float) -> Regions:
-        """`width` is the span of the classes; far beyond it, a tie is only a lack of digits."""
+    def regions(self, grid: Floats, rules: Ints, span: tuple[float, float]) -> Regions:
+        """From a first grid, for classes that lie mostly within `span`."""
         points = np.broadcast_to(grid, (len(rules), len(grid)))
         look = self._look(points, rules)
+        _ignore_far_ties(look, grid, span)
         first = look.action[np.arange(len(rules)), look.possible.argmax(axis=1)]
         found = [(rules, np.full(len(rules), -np.inf), first, np.zeros(len(rules)))]
         for _ in range(_MOST_ROUNDS):
             action = _carry(look, first)
-            row, i = self._changes(points, look, action, width)
+            changes, dips = action[:, 1:] != action[:, :-1], self._dips(points, look)
+            row, i = np.nonzero(changes)
             done = self._settled(points, look, action, row, i)
             found.append(self._cuts(points, action, rules, row[done], i[done]))
-            dip_row, dip = self._dips(points, look)
-            last = np.append(i[~done], dip) + 1
-            row, i = np.append(row[~done], dip_row), np.append(i[~done], dip - 1)
+            changes[row[done], i[done]] = False
+            # A dip spans two gaps, and a change within it would otherwise be followed twice.
+            changes[:, 1:] &= ~dips
+            changes[:, :-1] &= ~dips
+            row, i = np.hstack([np.nonzero(changes), np.nonzero(dips)])
+            last = i + 1 + (np.arange(len(i)) >= changes.sum())
             if not len(row):
                 return Regions.tidy(*map(np.concatenate, zip(*found, strict=True)))
             count = 129 if len(row) < 32 else 17
@@ -77,12 +83,6 @@ class Search:
             possible.reshape(points.shape),
         )
 
-    def _changes(self, points: Floats, look: _Look, action: Ints, width: float) -> tuple[Ints, ...]:
-        row, i = np.nonzero(action[:, 1:] != action[:, :-1])
-        far = points[row, i + 1] - points[row, i] > width
-        real = ~(far & (_contest(look, action, row, i) < 1e4))
-        return row[real], i[real]
-
     def _settled(self, points: Floats, look: _Look, action: Ints, row: Ints, i: Ints) -> Bools:
         low, high = points[row, i], points[row, i + 1]
         if self.integer:
@@ -103,22 +103,32 @@ class Search:
         gap = np.maximum(look.margin[each, :, before], look.margin[each, :, after])
         clear = (gap > look.noise).reshape(len(row), 2, -1)
         slack = 2 * np.where(clear.any(axis=1), steps, steps[:, -1:]).min(axis=1)
-        for j in np.flatnonzero(clear[:, :, 0].all(axis=1)):
+        for j in np.flatnonzero(gap[:, [0, len(_LADDER)]].max(axis=1) > _JUMP):
             # A jump between two floats is the edge of a support, which is the rounder of them.
             high[j], slack[j] = min(low[j], high[j], key=lambda x: len(str(x))), 0
         return rule, high, after, slack
 
-    def _dips(self, points: Floats, look: _Look) -> tuple[Ints, Ints]:
+    def _dips(self, points: Floats, look: _Look) -> Bools:
         margin, gaps = look.margin, np.diff(points)[..., None]
         inner, fall, rise = margin[:, 1:-1], margin[:, :-2], margin[:, 2:]
         ratio = gaps[:, 1:] / gaps[:, :-1]
         # A convex margin can sink no lower than the lines through the neighbouring points.
         reach = 2 * np.maximum((fall - inner) * ratio, (rise - inner) / ratio)
         dips = (inner <= fall) & (inner < rise) & (inner < reach)
-        dips &= inner > 100 * look.noise[:, 1:-1, None]
+        dips &= (inner > 100 * look.noise[:, 1:-1, None]) & look.possible[:, 1:-1, None]
         smallest = 2 if self.integer else 8 * np.spacing(np.abs(points[:, 1:-1]))
-        row, i = np.nonzero(dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > smallest))
-        return row, i + 1
+        return dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > smallest)
+
+
+def _ignore_far_ties(look: _Look, grid: Floats, span: tuple[float, float]) -> None:
+    """Far outside the span, a tie is only a lack of digits: keep the action from further in."""
+    low, high = span
+    action = _carry(look, look.action[:, 0])
+    far = (np.diff(grid) > high - low) & ((grid[1:] < low) | (grid[:-1] > high))
+    row, i = np.nonzero((action[:, 1:] != action[:, :-1]) & far)
+    tied = _contest(look, action, row, i) < 1e4
+    for rule, gap in zip(row[tied], i[tied], strict=True):
+        look.possible[rule, slice(gap + 1) if grid[gap] < low else slice(gap + 1, None)] = False
 
 
 def _carry(look: _Look, first: Ints) -> Ints:
