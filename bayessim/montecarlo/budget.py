@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayessim.core import BayesRule, Confusion, Costs, InputError, Population, Rule
 from bayessim.core.checks import number, whole_number
 from bayessim.core.limits import check_limit
@@ -16,6 +18,7 @@ _WORK_CAP = 2**31  # in rows × classes × columns × density nodes: a few secon
 _EXPLICIT_TOLERANCE_FACTOR = 16
 _VALUES_PER_CHUNK = 2**17
 _MOST_ROWS_PER_CHUNK = 2**15
+_LARGE_BLOCK = 30 * 2**20
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Budget:
         self, work: Callable[[Task], Result], tasks: Iterable[Task]
     ) -> Iterator[Result]:
         """Results in the order of the tasks, so that sums do not depend on the workers."""
+        # Freeing one large block makes glibc keep freed memory. Otherwise it returns each chunk's
+        # arrays to the system, and the page faults take as long as the arithmetic.
+        np.empty(_LARGE_BLOCK, dtype=np.uint8)
         if self.workers == 1:
             yield from map(work, tasks)
             return

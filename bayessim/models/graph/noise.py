@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayessim.numerics.arrays import Floats
+from bayessim.numerics.normals import standard_normals
 
 
 class Noise:
@@ -29,5 +30,5 @@ class Noise:
     def normals(self, shape: Sequence[int]) -> Floats:
         start, self.used = self.used, self.used + math.prod(shape)
         if self._normals is None or self.used > len(self._normals):
-            return self.rng.standard_normal((*shape, self.count))
+            return standard_normals((*shape, self.count), self.rng)
         return self._normals[start : self.used].reshape(*shape, self.count)

@@ -1,0 +1,93 @@
+"""Standard normals from random binary digits, by an inverse CDF that vectorises."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.jit import kernel, simd_kernel
+
+BITS = 52
+BLOCK = 256
+_CENTRAL = 6.25  # of w = -log(4 u (1 - u)); holds all but 0.1% of the mass
+_DEGREE = 17  # three passes of six coefficients
+_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
+_FEWEST_FOR_KERNEL = 2**14
+
+
+def standard_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Independent draws; many at once come twice as fast as from NumPy's ziggurat."""
+    if math.prod(shape) < _FEWEST_FOR_KERNEL:
+        return rng.standard_normal(shape)
+    digits = rng.integers(2**BITS, size=math.prod(shape))
+    out = np.empty(len(digits))
+    _convert(digits, polynomial(), out)
+    return out.reshape(shape)
+
+
+@cache
+def polynomial() -> Floats:
+    """Φ⁻¹(u) / (2u - 1) is nearly linear in w, so a short polynomial gives it to 1e-12."""
+
+    def ratio(centred: Floats) -> Floats:
+        x = np.sqrt(-np.expm1(-(centred + 1) * _CENTRAL / 2))
+        return ndtri((1 + x) / 2) / x
+
+    series = np.polynomial.Chebyshev.interpolate(ratio, _DEGREE)
+    return np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].copy()
+
+
+@kernel
+def _convert(digits: Ints, coefficients: Floats, out: Floats) -> None:
+    scratch = np.empty((3, BLOCK))
+    for at in range(0, len(out), BLOCK):
+        quantiles(digits[at : at + BLOCK], np.int64(0), coefficients, scratch, out[at : at + BLOCK])
+
+
+@simd_kernel
+def quantiles(
+    digits: Ints, shift: int, coefficients: Floats, scratch: Floats, out: Floats
+) -> None:
+    """Φ⁻¹((digits XOR shift) / 2**BITS) for up to BLOCK values, in loops that each vectorise."""
+    uniforms, logs, mantissas = scratch[0], scratch[1], scratch[2]
+    bits = mantissas.view(np.int64)
+    for i in range(len(out)):
+        uniforms[i] = u = ((digits[i] ^ shift) + 0.5) * 2.0**-BITS
+        mantissas[i] = 4 * u * (1 - u)
+    # math.log does not vectorise: take the exponent from the bits, and a series for the rest.
+    for i in range(len(out)):
+        exponent = (bits[i] - _BITS_OF_ROOT_HALF) >> 52
+        bits[i] -= exponent << 52
+        logs[i] = exponent * math.log(2)
+    for i in range(len(out)):
+        s = (mantissas[i] - 1) / (mantissas[i] + 1)
+        q = s * s
+        series = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q / 15))
+        logs[i] += 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * series))))
+    tails = 0
+    for i in range(len(out)):
+        tails += logs[i] < -_CENTRAL
+        out[i] = 0
+    for at in range(0, len(coefficients), 6):
+        a, b, c, d, e, f = coefficients[at : at + 6]
+        for i in range(len(out)):
+            w = logs[i] * (-2 / _CENTRAL) - 1
+            out[i] = (((((out[i] * w + a) * w + b) * w + c) * w + d) * w + e) * w + f
+    for i in range(len(out)):
+        out[i] *= 2 * uniforms[i] - 1
+    for i in range(len(out) if tails else 0):
+        if logs[i] < -_CENTRAL:
+            out[i] = _tail_quantile(uniforms[i])
+
+
+@kernel
+def _tail_quantile(u: float) -> float:
+    tail = min(u, 1 - u)
+    square = -2 * math.log(tail)
+    z = math.sqrt(square - math.log(2 * math.pi * square))
+    for _ in range(4):  # Newton's method on the log of the tail mass
+        mass = 0.5 * math.erfc(z / math.sqrt(2))
+        z += math.log(mass / tail) * mass * math.sqrt(2 * math.pi) * math.exp(0.5 * z * z)
+    return z if u > 0.5 else -z
