@@ -9,6 +9,7 @@ import xarray as xr
 from bayessim.config import load_study
 from bayessim.core.checks import whole_number
 from bayessim.core.limits import check_limit
+from bayessim.report.page import Report
 from bayessim.report.rows import csv_text, tidy_rows
 from bayessim.study.design import Study
 from bayessim.study.execution import execute
@@ -45,12 +46,14 @@ def run(
         check_limit("workers", workers := whole_number(workers, "workers"))
     if isinstance(study, str | os.PathLike):
         study = load_study(study)
-    plan = Plan(study if isinstance(study, Study) else Study(study))
+    plan = Plan(study if isinstance(study, Study) else Study(study), report)
     names = FILES if report else FILES[:2]
     folder = None if out is None else Folder(out, names)
     tree = execute(plan, folder and folder.store, workers, client, progress)
     if folder:
-        table = csv_text(tidy_rows(tree)).encode()
-        folder.publish({RESULTS_FILE: to_bytes(tree), TABLE_FILE: table})
+        saved, table = to_bytes(tree), csv_text(tidy_rows(tree)).encode()
+        folder.publish({RESULTS_FILE: saved, TABLE_FILE: table})
     on_results(tree)
+    if folder and report:
+        folder.publish({REPORT_FILE: Report(tree).html.encode()}, beside=saved)
     return tree

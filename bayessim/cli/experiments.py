@@ -21,19 +21,24 @@ def experiments(
     """Run every config in a folder, and end with one table of analytic against simulated values."""
     from bayessim import runner
     from bayessim.config import load_study
+    from bayessim.report.page import index_page
     from bayessim.report.rows import verdict
     from bayessim.report.terminal import comparison
+    from bayessim.study.folder import INDEX_FILE, Folder
 
     with working("Checking"):
         studies = {name: load_study(path) for name, path in _configs(folder).items()}
     how: dict[str, Any] = {"workers": workers, "client": scheduler, "report": report}
-    trees = {}
+    trees, index = {}, Folder(out, [INDEX_FILE]) if report else None
     for number, (name, study) in enumerate(studies.items(), start=1):
         say(f"{number}/{len(studies)} {name}")
         with working(name) as progress:
             trees[name] = runner.run(study, out / name, progress=progress, **how)
     say(f"Results in {out}\n")
-    print(comparison(trees))
+    print(comparison(trees), flush=True)
+    if index:
+        index.publish({INDEX_FILE: index_page(trees).encode()})
+        say(f"\nReports: {out / INDEX_FILE}")
     if not all(verdict(tree).agrees for tree in trees.values()):
         raise typer.Exit(1)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 Config = Annotated[Path, typer.Argument(help="A YAML or JSON config.")]
+Results = Annotated[Path, typer.Argument(help="A results folder, or its results.nc.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the tidy rows as JSON.")]
 Report = Annotated[bool, typer.Option(help="Draw report.html.")]
 Workers = Annotated[

@@ -1,7 +1,6 @@
 """`bayessim summary`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -10,7 +9,7 @@ from bayessim.cli.output import print_json, say
 
 
 def summary(
-    folder: Annotated[Path, typer.Argument(help="A results folder, or its results.nc.")],
+    folder: options.Results,
     json: options.Json = False,
 ) -> None:
     """Print saved results, with no recomputation."""

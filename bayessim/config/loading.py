@@ -8,6 +8,7 @@ from typing import Any
 from bayessim.config import classes, classifiers, document
 from bayessim.config.model_file import ModelFiles
 from bayessim.config.placeholders import placeholders, varying
+from bayessim.config.solving import with_solved_axis
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.errors import suggest
 from bayessim.core.sections import check_keys, mapping, text, under
@@ -42,12 +43,15 @@ def _study(path: Path) -> Study:
     check_keys(config, _KEYS, ())
     # A heading with everything under it commented out is no setting.
     given = {key: section for key, section in config.items() if section is not None}
-    _check_placeholders(given)
-    problem = {key: given[key] for key in _PROBLEM if key in given}
     models = ModelFiles(path.parent)
+    problem = varying(
+        {key: given[key] for key in _PROBLEM if key in given}, partial(_problem, models)
+    )
+    given = with_solved_axis(given, problem)
+    _check_placeholders(given)
     plain = [key for key in _SETTINGS[2:] if key in given]
     return Study(
-        varying(problem, partial(_problem, models)),
+        problem,
         varying(given.get("classifiers"), classifiers.estimators),
         varying(_training_sections(given), partial(_training, models)),
         **{key: varying(given[key], lambda section: section) for key in plain},

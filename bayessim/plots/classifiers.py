@@ -11,8 +11,9 @@ from bayessim.analysis.fitted import Rules
 from bayessim.core import InputError, Seed
 from bayessim.core.errors import suggest
 from bayessim.plots import style
-from bayessim.plots.oracle import QUANTITIES, best_method
+from bayessim.plots.oracle import QUANTITIES
 from bayessim.plots.sources import At, Results, Source, cell, data_of, group
+from bayessim.study.layout import best_method
 
 
 def measured(performance: xr.Dataset, quantity: str) -> xr.Dataset:
@@ -44,7 +45,7 @@ def learning_curves(
         legend.append((name, bars.lines[0]))
     if "oracle" in groups and quantity in QUANTITIES:
         floors = groups["oracle"]["value"].sel(quantity=quantity)
-        floor = floors.sel(method=best_method(floors)).item()
+        floor = floors.sel({"method": best_method(floors)}).item()
         legend.append(
             ("Bayes rule", ax.axhline(floor, color=style.INK, linewidth=1, linestyle="--"))
         )

@@ -13,6 +13,7 @@ from bayessim.evaluate import risk
 from bayessim.plots import style
 from bayessim.plots.heat import heat_map
 from bayessim.plots.sources import At, Results, cell, group
+from bayessim.study.layout import best_method
 
 QUANTITIES = {"ecm": "ECM", "tpm": "TPM", "bayes_error": "Bayes error"}
 
@@ -26,17 +27,13 @@ def confusion(
         table = source.confusion
     else:
         tables = group(cell(source, at), "confusion")["value"]
-        table = tables.sel(method=best_method(tables)).dropna("true", how="all").dropna("action")
+        table = (
+            tables.sel({"method": best_method(tables)}).dropna("true", how="all").dropna("action")
+        )
     ax = style.axes(ax)
     names = table["true"].values.tolist(), table["action"].values.tolist()
     heat_map(ax, table.values, *names, "P(action | true class)", Normalize(0, 1))
     return style.finish(ax, "action", "true class", grid=None)
-
-
-def best_method(values: xr.DataArray) -> str:
-    """The most accurate method that has values here."""
-    present = values.dropna("method", how="all")["method"].values
-    return next(method for method in ("analytic", "simulate", "count") if method in present)
 
 
 def _draws(results: Results, quantity: str, at: At) -> tuple[xr.DataArray, xr.Dataset]:
@@ -58,14 +55,16 @@ def convergence(
         )
     ax, batches = style.axes(ax), draws.values.T.ravel()
     counts = np.arange(1, len(batches) + 1)
-    x = counts * oracle["draws"].sel(method="count").item() / len(batches)
+    x = counts * oracle["draws"].sel({"method": "count"}).item() / len(batches)
     mean, half = batches.cumsum() / counts, 1.96 * batches.std(ddof=1) / np.sqrt(counts)
     colour, method = style.rule_look(0)["color"], best_method(oracle["value"])
     band = ax.fill_between(
         x, np.maximum(mean - half, 0), mean + half, color=colour, alpha=0.15, lw=0
     )
     (line,) = ax.plot(x, mean, color=colour, linewidth=1.5)
-    truth = ax.axhline(oracle["value"].sel(method=method).item(), color=style.INK, lw=1, ls="--")
+    truth = ax.axhline(
+        oracle["value"].sel({"method": method}).item(), color=style.INK, lw=1, ls="--"
+    )
     ax.set_xlim(x[0], x[-1])
     style.log_scale(ax, "x")
     ax.xaxis.set_major_formatter(lambda value, _: _count(value))

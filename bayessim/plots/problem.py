@@ -25,7 +25,7 @@ _DASHES = ("--", ":", "-.")
 def densities(
     source: Source, feature: str | None = None, *, rng: Seed = 0, ax: Axes | None = None
 ) -> Axes:
-    """p_k f_k(x), the thresholds, and a strip that shows each decision. Shaded areas sum to the TPM.
+    """p_k f_k(x), the thresholds, and a strip of the decisions. Shaded areas sum to the TPM.
 
     Two classes with several features are drawn along their log odds, unless `feature` is given.
     """
@@ -44,7 +44,7 @@ def densities(
         colour, taken = style.action_colour(action, classes), decisions == action
         strip = ax.fill_between(x, -0.055 * top, -0.02 * top, taken, color=colour, linewidth=0)
         legend += [(view["action"].values[action], strip)] * int(action >= classes)
-    ax.set(xlim=(x[0], x[-1]), ylim=(-0.055 * top, 1.14 * top))
+    ax.set(xlim=(x[0], x[-1]), ylim=(-0.055 * top, 1.2 * top))
     if view["x_scale"].item() == "log":
         style.log_scale(ax, "x")
     if view.sizes["code"]:
@@ -65,13 +65,14 @@ def _ceiling(heights: np.ndarray) -> float:
 def _thresholds(ax: Axes, cuts: np.ndarray, numbered: bool) -> None:
     to_axis = ax.xaxis.get_transform().transform
     low, high = to_axis(np.array(ax.get_xlim()))
-    last = -np.inf
+    last = [-np.inf, -np.inf]  # where each of two rows of labels was last used
     for cut, place in zip(cuts, (to_axis(cuts) - low) / (high - low), strict=True):
-        ax.axvline(cut, 0, 0.93, color=style.INK, linewidth=0.8, linestyle="--")
-        if numbered and place - last > 0.12:
-            spot = (np.clip(place, 0.06, 0.94), 0.94)
+        row = int(place - last[0] < 0.15)
+        ax.axvline(cut, 0, 0.87, color=style.INK, linewidth=0.8, linestyle="--")
+        if numbered and place - last[row] >= 0.15:
+            spot = (np.clip(place, 0.06, 0.94), 0.88 + 0.06 * row)
             ax.text(*spot, f"{cut:.4g}", ha="center", fontsize=9, transform=ax.transAxes)
-            last = place
+            last[row] = place
 
 
 def regions(

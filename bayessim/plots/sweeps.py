@@ -75,7 +75,7 @@ def _series(tree: xr.DataTree, quantity: str) -> dict[str, xr.Dataset]:
     series = {}
     if "oracle" in tree.children and quantity in tree["oracle"]["quantity"].values:
         oracle = tree["oracle"].to_dataset()[["value", "error"]].sel(quantity=quantity)
-        ranked = oracle.reindex(method=["analytic", "simulate"])
+        ranked = oracle.reindex({"method": ["analytic", "simulate"]})
         exact, simulated = (ranked.isel(method=i, drop=True) for i in (0, 1))
         series["bayes"] = exact.where(exact["value"].notnull(), simulated)
     if "performance" in tree.children and quantity != "bayes_error":

@@ -57,7 +57,7 @@ def roc(
         for name, look in rule_looks(source, names).items():
             spot = (fitted[part].values[names == name] for part in ("false_alarm", "power"))
             legend.append((name, ax.plot(*spot, linestyle="none", **look)[0]))
-    if 0 < min(rates) and np.median(rates) < 0.03:
+    if min(rates) > 0 and np.median(rates) < 0.03:
         ax.set_xlim(min(rates) / 10, 1)
         style.log_scale(ax, "x")
     else:

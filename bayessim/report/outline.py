@@ -24,8 +24,9 @@ def outline(study: Study) -> str:
 
 
 def _training(study: Study) -> str:
-    if (training := study.cells[0].training) is None:
+    if not study.cells[0].classifiers:
         return ""
+    training = study.cells[0].training
     sizes, fits = ", ".join(map(str, training.sizes)), sum(cell.fits for cell in study.cells)
     return f"{training.replications:,} replications at n = {sizes}: {fits:,} fits in all"
 

@@ -42,11 +42,11 @@ def csv_text(rows: list[Row]) -> str:
         text, [*dict.fromkeys(chain(LEADING_FIELDS, *rows))], lineterminator="\n"
     )
     writer.writeheader()
-    writer.writerows({field: _csv_cell(value) for field, value in row.items()} for row in rows)
+    writer.writerows({field: csv_cell(value) for field, value in row.items()} for row in rows)
     return text.getvalue()
 
 
-def _csv_cell(value: Any) -> Any:
+def csv_cell(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return f"'{value}"
     return "" if isinstance(value, float) and math.isnan(value) else value
@@ -67,17 +67,17 @@ def cell_rows(groups: Groups) -> Iterator[Row]:
 
 
 def _classifier_rows(groups: Groups) -> Iterator[Row]:
-    fields = ("value", "error", "sd", "method", "failed", "replications")
+    fields = ("value", "error", "sd", "method", "unscored", "replications")
     for at in records(groups.get("performance"), *fields):
         # A classifier whose every fit failed keeps its rows, so that the failures are seen.
-        wiped_out = at["failed"] == at["replications"] and at["quantity"] in (
+        wiped_out = at["unscored"] == at["replications"] and at["quantity"] in (
             "ecm",
             "tpm",
             "regret",
         )
         if math.isnan(at["value"]) and not wiped_out:
             continue
-        sizes = {"n_train": int(at["n_train"]), "failed": int(at["failed"])}
+        sizes = {"n_train": int(at["n_train"]), "failed": int(at["unscored"])}
         sizes["n_replications"] = int(at["replications"])
         yield _row(at, at["classifier"], at["method"]) | sizes | {"replication_sd": at["sd"]}
     for at in records(groups.get("differences"), "value", "error", "method", "failed"):
@@ -88,13 +88,17 @@ def _classifier_rows(groups: Groups) -> Iterator[Row]:
                 "failed": int(at["failed"]),
                 "against": at["against"],
             }
-    for at in records(groups.get("sample_size"), "value", "lower", "upper", "margin"):
+    for at in records(groups.get("sample_size"), "value", "lower", "upper", "margin", "failed"):
         if not math.isnan(at["margin"]):
             error = (at["upper"] - at["lower"]) / (2 * _NORMAL_95)
             row = _row(
                 at | {"quantity": "sample_size", "error": error}, at["classifier"], "simulate"
             )
-            yield row | {"interval_low": at["lower"], "interval_high": at["upper"]}
+            yield row | {
+                "interval_low": at["lower"],
+                "interval_high": at["upper"],
+                "failed": int(at["failed"]),
+            }
 
 
 def records(group: xr.Dataset | None, *names: str) -> Iterator[Row]:

@@ -10,7 +10,7 @@ import xarray as xr
 from bayessim.core.estimate import supported_digits
 from bayessim.report.rows import NAMES, Cells, Row, cell_rows, verdict
 from bayessim.report.terminal_classifiers import classifier_lines
-from bayessim.report.text import labelled, printable, table, with_error
+from bayessim.report.text import Grid, labelled, printable, table, with_error
 from bayessim.study.layout import cells
 from bayessim.study.sweep import cell_name
 from bayessim.study.tasks import Groups
@@ -30,7 +30,7 @@ def screen(tree: xr.DataTree) -> str:
     title = ": ".join(filter(None, [tree.attrs["name"], tree.attrs["description"]]))
     blocks = [
         [*labelled("Study", title), *_problem(found)],
-        _oracle(found),
+        table(*oracle_table(found)),
         [*_methods(found), *labelled("Verdict", verdict(tree).sentence)],
         classifier_lines(found),
         _findings(found),
@@ -69,7 +69,7 @@ def described(problem: xr.Dataset) -> dict[str, str]:
     return {
         "Priors": ", ".join(f"{c} {p:.4g}" for c, p in zip(classes, priors, strict=True) if p >= 0),
         "Features": features + f" ({width:,} columns)" * (width != features.count(", ") + 1),
-        "Costs": "zero-one" if _is_zero_one(problem) else ", ".join(dear),
+        "Costs": "zero-one" if is_zero_one(problem) else ", ".join(dear),
         "Bayes rule": problem["boundary"].item(),
     }
 
@@ -79,11 +79,11 @@ def _references(rows: list[Row]) -> str:
     return ", ".join(f"{_BOUNDS[row['quantity']]} {row['value']:.4g}" for row in bounds)
 
 
-def _is_zero_one(problem: xr.Dataset) -> bool:
+def is_zero_one(problem: xr.Dataset) -> bool:
     return np.array_equal(problem["cost"].values, 1 - np.eye(problem.sizes["true"]))
 
 
-def _oracle(found: Cells) -> list[str]:
+def oracle_table(found: Cells) -> Grid:
     axes = list(found[0][0])
     lines = [
         [*("" if i else value for value in values.values()), *line]
@@ -91,13 +91,13 @@ def _oracle(found: Cells) -> list[str]:
         for i, line in enumerate(_estimates(groups, rows, brief=bool(axes)))
     ]
     header = [*axes, "", "analytic ± bound", "counted ± s.e.", "simulated ± s.e."]
-    return table(header, lines)
+    return header, lines
 
 
 def _estimates(groups: Groups, rows: list[Row], brief: bool) -> list[list[str]]:
     """A line a quantity. Under zero-one costs all three are equal, so `brief` keeps one."""
     at = {(row["quantity"], row["method"]): row for row in rows if row["rule"] == "bayes"}
-    quantities = ["bayes_error"] if brief and _is_zero_one(groups["problem"]) else NAMES
+    quantities = ["bayes_error"] if brief and is_zero_one(groups["problem"]) else NAMES
     lines = [[NAMES[q], *(with_error(at.get((q, m))) for m in _METHODS)] for q in quantities]
     return [line for line in lines if any(line[1:])]
 
@@ -131,6 +131,11 @@ def _findings(found: Cells) -> list[str]:
 def _arviz(values: dict[str, Any], groups: Groups) -> list[str]:
     if "posterior" not in groups:
         return []
+    title, grid = arviz_summary(values, groups)
+    return [printable(title), *table(*grid)]
+
+
+def arviz_summary(values: dict[str, Any], groups: Groups) -> tuple[str, Grid]:
     from arviz_stats import summary
 
     draws = groups["posterior"].dropna("draw", how="all")
@@ -143,4 +148,4 @@ def _arviz(values: dict[str, Any], groups: Groups) -> list[str]:
         lines.append([name, supported_digits(mean, error), *shown])
     shape = f"{draws.sizes['chain']} chains of {draws.sizes['draw']} batches of counted draws"
     where = f", at {cell_name(values)}" if values else ""
-    return [printable(f"ArviZ summary ({shape}{where})"), *table(["", *found.columns[:-1]], lines)]
+    return f"ArviZ summary ({shape}{where})", (["", *found.columns[:-1]], lines)

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 
 from bayessim.report.rows import Cells, Row, records
-from bayessim.report.text import labelled, table, with_error
+from bayessim.report.text import Grid, labelled, table, with_error
 
 _COLUMNS = {
     "ecm": "ECM",
@@ -18,19 +18,21 @@ _MOST_CAUSES = 3
 
 
 def classifier_lines(found: Cells) -> list[str]:
+    scores, sizes = table(*classifier_table(found)), table(*sample_size_table(found))
+    title = "Classifiers (mean over training sets ± s.e.; regret is ECM above the Bayes rule's)"
+    return [title, *scores, *_failures(found), *[""] * bool(sizes), *sizes] if scores else []
+
+
+def classifier_table(found: Cells) -> Grid:
     lines = [
         [*values.values(), *line, *_scores(scores)]
         for values, _, rows in found
-        for line, scores in _by_trial(rows).items()
+        for line, scores in by_trial(rows).items()
     ]
-    if not lines:
-        return []
-    header = [*found[0][0], "classifier", "n", *_COLUMNS.values(), "fitted", ""]
-    title = "Classifiers (mean over training sets ± s.e.; regret is ECM above the Bayes rule's)"
-    return [title, *table(header, lines), *_failures(found), *_sample_sizes(found)]
+    return [*found[0][0], "classifier", "n", *_COLUMNS.values(), "fitted", ""], lines
 
 
-def _by_trial(rows: list[Row]) -> dict[tuple[str, int], dict[str, Row]]:
+def by_trial(rows: list[Row]) -> dict[tuple[str, int], dict[str, Row]]:
     trials: dict[tuple[str, int], dict[str, Row]] = defaultdict(dict)
     for row in rows:
         if "n_replications" in row:
@@ -54,8 +56,8 @@ def _failures(found: Cells) -> list[str]:
     return [line for words in told for line in labelled("Failed", words, 2)]
 
 
-def _sample_sizes(found: Cells) -> list[str]:
-    fields = ("value", "lower", "upper", "margin", "probability", "largest")
+def sample_size_table(found: Cells) -> Grid:
+    fields = ("value", "lower", "upper", "margin", "probability", "reason")
     lines = [
         [*values.values(), at["classifier"], f"{at['margin']:g}", f"{at['probability']:g}", _n(at)]
         for values, groups, _ in found
@@ -63,11 +65,11 @@ def _sample_sizes(found: Cells) -> list[str]:
         if not math.isnan(at["margin"])
     ]
     header = [*found[0][0], "classifier", "regret within", "with probability", "needs n (95%)"]
-    return ["", *table(header, lines)] if lines else []
+    return header, lines
 
 
 def _n(at: Row) -> str:
     if math.isnan(at["value"]):
-        return f"more than {at['largest']:,.0f}"
-    upper = f"{at['upper']:,.0f}" if math.isfinite(at["upper"]) else f"over {at['largest']:,.0f}"
-    return f"{at['value']:,.0f} ({at['lower']:,.0f} to {upper})"
+        return f"none: {at['reason']}"
+    upper = f"to {at['upper']:,.0f}" if math.isfinite(at["upper"]) else "or more"
+    return f"{at['value']:,.0f} ({at['lower']:,.0f} {upper})"

@@ -9,6 +9,8 @@ from rich.cells import cell_len
 
 from bayessim.core.estimate import supported_digits
 
+type Grid = tuple[list[str], list[list[Any]]]  # a header and rows
+
 WIDTH = 100
 MOST_ROWS = 40
 _ANALYTIC_DIGITS = 7

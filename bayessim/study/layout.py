@@ -35,6 +35,12 @@ def cells(tree: xr.DataTree) -> Iterator[tuple[dict[str, Any], Groups]]:
         yield values, {name: _one_cell(group, at) for name, group in groups.items()}
 
 
+def best_method(values: xr.DataArray) -> str:
+    """The most accurate method that has values here."""
+    present = values.dropna("method", how="all")["method"].values
+    return next(method for method in ("analytic", "simulate", "count") if method in present)
+
+
 def _one_cell(group: xr.Dataset, at: dict[str, int]) -> xr.Dataset:
     if not group.attrs.get("swept"):
         return group

@@ -11,6 +11,7 @@ import xarray as xr
 from bayessim import analysis
 from bayessim.study import layout
 from bayessim.study.design import Cell, Study
+from bayessim.study.figures import figure_task
 from bayessim.study.keys import seed_for, versions
 from bayessim.study.oracle import oracle_groups
 from bayessim.study.results import FORMAT_VERSION
@@ -24,14 +25,16 @@ if TYPE_CHECKING:
 class Plan:
     """`tasks` holds each distinct task once, however many cells need it."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, report: bool = True) -> None:
         self.study = study
+        self._figures = figure_task(study.cells[0], with_classifiers=report)
         self._direct = [_direct_tasks(cell) for cell in study.cells]
         self._trials = [_trials(cell) for cell in study.cells]
-        tasks = chain(*self._direct, *(trials.tasks for trials in self._trials if trials))
-        # In the order of their hashes, the first few tell how long the rest will take.
-        distinct = {task.key: task for task in tasks}.values()
-        self.tasks = sorted(distinct, key=lambda task: (not task.threaded, task.key))
+        by_cell = (
+            _in_order(direct + (trials.tasks if trials else []))
+            for direct, trials in zip(self._direct, self._trials, strict=True)
+        )
+        self.tasks = list({task.key: task for task in chain(*by_cell, [self._figures])}.values())
 
     def tree(self, results: Mapping[str, Groups]) -> xr.DataTree:
         """The whole study, from the result under each task's key."""
@@ -45,8 +48,13 @@ class Plan:
             groups["oracle"] = groups["oracle"].drop_vars("wide_interval")
         for groups, trials in zip(cells, self._trials, strict=True):
             groups.update(trials.groups(results) if trials else {})
-        stacked = layout.stack(cells, self.study.axes)
+        stacked = layout.stack(cells, self.study.axes) | results[self._figures.key]
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=_attributes(self.study)), **stacked})
+
+
+def _in_order(tasks: list[Task]) -> list[Task]:
+    """Shuffled by their hashes, so that the first few tell how long the rest will take."""
+    return sorted(tasks, key=lambda task: (not task.threaded, task.key))
 
 
 def _direct_tasks(cell: Cell) -> list[Task]:
@@ -60,11 +68,11 @@ def _direct_tasks(cell: Cell) -> list[Task]:
 
 
 def _trials(cell: Cell) -> "Trials | None":
-    if cell.training is None:
+    if not cell.classifiers:
         return None
     from bayessim.study.trials import Trials  # loads scikit-learn
 
-    return Trials(cell, cell.training)
+    return Trials(cell)
 
 
 def _attributes(study: Study) -> dict[str, str]:

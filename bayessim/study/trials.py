@@ -11,17 +11,19 @@ import xarray as xr
 from bayessim.core import Estimate, Problem
 from bayessim.study import scoring
 from bayessim.study.design import Cell
+from bayessim.study.figures import mean_operating_points
 from bayessim.study.layout import joined
-from bayessim.study.scoring import Training
+from bayessim.study.scoring.replications import Arrays
 from bayessim.study.tasks import Groups, Task
-
-type Arrays = dict[str, np.ndarray]  # the first axis is the replication
+from bayessim.study.training import Training
 
 _NOT_DRAWS = ("failure", "seed", "analytic")
 
 
 class Trials:
-    def __init__(self, cell: Cell, training: Training) -> None:
+    def __init__(self, cell: Cell) -> None:
+        training = cell.training
+        self._cell = cell
         self._axes: dict[str, list[Any]] = {
             "classifier": list(cell.classifiers),
             "n_train": list(training.sizes),
@@ -41,7 +43,7 @@ class Trials:
 
     def groups(self, results: Mapping[str, Groups]) -> Groups:
         arrays = {
-            at: _concatenated([results[task.key]["scores"] for task in tasks])
+            at: scoring.joined([_arrays(results[task.key]) for task in tasks])
             for at, tasks in self._blocks.items()
         }
         limits = {name: results[task.key].get("limit") for name, task in self._limits.items()}
@@ -52,6 +54,10 @@ class Trials:
             "differences": self._differences(arrays),
             "failures": _failures(arrays),
         }
+        if self._cell.analysis.roc:
+            names, n = self._axes["classifier"], max(self._axes["n_train"])
+            tables = {name: scoring.mean_confusion(arrays[name, n]) for name in names}
+            groups["operating_points"] = mean_operating_points(self._cell, tables)
         if self._searches:
             found = [results[task.key]["sample_size"] for task in self._searches.values()]
             groups["sample_size"] = joined(found, {"classifier": list(self._searches)})
@@ -107,14 +113,15 @@ def _sample_size(
     problem: Problem, estimator: Any, training: Training, seed: int, goal: dict[str, Any]
 ) -> Groups:
     found = scoring.sample_size(problem, estimator, training=training, rng=seed, **goal)
-    ends = np.array([found.n, *found.interval], dtype=float)
+    ends = np.array([found.n, *(found.interval or (None, None))], dtype=float)
+    sizes = dict(zip(("value", "lower", "upper"), ends, strict=True))
     return {
-        "sample_size": xr.Dataset(dict(zip(("value", "lower", "upper"), ends, strict=True)) | goal)
+        "sample_size": xr.Dataset(sizes | goal | {"failed": found.failed, "reason": found.reason})
     }
 
 
-def _concatenated(blocks: list[xr.Dataset]) -> Arrays:
-    return {str(n): np.concatenate([b.variables[n].values for b in blocks]) for n in blocks[0]}
+def _arrays(block: Groups) -> Arrays:
+    return {str(name): variable.values for name, variable in block["scores"].variables.items()}
 
 
 def _draws(arrays: Arrays) -> xr.Dataset:
@@ -132,7 +139,13 @@ def _performance(arrays: Arrays, limit: xr.Dataset | None) -> xr.Dataset:
             value, error, (value - 2 * error, value + 2 * error), limit["method"].item()
         )
         found |= scoring.split_regret(found["regret"], floor)
-    fields = {"value": "value", "error": "error", "sd": "spread", "method": "method"}
+    fields = {
+        "value": "value",
+        "error": "error",
+        "sd": "spread",
+        "method": "method",
+        "unscored": "failed",
+    }
     variables: dict[str, Any] = {
         name: ("quantity", [getattr(summary, field) for summary in found.values()])
         for name, field in fields.items()

@@ -184,8 +184,9 @@ def _voted(actions: Ints, weights: Floats, axes: list[_Axis], grids: list[Floats
         ranges = [(grid[0], grid[-1]) for grid in grids]
         counts = np.histogram2d(axes[0].values, axes[1].values, _VOTED_SIDE, ranges, weights=votes)
         # The wide kernel speaks only where cases are too few for the narrow one.
-        return gaussian_filter(counts[0].T, 2.5) + gaussian_filter(counts[0].T, 7) / 4
+        return gaussian_filter(counts[0].T, width) + gaussian_filter(counts[0].T, 3 * width) / 2
 
     taken = np.unique(actions)
+    width = 3 * max(1e4 * len(taken) / len(actions), 1) ** 0.25  # in cells; wider for fewer cases
     winners = taken[np.argmax([smoothed(weights * (actions == a)) for a in taken], axis=0)]
-    return np.where(smoothed(np.ones(len(actions))) > 0.01, winners, NO_ACTION)
+    return np.where(smoothed(np.ones(len(actions))) > 0.06 / width**2, winners, NO_ACTION)

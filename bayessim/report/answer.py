@@ -1,0 +1,114 @@
+"""The results in plain sentences."""
+
+import math
+from collections import Counter
+
+import xarray as xr
+
+from bayessim.report.rows import Cells, Row, verdict
+from bayessim.report.terminal import is_zero_one
+from bayessim.report.text import with_error
+from bayessim.study.sweep import cell_name
+from bayessim.study.tasks import Groups
+
+_LONGEST_RULE = 160
+
+
+def answer(tree: xr.DataTree, found: Cells) -> list[str]:
+    """The best possible error and cost, whether simulation agrees, and the closest classifier."""
+    values, groups, rows = found[0]
+    first = [*_best_possible(groups, rows), _closest(rows)]
+    sentences = [sentence for sentence in first if sentence]
+    if values:
+        sentences[0] = f"At {cell_name(values)}: {sentences[0]}"
+    fit = groups["fit"]["message"].item() if "fit" in groups else ""
+    rest = [_over_the_sweep(found), _closest_most_often(found), verdict(tree).sentence, fit]
+    return sentences + [sentence for sentence in rest if sentence]
+
+
+def oracle_row(rows: list[Row], quantity: str) -> Row | None:
+    """By the most accurate method."""
+    own = {r["method"]: r for r in rows if (r["rule"], r["quantity"]) == ("bayes", quantity)}
+    return own.get("analytic") or own.get("simulate") or own.get("count")
+
+
+def ranking(rows: list[Row]) -> list[Row]:
+    """Classifiers at the largest training size that any could fit, best first."""
+    fitted = [row for row in rows if "n_replications" in row and not math.isnan(row["value"])]
+    quantity = "regret" if any(row["quantity"] == "regret" for row in fitted) else "ecm"
+    largest = max((row["n_train"] for row in fitted), default=0)
+    scores = [row for row in fitted if (row["quantity"], row["n_train"]) == (quantity, largest)]
+    return sorted(scores, key=lambda row: row["value"])
+
+
+def _percent(row: Row) -> str:
+    return f"{100 * row['value']:.4g}%" if row["value"] >= 1e-5 else with_error(row).split(" ±")[0]
+
+
+def _best_possible(groups: Groups, rows: list[Row]) -> list[str]:
+    problem = groups["problem"]
+    error, cost, tpm, rejects = (
+        oracle_row(rows, name) for name in ("bayes_error", "ecm", "tpm", "reject_rate")
+    )
+    if not (error and cost and tpm):
+        return [f"The best possible error is not known. {problem['note'].item()}"]
+    floor = (
+        f"The best possible error rate is {_percent(error)}: the Bayes error is "
+        f"{with_error(error)} ({error['method']})."
+    )
+    if is_zero_one(problem):
+        costs = "Every error costs 1, so that is also the least expected cost."
+    else:
+        costs = (
+            f"With the stated costs, the least expected cost is {with_error(cost)} a case. The rule "
+            f"that reaches it names a wrong class in {_percent(tpm)} of cases"
+        )
+        extras = " or ".join(problem["action"].values[problem.sizes["true"] :])
+        costs += f" and chooses {extras} in {_percent(rejects)}." if rejects else "."
+    rule = problem["boundary"].item()
+    return [floor, costs + f" The rule is: {rule}." * (0 < len(rule) <= _LONGEST_RULE)]
+
+
+def _closest(rows: list[Row]) -> str:
+    if not (ranked := ranking(rows)):
+        return "Every fit of every classifier failed." * any("n_replications" in r for r in rows)
+    best = ranked[0]
+    sentence = f"With {best['n_train']:,} training cases, {best['rule']} "
+    if best["quantity"] == "regret":
+        sentence += (
+            f"comes closest: on average it costs {with_error(best)} more than the best rule."
+        )
+    else:
+        sentence += f"has the least expected cost, {with_error(best)}."
+    if best["failed"]:
+        total = best["n_replications"]
+        sentence += f" That leaves out the {best['failed']:,} of its {total:,} fits that failed."
+    level = [
+        row["against"]
+        for row in rows
+        if (row["quantity"], row["rule"]) == ("ecm_difference", best["rule"])
+        and row["n_train"] == best["n_train"]
+        and not -row["value"] > 2 * row["error"] + 1e-12
+    ]
+    return sentence + f" It cannot be told apart from {', '.join(level)}." * bool(level)
+
+
+def _over_the_sweep(found: Cells) -> str:
+    errors = [
+        (row, values) for values, _, rows in found if (row := oracle_row(rows, "bayes_error"))
+    ]
+    errors.sort(key=lambda pair: pair[0]["value"])
+    if len(errors) < 2 or errors[0][0]["value"] == errors[-1][0]["value"]:
+        return ""
+    low, high = (
+        f"{_percent(row)} ({cell_name(values)})" for row, values in (errors[0], errors[-1])
+    )
+    return f"Over the {len(found):,} cells of the sweep, the Bayes error runs from {low} to {high}."
+
+
+def _closest_most_often(found: Cells) -> str:
+    winners = Counter(ranked[0]["rule"] for *_, rows in found if len(ranked := ranking(rows)) > 1)
+    if winners.total() < 2:
+        return ""
+    counts = ", ".join(f"{name} in {count:,}" for name, count in winners.most_common(4))
+    return f"Of {winners.total():,} cells, the least mean cost goes to {counts}."
