@@ -39,7 +39,7 @@ def run(
     `on_results` with the results, before the report is drawn.
 
     >>> tree = run("configs/two_normals.yaml")
-    >>> tree["oracle/value"].sel(quantity="bayes_error", method="analytic").round(7).item()
+    >>> tree["oracle/value"].sel(quantity="bayes_error", by="analytic").round(7).item()
     0.1387485
     """
     if workers is not None:
@@ -49,7 +49,7 @@ def run(
     plan = Plan(study if isinstance(study, Study) else Study(study), report)
     names = FILES if report else FILES[:2]
     folder = None if out is None else Folder(out, names)
-    tree = execute(plan, folder and folder.store, workers, client, progress)
+    tree = execute(plan, folder.store if folder else None, workers, client, progress)
     if folder:
         saved, table = to_bytes(tree), csv_text(tidy_rows(tree)).encode()
         folder.publish({RESULTS_FILE: saved, TABLE_FILE: table})

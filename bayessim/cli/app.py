@@ -12,7 +12,17 @@ import bayessim
 from bayessim.cli.output import say
 
 # Each is the function of that name in the module of that name.
-COMMANDS = ("init", "check", "run", "summary", "experiments")
+COMMANDS = (
+    "init",
+    "check",
+    "run",
+    "summary",
+    "report",
+    "export",
+    "sample",
+    "experiments",
+    "replay",
+)
 
 FAILED, BAD_INPUT = 1, 2
 

@@ -43,9 +43,11 @@ def distribution(spec: Any, key: Key) -> Any:
         message = f"The distribution {shown(name)} is unknown. {suggest(name, FAMILIES)}"
         raise InputError(message, (*key, "dist"))
     _check_names(name, given, key)
+    _check_one_parametrisation(name, given, key)
     arguments = {
         "dist" if argument == "of" else argument: _argument(name, argument, value, (*key, argument))
         for argument, value in given.items()
+        if value is not None or argument not in ("lower", "upper")
     }
     if name in ("Mixture", "NormalMixture"):
         _check_whole_cases(name, arguments, key)
@@ -62,7 +64,18 @@ def _check_names(name: str, given: dict[str, Any], key: Key) -> None:
     }
     if named.get("of") and "of" not in given:
         raise InputError(f"{name} wraps a distribution; add, say, of: {{dist: Normal}}.", key)
-    check_keys(given, [*named, "shape"], key, [each for each, needed in named.items() if needed])
+    sizes = ["shape", "steps"] if name.endswith("RandomWalk") else ["shape"]
+    check_keys(given, [*named, *sizes], key, [each for each, needed in named.items() if needed])
+
+
+def _check_one_parametrisation(name: str, given: dict[str, Any], key: Key) -> None:
+    """PyMC would use one pair and ignore the rest."""
+    if name in ("Beta", "Gamma", "HurdleGamma", "InverseGamma"):
+        shape, moments = given.keys() & {"alpha", "beta"}, given.keys() & {"mu", "sigma", "nu"}
+        if shape and moments:
+            raise InputError(
+                f"{name} has both {min(shape)} and {min(moments)}; give one pair.", key
+            )
 
 
 def _argument(family: str, name: str, value: Any, key: Key) -> Any:
@@ -81,7 +94,9 @@ def _argument(family: str, name: str, value: Any, key: Key) -> Any:
         raise InputError(f"{name} is {shown(value)}; make it a whole number.", key)
     if name == _SHARES.get(family):
         _check_shares(name, values, key)
-    return value
+    # As Python would pass them, so that a config and a script state the same population.
+    exact = np.array(value) if np.abs(values).max() < 2**53 else values
+    return exact if exact.ndim else exact.item()
 
 
 def _numbers(name: str, value: Any, key: Key) -> np.ndarray:
@@ -107,6 +122,10 @@ def _check_shares(name: str, values: np.ndarray, key: Key) -> None:
 
 def _check_whole_cases(name: str, arguments: dict[str, Any], key: Key) -> None:
     """PyMC mixes the coordinates of a vector of scalar distributions each on its own."""
+    parts, weights = arguments.get("comp_dists"), np.atleast_1d(arguments["w"]).shape[-1]
+    if isinstance(parts, list) and not len(parts) == weights > 1:
+        remedy = "give two or more components, with a weight for each"
+        raise InputError(f"This has {weights} weights and {len(parts)} components; {remedy}.", key)
     one = _built(name, {k: value for k, value in arguments.items() if k != "shape"}, key)
     if one.ndim > one.owner.op.ndim_supp:
         raise InputError(
@@ -123,7 +142,10 @@ def _built(name: str, arguments: dict[str, Any], key: Key) -> Any:
         with warnings.catch_warnings(action="ignore"):
             return FAMILIES[name].dist(**arguments)
     except Exception as error:  # PyMC refuses arguments with errors of many types
-        given = ", ".join(f"{argument}={shown(value)}" for argument, value in arguments.items())
+        plain = {
+            k: np.asarray(v).tolist() for k, v in arguments.items() if k not in {*_NESTED, "dist"}
+        }
+        given = ", ".join(f"{argument}={shown(value)}" for argument, value in plain.items())
         cause = " ".join(str(error).split())[:300].rstrip(".")
         message = f"PyMC refuses {name}({given}): {cause}. See the arguments of pm.{name}."
         raise InputError(message, key) from error

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
@@ -28,7 +29,7 @@ def read(path: Path) -> Any:
     check_limit("config bytes", max(len(raw), path.stat().st_size))
     try:
         return _bounded(_from_json(raw) if path.suffix.lower() == ".json" else _from_yaml(raw))
-    except RecursionError:
+    except (RecursionError, MaxDepthExceededError):
         limit = LIMITS["levels of nesting"]
         raise InputError(f"The nesting is past the limit of {limit} levels.") from None
     except (ReaderError, UnicodeError):
@@ -65,6 +66,7 @@ def _from_json(raw: bytes) -> Any:
 
 def _parser() -> YAML:
     yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = LIMITS["levels of nesting"] + 1
     yaml.composer.warn_double_anchors = False
     return yaml
 

@@ -56,7 +56,7 @@ def cell_rows(groups: Groups) -> Iterator[Row]:
     for at in records(groups.get("oracle"), "value", "error", "lower", "upper", "log10"):
         if not math.isnan(at["value"]):
             ends = {"interval_low": at["lower"], "interval_high": at["upper"]}
-            yield _row(at, "bayes", at["method"]) | ends | _underflow(at)
+            yield _row(at, "bayes", at["by"]) | ends | _underflow(at)
     for at in records(groups.get("bounds"), "value", "error", "log10"):
         if not math.isnan(at["value"]):
             yield _row(at, "bayes", "analytic") | _underflow(at)
@@ -117,7 +117,7 @@ def records(group: xr.Dataset | None, *names: str) -> Iterator[Row]:
 
 def verdict(tree: xr.DataTree) -> Verdict:
     """Whether every simulated value of a run agrees with its reference, in a sentence."""
-    compared = [
+    compared: list[Row] = [
         at | {"cell": values, "reference": _reference(groups)}
         for values, groups in cells(tree)
         for at in records(groups.get("verdict"), "agrees", "z")
@@ -136,7 +136,7 @@ def verdict(tree: xr.DataTree) -> Verdict:
     return Verdict(
         False,
         f"{subject} DISAGREE in {len(wrong)} of {len(compared)} comparisons. The "
-        f"{NAMES[worst['quantity']]} by {worst['method']}{where} is {gap} from that by "
+        f"{NAMES[worst['quantity']]} by {worst['by']}{where} is {gap} from that by "
         f"{worst['reference']}, which chance explains in under 1 run in "
         f"{1 / FALSE_ALARM_RATE:,.0f}. Check that the model's density matches its draws.",
     )
@@ -144,7 +144,7 @@ def verdict(tree: xr.DataTree) -> Verdict:
 
 def _reference(groups: Groups) -> str:
     oracle = groups["oracle"]
-    found = oracle["method"].values[~np.isnan(oracle["value"].values).all(axis=0)]
+    found = oracle["by"].values[~np.isnan(oracle["value"].values).all(axis=0)]
     return "analytic" if "analytic" in found else "simulate"
 
 

@@ -30,7 +30,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int = MOST
 
 def labelled(label: str, words: str, most_lines: int = 5) -> list[str]:
     first = f"{label:<12} "
-    indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
+    indents: dict[str, Any] = {"initial_indent": first, "subsequent_indent": " " * len(first)}
     words = printable(" ".join(words.split()))
     return textwrap.wrap(words, WIDTH, max_lines=most_lines, break_on_hyphens=False, **indents)
 
@@ -46,4 +46,4 @@ def with_error(row: Mapping[str, Any] | None, most: int | None = None) -> str:
         return ""
     most = most or (_ANALYTIC_DIGITS if row["method"] == "analytic" else 10)
     value = supported_digits(row["value"], row["error"], row.get("log10_value", math.nan), most)
-    return f"{value} ± {row['error']:.2g}" if row["error"] > 0 else value
+    return f"{value} ± {row['error']:#.2g}" if row["error"] > 0 else value

@@ -14,9 +14,10 @@ from bayessim.core.limits import check_limit
 from bayessim.core.sections import construct, shown, under
 from bayessim.study import sweep as sweeps
 from bayessim.study.settings import SampleSizeGoal, Simulation
+from bayessim.study.training import Training
 
 if TYPE_CHECKING:
-    from bayessim.study.scoring import Replay, Training
+    from bayessim.study.scoring import Replay
 
 type Varying[T] = T | Callable[..., T]
 
@@ -30,7 +31,7 @@ class Cell:
     values: Mapping[str, Any]
     problem: Problem
     classifiers: Mapping[str, Any]
-    training: "Training | None"  # None when there are no classifiers
+    training: Training
     simulation: Simulation
     sample_size: SampleSizeGoal | None
     analysis: Analysis
@@ -38,8 +39,7 @@ class Cell:
 
     @property
     def fits(self) -> int:
-        each = self.training.replications * len(self.training.sizes) if self.training else 0
-        return each * len(self.classifiers)
+        return self.training.replications * len(self.training.sizes) * len(self.classifiers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +53,13 @@ class Study:
     >>> def population(shift):
     ...     return bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(shift)})
     >>> tree = bs.run(bs.Study(population, sweep={"shift": [1, 2]}))
-    >>> tree["oracle/value"].sel(quantity="bayes_error", method="analytic").values.round(6)
+    >>> tree["oracle/value"].sel(quantity="bayes_error", by="analytic").values.round(6)
     array([0.308538, 0.158655])
     """
 
     problem: Varying[Problem | Population]
     classifiers: Varying[Mapping[str, Any] | Sequence[Any]] = ()
-    training: "Varying[Training | Mapping[str, Any] | None]" = None
+    training: Varying[Training | Mapping[str, Any] | None] = None
     _: KW_ONLY
     simulation: Varying[Simulation | Mapping[str, Any] | None] = None
     sample_size: Varying[SampleSizeGoal | Mapping[str, Any] | None] = None
@@ -120,11 +120,11 @@ class Study:
 
         Replications count from 0. Keywords choose the cell of a sweep.
         """
-        from bayessim.study.scoring import replay
+        from bayessim.study.scoring import replay  # loads scikit-learn
 
         cell = self._cell_at(at)
-        if cell.training is None or classifier not in cell.classifiers:
-            remedy = suggest(classifier, cell.classifiers) if cell.training else "Add it."
+        if classifier not in cell.classifiers:
+            remedy = suggest(classifier, cell.classifiers) if cell.classifiers else "Add it."
             raise InputError(f"The study has no classifier {classifier!r}. {remedy}")
         which = whole_number(n_train, "n_train"), whole_number(replication, "replication", least=0)
         return replay(cell.problem, cell.classifiers[classifier], cell.training, *which, cell.seed)
@@ -149,15 +149,15 @@ def _cell(values: dict[str, Any], parts: dict[str, Any]) -> Cell:
     problem, classifiers = _as_problem(parts["problem"]), _named(parts["classifiers"])
     simulation = _as_record(Simulation, parts["simulation"], "simulation")
     simulation.check(problem)
-    training = goal = None
-    if classifiers or parts["training"] is not None:
-        from bayessim.study.scoring import Training  # loads scikit-learn
-
-        training = _as_record(Training, parts["training"], "training")
+    training, goal = _as_record(Training, parts["training"], "training"), None
+    if classifiers:
         training.check(problem)
     if parts["sample_size"] is not None:
         goal = _as_record(SampleSizeGoal, parts["sample_size"], "sample_size")
-        goal.check(problem, classifiers)
+        with under(("sample_size",)):
+            if not classifiers:
+                raise InputError("A sample size needs classifiers; add some.")
+            goal.check(problem)
     analysis = _as_record(Analysis, parts["analysis"], "analysis")
     with under(("analysis",)):
         analysis.check(problem)
@@ -166,7 +166,7 @@ def _cell(values: dict[str, Any], parts: dict[str, Any]) -> Cell:
         values,
         problem,
         classifiers,
-        training if classifiers else None,
+        training,
         simulation,
         goal,
         analysis,

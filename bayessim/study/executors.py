@@ -33,7 +33,8 @@ def run_locally(
 ) -> Finished:
     """With `workers` None, move to one process a core once enough work is seen to be left."""
     cores = workers or _cores()
-    waiting, seconds = deque(tasks), []
+    waiting = deque(tasks)
+    seconds: list[float] = []
     # Fewer tasks than cores are better served by threads within each.
     threads_first = sum(task.threaded for task in tasks) < cores
     # A threaded BLAS sums in another order, which would change the last digits.

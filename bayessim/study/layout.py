@@ -37,7 +37,7 @@ def cells(tree: xr.DataTree) -> Iterator[tuple[dict[str, Any], Groups]]:
 
 def best_method(values: xr.DataArray) -> str:
     """The most accurate method that has values here."""
-    present = values.dropna("method", how="all")["method"].values
+    present = values.dropna("by", how="all")["by"].values
     return next(method for method in ("analytic", "simulate", "count") if method in present)
 
 

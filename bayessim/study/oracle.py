@@ -31,21 +31,31 @@ def oracle_groups(
     groups = {"problem": description(problem)}
     if not problem.population.has_density:
         return groups
-    problems = [problem] if problem.costs.is_zero_one else [problem, Problem(problem.population)]
-    risks: Risks = {}
-    try:
-        solved = [risk(each, method="analytic") for each in problems]
-        risks["analytic"] = solved[0], solved[-1]
-    except Declined as declined:
-        groups["problem"]["note"] = str(declined)
-    risks |= _simulated(problems, simulation, seed, workers, progress)
+    risks, groups["problem"]["note"] = risks_by_method(problem, simulation, seed, workers, progress)
     return groups | {
-        "oracle": _totals(problem, risks),
+        "oracle": totals(problem, risks),
         "confusion": _confusion(problem, risks),
         "posterior": _batches(problem, risks["count"]),
         "bounds": _bounds(problem),
         "thresholds": _thresholds(problem),
     }
+
+
+def risks_by_method(
+    problem: Problem,
+    simulation: Simulation,
+    seed: np.random.SeedSequence,
+    workers: int = 1,
+    progress: Callable[[float], object] | None = None,
+) -> tuple[Risks, str]:
+    """The risks, and the reason if none is analytic."""
+    problems = [problem] if problem.costs.is_zero_one else [problem, Problem(problem.population)]
+    simulated = _simulated(problems, simulation, seed, workers, progress)
+    try:
+        solved = [risk(each, method="analytic") for each in problems]
+    except Declined as declined:
+        return simulated, str(declined)
+    return {"analytic": (solved[0], solved[-1]), **simulated}, ""
 
 
 def _simulated(
@@ -94,23 +104,27 @@ def _weighted(problem: Problem, pair: tuple[Risk, Risk]) -> dict[str, tuple[Any,
     return weighted | ({"reject_rate": (costed.table, rejects)} if rejects.any() else {})
 
 
-def _totals(problem: Problem, risks: Risks) -> xr.Dataset:
+def totals(problem: Problem, risks: Risks) -> xr.Dataset:
+    """The `oracle` group, with the wide intervals that the verdict needs.
+
+    The methods lie along `by`, because `method` is a keyword of xarray's own `sel`.
+    """
     weighted = [_weighted(problem, pair) for pair in risks.values()]
     grid = [[each[quantity] for each in weighted] for quantity in weighted[0]]
     found = [[table.total(weights) for table, weights in row] for row in grid]
     fields = np.array([[(e.value, e.error, *e.interval, e.log10) for e in row] for row in found])
     wide = [[[t.total(w, 1 - rate).interval for rate in RATES] for t, w in row] for row in grid]
-    dims, names = ("quantity", "method"), ("value", "error", "lower", "upper", "log10")
+    dims, names = ("quantity", "by"), ("value", "error", "lower", "upper", "log10")
     variables: dict[str, Any] = {name: (dims, fields[..., i]) for i, name in enumerate(names)}
     variables["wide_interval"] = ((*dims, "miss_rate", "end"), wide)
-    variables["draws"] = ("method", [costed.draws for costed, _ in risks.values()])
-    variables["capped"] = ("method", [int(a.capped or b.capped) for a, b in risks.values()])
-    variables["detail"] = ("method", [costed.detail for costed, _ in risks.values()])
-    return xr.Dataset(variables, {"quantity": list(weighted[0]), "method": list(risks)})
+    variables["draws"] = ("by", [costed.draws for costed, _ in risks.values()])
+    variables["capped"] = ("by", [int(a.capped or b.capped) for a, b in risks.values()])
+    variables["detail"] = ("by", [costed.detail for costed, _ in risks.values()])
+    return xr.Dataset(variables, {"quantity": list(weighted[0]), "by": list(risks)})
 
 
 def _confusion(problem: Problem, risks: Risks) -> xr.Dataset:
-    coords = {"method": list(risks), "true": list(problem.classes), "action": list(problem.actions)}
+    coords = {"by": list(risks), "true": list(problem.classes), "action": list(problem.actions)}
     tables = [costed.table for costed, _ in risks.values()]
     values, errors = [table.values for table in tables], [table.errors for table in tables]
     return xr.Dataset({"value": (list(coords), values), "error": (list(coords), errors)}, coords)

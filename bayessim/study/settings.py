@@ -1,14 +1,15 @@
 """Settings of a study that check themselves."""
 
-from collections.abc import Collection
+import math
 from dataclasses import dataclass
 
 from bayessim.core import InputError, Problem
-from bayessim.core.checks import number, whole_number
+from bayessim.core.checks import positive_number, whole_number
 from bayessim.core.limits import check_limit
 
 CHAINS = 4
-_BATCHES_A_CHAIN = (4, 100)
+_BATCHES_A_CHAIN = (4, 250)
+_MOST_TALLIES = 2000  # batches × classes; each costs about as much as 2,000 draws
 _DRAWS_A_BATCH_AND_CLASS = 50
 _MOST_CELLS_IN_BATCHES = 2**24
 _DEFAULT_DRAWS = (20_000, 1_000_000)
@@ -31,9 +32,8 @@ class Simulation:
             key = ("simulation", "draws")
             object.__setattr__(self, "draws", whole_number(self.draws, "draws", key=key))
             check_limit("draws", self.draws, key)
-        key = ("simulation", "tolerance")
-        if self.tolerance is not None and number(self.tolerance, "tolerance", key) <= 0:
-            raise InputError(f"tolerance is {self.tolerance}; make it positive.", key)
+        if self.tolerance is not None:
+            positive_number(self.tolerance, "tolerance", ("simulation", "tolerance"))
 
     def check(self, problem: Problem) -> None:
         least = CHAINS * _BATCHES_A_CHAIN[0] * len(problem.classes)
@@ -48,6 +48,7 @@ class Simulation:
         draws = self.draws or _within(int(round(_DEFAULT_WORK / row, -4)), _DEFAULT_DRAWS)
         most = min(
             draws // (_DRAWS_A_BATCH_AND_CLASS * classes),
+            max(_MOST_TALLIES // classes, 100),
             _MOST_CELLS_IN_BATCHES // problem.costs.matrix.size,
         )
         return draws, CHAINS * _within(most // CHAINS, _BATCHES_A_CHAIN)
@@ -63,23 +64,20 @@ class SampleSizeGoal:
     largest: int = 100_000
 
     def __post_init__(self) -> None:
-        if number(self.margin, "margin", key := ("sample_size", "margin")) <= 0:
-            raise InputError(f"margin is {self.margin}; make it positive.", key)
-        if (
-            not 0
-            < number(self.probability, "probability", key := ("sample_size", "probability"))
-            < 1
-        ):
-            raise InputError(f"probability is {self.probability}; keep it between 0 and 1.", key)
-        for name, limit in (("replications", "fits"), ("largest", "sampled values")):
-            value = whole_number(getattr(self, name), name, 2, key := ("sample_size", name))
-            check_limit(limit, value, key)
-            object.__setattr__(self, name, value)
+        positive_number(self.margin, "margin", ("margin",))
+        chance = positive_number(self.probability, "probability", ("probability",))
+        if chance >= 1:
+            raise InputError(f"probability is {chance!r}; it must be below 1.", ("probability",))
+        needed = math.ceil(2 / min(chance, 1 - chance) - 1e-9)
+        for name, least in (("replications", needed), ("largest", 2)):
+            object.__setattr__(self, name, whole_number(getattr(self, name), name, least, (name,)))
+        check_limit("fits", self.replications, ("replications",))
 
-    def check(self, problem: Problem, classifiers: Collection[str]) -> None:
-        if not classifiers:
-            raise InputError("A sample size needs classifiers; add some.", ("sample_size",))
-        problem.population.require_density()
+    def check(self, problem: Problem) -> None:
+        population = problem.population
+        population.require_density()
+        whole_number(self.largest, "largest", len(problem.classes), ("largest",))
+        check_limit("sampled values", self.largest * len(population.columns), ("largest",))
 
 
 def _within(value: int, ends: tuple[int, int]) -> int:

@@ -15,7 +15,7 @@ from bayessim.core.limits import check_limit
 # An axis becomes a field of the tidy rows and a dim of the draws, beside these.
 _TAKEN = {"quantity", "rule", "method", "value", "error", "n_train", "failed", "against"}
 _TAKEN |= {"interval_low", "interval_high", "log10_value", "replication_sd", "n_replications"}
-_TAKEN |= {"chain", "draw", "classifier", "ecm", "tpm", "bayes_error"}
+_TAKEN |= {"chain", "draw", "by", "classifier", "ecm", "tpm", "bayes_error"}
 
 
 def checked(sweep: Any) -> dict[str, list[Any]]:

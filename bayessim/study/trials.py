@@ -168,7 +168,7 @@ def _failures(arrays: dict[tuple[str, int], Arrays]) -> xr.Dataset:
         "seed": object,
         "cause": object,
     }
-    columns = {
+    columns: dict[str, np.ndarray] = {
         name: np.array([row[i] for row in failed], kinds[name]) for i, name in enumerate(kinds)
     }
     return xr.Dataset(

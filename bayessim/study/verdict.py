@@ -19,14 +19,14 @@ _ROUNDING = 1e-12
 
 
 def verdicts(oracles: Sequence[xr.Dataset]) -> list[xr.Dataset]:
-    """For each cell's `oracle` group: `z` and `agrees` on (quantity, method)."""
+    """For each cell's `oracle` group: `z` and `agrees` on (quantity, by)."""
     simulated = sum(2 * oracle.sizes["quantity"] for oracle in oracles)
     rung = sum(rate * simulated > _SPENT * FALSE_ALARM_RATE * (1 + _ROUNDING) for rate in RATES)
     return [_compared(oracle, rung) for oracle in oracles]
 
 
 def _compared(oracle: xr.Dataset, rung: int) -> xr.Dataset:
-    methods = oracle["method"].values.tolist()
+    methods = oracle["by"].values.tolist()
     reference = methods.index("analytic" if "analytic" in methods else "simulate")
     others = [i for i in range(len(methods)) if i != reference]
     value, error = oracle["value"].values, oracle["error"].values
@@ -35,5 +35,5 @@ def _compared(oracle: xr.Dataset, rung: int) -> xr.Dataset:
     agrees = (low[:, others] <= high[:, [reference]]) & (low[:, [reference]] <= high[:, others])
     scale = np.hypot(error[:, others], error[:, [reference]])
     z = (value[:, others] - value[:, [reference]]) / np.maximum(scale, np.finfo(float).tiny)
-    coords = {"quantity": oracle["quantity"].values, "method": [methods[i] for i in others]}
+    coords = {"quantity": oracle["quantity"].values, "by": [methods[i] for i in others]}
     return xr.Dataset({"z": (list(coords), z), "agrees": (list(coords), agrees * 1.0)}, coords)

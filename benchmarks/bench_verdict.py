@@ -1,0 +1,44 @@
+"""How often the verdict calls a right run wrong: `python -m benchmarks.bench_verdict [RUNS]`."""
+
+import sys
+
+import numpy as np
+
+from bayessim.study.oracle import risks_by_method, totals
+from bayessim.study.settings import Simulation
+from bayessim.study.verdict import verdicts
+from benchmarks.measure import print_table
+from tests.reference import problem
+
+# Few draws are the hard case: counts are small, and replicates are far from normal.
+SETTINGS = [
+    ("two_normals", Simulation(draws=2000)),
+    ("two_normals", Simulation(draws=20_000)),
+    ("three_classes_reject", Simulation(draws=5000)),
+    ("breiman_led7", Simulation(draws=2000)),
+    ("poisson_tie", Simulation(draws=2000)),
+    ("uniform_partial_overlap", Simulation(draws=2000)),
+    ("rare_costly_class", Simulation(draws=10_000)),
+    ("far_tail_dprime_20", Simulation(draws=10_000)),
+    ("das_2d", Simulation(draws=10_000)),
+    ("fukunaga_i_lambda", Simulation(draws=10_000)),
+]
+
+
+def false_alarms(name, simulation, runs):
+    case, alarms, largest = problem(name), 0, 0.0
+    for seed in range(runs):
+        risks, _ = risks_by_method(case, simulation, np.random.SeedSequence(seed))
+        (verdict,) = verdicts([totals(case, risks)])
+        alarms += not verdict["agrees"].values.all()
+        largest = max(largest, np.abs(verdict["z"].values).max())
+    return name, f"{simulation.draws:,}", f"{runs:,}", alarms, largest
+
+
+def main(runs=300):
+    header = ["problem", "draws", "runs", "false alarms", "largest gap in s.e."]
+    print_table("False alarms", header, (false_alarms(*each, runs) for each in SETTINGS))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
