@@ -13,6 +13,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Population": "core",
     "Problem": "core",
+    "Report": "report.page",
     "Risk": "core",
     "Rule": "core",
     "from_distributions": "models",
