@@ -74,7 +74,7 @@ def columns_by_name(population: Population, names: Sequence[str] | None) -> dict
 
 
 def _summary(rows: list[dict[str, Any]], everything: Estimate, blind: float) -> str:
-    text = f"The features bring the least cost down from {blind:.6g} to {quoted(everything)}."
+    text = f"The features bring the least cost down from {blind:.4g} to {quoted(everything)}."
     without, alone = (_ranked(rows, column) for column in ("without", "alone"))
     if len(without) > 1:
         text += f" Losing {without[-1][0]} hurts most: the cost would be {quoted(without[-1][1])}."

@@ -94,7 +94,7 @@ def with_error(value: float, error: float, most: int = 6) -> str:
 
 
 def quoted(estimate: Estimate) -> str:
-    return with_error(estimate.value, estimate.error)
+    return with_error(estimate.value, estimate.error, 4 if estimate.method == "analytic" else 8)
 
 
 def _provenance(records: Iterable[Mapping[str, Any]]) -> str:

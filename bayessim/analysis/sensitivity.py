@@ -68,7 +68,7 @@ def cost_ratio(
 
     around = stated * 2**_DOUBLINGS
     values = around if values is None else grid(values, "cost_ratio", positive_number)
-    what = f"ratio of the costs of a miss and a false alarm for {sides.name}"
+    what = f"cost of missing {sides.name}, relative to a false alarm,"
     return _compare(scorer, costs_at, "cost_ratio", values, what, stated, 2 * stated)
 
 

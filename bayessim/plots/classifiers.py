@@ -45,7 +45,7 @@ def learning_curves(
         legend.append((name, bars.lines[0]))
     if "oracle" in groups and quantity in QUANTITIES:
         floors = groups["oracle"]["value"].sel(quantity=quantity)
-        floor = floors.sel({"method": best_method(floors)}).item()
+        floor = floors.sel(by=best_method(floors)).item()
         legend.append(
             ("Bayes rule", ax.axhline(floor, color=style.INK, linewidth=1, linestyle="--"))
         )
@@ -77,11 +77,11 @@ def regret(
             )
             continue
         fits = groups["classifiers"]["regret"].sel(classifier=names[i], n_train=means["n_train"])
-        look = style.rule_look(i) | {"markersize": 7}
+        look: dict[str, Any] = style.rule_look(i) | {"markersize": 7}
         low, high = np.nanquantile(fits.values, [0.1, 0.9])
         ax.barh(row, high - low, 0.5, low, color=look["color"], alpha=0.2)
         ax.errorbar(values[i], row, xerr=1.96 * errors[i], **look)
-    style.name_ticks(ax, "y", names[order])
+    style.name_ticks(ax, "y", names[order].tolist())
     ax.use_sticky_edges = False
     ax.set(ylim=(len(order) - 0.4, -0.6))
     if np.nanmax(values) > 30 * np.nanmin(values) > 1e-6 * np.nanmax(values):
@@ -113,5 +113,5 @@ def rule_looks(source: Source, names: np.ndarray) -> dict[str, dict[str, Any]]:
     """A classifier keeps its look across a run's figures, even where another is left out."""
     order = list(dict.fromkeys(names.tolist()))
     if isinstance(source, dict | xr.DataTree):
-        order = source["performance"]["classifier"].values.tolist()
+        order = np.asarray(source["performance"]["classifier"]).tolist()
     return {name: style.rule_look(i) for i, name in enumerate(order) if name in names}

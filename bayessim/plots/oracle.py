@@ -27,9 +27,7 @@ def confusion(
         table = source.confusion
     else:
         tables = group(cell(source, at), "confusion")["value"]
-        table = (
-            tables.sel({"method": best_method(tables)}).dropna("true", how="all").dropna("action")
-        )
+        table = tables.sel(by=best_method(tables)).dropna("true", how="all").dropna("action")
     ax = style.axes(ax)
     names = table["true"].values.tolist(), table["action"].values.tolist()
     heat_map(ax, table.values, *names, "P(action | true class)", Normalize(0, 1))
@@ -55,16 +53,14 @@ def convergence(
         )
     ax, batches = style.axes(ax), draws.values.T.ravel()
     counts = np.arange(1, len(batches) + 1)
-    x = counts * oracle["draws"].sel({"method": "count"}).item() / len(batches)
+    x = counts * oracle["draws"].sel(by="count").item() / len(batches)
     mean, half = batches.cumsum() / counts, 1.96 * batches.std(ddof=1) / np.sqrt(counts)
     colour, method = style.rule_look(0)["color"], best_method(oracle["value"])
     band = ax.fill_between(
         x, np.maximum(mean - half, 0), mean + half, color=colour, alpha=0.15, lw=0
     )
     (line,) = ax.plot(x, mean, color=colour, linewidth=1.5)
-    truth = ax.axhline(
-        oracle["value"].sel({"method": method}).item(), color=style.INK, lw=1, ls="--"
-    )
+    truth = ax.axhline(oracle["value"].sel(by=method).item(), color=style.INK, lw=1, ls="--")
     ax.set_xlim(x[0], x[-1])
     style.log_scale(ax, "x")
     ax.xaxis.set_major_formatter(lambda value, _: _count(value))

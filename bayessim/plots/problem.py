@@ -19,7 +19,7 @@ from bayessim.plots import style
 from bayessim.plots.lettering import literal
 from bayessim.plots.sources import Source, data_of
 
-_DASHES = ("--", ":", "-.")
+_DASHES: tuple[Any, ...] = ("--", ":", "-.")
 
 
 def densities(

@@ -13,7 +13,7 @@ from bayessim.study.layout import axes_of, cells
 from bayessim.study.tasks import Groups
 
 type Results = xr.DataTree | Groups  # a run, or one cell of it
-type Source = Problem | Population | Finding | Results
+type Source = Problem | Population | Finding | xr.Dataset | Results
 type At = Mapping[str, Any] | None
 
 

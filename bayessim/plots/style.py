@@ -15,8 +15,8 @@ from bayessim.plots.lettering import BASE_FONT, families_for, literal
 SIZE = (4.8, 3.7)  # inches; small enough that the text can be read at the width of a phone
 INK, MUTED, FAINT = "#222222", "#6b6b6b", "#e6e6e6"
 # Okabe and Ito's palette and then Paul Tol's, both safe for colour-blind readers.
-_CLASSES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
-_CLASSES += ("#56b4e9", "#332288", "#999933", "#882255", "#b8a900")
+_OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_CLASSES = (*_OKABE_ITO, "#332288", "#999933", "#882255", "#44aa99")
 _RULES = ("#332288", "#cc6677", "#117733", "#c9a227", "#aa4499", "#44aa99", "#882255", "#6699cc")
 _EXTRAS = ("#777777", "#333333", "#aaaaaa")
 _MARKERS = "o^sDvPX<>*h"

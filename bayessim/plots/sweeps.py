@@ -73,10 +73,10 @@ def sweep(
 def _series(tree: xr.DataTree, quantity: str) -> dict[str, xr.Dataset]:
     """`value` and `error` on the sweep's axes, for each rule that has this quantity."""
     series = {}
-    if "oracle" in tree.children and quantity in tree["oracle"]["quantity"].values:
+    if "oracle" in tree.children and quantity in np.asarray(tree["oracle/quantity"]):
         oracle = tree["oracle"].to_dataset()[["value", "error"]].sel(quantity=quantity)
-        ranked = oracle.reindex({"method": ["analytic", "simulate"]})
-        exact, simulated = (ranked.isel(method=i, drop=True) for i in (0, 1))
+        ranked = oracle.reindex(by=["analytic", "simulate"])
+        exact, simulated = (ranked.isel(by=i, drop=True) for i in (0, 1))
         series["bayes"] = exact.where(exact["value"].notnull(), simulated)
     if "performance" in tree.children and quantity != "bayes_error":
         means = measured(tree["performance"].to_dataset(), quantity)

@@ -57,8 +57,8 @@ def roc(
         for name, look in rule_looks(source, names).items():
             spot = (fitted[part].values[names == name] for part in ("false_alarm", "power"))
             legend.append((name, ax.plot(*spot, linestyle="none", **look)[0]))
-    if min(rates) > 0 and np.median(rates) < 0.03:
-        ax.set_xlim(min(rates) / 10, 1)
+    if np.nanmin(rates) > 0 and np.nanmedian(rates) < 0.03:
+        ax.set_xlim(np.nanmin(rates) / 10, 1)
         style.log_scale(ax, "x")
     else:
         ax.plot([0, 1], [0, 1], color=style.MUTED, linewidth=0.7, linestyle=":")
@@ -69,8 +69,8 @@ def _fitted_points(source: Source, rules: Any, positive: Positive, at: At) -> xr
     if isinstance(rules, Finding):
         return rules.data
     if rules is None:
-        saved = isinstance(source, dict | xr.DataTree) and not at
-        return cell(source).get("operating_points") if saved else None  # type: ignore[arg-type]
+        saved = isinstance(source, dict | xr.DataTree)
+        return cell(source, at).get("operating_points") if saved else None  # type: ignore[arg-type]
     if not isinstance(source, Problem | Population):
         raise InputError("Rules need their problem; pass it, or their analysis.operating_points().")
     return analysis.operating_points(source, rules, positive, rng=0).data
@@ -134,7 +134,7 @@ def features(source: Source, *, at: At = None, ax: Axes | None = None) -> Axes:
     shown = data.isel(row=order[:_MOST_FEATURES])
     rows, legend = np.arange(shown.sizes["row"]), []
     for i, (name, label) in enumerate({"without": "without it", "alone": "it alone"}.items()):
-        look = style.rule_look(i) | {"markersize": 7, "linestyle": "none"}
+        look: dict[str, Any] = style.rule_look(i) | {"markersize": 7, "linestyle": "none"}
         bars = ax.errorbar(
             shown[name].values, rows, xerr=1.96 * shown[f"{name}_error"].values, **look
         )

@@ -5,6 +5,7 @@ from collections import Counter
 
 import xarray as xr
 
+from bayessim.core.estimate import supported_digits
 from bayessim.report.rows import Cells, Row, verdict
 from bayessim.report.terminal import is_zero_one
 from bayessim.report.text import with_error
@@ -42,7 +43,9 @@ def ranking(rows: list[Row]) -> list[Row]:
 
 
 def _percent(row: Row) -> str:
-    return f"{100 * row['value']:.4g}%" if row["value"] >= 1e-5 else with_error(row).split(" ±")[0]
+    if row["value"] < 1e-5:
+        return with_error(row, most=4).split(" ±")[0]
+    return f"{supported_digits(100 * row['value'], 100 * row['error'], most=4)}%"
 
 
 def _best_possible(groups: Groups, rows: list[Row]) -> list[str]:
@@ -52,16 +55,14 @@ def _best_possible(groups: Groups, rows: list[Row]) -> list[str]:
     )
     if not (error and cost and tpm):
         return [f"The best possible error is not known. {problem['note'].item()}"]
-    floor = (
-        f"The best possible error rate is {_percent(error)}: the Bayes error is "
-        f"{with_error(error)} ({error['method']})."
-    )
+    floor = f"The best possible error rate is {_percent(error)}."
+    costs = f"That is the Bayes error, {with_error(error)} ({error['method']}). "
     if is_zero_one(problem):
-        costs = "Every error costs 1, so that is also the least expected cost."
+        costs += "Every error costs 1, so it is also the least expected cost."
     else:
-        costs = (
-            f"With the stated costs, the least expected cost is {with_error(cost)} a case. The rule "
-            f"that reaches it names a wrong class in {_percent(tpm)} of cases"
+        costs += (
+            f"With the stated costs, the least expected cost is {with_error(cost)} a case. The "
+            f"rule that reaches it names a wrong class in {_percent(tpm)} of cases"
         )
         extras = " or ".join(problem["action"].values[problem.sizes["true"] :])
         costs += f" and chooses {extras} in {_percent(rejects)}." if rejects else "."
@@ -75,9 +76,7 @@ def _closest(rows: list[Row]) -> str:
     best = ranked[0]
     sentence = f"With {best['n_train']:,} training cases, {best['rule']} "
     if best["quantity"] == "regret":
-        sentence += (
-            f"comes closest: on average it costs {with_error(best)} more than the best rule."
-        )
+        sentence += f"comes closest: its mean cost is {with_error(best)} above the least."
     else:
         sentence += f"has the least expected cost, {with_error(best)}."
     if best["failed"]:

@@ -32,12 +32,10 @@ _CLUTTER = re.compile(r'^.*?(?=<svg)|<metadata>.*?</metadata>|(?<=<g) id="[^"]*"
 class Figure:
     title: str
     caption: str
-    draw: Callable[..., Any] | None  # takes `ax`
+    draw: Callable[..., Any]  # takes `ax`
 
     @property
     def svg(self) -> str:
-        if self.draw is None:
-            return ""
         text = io.StringIO()
         with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
@@ -61,7 +59,7 @@ def of_problem(found: Cells) -> Iterator[Figure]:
         draw = partial(plots.regions, view.isel(rule=np.isin(view["rule"].values, best)))
         yield Figure("Decision regions", _regions_caption(groups, best), draw)
     if "confusion" in groups:
-        caption = "What the Bayes rule does with each class. Each row adds up to 1."
+        caption = "How often the Bayes rule takes each action in each class."
         yield Figure("Confusion table", caption, partial(plots.confusion, groups))
     if _draws_vary(groups) and "fit" not in groups:
         caption = "The mean cost of the Bayes rule's decisions on PyMC's draws, as they accumulate."
@@ -129,11 +127,11 @@ def of_classifiers(found: Cells) -> Iterator[Figure]:
 
 
 def of_findings(groups: Groups) -> Iterator[Figure]:
-    for name in (name for name in FINDINGS if name in groups):
-        plot, caption = getattr(plots, name, None), groups[name]["summary"].item()
+    for name in (name for name in FINDINGS if name in groups and hasattr(plots, name)):
+        caption = groups[name]["summary"].item()
         if name == "roc" and "operating_points" in groups:
-            caption += " Each classifier is one fit at the largest training size."
-        yield Figure(FINDINGS[name], caption, plot and partial(plot, groups))
+            caption += " Classifiers are means at the largest training size."
+        yield Figure(FINDINGS[name], caption, partial(getattr(plots, name), groups))
 
 
 def of_draws(groups: Groups) -> Iterator[Figure]:

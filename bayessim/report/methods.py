@@ -54,7 +54,7 @@ def config_text(tree: xr.DataTree) -> str:
 def _oracle_methods(found: Cells) -> dict[str, str]:
     details: dict[str, dict[str, None]] = {}
     for oracle in (groups["oracle"] for _, groups, _ in found if "oracle" in groups):
-        for method, detail in zip(oracle["method"].values, oracle["detail"].values, strict=True):
+        for method, detail in zip(oracle["by"].values, oracle["detail"].values, strict=True):
             details.setdefault(_METHODS[method], {})[detail] = None
     if not details:
         return {}

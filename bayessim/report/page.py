@@ -23,7 +23,7 @@ from bayessim.study.sweep import cell_name
 
 
 class Report:
-    """The results of `run`, or a saved folder, as `html` and as `tables`; a notebook shows the page.
+    """The results of `run`, or a saved folder, as `html` and `tables`. Notebooks show the page.
 
     >>> import bayessim as bs
     >>> report = bs.Report(bs.run("configs/mammogram.yaml"))
@@ -70,6 +70,9 @@ class Report:
             },
             tables=self.tables,
             findings=FINDINGS,
+            at_a_level=groups["neyman_pearson"]["summary"].item()
+            if "neyman_pearson" in groups
+            else "",
             account=methods.account(tree, found),
             config=methods.config_text(tree),
         )

@@ -52,7 +52,7 @@ def tables(found: Cells) -> dict[str, Table]:
     if "confusion" in groups:
         method = best_method(groups["confusion"]["value"])
         title = f"P(action | true class) of the Bayes rule ({method}){where}"
-        grids["confusion"] = title, _confusion(groups["confusion"].sel({"method": method}))
+        grids["confusion"] = title, _confusion(groups["confusion"].sel(by=method))
     if "posterior" in groups:
         grids["arviz"] = arviz_summary(values, groups)
     for name in (name for name in GROUPS if name in groups):

@@ -67,7 +67,10 @@ def _smooth(problem: Problem, cases: Cases) -> _Curves:
     logged = cases.looks_log_normal(values)
     spans = cases.spans(np.log(values) if logged else values)
     spans = spans + np.diff(spans) * [-0.04, 0.04]
-    grids = [np.linspace(spans.min(), spans.max(), _POINTS), np.linspace(*spans.T, 60).ravel()]
+    grids = [
+        np.linspace(spans.min(), spans.max(), _POINTS),
+        np.linspace(spans[:, 0], spans[:, 1], 60).ravel(),
+    ]
     grid = np.unique(np.concatenate(grids))
     atoms = _repeated(values)
     x = np.setdiff1d(np.exp(grid) if logged else grid, atoms)
