@@ -4,32 +4,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.linear_model import (
-    LogisticRegression,
-    Perceptron,
-    RidgeClassifier,
-    RidgeClassifierCV,
-    SGDClassifier,
-)
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.svm import SVC, NuSVC
 
 from bayessim.core import QuadraticScores
 from bayessim.numerics.arrays import Floats, log
 
 _AFFINE = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA)
-_LINEAR = (
-    LinearDiscriminantAnalysis,
-    LinearSVC,
-    LogisticRegression,
-    Perceptron,
-    RidgeClassifier,
-    RidgeClassifierCV,
-    SGDClassifier,
-)
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -76,11 +60,17 @@ def _form_about(final: Any, origin: Floats) -> QuadraticScores | None:
 
 
 def _linear_about(final: Any, origin: Floats) -> QuadraticScores | None:
-    # With more classes an SVC takes a vote of pairs, which no single set of scores describes.
-    one_plane = isinstance(final, SVC | NuSVC) and final.kernel == "linear"
-    if not (isinstance(final, _LINEAR) or (one_plane and len(final.classes_) == 2)):
+    if not (
+        hasattr(final, "coef_") and hasattr(final, "intercept_") and hasattr(final, "classes_")
+    ):
         return None
-    linear = np.atleast_2d(final.coef_).astype(float)
+    linear, classes = np.atleast_2d(final.coef_), len(final.classes_)
+    shapes = [(classes, len(origin)), (1 if classes == 2 else classes, len(origin))]
+    # With more classes an SVC takes a vote of pairs, which no single set of scores describes.
+    votes = isinstance(final, SVC | NuSVC) and classes > 2
+    if votes or linear.shape not in shapes or np.size(final.intercept_) not in (1, len(linear)):
+        return None
+    linear = linear.astype(float)
     constant = linear @ origin + final.intercept_
     if len(linear) == 1:
         linear, constant = np.vstack([np.zeros_like(linear), linear]), np.append(0.0, constant)

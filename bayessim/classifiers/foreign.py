@@ -164,7 +164,21 @@ def _checked_form(seen: _Predictions, rows: Floats) -> QuadraticScores | None:
     stretch = np.geomspace(0.1, 10, _PROBES)[:, None] * rows.std(axis=0)
     around = form.origin + stretch * np.random.default_rng(0).standard_normal(stretch.shape)
     probes = np.vstack([rows[:_PROBES], around])
-    ours, theirs = softmax(form(probes)), np.exp(seen(probes))
     if hasattr(seen.estimator, "predict_proba"):
-        return form if np.abs(ours - theirs).max() < 1e-6 else None
-    return form if ((ours * theirs).sum(axis=1) > ours.max(axis=1) - 1e-9).all() else None
+        return form if np.abs(softmax(form(probes)) - np.exp(seen(probes))).max() < 1e-6 else None
+    if curve is not None:
+        return None
+    probes = np.vstack([probes, *_beside_boundaries(form, probes, rows.std(axis=0))])
+    scores = form(probes)
+    chosen = np.take_along_axis(scores, seen(probes).argmax(axis=1)[:, None], axis=1)[:, 0]
+    return form if (chosen >= scores.max(axis=1) - 1e-12 * np.abs(scores).mean()).all() else None
+
+
+def _beside_boundaries(form: QuadraticScores, probes: Floats, spread: Floats) -> list[Floats]:
+    """Probes moved to just either side of a linear boundary: labels show a small shift only there."""
+    scores = form(probes)
+    second, first = np.argsort(scores, axis=1)[:, -2:].T
+    normals = (form.linear[first] - form.linear[second]) * spread
+    lengths = np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-100)
+    distances = np.diff(np.sort(scores, axis=1)[:, -2:]) / lengths
+    return [probes - (distances + side) * normals / lengths * spread for side in (-1e-5, 1e-5)]

@@ -14,6 +14,7 @@ from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.neighbours import locality_order, neighbour_votes
 
 _CHOICES = np.array([1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135, 201])
+_WORTH_ORDERING = 1000  # training rows from which sorting the queries saves more than it costs
 # Far too small to outweigh a vote, and large enough that a decision does not see a tie.
 _NEARER = 1e-7
 _EARLIER = 1e-10
@@ -31,12 +32,11 @@ class _Neighbours:
     def votes(self, rows: Floats, which: Ints, nudge: float) -> Floats:
         votes = np.empty((self.classes, len(which), rows.shape[1]))
         for i, m in enumerate(which):
-            if i < len(rows):  # shared rows are ordered once; the order never changes a vote
-                order = locality_order(rows[i] * self.scale[m])
-                columns, back = np.ascontiguousarray(rows[i][order].T), np.argsort(order)
-            queries = (columns - self.origin[m].T) * self.scale[m].T
+            own = rows[i % len(rows)]
+            order = locality_order(own) if self.labels.shape[1] > _WORTH_ORDERING else slice(None)
+            queries = (np.ascontiguousarray(own[order].T) - self.origin[m].T) * self.scale[m].T
             training = (self.training[m], self.labels[m], self.classes, int(self.k[m]))
-            votes[:, i] = neighbour_votes(*training, queries, nudge).take(back, axis=1)
+            votes[:, i, order] = neighbour_votes(*training, queries, nudge)
         return votes
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
@@ -52,11 +52,11 @@ class _Neighbours:
         order = locality_order(self.training[m])
         rows, labels = self.training[m, order], self.labels[m, order]
         own = labels == np.arange(self.classes)[:, None]
+        _, copy, copies = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
         scores = []
         for k in choices.tolist():
             votes = neighbour_votes(rows, labels, self.classes, k + 1, rows.T)
             # With more than k exact copies, a row has only a share of a vote.
-            _, copy, copies = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
             votes -= own * np.minimum((k + 1) / copies[copy], 1)
             scores.append(((votes / votes.sum(axis=0) - own) ** 2).sum())
         return np.array(scores)

@@ -1,20 +1,26 @@
-"""Votes of the k nearest training rows."""
+"""Votes of the k nearest training rows.
+
+The kernels work on a tile of queries at once, without branches, so that inner loops vectorise.
+"""
 
 import numpy as np
 
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import kernel, simd_kernel
 
-TILE = 32
+# Small tiles rule out more training rows, but only in few dimensions.
+_SMALL_TILE, _LARGE_TILE = 128, 256
 # Squared distances this close, relatively, are tied; rounding alone depends on the units.
 _TIED = 1e-9
 
 
 def locality_order(rows: Floats) -> Ints:
-    """An order of rows (P, d) in which each run of `TILE` lies close together."""
+    """An order of rows (P, d) in which each run of rows lies close together."""
     from scipy.spatial import KDTree
 
-    return KDTree(rows, leafsize=TILE, compact_nodes=False).indices
+    spread = rows.std(axis=0)
+    standard = rows / np.where(spread > 0, spread, 1)
+    return KDTree(standard, leafsize=_SMALL_TILE, compact_nodes=False).indices
 
 
 def neighbour_votes(
@@ -25,106 +31,116 @@ def neighbour_votes(
     Rows tied at the k-th distance r share the remaining votes. A nearer row at distance s gains
     `nudge` (1 - s² / r²). Fastest when the queries are in `locality_order`.
     """
-    count = queries.shape[1]
-    if count % TILE:
-        queries = np.pad(queries, ((0, 0), (0, -count % TILE)), mode="edge")
-    votes = np.zeros((classes, queries.shape[1]))
-    work = np.empty((len(training) + k + classes + len(queries) + 3, TILE))
+    (n, width), count = training.shape, queries.shape[1]
+    lanes = min(_SMALL_TILE if width <= 3 else _LARGE_TILE, count)
+    if count % lanes:
+        queries = np.pad(queries, ((0, 0), (0, -count % lanes)), mode="edge")
+    tiles = np.ascontiguousarray(queries.reshape(width, -1, lanes).swapaxes(0, 1))
+    votes = np.zeros((len(tiles), classes, lanes))
     columns, labels = np.ascontiguousarray(training.T), labels.astype(np.intp)
-    scratch = (work, np.empty(len(training) + k), np.empty(len(training), dtype=np.intp))
-    _vote(columns, labels, k, np.ascontiguousarray(queries), nudge, *scratch, votes)
-    return votes[:, :count]
+    bounds, candidates = np.empty((2, n)), np.empty(n, np.intp)
+    distances, least, within = (
+        np.empty((n, lanes)),
+        np.empty((k, lanes)),
+        np.empty((classes + 3, lanes)),
+    )
+    boxes, ranked = np.stack([tiles.min(axis=2), tiles.max(axis=2)], axis=1), np.empty(k)
+    for tile, box, out in zip(tiles, boxes, votes, strict=True):
+        found = candidates[: _candidates(columns, box, bounds, ranked, candidates)]
+        _nearest(columns, found, tile, distances, least, within[0])
+        _tally(distances, labels, found, least[-1], k, nudge, within, out)
+    return votes.swapaxes(0, 1).reshape(classes, -1)[:, :count]
 
 
 @kernel
-def _vote(
-    columns: Floats,
-    labels: Ints,
-    k: int,
-    queries: Floats,
-    nudge: float,
-    work: Floats,
-    from_centre: Floats,
-    candidates: Ints,
-    votes: Floats,
-) -> None:
-    """Works on a tile of queries at once, without branches, so that every inner loop vectorises.
-
-    Rows of `work`: n distances, the k least so far, tied votes by class, the tile, three spare.
-    """
-    (width, n), classes, lanes = columns.shape, len(votes), work.shape[1]
-    least, tied, tile = work[n : n + k], work[n + k : n + k + classes], work[n + k + classes : -3]
-    moving, nearer, level = work[-3], work[-2], work[-1]
-    for start in range(0, queries.shape[1], lanes):
-        for j in range(width):
-            for q in range(lanes):
-                tile[j, q] = queries[j, start + q]
-        found = _candidates(columns, tile, k, from_centre, moving, candidates)
-        least[:] = np.inf
-        for c in range(found):
-            distances = work[c]
-            distances[:] = 0
-            for j in range(width):
-                value, row = columns[j, candidates[c]], tile[j]
-                for q in range(lanes):
-                    distances[q] += (row[q] - value) * (row[q] - value)
-            closer, radius = 0, least[k - 1]
-            for q in range(lanes):
-                moving[q] = distances[q]
-                closer += distances[q] < radius[q]
-            for rank in range(min(k, c + 1) if closer else 0):
-                row = least[rank]
-                for q in range(lanes):
-                    a, b = row[q], moving[q]
-                    row[q], moving[q] = (a if a < b else b), (b if a < b else a)
-        radius = least[k - 1]
-        tied[:] = 0
-        for q in range(lanes):
-            nearer[q], level[q], moving[q] = 0.0, 0.0, nudge / (radius[q] + 1e-300)
-        for c in range(found):
-            label, distances = labels[candidates[c]], work[c]
-            own, own_tied = votes[label, start : start + lanes], tied[label]
-            for q in range(lanes):
-                inside = 1.0 if distances[q] < radius[q] * (1 - _TIED) else 0.0
-                on_edge = (1.0 if distances[q] <= radius[q] * (1 + _TIED) else 0.0) - inside
-                own[q] += inside + inside * (radius[q] - distances[q]) * moving[q]
-                own_tied[q] += on_edge
-                nearer[q] += inside
-                level[q] += on_edge
-        for label in range(classes):
-            own, own_tied = votes[label, start : start + lanes], tied[label]
-            for q in range(lanes):
-                own[q] += own_tied[q] * (k - nearer[q]) / level[q]
-
-
-@kernel
-def _candidates(
-    columns: Floats, tile: Floats, k: int, scratch: Floats, offsets: Floats, candidates: Ints
-) -> int:
-    """List the rows that can be among the k nearest of some query, by the triangle inequality."""
-    (width, n), lanes = columns.shape, tile.shape[1]
-    distances, least = scratch[:n], scratch[n:]
-    distances[:] = 0
-    offsets[:] = 0
-    for j in range(width):
-        centre, row = (tile[j, 0] + tile[j, lanes // 2] + tile[j, lanes - 1]) / 3, columns[j]
-        for q in range(lanes):
-            offsets[q] += (tile[j, q] - centre) * (tile[j, q] - centre)
-        for i in range(n):
-            distances[i] += (row[i] - centre) * (row[i] - centre)
-    least[:] = np.inf
+def _candidates(columns: Floats, box: Floats, bounds: Floats, least: Floats, out: Ints) -> int:
+    """List the rows that can be among the k nearest of some point in the box (low, high)."""
+    (width, n), last = columns.shape, len(least) - 1
     for i in range(n):
-        if distances[i] < least[k - 1]:
-            rank = k - 1
-            while rank > 0 and least[rank - 1] > distances[i]:
+        bounds[0, i], bounds[1, i] = 0.0, 0.0
+    for j in range(width):
+        low, high = box[0, j], box[1, j]
+        for i in range(n):
+            below, above = low - columns[j, i], columns[j, i] - high
+            near, far = (below, above) if below > above else (above, below)
+            bounds[0, i] += near * near if near > 0 else 0.0
+            bounds[1, i] += far * far
+    for rank in range(last + 1):
+        least[rank] = np.inf
+    for i in range(n):
+        if bounds[1, i] < least[last]:
+            rank = last
+            while rank > 0 and least[rank - 1] > bounds[1, i]:
                 least[rank] = least[rank - 1]
                 rank -= 1
-            least[rank] = distances[i]
-    widest = 0.0
-    for q in range(lanes):
-        widest = offsets[q] if offsets[q] > widest else widest
-    reach, found = least[k - 1] ** 0.5 + 2 * widest**0.5, 0
+            least[rank] = bounds[1, i]
+    found = 0
     for i in range(n):
-        candidates[found] = i
-        found += distances[i] <= reach * reach * (1 + 4 * _TIED)
+        out[found] = i
+        found += bounds[0, i] <= least[last] * (1 + 4 * _TIED)
     return found
+
+
+@simd_kernel
+def _nearest(
+    columns: Floats, found: Ints, tile: Floats, distances: Floats, least: Floats, moving: Floats
+) -> None:
+    """Squared distances from each candidate to each query, and the k least of them, in order."""
+    (width, lanes), last = tile.shape, len(least) - 1
+    for rank in range(last + 1):
+        for q in range(lanes):
+            least[rank, q] = np.inf
+    for c in range(len(found)):
+        i, closer = found[c], 0
+        for j in range(0, width - 3, 4):  # four features a pass saves most of the stores
+            w, x, y, z = columns[j, i], columns[j + 1, i], columns[j + 2, i], columns[j + 3, i]
+            for q in range(lanes):
+                e, f = tile[j, q] - w, tile[j + 1, q] - x
+                g, h = tile[j + 2, q] - y, tile[j + 3, q] - z
+                moving[q] = (moving[q] if j else 0.0) + e * e + f * f + g * g + h * h
+        for j in range(width - width % 4, width):
+            x = columns[j, i]
+            for q in range(lanes):
+                moving[q] = (moving[q] if j else 0.0) + (tile[j, q] - x) * (tile[j, q] - x)
+        for q in range(lanes):
+            distances[c, q] = moving[q]
+            closer += moving[q] < least[last, q]
+        for rank in range(min(last, c) + 1 if closer else 0):
+            for q in range(lanes):
+                a, b = least[rank, q], moving[q]
+                least[rank, q], moving[q] = (a if a < b else b), (b if a < b else a)
+
+
+@kernel
+def _tally(
+    distances: Floats,
+    labels: Ints,
+    found: Ints,
+    radius: Floats,
+    k: int,
+    nudge: float,
+    within: Floats,
+    votes: Floats,
+) -> None:
+    """`within` has a row for each class, to count those inside or on the radius, and three more."""
+    classes, lanes = votes.shape
+    slope, nearer, level = classes, classes + 1, classes + 2
+    for row in range(classes + 3):
+        for q in range(lanes):
+            within[row, q] = nudge / (radius[q] + 1e-300) if row == slope else 0.0
+    for c in range(len(found)):
+        label = labels[found[c]]
+        for q in range(lanes):
+            vote = 1 + (radius[q] - distances[c, q]) * within[slope, q]
+            votes[label, q] += vote if distances[c, q] < radius[q] * (1 - _TIED) else 0.0
+        for q in range(lanes):
+            within[label, q] += 1.0 if distances[c, q] <= radius[q] * (1 + _TIED) else 0.0
+    for label in range(classes):
+        for q in range(lanes):
+            whole = int(votes[label, q])
+            within[label, q] -= whole
+            within[nearer, q] += whole
+            within[level, q] += within[label, q]
+    for label in range(classes):
+        for q in range(lanes):
+            votes[label, q] += within[label, q] * (k - within[nearer, q]) / within[level, q]

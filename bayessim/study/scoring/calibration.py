@@ -17,7 +17,7 @@ def calibration(yardstick: Yardstick, fits: Fits, which: Ints, numbers: Ints) ->
     still rests on all the points. `_turn` says which replicate each took.
     """
     columns, masses, posterior, entropy = yardstick.by_replicate
-    turns = numbers[which] % yardstick.replicates
+    turns = numbers[which] % len(columns)
     for turn in np.unique(turns).tolist():
         truth, mass = posterior[:, turn, None], masses[turn]
         for chunk in chunks(which[turns == turn], columns[0].size + truth.size):
@@ -39,4 +39,4 @@ def calibration(yardstick: Yardstick, fits: Fits, which: Ints, numbers: Ints) ->
                 log_loss[infinite] = np.inf
             values = (np.maximum(log_loss, 0), (brier * mass).sum(axis=1))
             yield chunk, dict(zip(CALIBRATION, values, strict=True))
-    yield which, {"_turn": turns.astype(float) if yardstick.replicates > 1 else numbers[which]}
+    yield which, {"_turn": turns.astype(float) if len(columns) > 1 else numbers[which]}

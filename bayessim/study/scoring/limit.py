@@ -16,7 +16,7 @@ from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import cheapest
 from bayessim.study.keys import seed_for
 from bayessim.study.scoring.draws import class_shares, deployed_positions, even_set
-from bayessim.study.scoring.risks import on_points, shared_error, true_risks
+from bayessim.study.scoring.risks import on_points, true_risks
 from bayessim.study.scoring.yardstick import Yardstick, yardstick_for
 from bayessim.study.training import Training
 
@@ -135,5 +135,5 @@ def _neighbours_limit(
         votes = [count * (1 + 1e-7 * rng.random(count.shape)) for count in counts]
     actions = np.array([cheapest((each * shift).T, problem.costs.matrix) for each in votes])
     found = on_points(yardstick, actions)
-    error = shared_error(found["_shared_regret"].mean(axis=0))
+    error = np.linalg.norm(found["_shared_regret"].mean(axis=0)) + found["_error_regret"].mean()
     return _estimate(float(found["regret"].mean()), float(error))

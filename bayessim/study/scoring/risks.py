@@ -1,7 +1,7 @@
-"""The true ECM, TPM and regret of fitted rules: by formula where possible, else on shared points."""
+"""The true ECM, TPM and regret of fitted rules: by formula, or else on shared points."""
 
+import math
 from collections.abc import Iterator
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -18,18 +18,20 @@ type Found = Iterator[tuple[Ints, dict[str, Floats]]]  # positions, and arrays o
 _VALUES_PER_CHUNK = 2**16
 _MOST_CONFUSION_CELLS = 256
 _ACCURACY = 1e-6
+_TERMS = 16
+_MOST_QUICK_CELLS, _MOST_QUICK_CLASSES = 2**10, 8
 
 
 def risk_shapes(yardstick: Yardstick) -> dict[str, tuple[int, ...]]:
     """What `true_risks` finds for one fit.
 
-    `_shared_*` is how far each replicate of the points puts a quantity from their mean, and
-    `_error_*` is any other error that averaging over replications does not reduce.
+    `_shared_*` holds the `error_terms` of the points, which average over replications term by
+    term, and `_error_*` is any other error that averaging over replications does not reduce.
     """
     names = [*yardstick.quantities, "regret"]
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys([*names, "scoring_error", "analytic"], ())
     shapes |= {f"_error_{name}": () for name in names}
-    shapes |= {f"_shared_{name}": (yardstick.replicates,) for name in names}
+    shapes |= {f"_shared_{name}": (_TERMS,) for name in names}
     costs = yardstick.problem.costs.matrix
     return shapes | ({"_confusion": costs.shape} if costs.size <= _MOST_CONFUSION_CELLS else {})
 
@@ -39,7 +41,7 @@ def true_risks(yardstick: Yardstick, fits: Fits, which: Ints) -> Found:
     solved, exact = _by_formula(yardstick, fits, which)
     # Against a simulated oracle, regret is better found on the points, where it is never negative.
     rest = np.setdiff1d(which, solved) if "regret" in exact or yardstick.oracle is None else which
-    for chunk in chunks(rest, yardstick.points.rows.size + yardstick.points.weights.size):
+    for chunk in chunks(rest, yardstick.points.weights.size) if len(rest) else ():
         scores = fits.scores(yardstick.points.rows[None], chunk)
         yield chunk, on_points(yardstick, decide(scores, fits.loss(yardstick.quantities["ecm"])))
     yield solved, exact
@@ -68,9 +70,9 @@ def on_points(yardstick: Yardstick, actions: Ints) -> dict[str, Floats]:
             mean = np.maximum(mean, 0)
             found["regret"] = mean if oracle else mean * np.nan
         found[name] = np.maximum(mean + (base.value if base else 0), 0)
-        found[f"_shared_{name}"] = replicates - replicates.mean(axis=1, keepdims=True)
+        found[f"_shared_{name}"] = error_terms(replicates)
         found[f"_error_{name}"] = np.full(len(mean), base.error if base else 0.0)
-    error = shared_error(found["_shared_ecm"])
+    error = np.linalg.norm(found["_shared_ecm"], axis=1)
     # A rule that never differs from the oracle on the points may still differ between them.
     step = 0 if yardstick.exhaustive else yardstick.quantities["ecm"].max() / actions.shape[1]
     unseen = np.where(error > 0, 0.0, step)
@@ -81,30 +83,46 @@ def on_points(yardstick: Yardstick, actions: Ints) -> dict[str, Floats]:
     return found | {"scoring_error": error + unseen, "analytic": analytic}
 
 
-def shared_error(deviations: Floats) -> Floats:
-    """The standard error of a mean, from its replicates' deviations along the last axis."""
-    count = deviations.shape[-1]
-    return np.sqrt((deviations**2).sum(axis=-1) / max(count * (count - 1), 1))
+def error_terms(replicates: Floats) -> Floats:
+    """Terms (m, 16) whose norm is the standard error of the mean of replicates (m, R)."""
+    count = replicates.shape[1]
+    terms = (replicates - replicates.mean(axis=1, keepdims=True)) / math.sqrt(
+        max(count**2 - count, 1)
+    )
+    # Independent terms may be added in pairs, which gives every run's arrays one shape.
+    return np.pad(terms, ((0, 0), (0, -count % _TERMS))).reshape(len(terms), -1, _TERMS).sum(axis=1)
 
 
 def _by_formula(yardstick: Yardstick, fits: Fits, which: Ints) -> tuple[Ints, dict[str, Floats]]:
-    population = yardstick.problem.population
+    population, loss = yardstick.problem.population, fits.loss(yardstick.quantities["ecm"])
     found = None if yardstick.scoring == "simulate" or yardstick.exhaustive else fits.forms(which)
-    if found is None or (yardstick.scoring == "auto" and not _is_quick(population, found[1])):
+    if found is None or (yardstick.scoring == "auto" and not _is_quick(population, found[1], loss)):
         return which[:0], {}
     which, forms = found
-    loss = fits.loss(yardstick.quantities["ecm"])
-    rules = [SimpleNamespace(form=forms.one(i), loss=loss) for i in range(len(which))]
-    tables, bounds = np.full((2, len(which), *loss.shape), np.nan)
-    for i, solution in enumerate(analytic.solve_many(population, rules, _ACCURACY)):
-        if solution:
-            tables[i], bounds[i] = solution.table.values, solution.table.errors
+    scores = analytic.Scores(**vars(forms))
+    tables, bounds = analytic.solve_forms(population, scores, loss, _ACCURACY)
     solved = ~np.isnan(tables).any(axis=(1, 2))
     return which[solved], _from_tables(yardstick, tables[solved], bounds[solved])
 
 
-def _is_quick(population: Population, forms: Forms) -> bool:
-    return True
+def _is_quick(population: Population, forms: Forms, loss: Floats) -> bool:
+    """False where a formula takes 10 ms to seconds a rule, against 1 ms on the points."""
+    structure, (classes, width) = population.structure, forms.linear.shape[1:]
+    if width == 1:
+        return True
+    gaussians, cells = structure.gaussians, math.prod(len(t.values) for t in structure.tables)
+    if gaussians is None or len(structure.others) or gaussians.logged.any():
+        return False
+    if classes == 2:
+        return cells <= _MOST_QUICK_CELLS
+    if cells > 1 or classes > _MOST_QUICK_CLASSES:
+        return False
+    if len(gaussians.columns) <= 2 or (forms.quadratic is None and classes == 3):
+        return True
+    # With one cost of error for each class, a linear rule just takes the highest score.
+    wrong = loss[:, :classes][~np.eye(classes, dtype=bool)].reshape(classes, -1)
+    even = not np.ptp(wrong, axis=1).any() and (loss[:, classes:] >= wrong[:, :1]).all()
+    return forms.quadratic is None and bool(even)
 
 
 def _from_tables(yardstick: Yardstick, tables: Floats, bounds: Floats) -> dict[str, Floats]:

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.stats import binomtest
 
 from bayessim.classifiers import check_classifier
-from bayessim.core import Estimate, InputError, Problem, Seed
-from bayessim.core.checks import generator, positive_number, whole_number
-from bayessim.core.limits import check_limit
+from bayessim.core import Estimate, Problem, Seed
+from bayessim.core.checks import generator
 from bayessim.study.scoring.limit import approximation
 from bayessim.study.scoring.replications import score_replications
+from bayessim.study.settings import SampleSizeGoal
 from bayessim.study.training import Training
 
 _RESOLUTION = 1.01  # sizes closer than this differ by less than the simulation can tell
@@ -65,44 +65,34 @@ def sample_size(
     True
     """
     check_classifier(estimator)
-    problem.population.require_density()
-    margin = positive_number(margin, "margin", ("margin",))
-    if positive_number(probability, "probability", ("probability",)) >= 1:
-        raise InputError(f"probability is {probability!r}; it must be below 1.", ("probability",))
-    needed = math.ceil(2 / min(probability, 1 - probability) - 1e-9)
-    replications = whole_number(replications, "replications", needed, ("replications",))
-    check_limit("fits", replications, ("replications",))
+    goal = SampleSizeGoal(margin, probability, replications, largest)
+    goal.check(problem)
     least = len(problem.classes)
-    largest = whole_number(largest, "largest", least, ("largest",))
     extras: dict[str, Any] = {"calibration": False, "apparent": False, "cross_validation": 0}
     training = replace(training or Training(), sizes=[least], **extras)
-    replace(training, sizes=[largest]).check(problem)
+    training.check(problem)
     seed = rng if isinstance(rng, int) and rng >= 0 else int(generator(rng).integers(2**62))
-    trials = _Trials(problem, estimator, training, margin, probability, replications, seed)
     limit = approximation(problem, estimator, training, seed)
     if limit is not None and limit.value - 4 * limit.error > margin:
         reason = f"even with unlimited data the regret is {limit}, above the margin of {margin:g}"
         return SampleSize(None, None, None, 0, {}, reason)
-    return trials.search(least, largest)
+    return _Trials(problem, estimator, training, goal, seed).search(least, goal.largest)
 
 
 class _Trials:
     """The chance of meeting the margin at each size, simulated once."""
 
     def __init__(
-        self,
-        problem: Problem,
-        estimator: Any,
-        training: Training,
-        margin: float,
-        target: float,
-        replications: int,
-        seed: int,
+        self, problem: Problem, estimator: Any, training: Training, goal: SampleSizeGoal, seed: int
     ) -> None:
         self._regrets: Callable[[int, range], Any] = lambda n, numbers: score_replications(
             problem, {"": estimator}, training, n, numbers, seed
         )[""]["regret"]
-        self._margin, self._target, self._replications = margin, target, replications
+        self._margin, self._target, self._replications = (
+            goal.margin,
+            goal.probability,
+            goal.replications,
+        )
         self._seen: dict[int, Any] = {}
 
     def search(self, least: int, largest: int) -> SampleSize:

@@ -9,7 +9,6 @@ from bayessim.core import Estimate
 from bayessim.numerics.arrays import Bools, Floats
 from bayessim.study.scoring.calibration import CALIBRATION
 from bayessim.study.scoring.replications import Arrays
-from bayessim.study.scoring.risks import shared_error
 
 _NOT_QUANTITIES = ("seed", "failure", "analytic", "scoring_error")
 _RISKS = ("ecm", "tpm", "reject_rate", "regret")
@@ -86,7 +85,7 @@ def _summary(name: str, arrays: Arrays) -> Summary:
     if name in CALIBRATION:
         error = max(error, _clustered_error(values, arrays["_turn"][used]))
     elif f"_shared_{name}" in arrays:
-        points = shared_error(arrays[f"_shared_{name}"][used].mean(axis=0, dtype=float))
+        points = np.linalg.norm(arrays[f"_shared_{name}"][used].mean(axis=0, dtype=float))
         error = math.hypot(error, points, arrays[f"_error_{name}"][used].mean())
     return Summary(mean, error, spread, method, *counts)
 
@@ -105,4 +104,4 @@ def _clustered_error(values: Floats, clusters: Floats) -> float:
     """The standard error of a mean whose terms are independent only between clusters."""
     _, cluster = np.unique(clusters, return_inverse=True)
     sums = np.bincount(cluster, values - values.mean())
-    return float(shared_error(sums * len(sums) / len(values)))
+    return math.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)) / len(values)

@@ -11,13 +11,16 @@ from bayessim.evaluate import risk
 from bayessim.montecarlo import ScoringPoints, scoring_points
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.decision import cheapest
+from bayessim.numerics.neighbours import locality_order
 from bayessim.study.keys import seed_for
 from bayessim.study.training import Training
 
-# Weighing by the posterior makes the first as precise as counting errors on the last.
-_WEIGHTED_DRAWS, _LABELLED_DRAWS = 2**13, 2**17
+# Sobol points weighted by the posterior match the precision of errors counted on 100,000 cases:
+# few in one or two dimensions, and many in more. Without a posterior, errors are counted.
+_FEW_DRAWS, _MANY_DRAWS, _LABELLED_DRAWS = 2**13, 2**15, 2**17
 _FEWEST_PER_CLASS = 512
 _MOST_CELLS = 2**15
+_MOST_VALUES = 2**24
 
 
 @dataclass(frozen=True)
@@ -59,24 +62,26 @@ class Yardstick:
 
     @cached_property
     def points(self) -> ScoringPoints:
-        """Sorted by replicate."""
+        """With neighbours next to each other, which makes kNN and trees much quicker."""
+        population = self.problem.population
+        draws = _FEW_DRAWS if len(population.columns) <= 2 else _MANY_DRAWS
+        draws = max(draws, min(_FEWEST_PER_CLASS * len(population.classes), _MANY_DRAWS))
+        points = self._drawn(draws if self.has_posterior else _LABELLED_DRAWS)
+        order = locality_order(points.rows)
+        rows, weights = (np.asfortranarray(v[order]) for v in (points.rows, points.weights))
+        oracle = None if points.oracle is None else points.oracle[order]
+        return ScoringPoints(rows, weights, points.replicate[order], oracle, points.exact)
+
+    def _drawn(self, draws: int) -> ScoringPoints:
         if self.exhaustive:
             return _every_cell(self.problem)
-        draws = _WEIGHTED_DRAWS if self.has_posterior else _LABELLED_DRAWS
-        draws = self.draws or max(draws, min(_FEWEST_PER_CLASS * len(self.problem.classes), 2**15))
-        points = scoring_points(
-            self.problem, draws, seed_for(self.seed, self.problem.population, "scoring points")
-        )
-        order = np.argsort(points.replicate, kind="stable")
-        rows, weights, replicate = (
-            v[order] for v in (points.rows, points.weights, points.replicate)
-        )
-        oracle = None if points.oracle is None else points.oracle[order]
-        return ScoringPoints(rows, np.asfortranarray(weights), replicate, oracle, points.exact)
+        seed = seed_for(self.seed, self.problem.population, "scoring points")
+        affordable = max(_MOST_VALUES // len(self.problem.population.columns), 1024)
+        return scoring_points(self.problem, self.draws or min(draws, affordable), seed)
 
-    @property
+    @cached_property
     def replicates(self) -> int:
-        return int(self.points.replicate[-1]) + 1
+        return int(self.points.replicate.max()) + 1
 
     def joint(self, actions: Ints) -> Floats:
         """Each replicate's P(class, action), shape (m, R, K, A), from actions (m, P)."""
@@ -94,9 +99,10 @@ class Yardstick:
     @cached_property
     def by_replicate(self) -> tuple[Floats, Floats, Floats, Floats]:
         """Rows (R, d, P), masses (R, P), true posteriors (K, R, P) and their entropies (R, P)."""
-        points, count = self.points, self.replicates
-        columns = np.ascontiguousarray(points.rows.reshape(count, -1, points.rows.shape[1]).mT)
-        weights = points.weights.T.reshape(points.weights.shape[1], count, -1) * count
+        points = self._drawn(_FEW_DRAWS)
+        order = np.argsort(points.replicate, kind="stable").reshape(points.replicate.max() + 1, -1)
+        columns = np.ascontiguousarray(points.rows[order].mT)
+        weights = np.ascontiguousarray(points.weights.T[:, order]) * len(order)
         masses = weights.sum(axis=0)
         posterior = np.divide(weights, masses, out=np.zeros(weights.shape), where=masses > 0)
         entropy = -(posterior * np.maximum(log(posterior), -1e300)).sum(axis=0)
@@ -117,7 +123,7 @@ def _every_cell(problem: Problem) -> ScoringPoints:
     rows = _cells(problem.population)
     weights = np.exp(problem.population.log_joint(rows))
     possible = weights.any(axis=1)
-    rows, weights = rows[possible], np.asfortranarray(weights[possible])
+    rows, weights = rows[possible], weights[possible]
     oracle = cheapest(weights.T, problem.costs.matrix)
     return ScoringPoints(rows, weights, np.zeros(len(rows), dtype=np.intp), oracle, True)
 
