@@ -3,15 +3,17 @@
 from bayessim.analytic.boundaries import Discriminants, Thresholds
 from bayessim.analytic.classical import Bounds, bounds
 from bayessim.analytic.find_boundary import boundary
-from bayessim.analytic.methods import Solution, solve, solve_many
+from bayessim.analytic.methods import Solution, solve, solve_forms
+from bayessim.analytic.scores import Scores
 
 __all__ = [
     "Bounds",
     "Discriminants",
+    "Scores",
     "Solution",
     "Thresholds",
     "boundary",
     "bounds",
     "solve",
-    "solve_many",
+    "solve_forms",
 ]

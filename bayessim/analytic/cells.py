@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.log_mass)
 
-    def __getitem__(self, index: object) -> "Cells":
+    def __getitem__(self, index: Any) -> "Cells":
         return Cells(self.log_mass[index], self.keys[index])
 
     def plus(self, other: "Cells") -> "Cells":

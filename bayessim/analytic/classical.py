@@ -1,7 +1,7 @@
 """The classical bounds on the Bayes error, and measures of how far apart two classes are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
@@ -63,7 +63,7 @@ def bounds(population: Population | Problem) -> Bounds:
     problem = Problem(population.population if isinstance(population, Problem) else population)
     found: Found = {}
     with suppress(Declined), np.errstate(all="ignore"):
-        task = task_for(problem.population, [problem.oracle])
+        task = task_for(problem.population, problem.oracle)
         for part in (_from_overlaps, _mahalanobis, _d_prime, _cover_hart):
             with suppress(Declined):
                 found.update(part(problem, task))
@@ -75,8 +75,9 @@ def _estimate(value: float, error: float, log10: float = math.nan) -> Estimate:
     return Estimate(value, error, (max(value - error, 0.0), value + error), "analytic", log10)
 
 
-def _from_logs(coarse: float, fine: float, extra: float) -> Estimate:
+def _from_logs(logs: Iterable[float], extra: float) -> Estimate:
     """From the logs of one integral at two resolutions, and a further absolute error."""
+    coarse, fine = logs
     change = 0.0 if coarse == fine else 2 * abs(coarse - fine)
     if not change < _WORST:
         raise Declined("the quadrature did not converge")
@@ -94,8 +95,8 @@ def _from_overlaps(problem: Problem, task: Task) -> Found:
     with suppress(Declined):
         if classes > 2 and both[1].gaussians is not None:
             both = overlaps(task, gaussians_as_points=True)
-        coarse, fine = (overlap.log_nearest_neighbour() for overlap in both)
-        found["nearest_neighbour"] = _from_logs(coarse, fine, 2 * extra)
+        logs = (overlap.log_nearest_neighbour() for overlap in both)
+        found["nearest_neighbour"] = _from_logs(logs, 2 * extra)
     return found
 
 
@@ -106,10 +107,10 @@ def _chernoff(both: list[Overlap], extra: float) -> Found:
         s = _argmin(curves[1])
         halves.append([curve(0.5) for curve in curves])
         least.append([curve(s) for curve in curves])
-    half = _from_logs(*log_sum(np.array(halves), axis=0), extra)
+    half = _from_logs(log_sum(np.array(halves), axis=0), extra)
     found = {
         "bhattacharyya": half,
-        "chernoff": _from_logs(*log_sum(np.array(least), axis=0), extra),
+        "chernoff": _from_logs(log_sum(np.array(least), axis=0), extra),
     }
     if len(log_priors) == 2:
         distance = max(log_priors.mean() - halves[0][1], 0)

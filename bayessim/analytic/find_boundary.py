@@ -32,7 +32,7 @@ def boundary(problem: Problem | Population) -> Thresholds | Discriminants:
     """
     problem = problem if isinstance(problem, Problem) else Problem(problem)
     with np.errstate(all="ignore"):
-        task = task_for(problem.population, [problem.oracle])
+        task = task_for(problem.population, problem.oracle)
         blocks = [b.columns for b in (task.gaussians, *task.tables) if b is not None]
         columns = [*(line.column for line in task.lines), *(c for block in blocks for c in block)]
         if len(columns) == 1:
@@ -50,7 +50,7 @@ def _thresholds(problem: Problem, task: Task, column: int) -> Thresholds:
         cuts, actions = (values[changes] + values[changes + 1]) / 2, chosen[[0, *changes + 1]]
     else:
         parts = by_kind(task.lines[0])[0]
-        found = one_feature.regions(task, parts)
+        found = one_feature.regions(task, parts)[0]
         cuts, actions = (
             np.where(np.abs(found.start) > found.slack, found.start, 0)[1:],
             found.action,

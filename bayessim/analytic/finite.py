@@ -6,7 +6,7 @@ import numpy as np
 
 from bayessim.analytic.cells import Cells, batches, score_factors, scored, value_factors
 from bayessim.analytic.task import Answer, Inapplicable, Task
-from bayessim.core import Population, Rule
+from bayessim.core import Declined, Population, Rule
 from bayessim.numerics.arrays import EPS, Floats, Ints, log
 from bayessim.numerics.decision import least_loss
 from bayessim.numerics.log_sums import log_sum_by
@@ -33,7 +33,10 @@ def finite(task: Task) -> Answer:
 
 def ask_every_cell(population: Population, rule: Rule) -> Answer:
     """For any rule at all, on a population whose columns are all in tables."""
-    factors = value_factors(population.structure.tables, len(population.columns), _MOST_ASKED)
+    structure = population.structure
+    if structure.gaussians is not None or len(structure.others):
+        raise Declined("the rule is neither linear nor quadratic")
+    factors = value_factors(structure.tables, len(population.columns), _MOST_ASKED)
     return _tally(factors, rule.decide, rule.loss)
 
 

@@ -1,11 +1,13 @@
 """The ordered list of methods, and the check that each answer must pass."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from bayessim.analytic.accuracy import relative_error
 from bayessim.analytic.by_cells import by_cells
 from bayessim.analytic.convolution.independent import independent
 from bayessim.analytic.finite import ask_every_cell, finite
@@ -16,7 +18,7 @@ from bayessim.analytic.line.one_feature import one_feature
 from bayessim.analytic.scores import Scores
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule
-from bayessim.numerics.arrays import Floats, log, log_sum
+from bayessim.numerics.arrays import Floats
 
 METHODS: tuple[Callable[[Task], Answer], ...] = (
     two_classes,
@@ -24,11 +26,11 @@ METHODS: tuple[Callable[[Task], Answer], ...] = (
     one_feature,
     linear_scores,
     few_directions,
-    lambda task: by_cells(task, lambda rest: _first(rest, lambda answer: answer)),
+    lambda task: by_cells(task, lambda rest: _first(rest, _as_it_is)),
     independent,
 )
-_NOTHING = -1e6  # a log this large has no digits to spare for a relative error
 _BATCH_FLOATS = 2**21
+_BATCH_RULES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,64 +46,62 @@ def solve(population: Population, rule: Rule, accuracy: float = 0.0) -> Solution
     """
     with np.errstate(all="ignore"):  # logs of zero and their differences are routine here
         if isinstance(rule, BayesRule) or rule.form is not None:
-            task = task_for(population, [rule], accuracy)
-            return _first(task, lambda answer: _checked(answer, 0, population, rule, accuracy))
-        structure = population.structure
-        if structure.gaussians is not None or len(structure.others):
-            raise Declined("the rule is neither linear nor quadratic")
-        return _checked(ask_every_cell(population, rule), 0, population, rule, accuracy)
+            answer = _first(task_for(population, rule, accuracy), _accurate)
+        else:
+            answer = ask_every_cell(population, rule)
+    errors = _with_structure_error(population, answer)
+    return Solution(
+        ExactConfusion(population.priors, answer.log_values[0], errors[0]), answer.detail
+    )
 
 
-def solve_many(
-    population: Population, rules: Sequence[Rule], accuracy: float = 0.0
-) -> list[Solution | None]:
-    """As `solve` for each rule, with None where it declines.
+def solve_forms(
+    population: Population, forms: Scores, loss: Floats, accuracy: float = 0.0
+) -> Floats:
+    """Confusion tables and their errors (2, M, K, A) for M linear or quadratic rules.
 
-    On Gaussian classes, rules with the same loss and kind of form are solved as one array.
+    They are plain probabilities, and NaN for a rule that is declined. On Gaussian classes the
+    rules are solved as one array, and each one's result does not depend on the others.
     """
-    solutions: list[Solution | None] = [None] * len(rules)
-    for batch in _alike(population, rules):
-        with suppress(Declined), np.errstate(all="ignore"):
-            answer = _first(task_for(population, [rules[i] for i in batch], accuracy), lambda a: a)
-            for position, i in enumerate(batch):
-                with suppress(Declined):
-                    solutions[i] = _checked(answer, position, population, rules[i], accuracy)
-    for i, rule in enumerate(rules):
+    tables = np.full((2, len(forms), *loss.shape), np.nan)
+
+    def fill(rules: slice) -> None:
         with suppress(Declined):
-            solutions[i] = solutions[i] or solve(population, rule, accuracy)
-    return solutions
+            task = Task.of(population, forms[rules].constant, forms[rules], loss, accuracy)
+            answer = _first(task, _accurate if len(task.offsets) == 1 else _as_it_is)
+            found = np.exp([answer.log_values, _with_structure_error(population, answer)])
+            tables[:, rules] = np.where(_shortfalls(task, answer)[:, None, None], np.nan, found)
+
+    with np.errstate(all="ignore"):
+        if (step := _batch_size(population)) > 1:
+            for start in range(0, len(forms), step):
+                fill(slice(start, start + step))
+        for m in np.flatnonzero(np.isnan(tables[0, :, 0, 0])):
+            fill(slice(m, m + 1))
+    return tables
 
 
-def task_for(population: Population, rules: Sequence[Rule], accuracy: float = 0.0) -> Task:
-    """For oracles, or for rules whose forms have one shape; all with the same loss."""
-    if forms := [rule.form for rule in rules if rule.form is not None]:
-        form = Scores.stack(forms)
-        return Task.of(population, form.constant, form, rules[0].loss, accuracy)
-    offsets = np.log([rule.population.priors for rule in rules])
-    return Task.of(population, offsets, None, rules[0].loss, accuracy)
+def task_for(population: Population, rule: Rule, accuracy: float = 0.0) -> Task:
+    """For an oracle, or a rule with a form."""
+    if rule.form is None:
+        return Task.of(population, np.log(rule.population.priors)[None], None, rule.loss, accuracy)
+    form = Scores.of(rule.form)
+    return Task.of(population, form.constant, form, rule.loss, accuracy)
 
 
-def _alike(population: Population, rules: Sequence[Rule]) -> list[list[int]]:
-    """Batches of positions of rules that can be stacked."""
+def _batch_size(population: Population) -> int:
     structure = population.structure
     gaussians = structure.gaussians
     if gaussians is None or structure.tables or len(structure.others) or gaussians.logged.any():
-        return []
-    kinds: dict[object, list[int]] = {}
-    for i, rule in enumerate(rules):
-        if rule.form is not None or isinstance(rule, BayesRule):
-            shape = rule.form and np.shape(rule.form.quadratic)  # type: ignore[arg-type]
-            kinds.setdefault((shape, rule.loss.tobytes()), []).append(i)
-    size = min(max(_BATCH_FLOATS // (gaussians.means.size * len(gaussians.columns)), 1), 512)
-    batches = [same[i : i + size] for same in kinds.values() for i in range(0, len(same), size)]
-    return [batch for batch in batches if len(batch) > 1]
+        return 1
+    return min(_BATCH_FLOATS // (gaussians.means.size * len(gaussians.columns)), _BATCH_RULES)
 
 
-def _first[T](task: Task, accept: Callable[[Answer], T]) -> T:
+def _first(task: Task, accept: Callable[[Task, Answer], Answer]) -> Answer:
     reasons = []
     for method in METHODS:
         try:
-            return accept(method(task))
+            return accept(task, method(task))
         except Inapplicable:
             continue
         except Declined as declined:
@@ -110,28 +110,25 @@ def _first[T](task: Task, accept: Callable[[Answer], T]) -> T:
     raise Declined("; ".join(dict.fromkeys(reasons)) or unknown)
 
 
-def _checked(
-    answer: Answer, position: int, population: Population, rule: Rule, accuracy: float
-) -> Solution:
-    values, errors = answer.log_values[position], answer.log_errors[position]
-    allowed = max(answer.accuracy, accuracy)
-    if not (errors <= values + np.log(allowed)).all():
-        reached = _relative_error(values, errors, population.priors, rule.loss)
-        if not reached <= allowed:
-            raise Declined(
-                f"the {answer.detail} reached a relative error of {reached:.1g}, not {allowed:g}"
-            )
-    if population.structure.error:
-        errors = np.logaddexp(errors, np.log(population.structure.error))
-    return Solution(ExactConfusion(population.priors, values, errors), answer.detail)
+def _as_it_is(task: Task, answer: Answer) -> Answer:
+    return answer
 
 
-def _relative_error(values: Floats, errors: Floats, priors: Floats, loss: Floats) -> float:
-    """Of the expected loss and the chance of a wrong class, whichever is worse."""
-    wrong = 1 - np.eye(*loss.shape)
-    wrong[:, len(loss) :] = 0
-    weights = log(priors[:, None] * [loss, wrong]).reshape(2, -1)
-    value, error = log_sum(np.array([values, errors]).reshape(2, 1, -1) + weights, axis=2)
-    # A rule that all but never names a wrong class is judged by its expected loss.
-    scale = np.maximum(value, value[0] - log(loss.max() * 1e6))
-    return float(np.exp(np.where(error < _NOTHING, -np.inf, error - scale).max()))
+def _accurate(task: Task, answer: Answer) -> Answer:
+    if reached := _shortfalls(task, answer)[0]:
+        raise Declined(f"the {answer.detail} reached a relative error of only {reached:.1g}")
+    return answer
+
+
+def _shortfalls(task: Task, answer: Answer) -> Floats:
+    """The relative error (M,) of each rule that misses the method's accuracy; else 0."""
+    allowed = max(answer.accuracy, task.accuracy)
+    if (answer.log_errors <= answer.log_values + math.log(allowed)).all():
+        return np.zeros(len(answer.log_values))
+    reached = relative_error(answer.log_values, answer.log_errors, task.priors, task.loss)
+    return np.where(reached <= allowed, 0, reached)
+
+
+def _with_structure_error(population: Population, answer: Answer) -> Floats:
+    error = population.structure.error
+    return np.logaddexp(answer.log_errors, math.log(error)) if error else answer.log_errors

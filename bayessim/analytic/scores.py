@@ -1,8 +1,7 @@
 """The class scores of many rules at once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,15 +19,16 @@ class Scores:
     quadratic: Floats | None  # (M, K, d, d), its diagonals (M, K, d), or None
 
     @classmethod
-    def stack(cls, forms: Sequence[QuadraticScores]) -> Self:
-        """From forms of one shape."""
-        quadratic = None if forms[0].quadratic is None else np.array([f.quadratic for f in forms])
-        return cls(
-            np.array([form.constant for form in forms], dtype=float),
-            np.array([form.origin for form in forms], dtype=float),
-            np.array([form.linear for form in forms], dtype=float),
-            quadratic,
-        )
+    def of(cls, form: QuadraticScores) -> Self:
+        quadratic = None if form.quadratic is None else form.quadratic[None]
+        return cls(form.constant[None], form.origin[None], form.linear[None], quadratic)
+
+    def __len__(self) -> int:
+        return len(self.constant)
+
+    def __getitem__(self, sets: slice) -> Self:
+        fields: Any = (v if v is None or len(v) == 1 else v[sets] for v in vars(self).values())
+        return type(self)(*fields)
 
     @property
     def separable(self) -> bool:
@@ -59,11 +59,6 @@ class Scores:
             quadratic = quadratic[..., columns]
         origin, linear = self.origin[:, columns], self.linear[..., columns]
         return replace(self, origin=origin, linear=linear, quadratic=quadratic)
-
-    def only(self, m: int) -> Self:
-        """The set at position m."""
-        fields = (v if v is None or len(v) == 1 else v[m : m + 1] for v in vars(self).values())
-        return type(self)(*fields)
 
     def along(self, column: int, points: Floats, sets: Ints) -> Floats:
         """One column's terms at points (b, ...) under sets (b,) that share their quadratic part.

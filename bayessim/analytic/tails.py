@@ -1,12 +1,12 @@
 """From the tails of a one-dimensional variable to the masses of its intervals."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from bayessim.numerics.arrays import EPS, Floats, log
+from bayessim.numerics.arrays import EPS, Bools, Floats, log
 from bayessim.numerics.log_sums import log_difference
 
 
@@ -20,7 +20,7 @@ class Tails:
     above_error: Floats
 
     @classmethod
-    def from_smaller(cls, is_above: Floats, smaller: Floats, relative_error: Floats) -> Self:
+    def from_smaller(cls, is_above: Bools, smaller: Floats, relative_error: Floats) -> Self:
         larger = np.log1p(-np.exp(smaller))
         error = smaller + log(relative_error)
         error[smaller == -np.inf] = -np.inf
@@ -34,7 +34,7 @@ class Tails:
         relative_error = (1 + size) * (z_error + 4 * EPS * (1 + size))
         return cls.from_smaller(z > 0, log_ndtr(-size), relative_error)
 
-    def __getitem__(self, index: object) -> "Tails":
+    def __getitem__(self, index: Any) -> "Tails":
         return Tails(*(values[index] for values in vars(self).values()))
 
     def up_to(self, end: "Tails") -> tuple[Floats, Floats]:

@@ -11,9 +11,6 @@ from bayessim.analytic.scores import Scores
 from bayessim.core import Declined, Gaussians, Line, Population, Table
 from bayessim.numerics.arrays import Bools, Floats
 
-# Up to this relative error, a value that is limited by its input still beats a simulation.
-ILL_CONDITIONED = 1e-5
-
 
 class Inapplicable(Exception):
     """A method is meant for another kind of task, so it has no reason worth reporting."""
@@ -35,6 +32,7 @@ class Task:
     loss: Floats  # (K, A)
     priors: Floats
     accuracy: float  # a relative error that will do, if above the method's own
+    density_cost: int
     line_of: Callable[[int], Line | None]
 
     @classmethod
@@ -56,6 +54,7 @@ class Task:
             loss,
             population.priors,
             accuracy,
+            population.density_cost if len(structure.others) else 1,
             structure.line,
         )
         used = np.ones(len(population.columns), dtype=bool) if form is None else form.used()
@@ -88,11 +87,6 @@ class Answer:
     log_errors: Floats  # (M, K, A) bounds on the absolute errors
     detail: str
     accuracy: float  # the relative error of ECM and TPM past which the method has failed
-
-
-def attainable(accuracy: float, rounding: float) -> float:
-    """A method's accuracy, eased where the last digits of the input leave more than that open."""
-    return max(accuracy, min(1e3 * rounding, ILL_CONDITIONED))
 
 
 def _line(population: Population, column: int) -> Line:

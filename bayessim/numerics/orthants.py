@@ -16,11 +16,12 @@ from bayessim.numerics.jit import kernel
 
 @kernel
 def highest_chances(
-    leads: Floats, room: Floats, child: Ints, edges: Floats, rule: Floats, out: Floats
+    leads: Floats, room: Floats, child: Ints, edges: Floats, first: Ints, rule: Floats, out: Floats
 ) -> None:
     """Fill out (B, K) from leads (B, F, K), for ties ordered by size with the K singles first.
 
     child[J, j] is the tie J + j, or -1. A term is dropped once (t z)² passes room (B, F).
+    The panels lie between `edges`, except that those up to first (B,) are taken as one.
     rule (n + 2, n) holds nodes on [0, 1], their weights, and weights from each node up to 1.
     """
     faces, n = child.shape[0], rule.shape[1]
@@ -36,8 +37,9 @@ def highest_chances(
                     nearest[face] = min(nearest[face], leads[b, face, j] ** 2 / room[b, face])
             for i in range(n):
                 at_nodes[face, i] = chance[face]
-        for panel in range(len(edges) - 2, -1, -1):
-            width, live = edges[panel + 1] - edges[panel], math.exp(-2 * edges[panel])
+        for panel in range(len(edges) - 2, first[b] - 1, -1):
+            low = edges[panel] if panel > first[b] else 0.0
+            width, live = edges[panel + 1] - low, math.exp(-2 * low)
             timed = False
             for face in range(faces - 1, -1, -1):
                 if nearest[face] >= live:
@@ -45,7 +47,7 @@ def highest_chances(
                 for i in range(n):
                     rate[i] = 0.0
                     if not timed:
-                        times[i] = math.exp(edges[panel] + width * rule[0, i])
+                        times[i] = math.exp(low + width * rule[0, i])
                 timed = True
                 for j in range(child.shape[1]):
                     z, tie = leads[b, face, j], child[face, j]

@@ -61,7 +61,7 @@ def integrate(
     `log_integrand(x, origin)` maps points (p, n) in panels cut from the intervals `origin` (p,)
     to (p, n, m). `log_allowed` maps the log integrals (groups, m) to their log tolerances.
     """
-    count = int(groups.max()) + 1
+    count = int(groups.max(initial=0)) + 1
     panels = _measure(log_integrand, rule, low, high, np.arange(len(low)))
     for _ in range(_MOST_ROUNDS):
         values, errors = panels.totals(groups, count)

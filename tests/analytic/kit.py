@@ -48,6 +48,13 @@ def solve(problem, rule=None, **options):
     return bs.Risk(found.table, problem.costs, "analytic", found.detail, None)
 
 
+def solve_forms(problem, rules, accuracy=0.0):
+    fields = zip(*(vars(rule.form).values() for rule in rules), strict=True)
+    origin, constant, linear, quadratic = (None if v[0] is None else np.array(v) for v in fields)
+    forms = analytic.Scores(constant, origin, linear, quadratic)
+    return analytic.solve_forms(problem.population, forms, problem.costs.matrix, accuracy)
+
+
 def covariance(rng, d, spread=0.7):
     axes = np.linalg.qr(rng.normal(size=(d, d)))[0]
     return axes * np.exp(rng.normal(0, spread, d)) @ axes.T

@@ -103,7 +103,7 @@ def test_many_binary_features_against_binomial_counts(sizes):
     chances = np.random.default_rng(0).uniform(0.35, 0.65, (2, len(sizes)))
     binary = kit.problem(*(pm.Bernoulli.dist(np.repeat(p, sizes)) for p in chances))
     with np.errstate(all="ignore"):
-        found = independent(task_for(binary.population, [binary.oracle]))
+        found = independent(task_for(binary.population, binary.oracle))
     halves = []
     for part in np.array_split(np.arange(len(sizes)), 2):
         logs = np.zeros((1, 2))

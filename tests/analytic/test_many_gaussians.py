@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from bayessim import analytic
 from bayessim.analytic.gaussian.few_directions import few_directions
 from bayessim.analytic.methods import task_for
 from bayessim.core import Declined
@@ -142,7 +141,7 @@ def check_linear_rule(seed):
     )
     risk = kit.solve(problem, rule)
     with np.errstate(all="ignore"):
-        other = few_directions(task_for(problem.population, [rule]))
+        other = few_directions(task_for(problem.population, rule))
     gap = np.abs(risk.table.values - np.exp(other.log_values[0]))
     assert "faces" in risk.detail
     assert (gap <= risk.table.errors + np.exp(other.log_errors[0])).all()
@@ -166,29 +165,32 @@ def test_shared_covariance_in_five_directions_against_genz():
         assert table.values[0, action] == pytest.approx(law.cdf(np.zeros(5)), abs=3e-5)
 
 
-def test_batches_of_fitted_rules_on_three_classes():
+@pytest.mark.parametrize("curved", [False, True])
+def test_batches_of_fitted_rules_on_three_classes(curved):
     rng = np.random.default_rng(4)
     means, covariances, priors = random_classes(rng, 3, 2)
     problem = kit.gaussians(means, covariances, priors=priors)
-    forms = [kit.log_densities(*random_classes(rng, 3, 2)) for _ in range(2)]
-    forms += [(constant, linear, 0 * quadratic) for constant, linear, quadratic in forms]
-    rules = [kit.rule(problem, c, b, a if a.any() else None) for c, b, a in forms]
-    for form, found in zip(
-        forms, analytic.solve_many(problem.population, rules, 1e-4), strict=True
-    ):
-        gap = np.abs(found.table.values - kit.plane_truth(means, covariances, *form))
-        assert (gap <= found.table.errors + 1e-11).all()
-        assert found.table.errors.max() < 1e-4
+    forms = [kit.log_densities(*random_classes(rng, 3, 2)) for _ in range(6)]
+    rules = [kit.rule(problem, c, b, a if curved else None) for c, b, a in forms]
+    values, errors = kit.solve_forms(problem, rules, 1e-4)
+    truth = kit.plane_truth(means, covariances, *forms[0][:2], curved * forms[0][2])
+    assert (np.abs(values[0] - truth) <= errors[0] + 1e-11).all()
+    assert errors.max() < 1e-4
+    for rule, table in zip(rules, values, strict=True):
+        assert (kit.solve(problem, rule, accuracy=1e-4).table.values == table).all()
 
 
 def test_a_batch_marks_what_it_cannot_solve():
     rng = np.random.default_rng(5)
     means, covariances, priors = random_classes(rng, 3, 6)
     problem = kit.gaussians(means, covariances)
-    form = kit.log_densities(means, covariances, priors)
-    rules = [kit.rule(problem, *form), kit.rule(problem, *form[:2]), kit.rule(problem, *form)]
-    found = analytic.solve_many(problem.population, rules)
-    assert [solution is None for solution in found] == [True, False, True]
+    constant, linear, quadratic = kit.log_densities(means, covariances, priors)
+    rules = [kit.rule(problem, constant, linear, share * quadratic) for share in (1, 0, 1)]
+    assert np.isnan(kit.solve_forms(problem, rules)).any(axis=(0, 2, 3)).tolist() == [
+        True,
+        False,
+        True,
+    ]
     with pytest.raises(Declined, match="directions"):
         kit.solve(problem, rules[0])
 

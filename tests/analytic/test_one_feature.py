@@ -8,7 +8,7 @@ from scipy import stats
 from tests.analytic import kit
 
 ZERO_ONE = 1 - np.eye(2)
-WIDE = np.sinh(np.linspace(-12, 12, 40_001))
+WIDE = np.sinh(np.sinh(np.linspace(-4.5, 4.5, 20_001)))
 POSITIVE = np.geomspace(1e-30, 1e6, 40_001)
 FAMILIES = {
     "student": lambda a, b: (pm.StudentT.dist(nu=a, mu=b, sigma=a), stats.t(a, b, a)),
@@ -34,9 +34,7 @@ def check_random_problem(seed):
         [rng.uniform(1, 3, (classes,) * 2) * (1 - np.eye(classes)), [0.5] * classes]
     )
     ends = np.array([law.support() for law in theirs]).ravel()
-    near_ends = (
-        ends[np.isfinite(ends), None] + np.outer([-1, 1], POSITIVE[18_000::20]).ravel()
-    ).ravel()
+    near_ends = (ends[np.isfinite(ends), None] + np.outer([-1, 1], POSITIVE[::40]).ravel()).ravel()
     points = np.sort(np.concatenate([WIDE[::2] + 1e-7, near_ends]))
     with np.errstate(all="ignore"):
         truth = kit.line_truth(theirs, priors, loss, points)

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayessim import analytic
 from tests.analytic import kit
 
 SEEDS = st.integers(0, 10**6)
@@ -156,7 +155,7 @@ def test_a_batch_gives_what_each_rule_gives_alone(kind):
         kit.rule(problem, [0, c], rng.normal(size=(2, 3)), quadratics[kind]())
         for c in (0, 1, -np.inf)
     ]
-    rules += [kit.rule(problem, [0, 0], np.ones((2, 3)))]
-    for rule, found in zip(rules, analytic.solve_many(problem.population, rules), strict=True):
-        kit.assert_table(kit.solve(problem, rule), found.table.values, 1e-9, 1e-10)
+    for rule, table in zip(rules, kit.solve_forms(problem, rules)[0], strict=True):
+        assert (kit.solve(problem, rule).table.values == table).all()
         kit.assert_matches_draws(problem, rule)
+    kit.assert_matches_draws(problem, kit.rule(problem, [0, 0], np.ones((2, 3))))

@@ -28,13 +28,14 @@ def independent(task: Task) -> Answer:
         raise Declined("the rule multiplies features together, and they are not all Gaussian")
     found, cut = shares(task), bands(task.loss)
     halves, tolerance = _atom_halves(found), max(task.accuracy, ACCURACY) / 2
+    cost = len(found) * (1 + task.density_cost / 10)
     tails = np.empty((4, 2, len(cut.thresholds)))
     for i, threshold in enumerate(cut.thresholds - (task.offsets[0, 1] - task.offsets[0, 0])):
         # An atom on the threshold goes to the earlier of the two actions.
         split = threshold + math.copysign(TIE, cut.actions[i + 1] - cut.actions[i])
         for k in range(2):
             of_atoms = partial(_atom_tail, halves, k, split) if halves else None
-            whole = Sum([share.terms[k] for share in found], [share.count for share in found])
+            whole = Sum([share.terms[k] for share in found], [share.count for share in found], cost)
             tail = smaller_tail(whole, threshold, of_atoms, tolerance)
             tails[:, k, i] = _both_tails(found, k, tail.above, tail.log_mass, tail.log_error)
     values, errors = cut.table(Tails(*tails))[:, None]

@@ -5,17 +5,18 @@ tail. The lattice is refined until the answer stands still at and around the thr
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayessim.analytic.convolution.terms import Lattice, Spectrum, Term
+from bayessim.core import Declined
 from bayessim.numerics.arrays import Floats
 
 _FIRST_SIZE = 2**9
 _MOST_POINTS = 2**22
-_MOST_WORK = 2**25  # lattice points times terms
+_MOST_WORK = 2**25  # lattice points times their cost
 _STEEPEST = 1e13
 
 
@@ -23,6 +24,7 @@ _STEEPEST = 1e13
 class Sum:
     terms: Sequence[Term]
     counts: Sequence[int]
+    cost: float  # of one point of the lattice, in transforms and densities
 
     def total(self, of: Callable[[Term], float]) -> float:
         return sum(n * of(term) for term, n in zip(self.terms, self.counts, strict=True))
@@ -31,7 +33,7 @@ class Sum:
         return self.total(lambda term: term.log_mgf(s))
 
     def trimmed(self, mass: float) -> "Sum":
-        return Sum([term.trimmed(mass / sum(self.counts)) for term in self.terms], self.counts)
+        return replace(self, terms=[term.trimmed(mass / sum(self.counts)) for term in self.terms])
 
 
 @dataclass(frozen=True)
@@ -47,35 +49,44 @@ def smaller_tail(
     """`of_atoms(above)` gives exactly the log mass of outcomes in which every term is an atom."""
     trim, small = tolerance * 1e-3, tolerance * 1e-2
     above = whole.trimmed(trim).total(lambda term: term.mean) < threshold
-    exact = -math.inf if of_atoms is None else of_atoms(above)
+    sign, exact = 1 if above else -1, -math.inf if of_atoms is None else of_atoms(above)
+    if not whole.total(lambda term: term.limit(sign)) > sign * threshold + 1e-9:
+        return Tail(above, exact, exact + math.log(small))
     while True:  # heavy tails have no tilt, so cut them off as far in as the answer allows
         terms = whole.trimmed(trim)
-        tilt, log_guess = _saddle(terms, threshold, 1 if above else -1)
+        tilt, log_guess = _saddle(terms, threshold, sign)
         if trim <= small * math.exp(log_guess):
             break
         trim = small * math.exp(log_guess) / 10
     if log_guess == -math.inf:
-        return Tail(above, exact, exact + math.log(small))
+        raise Declined("the threshold is at the very edge of what the features can add up to")
     log_scale = terms.log_mgf(tilt) - tilt * threshold
+    lattice = Lattice(
+        tilt, _period(terms, threshold, tilt, log_guess + math.log(small)), _FIRST_SIZE
+    )
     known = math.exp(exact - log_scale)
-    period = _period(terms, threshold, tilt, log_guess + math.log(small))
-    size, before = _FIRST_SIZE, None
-    while True:
-        lattice = Lattice(tilt, period, size)
-        now = lattice, _weights(terms, lattice, threshold, of_atoms is not None)
-        if before is not None:
-            offsets = np.arange(-2, 3) * (2 * period / before[0].size)
-            values = _invert(*now, offsets)
-            mass, change = (
-                max(values[2], 0) + known,
-                np.abs(values - _invert(*before, offsets)).max(),
-            )
-            work = 4 * size * len(terms.terms)
-            if change < tolerance * mass or 4 * size > _MOST_POINTS or work > _MOST_WORK:
-                break
-        size, before = size * (4 if size > _FIRST_SIZE else 2), now
+    for value, change in _refinements(terms, lattice, threshold, of_atoms is not None):
+        mass = max(value, 0) + known
+        if change < tolerance * mass:
+            break
     error = change + tolerance / 2 * mass + 4 * small * math.exp(log_guess - log_scale)
     return Tail(above, float(np.log(mass)) + log_scale, math.log(error) + log_scale)
+
+
+def _refinements(
+    terms: Sum, coarse: Lattice, threshold: float, without_atoms: bool
+) -> Iterator[tuple[float, float]]:
+    """The scaled tail on ever finer lattices, and the most that it moved near the threshold."""
+    before, size = _weights(terms, coarse, threshold, without_atoms), 2 * coarse.size
+    while size <= _MOST_POINTS:
+        fine = replace(coarse, size=size)
+        now = _weights(terms, fine, threshold, without_atoms)
+        offsets = np.linspace(-4, 4, 5) * coarse.period / coarse.size
+        values = _invert(fine, now, offsets)
+        yield values[2], np.abs(values - _invert(coarse, before, offsets)).max()
+        coarse, before, size = fine, now, 4 * size
+        if size * terms.cost > _MOST_WORK:
+            return
 
 
 def _saddle(terms: Sum, threshold: float, sign: int) -> tuple[float, float]:
@@ -123,6 +134,6 @@ def _weights(terms: Sum, lattice: Lattice, threshold: float, without_atoms: bool
     return (whole - atoms if without_atoms else whole) * window * step
 
 
-def _invert(lattice: Lattice, weights: Spectrum, offsets: Floats) -> Floats:
+def _invert(lattice: Lattice, weights: Spectrum, offsets: Iterable[float]) -> Floats:
     """The tail at the threshold plus each offset, over Chernoff's bound for it."""
     return np.array([(weights @ np.exp(1j * x * lattice.frequencies)).real for x in offsets])

@@ -27,7 +27,7 @@ class Lattice:
 
     @cached_property
     def frequencies(self) -> Floats:
-        return 2 * np.pi / self.period * np.arange(self.size // 4)
+        return 2 * np.pi / self.period * np.arange(self.size // 4, dtype=np.float64)
 
     @cached_property
     def _blur(self) -> Floats:
@@ -50,6 +50,9 @@ class Term(Protocol):
 
     def log_mgf(self, s: float) -> float:
         """log E exp(s T); infinite where there is none."""
+
+    def limit(self, sign: int) -> float:
+        """A bound on sign × T."""
 
     def trimmed(self, mass: float) -> Self:
         """Without the outermost values, of at most this mass."""
@@ -80,6 +83,12 @@ class Points:
         logs = self._every[1] + s * self._every[0]
         peak = logs.max(initial=-1e300)
         return float(peak + np.log(np.exp(logs - peak).sum()))
+
+    def limit(self, sign: int) -> float:
+        # Between the nodes of a panel, T may go a little further than it does at them.
+        values = sign * self.nodes[0, (self.nodes[1] > -np.inf).all(axis=1)]
+        between = (values.max(axis=1) + np.ptp(values, axis=1) / 4).max(initial=-np.inf)
+        return float((sign * self._every[0]).max(initial=between))
 
     def trimmed(self, mass: float) -> Self:
         masses = np.exp(self.nodes[1]).sum(axis=1)
@@ -140,6 +149,11 @@ class QuadraticForm:
 
     def log_mgf(self, s: float) -> float:
         return float(self.cumulant(s)) if (2 * self.lam * s < 1).all() else np.inf
+
+    def limit(self, sign: int) -> float:
+        if (sign * self.lam > 0).any() or self.beta[self.lam == 0].any():
+            return np.inf
+        return float(sign * (self.constant - np.nansum(self.beta / self.lam) / 2))
 
     def trimmed(self, mass: float) -> Self:
         return self

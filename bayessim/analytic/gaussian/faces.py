@@ -14,6 +14,8 @@ from bayessim.numerics.arrays import Floats, Ints
 
 _MOST_LEADS = 4e7
 _BATCH_LEADS = 2**19
+# In log t: steps that double, then even ones up to where a nudge tells.
+_EDGES = np.concatenate([[0], 0.375 * 2.0 ** np.arange(-9, 0), 0.375 + 0.5 * np.arange(80)])
 _ROOM = 70.0  # ties this much further off in squared distance than the nearest are left out
 
 
@@ -70,9 +72,13 @@ def _chances(means: Floats, loadings: Floats, ties: _Ties, accuracy: float) -> F
     leads, distances = _leads(means - nudge * _nudges(means.shape[1]) * scale, loadings, ties)
     nearest = np.abs(leads[0, np.arange(len(means)), means.argmax(axis=1)]).min(axis=1)
     nearest = np.minimum(nearest, 38)[:, None]
-    runs, edges = np.empty((2, *means.shape)), _time_edges(nearest.max())
+    # The first step must be as short as the steepest tail needs.
+    first = np.maximum(np.searchsorted(_EDGES, 1.5 / (nearest[:, 0] ** 2 + 4), side="right") - 2, 0)
+    runs = np.empty((2, *means.shape))
     for i, room in enumerate(nearest**2 + _ROOM - distances):
-        highest_chances(leads[i], room, ties.child, edges, _collocation(nodes - 2 * i), runs[i])
+        highest_chances(
+            leads[i], room, ties.child, _EDGES, first, _collocation(nodes - 2 * i), runs[i]
+        )
     chances = np.clip(runs[0], 0, 1)
     errors = 2 * np.abs(runs[0] - runs[1])
     errors += 8 * nudge * chances * (1 - np.log(np.maximum(chances, 1e-300)))
@@ -104,13 +110,6 @@ def _leads(means: Floats, loadings: Floats, ties: _Ties) -> tuple[Floats, Floats
         distances.append(distances[-1][..., parent] + lead**2)
     every = np.where(ties.member, np.inf, np.concatenate(leads, axis=2))
     return np.ascontiguousarray(every), np.concatenate(distances, axis=2)
-
-
-def _time_edges(nearest: float) -> Floats:
-    """In log t: steps that start as short as the steepest tail needs, up to where a nudge tells."""
-    first = min(1.5 / (nearest**2 + 4), 0.5)
-    graded = first * 2.0 ** np.arange(math.ceil(math.log2(0.75 / first)))
-    return np.concatenate([[0], graded, graded[-1] + 0.5 * np.arange(1, 80)])
 
 
 @cache

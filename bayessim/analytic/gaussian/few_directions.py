@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from bayessim.analytic.accuracy import ILL_CONDITIONED, attainable
 from bayessim.analytic.gaussian.directions import View, view
 from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.line.regions import Regions
 from bayessim.analytic.tails import Tails
-from bayessim.analytic.task import ILL_CONDITIONED, Answer, Task, attainable
+from bayessim.analytic.task import Answer, Task
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import Floats
 
@@ -31,7 +32,7 @@ def few_directions(task: Task) -> Answer:
     if form is None or len(form.linear) == 1:
         views, offsets = [first], [task.offsets]
     else:
-        views = [first, *(view(gaussians, form.only(m)) for m in range(1, rules))]
+        views = [first, *(view(gaussians, form[m : m + 1]) for m in range(1, rules))]
         offsets = list(task.offsets[:, None])
     rank = max(seen.rank for seen in views)
     tables = [

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayessim.analytic.accuracy import attainable
 from bayessim.analytic.gaussian.faces import highest_by_faces
 from bayessim.analytic.gaussian.independent_scores import (
     highest_of_independent,
@@ -9,7 +10,7 @@ from bayessim.analytic.gaussian.independent_scores import (
 )
 from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.gaussian.whitening import cholesky_factors, whitener
-from bayessim.analytic.task import Answer, Inapplicable, Task, attainable
+from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import Gaussians
 from bayessim.numerics.arrays import EPS, Floats
 

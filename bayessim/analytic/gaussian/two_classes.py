@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayessim.analytic.accuracy import ILL_CONDITIONED
 from bayessim.analytic.bands import Bands, bands
 from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.gaussian.whitening import Pair, cholesky_factors, diagonalise
 from bayessim.analytic.scores import Scores
 from bayessim.analytic.tails import Tails
-from bayessim.analytic.task import ILL_CONDITIONED, Answer, Inapplicable, Task
+from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import EPS, Floats
 from bayessim.numerics.decision import least_loss
@@ -49,7 +50,8 @@ def two_classes(task: Task) -> Answer:
     table = cut.table(tails)
     _settle_constants(table, forms, task)
     # The integral meets ACCURACY or fails outright; anything more in the bound is the input's.
-    return Answer(*mix(table, gaussians), detail, ILL_CONDITIONED)
+    values, errors = mix(table, gaussians)
+    return Answer(values, errors, detail, ILL_CONDITIONED)
 
 
 def forms_of(gaussians: Gaussians, form: Scores | None, offset: Floats) -> Forms:
@@ -132,8 +134,8 @@ def _settle_constants(table: Floats, forms: Forms, task: Task) -> None:
     fixed = ~(varies & np.isfinite(forms.constant))
     if not fixed.any():
         return
-    rule = np.nonzero(fixed)[0]
+    rule, component = np.nonzero(fixed)
     value = np.broadcast_to(forms.constant, fixed.shape)[fixed][:, None]
     scores = np.where(np.isfinite(value), value * [0, 1], task.offsets[rule])
     table[:, fixed] = -np.inf
-    table[0, *np.nonzero(fixed), least_loss(scores, task.loss)] = 0
+    table[0, rule, component, least_loss(scores, task.loss)] = 0

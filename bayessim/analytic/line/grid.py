@@ -7,6 +7,7 @@ import numpy as np
 from bayessim.core import Line, LinePart
 from bayessim.numerics.arrays import Floats
 
+POLE = 1e50  # a log density past this stands for an infinite one
 _NEAR = 2.0 ** np.arange(-4, 12)
 _FAR = 16.0 ** np.arange(3, 249)
 _TOWARDS_ZERO = 16.0 ** -np.arange(1, 249)
@@ -72,4 +73,4 @@ def distinguishes_classes(line: Line) -> bool:
 def spread_densities(line: Line, points: Floats) -> Floats:
     """Log densities (*points.shape, K), apart from masses, poles and overflows."""
     logs = line.log_density(off_masses(line, points).ravel()).reshape(*points.shape, -1)
-    return np.where(logs < np.inf, logs, -np.inf)
+    return np.where(logs < POLE, logs, -np.inf)

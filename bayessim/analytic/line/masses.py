@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayessim.analytic.line.grid import grid
+from bayessim.analytic.line.grid import POLE, grid
 from bayessim.analytic.tails import Tails
 from bayessim.core import LinePart
 from bayessim.numerics.arrays import EPS, Floats, Ints, log, log_sum
@@ -29,7 +29,7 @@ def spread_density(part: LinePart) -> LogDensity:
 
     def log_density(points: Floats) -> Floats:
         logs = part.log_density(points.ravel()).reshape(points.shape)
-        usable = logs < np.inf
+        usable = logs < POLE
         if len(part.atoms):
             usable &= ~np.isin(points, part.atoms)
         return np.where(usable, logs, -np.inf)
@@ -123,8 +123,8 @@ def likely_counts(part: LinePart, cuts: Floats) -> Floats | None:
         edges = np.unique(np.append(edges, finer))
     if lengths.sum() > _MOST_COUNTS:
         return None
-    lengths = lengths.astype(int)
-    return np.arange(lengths.sum()) + np.repeat(low[kept] - (lengths.cumsum() - lengths), lengths)
+    starts = low[kept] - (lengths.cumsum() - lengths)
+    return np.arange(lengths.sum()) + starts.repeat(lengths.astype(int))
 
 
 def _sum_pieces(part: LinePart, cuts: Floats) -> tuple[Floats, Floats]:

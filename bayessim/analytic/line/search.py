@@ -8,16 +8,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
+from bayessim.analytic.line.grid import POLE
 from bayessim.analytic.line.regions import Regions
 from bayessim.core import Declined
 from bayessim.numerics.arrays import EPS, Bools, Floats, Ints
 from bayessim.numerics.decision import TIE, least_loss
 
 _MOST_ROUNDS = 60
-_MOST_POINTS = 2e7
+_FLICKER = 1e-6  # in the log odds
 _JUMP = 1e-3  # in the log odds, from one float to the next
 _LADDER = 4.0 ** np.arange(20)
+
+type _Cuts = tuple[Ints, Floats, Ints, Floats]  # the fields of `Regions`
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,8 @@ class _Look:
     margin: Floats  # (b, n, A) each action's log expected loss above the least
     noise: Floats  # margins below this are ties, or rounding
     possible: Bools
+    top: Floats  # the highest score
+    least: Floats  # the log of the least expected loss above the unavoidable, relative to `top`
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +41,25 @@ class Search:
     scores: Callable[[Floats, Ints], Floats]  # points (b, n) and their rules (b,) to (b, n, K)
     loss: Floats
     integer: bool
+    # Where scores are log densities: tails this far below the expected loss, in logs, are skipped.
+    depth: float | None
 
     def regions(self, grid: Floats, rules: Ints, span: tuple[float, float]) -> Regions:
         """From a first grid, for classes that lie mostly within `span`."""
         points = np.broadcast_to(grid, (len(rules), len(grid)))
         look = self._look(points, rules)
+        if self.depth is not None:
+            _ignore_empty_tails(look, grid, span, self.depth)
         _ignore_far_ties(look, grid, span)
         first = look.action[np.arange(len(rules)), look.possible.argmax(axis=1)]
+        most = len(rules) * (len(grid) // 8)
         found = [(rules, np.full(len(rules), -np.inf), first, np.zeros(len(rules)))]
         for _ in range(_MOST_ROUNDS):
             action = _carry(look, first)
             changes, dips = action[:, 1:] != action[:, :-1], self._dips(points, look)
+            if noisy := self._flickering(look, action, changes).tolist():
+                found.append(_collapsed(points[noisy], action[noisy], changes[noisy], rules[noisy]))
+                changes[noisy], dips[noisy] = False, False
             row, i = np.nonzero(changes)
             done = self._settled(points, look, action, row, i)
             found.append(self._cuts(points, action, rules, row[done], i[done]))
@@ -58,7 +72,7 @@ class Search:
             if not len(row):
                 return Regions.tidy(*map(np.concatenate, zip(*found, strict=True)))
             count = 129 if len(row) < 32 else 17
-            if len(row) * count * self.loss.shape[1] > _MOST_POINTS:
+            if len(row) > most:
                 break
             rules, first = rules[row], action[row, i]
             points = np.linspace(points[row, i], points[row, last], count, axis=1)
@@ -68,9 +82,8 @@ class Search:
 
     def _look(self, points: Floats, rules: Ints) -> _Look:
         scores = self.scores(points, rules).reshape(points.size, -1)
-        scores = np.minimum(scores, 1e300)
         peak = scores.max(axis=1, keepdims=True)
-        possible = np.abs(peak[:, 0]) < 1e300
+        possible = np.abs(peak[:, 0]) < POLE
         scores[~possible] = peak[~possible] = 0
         excess = self.loss - self.loss.min(axis=1, keepdims=True)
         expected = np.log(np.exp(scores - peak) @ excess)
@@ -81,7 +94,15 @@ class Search:
             margin.reshape(*points.shape, -1),
             (2 * TIE + 16 * EPS * np.abs(peak)).reshape(points.shape),
             possible.reshape(points.shape),
+            peak.reshape(points.shape),
+            expected.min(axis=1).reshape(points.shape),
         )
+
+    def _flickering(self, look: _Look, action: Ints, changes: Bools) -> Ints:
+        """Rows so close around a threshold that the densities' own rounding decides."""
+        rows = np.flatnonzero((changes.sum(axis=1) > 2) & (not self.integer))
+        taken = (look.margin[row][:, np.unique(action[row])] for row in rows)
+        return rows[[margins.max() < _FLICKER for margins in taken]] if len(rows) else rows
 
     def _settled(self, points: Floats, look: _Look, action: Ints, row: Ints, i: Ints) -> Bools:
         low, high = points[row, i], points[row, i + 1]
@@ -89,9 +110,7 @@ class Search:
             return high - low <= 1
         return (np.nextafter(low, high) >= high) | (_contest(look, action, row, i) < 1)
 
-    def _cuts(
-        self, points: Floats, action: Ints, rules: Ints, row: Ints, i: Ints
-    ) -> tuple[Ints, Floats, Ints, Floats]:
+    def _cuts(self, points: Floats, action: Ints, rules: Ints, row: Ints, i: Ints) -> _Cuts:
         low, high, rule = points[row, i], points[row, i + 1], rules[row]
         before, after = action[row, i], action[row, i + 1]
         if self.integer or not len(row):
@@ -118,6 +137,21 @@ class Search:
         dips &= (inner > 100 * look.noise[:, 1:-1, None]) & look.possible[:, 1:-1, None]
         smallest = 2 if self.integer else 8 * np.spacing(np.abs(points[:, 1:-1]))
         return dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > smallest)
+
+
+def _collapsed(points: Floats, action: Ints, changes: Bools, rules: Ints) -> _Cuts:
+    """One cut for each row, somewhere among its changes."""
+    width = changes.sum(axis=1) * (points[:, 1] - points[:, 0])
+    return rules, points[np.arange(len(rules)), changes.argmax(axis=1)], action[:, -1], 4 * width
+
+
+def _ignore_empty_tails(look: _Look, grid: Floats, span: tuple[float, float], depth: float) -> None:
+    """Where next to nothing lies, library densities may be noise, and cannot matter."""
+    log_mass = np.where(look.possible, look.top + np.log(np.gradient(grid)), -np.inf)
+    floor = (log_mass + look.least).max(axis=1, keepdims=True) - depth - 8
+    matters = (log_mass >= floor) | ((span[0] <= grid) & (grid <= span[1]))
+    inside = np.maximum.accumulate(matters, 1) & np.maximum.accumulate(matters[:, ::-1], 1)[:, ::-1]
+    look.possible[~maximum_filter1d(inside, 3, axis=1)] = False
 
 
 def _ignore_far_ties(look: _Look, grid: Floats, span: tuple[float, float]) -> None:
