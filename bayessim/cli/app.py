@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import bayessim
+from bayessim.cli.caches import writable_caches
 from bayessim.cli.output import say
 
 # Each is the function of that name in the module of that name.
@@ -52,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="bayessim")
+        with writable_caches():
+            app(arguments, prog_name="bayessim")
     except Exception as error:
         if os.environ.get("BAYESSIM_TRACEBACK"):
             raise

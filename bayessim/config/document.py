@@ -36,7 +36,7 @@ def read(path: Path) -> Any:
         raise InputError("This is not UTF-8 text; save the file with that encoding.") from None
     except InputError:
         raise
-    except (YAMLError, ValueError, AssertionError, KeyError) as error:
+    except (YAMLError, ValueError, AssertionError, LookupError) as error:
         raise InputError(_syntax_fault(error)) from None
 
 

@@ -3,12 +3,12 @@
 import os
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from functools import partial
+from time import perf_counter, sleep
 from typing import Any
 
 import cloudpickle
@@ -43,10 +43,10 @@ def run_locally(
             stays = cores == 1 or len(waiting) == 1 or (threads_first and waiting[0].threaded)
             if not stays and (workers or _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS):
                 break
-            task, start = waiting.popleft(), time.perf_counter()
+            task, start = waiting.popleft(), perf_counter()
             groups = task.run(cores, progress)
             if not (threads_first and task.threaded):
-                seconds.append(time.perf_counter() - start)
+                seconds.append(perf_counter() - start)
             yield task, groups
     if waiting:
         with _processes(min(cores, len(waiting))) as pool:
@@ -122,7 +122,7 @@ def _follow(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            sleep(0.5)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
