@@ -120,7 +120,7 @@ def _weighted(
     estimator: Any, rows: Floats, labels: Ints, priors: Floats | None, seed: int
 ) -> tuple[Floats, Ints, dict[str, Floats]]:
     """Rows, labels and keywords for `fit` under which the classes have these priors."""
-    if priors is None:
+    if priors is None or np.abs(priors * len(labels) - np.bincount(labels)).max() < 1:
         return rows, labels, {}
     weights, keyword = (priors * len(labels) / np.bincount(labels))[labels], ""
     while isinstance(estimator, Pipeline):
@@ -175,7 +175,7 @@ def _checked_form(seen: _Predictions, rows: Floats) -> QuadraticScores | None:
 
 
 def _beside_boundaries(form: QuadraticScores, probes: Floats, spread: Floats) -> list[Floats]:
-    """Probes moved to just either side of a linear boundary: labels show a small shift only there."""
+    """Probes moved to either side of a linear boundary, the only place where a shift shows."""
     scores = form(probes)
     second, first = np.argsort(scores, axis=1)[:, -2:].T
     normals = (form.linear[first] - form.linear[second]) * spread

@@ -21,6 +21,7 @@ LIMITS = {
     "workers": 1_024,
     "bytes in a table file": 4 * 10**9,
     "table cells": 5 * 10**8,
+    "rows times classes": 3 * 10**7,
 }
 
 

@@ -1,59 +1,35 @@
 """Importance sampling that finds the rare errors of any model.
 
-A source is a function of standard normals, so a proposal is a density over those: a mixture
-of shifted normals, fitted by the cross-entropy method to the cost that each point contributes.
-That cost falls smoothly away from the boundary, so it leads to errors that no draw has met.
+A source is a function of standard normals, so a proposal is a density over those. It mixes two
+kinds of part. Shifted normals are fitted by the cross-entropy method to the cost that each point
+contributes; that cost falls smoothly away from the boundary, so it leads to errors that no draw
+has met. Products tilt each coordinate by its own effect on the log odds, which is the best
+possible for independent features, however many.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from bayessim.core import Problem, Rule
-from bayessim.montecarlo.strata import Plan, Stratum
-from bayessim.numerics.arrays import Floats, log, log_sum, softmax
-from bayessim.numerics.decision import cheapest
+from bayessim.montecarlo.proposals import AXIS_POINTS, Product, Proposal, Shifted
+from bayessim.montecarlo.strata import Plan, SourceStratum, Stratum
+from bayessim.numerics.arrays import Floats, log, softmax
+from bayessim.numerics.decision import cheapest, switches
 from bayessim.numerics.sobol import sobol_normals
 
-_MOST_ROUNDS = 12
-_CENTRES = 16
-_LEAST_EFFECTIVE_SHARE = 0.03
+_MOST_ROUNDS = 10
+_MOST_CENTRES = 12
+_MOST_PRODUCTS = 6
+_LEAST_EFFECTIVE_SHARE = 0.01
 # Shares of the unshifted normal, which bounds the weights, and of a wide one that keeps looking.
 _PLAIN, _WIDE = 0.125, 0.125
 
 
 @dataclass(frozen=True, eq=False)
-class _Proposal:
-    shares: Floats  # (J,)
-    centres: Floats  # (J, D)
-    spreads: Floats  # (J,)
-
-    @classmethod
-    def around(cls, centres: Floats, shares: Floats) -> "_Proposal":
-        dimension = centres.shape[1]
-        wide = min(np.sqrt(1 + 30 / dimension), 3.0)
-        weights = np.array([_PLAIN, _WIDE, *(1 - _PLAIN - _WIDE) * shares])
-        spreads = np.array([1, wide, *np.ones(len(shares))])
-        return cls(weights / weights.sum(), np.vstack([np.zeros((2, dimension)), centres]), spreads)
-
-    def draw(self, normals: Floats) -> tuple[Floats, Floats]:
-        """Points (D, n) and log φ / proposal (n,), from normals whose first row picks a part."""
-        parts = np.searchsorted(np.cumsum(self.shares)[:-1], ndtr(normals[0]))
-        points = normals[1:] * self.spreads[parts] + self.centres.T[:, parts]
-        precisions, squares = self.spreads[:, None] ** -2, np.square(points).sum(axis=0)
-        logs = precisions * (self.centres @ points) + (1 - precisions) / 2 * squares
-        logs += (
-            np.log(self.shares / self.spreads ** len(points))
-            - np.square(self.centres).sum(axis=1) / (2 * self.spreads**2)
-        )[:, None]
-        return points, -log_sum(logs, axis=0)
-
-
-@dataclass(frozen=True, eq=False)
 class _ProposedStratum:
     inner: Stratum
-    proposal: _Proposal
+    proposal: Proposal
 
     @property
     def dimension(self) -> int:
@@ -70,20 +46,58 @@ def adapted_plan(
 ) -> Plan:
     """`size` points a round are spent on each stratum."""
     strata, spent, found = [], 0, []
-    for stratum in plan.strata:
-        proposal, rounds, settled = _fit(stratum, problem, rule, size, rng)
+    for index, plain in enumerate(plan.strata):
+        assert isinstance(plain, SourceStratum)
+        stratum = replace(plain, checked=False)  # far out, rounding may leave the support
+        axis_points = stratum.dimension * len(AXIS_POINTS)
+        products = _products(stratum, index, rule, rng) if axis_points <= 16 * size else None
+        proposal, rounds, settled = _fit(stratum, products or [], problem, rule, size, rng)
         strata.append(_ProposedStratum(stratum, proposal))
-        spent += rounds * size
+        spent += rounds * size + axis_points * (products is not None)
         found += [] if settled is None else [settled]
     name = f"{plan.name} with adaptive importance sampling"
     return Plan(strata, name, targeted=bool(found) and all(found), draws=spent)
 
 
+def _products(stratum: SourceStratum, own: int, rule: Rule, rng: np.random.Generator) -> list[Product]:
+    """Tilts towards each rival, as if its log odds were a sum over the coordinates."""
+
+    def scores(normals: Floats) -> Floats:
+        return stratum.population.log_joint(stratum.source.transport(normals, rng)[0])
+
+    centre = scores(np.zeros((1, stratum.dimension)))[0]
+    along = np.array([scores(np.outer(AXIS_POINTS, axis)) for axis in np.eye(stratum.dimension)])
+    own = own if stratum.population.stratified else int(centre.argmax())
+    products = []
+    for rival in np.flatnonzero(np.isfinite(centre) & np.isfinite(centre[own])):
+        with np.errstate(invalid="ignore"):
+            gains = along[:, :, rival] - along[:, :, own] - (centre[rival] - centre[own])
+        gains[~np.isfinite(gains)] = -np.inf
+        for _, log_odds in switches(rule.loss, own, rival):
+            products.append(Product.tilted(gains, log_odds - (centre[rival] - centre[own])))
+    return sorted(filter(None, products), key=lambda product: -product.log_bound)[:_MOST_PRODUCTS]
+
+
+def _proposal(products: list[Product], centres: Floats, shares: Floats) -> Proposal:
+    origin = np.zeros(centres.shape[1])
+    defences = [Shifted(origin), Shifted(origin, min(np.sqrt(1 + 30 / len(origin)), 3.0))]
+    aimed = [*shares]
+    if products:
+        aimed += [*0.9 * softmax(np.array([p.log_bound for p in products])) + 0.1 / len(products)]
+    weights = np.array([_PLAIN, _WIDE, *np.array(aimed) * (1 - _PLAIN - _WIDE) / (sum(aimed) or 1)])
+    return Proposal([*defences, *map(Shifted, centres), *products], weights / weights.sum())
+
+
 def _fit(
-    stratum: Stratum, problem: Problem, rule: Rule, size: int, rng: np.random.Generator
-) -> tuple[_Proposal, int, bool | None]:
+    stratum: Stratum,
+    products: list[Product],
+    problem: Problem,
+    rule: Rule,
+    size: int,
+    rng: np.random.Generator,
+) -> tuple[Proposal, int, bool | None]:
     """The proposal, the rounds taken, and whether it settled; None if nothing costs anything."""
-    proposal = _Proposal.around(np.zeros((0, stratum.dimension)), np.zeros(0))
+    proposal = _proposal(products, np.zeros((0, stratum.dimension)), np.zeros(0))
     full_rounds = 0
     for rounds in range(1, _MOST_ROUNDS + 1):
         points, log_ratios = proposal.draw(sobol_normals(stratum.dimension + 1, size, rng))
@@ -94,9 +108,9 @@ def _fit(
         if not tempered:
             return proposal, rounds, None
         target = np.mean([shares for shares, _ in tempered], axis=0)
-        proposal = _Proposal.around(*_centres(points, target, rng))
+        proposal = _proposal(products, *_centres(points, target, rng))
         full_rounds += all(reached for _, reached in tempered)
-        if full_rounds == 2:
+        if full_rounds == 3:
             break
     return proposal, rounds, full_rounds > 0
 
@@ -121,7 +135,7 @@ def _centres(points: Floats, shares: Floats, rng: np.random.Generator) -> tuple[
     """Unit normals fitted to the weighted points by EM. Minor modes keep more than their share."""
     heavy = shares > 1e-6 / len(shares)
     points, shares = points[:, heavy], shares[heavy] / shares[heavy].sum()
-    count = int(np.clip(1 / np.square(shares).sum() / (2 * len(points)), 2, _CENTRES))
+    count = int(np.clip(1 / np.square(shares).sum() / (4 * len(points)), 1, _MOST_CENTRES))
     centres = _seeds(points, shares, count, rng)
     masses = np.full(len(centres), 1 / len(centres))
     for _ in range(6):

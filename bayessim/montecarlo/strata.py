@@ -38,6 +38,7 @@ class SourceStratum:
 
     population: Population
     source: Source
+    checked: bool = True
 
     @property
     def dimension(self) -> int:
@@ -48,7 +49,8 @@ class SourceStratum:
         rows, _ = self.source.transport(normals.T, rng)
         weights = population.log_joint(rows).T
         peak = weights.max(axis=0)
-        check_possible(peak)
+        if self.checked:
+            check_possible(peak)
         weights -= np.maximum(peak, -1e300)
         np.exp(weights, out=weights)
         if population.stratified:

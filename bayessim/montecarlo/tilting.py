@@ -14,6 +14,7 @@ import numpy as np
 from bayessim.core import BayesRule, Gaussians, Problem, QuadraticScores, Rule
 from bayessim.montecarlo.gaussian import Normal, square
 from bayessim.numerics.arrays import Floats, log, log_sum
+from bayessim.numerics.decision import switches
 from bayessim.numerics.mixtures import transform
 
 type Quadratic = tuple[Floats, Floats, float]
@@ -78,7 +79,7 @@ def _tilts(
     for c, own in enumerate(normals):
         k = int(found.owner[c])
         for rival, (curvature, slope, constant) in _log_odds(rule, found, normals, log_masses, c):
-            for action, threshold in _switches(rule.loss, k, rival):
+            for action, threshold in switches(rule.loss, k, rival):
                 if tilted := _tilt(own, (curvature, slope, constant - threshold)):
                     yield _Tilt(tilted[0], log_masses[c] + tilted[1], (k, action))
 
@@ -112,16 +113,6 @@ def _score_gap(form: QuadraticScores, rival: int, k: int, own: Normal) -> Quadra
     if gap.ndim == own.factor.ndim == 1:
         return gap * own.factor**2, slope, constant
     return square(own.factor).T @ square(gap) @ square(own.factor), slope, constant
-
-
-def _switches(loss: Floats, k: int, rival: int) -> Iterator[tuple[int, float]]:
-    """As the rival's odds against class k rise: each action that takes over, and the log odds."""
-    here, there = loss[k], loss[rival]
-    action = int(np.lexsort((there, here))[0])
-    while len(better := np.flatnonzero(there < there[action])):
-        odds = (here[better] - here[action]) / (there[action] - there[better])
-        action = int(better[np.lexsort((there[better], odds))[0]])
-        yield action, float(log(odds.min()))
 
 
 def _tilt(own: Normal, event: Quadratic) -> tuple[Normal, float] | None:

@@ -1,5 +1,7 @@
 """The action with the least expected loss."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
@@ -29,6 +31,16 @@ def cheapest(weights: Floats, loss: Floats) -> Ints:
     """As `least_loss`, for weights (K, n) that are not in logs."""
     expected = (loss - loss.min(axis=1, keepdims=True)).T @ weights
     return _first_within(expected, expected.min(axis=0) * (1 + TIE))
+
+
+def switches(loss: Floats, k: int, rival: int) -> Iterator[tuple[int, float]]:
+    """As the rival's odds against class k rise: each action that takes over, and the log odds."""
+    here, there = loss[k], loss[rival]
+    action = int(np.lexsort((there, here))[0])
+    while len(better := np.flatnonzero(there < there[action])):
+        odds = (here[better] - here[action]) / (there[action] - there[better])
+        action = int(better[np.lexsort((there[better], odds))[0]])
+        yield action, float(log(odds.min()))
 
 
 def _first_within(expected: Floats, limit: Floats) -> Ints:

@@ -9,7 +9,7 @@ import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
 from pytensor.graph import Apply, Constant
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
 from bayessim.core import InputError
 from bayessim.models.graph.noise import Noise
@@ -78,6 +78,12 @@ def _uniforms(noise: Noise, shape: Sequence[int]) -> Any:
     return ndtr(noise.normals(shape)) if noise.inverts else noise.rng.random((*shape, noise.count))
 
 
+def _exponentials(noise: Noise, shape: Sequence[int]) -> Any:
+    if noise.inverts:
+        return -log_ndtr(-noise.normals(shape))
+    return noise.rng.standard_exponential((*shape, noise.count))
+
+
 def categorical(noise: Noise, shape: Sequence[int], probabilities: Any) -> Any:
     uniforms = _uniforms(noise, shape)
     if probabilities.size == probabilities.shape[-2] > 16:
@@ -95,7 +101,7 @@ _ALWAYS_BUILT_FROM_NOISE: dict[str, Step] = {
     "LogNormalRV": lambda *arguments: np.exp(_normal(*arguments)),
     "MvNormalRV": _multivariate_normal,
     "CategoricalRV": categorical,
-    "WeibullRV": lambda noise, shape, k: (-np.log1p(-_uniforms(noise, shape))) ** (1 / k),
+    "WeibullRV": lambda noise, shape, k: _exponentials(noise, shape) ** (1 / k),
     "BernoulliRV": lambda noise, shape, p: _uniforms(noise, shape) >= 1 - p,
 }
 
