@@ -23,7 +23,7 @@ def replay(
 ) -> None:
     """Draw, fit and score one replication alone, with the numbers that a run gives it."""
     from bayessim.config import load_study
-    from bayessim.report.text import table
+    from bayessim.core.text import table
 
     with working(config.stem):
         study = load_study(config)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Self
 
+from bayessim.core.text import printable, table
 from bayessim.report.rows import csv_cell
-from bayessim.report.text import Grid, printable, table
+from bayessim.report.text import Grid
 
 if TYPE_CHECKING:
     import pandas as pd

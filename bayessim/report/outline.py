@@ -1,7 +1,7 @@
 """What a study would do, before it runs."""
 
+from bayessim.core.text import labelled
 from bayessim.report.terminal import described
-from bayessim.report.text import labelled
 from bayessim.study.design import Cell, Study
 from bayessim.study.oracle import description
 from bayessim.study.sweep import cell_name

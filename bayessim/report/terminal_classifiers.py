@@ -3,8 +3,9 @@
 import math
 from collections import Counter, defaultdict
 
+from bayessim.core.text import labelled, table
 from bayessim.report.rows import Cells, Row, records
-from bayessim.report.text import Grid, labelled, table, with_error
+from bayessim.report.text import Grid, with_error
 
 _COLUMNS = {
     "ecm": "ECM",

@@ -1,43 +1,14 @@
-"""Plain text that lines up in a terminal."""
+"""Results as cells of text."""
 
 import math
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
-
-from rich.cells import cell_len
 
 from bayessim.core.estimate import supported_digits
 
 type Grid = tuple[list[str], list[list[Any]]]  # a header and rows
 
-WIDTH = 100
-MOST_ROWS = 40
 _ANALYTIC_DIGITS = 7
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int = MOST_ROWS) -> list[str]:
-    """Left-aligned columns, without those that are empty throughout. No number is ever cut."""
-    lines = [[printable(str(cell)) for cell in row] for row in (header, *rows[:most])]
-    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
-    widths = [max(map(cell_len, column)) for column in columns]
-    shown = [
-        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip()
-        for row in zip(*columns, strict=True)
-    ]
-    return shown + [f"... and {len(rows) - most:,} more rows in table.csv"] * (len(rows) > most)
-
-
-def labelled(label: str, words: str, most_lines: int = 5) -> list[str]:
-    first = f"{label:<12} "
-    indents: dict[str, Any] = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-    words = printable(" ".join(words.split()))
-    return textwrap.wrap(words, WIDTH, max_lines=most_lines, break_on_hyphens=False, **indents)
-
-
-def printable(words: str) -> str:
-    """Control characters in a name are shown, not sent to the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in words)
 
 
 def with_error(row: Mapping[str, Any] | None, most: int | None = None) -> str:
