@@ -15,22 +15,8 @@ def _forwarded(name: str) -> Any:
     return property(lambda self: getattr(self.current, name))
 
 
-class LivePopulation(Population):
-    """Reads its model again whenever one of the model's `pm.Data` values has changed."""
-
-    def __init__(self, read: Callable[[], Population], data: Sequence[Any]) -> None:
-        self._read, self._data = read, data
-        self._seen, self._current = self._values(), read()
-
-    def _values(self) -> list[Any]:
-        return [variable.get_value() for variable in self._data]
-
-    @property
-    def current(self) -> Population:
-        now = (variable.get_value(borrow=True) for variable in self._data)
-        if not all(map(np.array_equal, now, self._seen)):
-            self._current, self._seen = self._read(), self._values()
-        return self._current
+class ForwardingPopulation(Population):
+    """Stands for whichever population is its `current`."""
 
     classes = _forwarded("classes")
     columns = _forwarded("columns")
@@ -50,6 +36,24 @@ class LivePopulation(Population):
     select = _forwarded("select")
     with_latent_draws = _forwarded("with_latent_draws")
     draw_labels = _forwarded("draw_labels")
+
+
+class LivePopulation(ForwardingPopulation):
+    """Reads its model again whenever one of the model's `pm.Data` values has changed."""
+
+    def __init__(self, read: Callable[[], Population], data: Sequence[Any]) -> None:
+        self._read, self._data = read, data
+        self._seen, self._current = self._values(), read()
+
+    def _values(self) -> list[Any]:
+        return [variable.get_value() for variable in self._data]
+
+    @property
+    def current(self) -> Population:
+        now = (variable.get_value(borrow=True) for variable in self._data)
+        if not all(map(np.array_equal, now, self._seen)):
+            self._current, self._seen = self._read(), self._values()
+        return self._current
 
 
 def following_data(read: Callable[[], Population], variables: Sequence[Any]) -> Population:
