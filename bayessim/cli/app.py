@@ -21,6 +21,8 @@ COMMANDS = (
     "report",
     "export",
     "sample",
+    "classify",
+    "estimate",
     "experiments",
     "replay",
 )

@@ -8,8 +8,7 @@ import xarray as xr
 
 from bayessim.study.executors import run_locally, run_on_dask
 from bayessim.study.plan import Plan
-from bayessim.study.store import Store
-from bayessim.study.tasks import Groups
+from bayessim.study.store import Results, Store
 
 
 def execute(
@@ -19,11 +18,8 @@ def execute(
     client: Any,
     progress: Callable[[float], object],
 ) -> xr.DataTree:
-    results: dict[str, Groups] = {}
-    for task in plan.tasks if store else ():
-        if store and (stored := store.get(task.key)) is not None:
-            results[task.key] = stored
-    pending = [task for task in plan.tasks if task.key not in results]
+    results = Results(store)
+    pending = [task for task in plan.tasks if not results.recall(task.key)]
 
     def report(share_of_a_task: float = 0.0) -> None:
         progress((len(results) + share_of_a_task) / len(plan.tasks))
@@ -31,10 +27,8 @@ def execute(
     finished = (
         run_locally(pending, workers, report) if client is None else run_on_dask(pending, client)
     )
-    with closing(finished):
+    with closing(results), closing(finished):
         for task, groups in finished:
-            if store:
-                store.put(task.key, groups)
-            results[task.key] = groups
+            results.add(task.key, groups)
             report()
-    return plan.tree(results)
+        return plan.tree(results)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayessim.study.tasks import Groups
@@ -56,8 +57,9 @@ def joined(parts: Sequence[xr.Dataset], axes: Axes) -> xr.Dataset:
     def own(name: Any) -> str:
         return f"{name}_" if name in axes else name  # an axis may be called `prior` or `cost`
 
-    labels: dict[Any, dict[Any, int]] = {}
-    places = [{dim: _places(part, dim, labels) for dim in part.dims} for part in parts]
+    dims = dict.fromkeys(dim for part in parts for dim in part.dims)
+    labels = {dim: _union([part[dim].values for part in parts if dim in part.dims]) for dim in dims}
+    places = [{dim: labels[dim].get_indexer(p[dim].values) for dim in p.dims} for p in parts]
     variables = {}
     for name, first in {name: p.variables[name] for p in parts for name in p.data_vars}.items():
         present = [i for i, part in enumerate(parts) if name in part.variables]
@@ -69,14 +71,13 @@ def joined(parts: Sequence[xr.Dataset], axes: Axes) -> xr.Dataset:
         values = values.reshape(*shape[:-1], *map(len, axes.values()))
         variables[own(name)] = ((*map(own, first.dims), *axes), values)
     indexed = {dim for part in parts for dim in part.xindexes}
-    coords = {own(dim): list(found) for dim, found in labels.items() if dim in indexed}
+    coords = {own(dim): found.to_numpy() for dim, found in labels.items() if dim in indexed}
     return xr.Dataset(variables, coords | {a: list(v) for a, v in axes.items()})
 
 
-def _places(part: xr.Dataset, dim: Any, labels: dict[Any, dict[Any, int]]) -> list[int]:
-    """Where a part's labels stand among those of all cells, kept in order of first appearance."""
-    known = labels.setdefault(dim, {})
-    return [known.setdefault(label, len(known)) for label in part[dim].values.tolist()]
+def _union(labels: Sequence[np.ndarray]) -> pd.Index:
+    """The labels of all parts, in order of first appearance."""
+    return pd.Index(pd.unique(np.concatenate(labels)))
 
 
 def _blank(shape: tuple[int, ...], variables: Sequence[xr.Variable]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The tasks of a study, and the tree that their results make."""
 
 import json
-from collections.abc import Mapping
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -15,7 +14,8 @@ from bayessim.study.figures import figure_task
 from bayessim.study.keys import seed_for, versions
 from bayessim.study.oracle import oracle_groups
 from bayessim.study.results import FORMAT_VERSION
-from bayessim.study.tasks import Groups, Task
+from bayessim.study.store import Results
+from bayessim.study.tasks import Task
 from bayessim.study.verdict import verdicts
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Plan:
         )
         self.tasks = list({task.key: task for task in chain(*by_cell, [self._figures])}.values())
 
-    def tree(self, results: Mapping[str, Groups]) -> xr.DataTree:
+    def tree(self, results: Results) -> xr.DataTree:
         """The whole study, from the result under each task's key."""
         cells = [
             {name: group for task in tasks for name, group in results[task.key].items()}

@@ -2,8 +2,10 @@
 
 import io
 import json
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
 
 import numpy as np
@@ -11,6 +13,8 @@ import xarray as xr
 
 from bayessim.study import files
 from bayessim.study.tasks import Groups
+
+_BYTES_KEPT_IN_MEMORY = 2**24
 
 
 @dataclass(frozen=True)
@@ -42,3 +46,44 @@ class Store:
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.npz"
+
+
+class Results:
+    """The finished tasks of one run. Past a budget they stay on disk, in `store` or in scratch."""
+
+    def __init__(self, store: Store | None) -> None:
+        self._store, self._scratch = store, ExitStack()
+        self._found: dict[str, Groups | None] = {}
+        self._bytes = 0
+
+    def recall(self, key: str) -> bool:
+        """Whether an earlier run has finished this task."""
+        if (groups := self._stored(key)) is not None:
+            self._remember(key, groups)
+        return groups is not None
+
+    def add(self, key: str, groups: Groups) -> None:
+        self._remember(key, groups)
+        if self._store is None and self._found[key] is None:
+            self._store = Store(Path(self._scratch.enter_context(TemporaryDirectory())))
+        if self._store:
+            self._store.put(key, groups)
+
+    def _stored(self, key: str) -> Groups | None:
+        return self._store.get(key) if self._store else None
+
+    def _remember(self, key: str, groups: Groups) -> None:
+        self._bytes += sum(dataset.nbytes for dataset in groups.values())
+        self._found[key] = groups if self._bytes <= _BYTES_KEPT_IN_MEMORY else None
+
+    def __getitem__(self, key: str) -> Groups:
+        groups = self._stored(key) if self._found[key] is None else self._found[key]
+        if groups is None:
+            raise OSError("A finished task was removed from the results folder; run again.")
+        return groups
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def close(self) -> None:
+        self._scratch.close()

@@ -1,23 +1,22 @@
-"""The classifiers of one cell: their tasks, and the groups that summarise them."""
+"""The classifiers of one cell: their tasks, and the groups made from them."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, replace
-from itertools import combinations, product
+from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from bayessim.core import Estimate, Problem
+from bayessim.core import Problem
 from bayessim.study import scoring
 from bayessim.study.design import Cell
 from bayessim.study.figures import mean_operating_points
 from bayessim.study.layout import joined
 from bayessim.study.scoring.replications import Arrays
+from bayessim.study.store import Results
 from bayessim.study.tasks import Groups, Task
 from bayessim.study.training import Training
-
-_NOT_DRAWS = ("failure", "seed", "analytic")
+from bayessim.study.trial_groups import Trial, differences, failures
 
 
 class Trials:
@@ -41,41 +40,26 @@ class Trials:
         blocks = [task for tasks in self._blocks.values() for task in tasks]
         self.tasks = [*blocks, *self._limits.values(), *self._searches.values()]
 
-    def groups(self, results: Mapping[str, Groups]) -> Groups:
-        arrays = {
-            at: scoring.joined([_arrays(results[task.key]) for task in tasks])
-            for at, tasks in self._blocks.items()
-        }
-        limits = {name: results[task.key].get("limit") for name, task in self._limits.items()}
-        summaries = [_performance(each, limits[name]) for (name, _), each in arrays.items()]
+    def groups(self, results: Results) -> Groups:
+        names, sizes = self._axes.values()
+        trials = {(name, n): self._trial(name, n, results) for name, n in self._blocks}
         groups = {
-            "classifiers": joined(list(map(_draws, arrays.values())), self._axes),
-            "performance": joined(summaries, self._axes),
-            "differences": self._differences(arrays),
-            "failures": _failures(arrays),
+            "classifiers": joined([trial.draws for trial in trials.values()], self._axes),
+            "performance": joined([trial.performance for trial in trials.values()], self._axes),
+            "differences": differences(trials, names, sizes),
+            "failures": failures(trials),
         }
         if self._cell.analysis.roc:
-            names, n = self._axes["classifier"], max(self._axes["n_train"])
-            tables = {name: scoring.mean_confusion(arrays[name, n]) for name in names}
+            tables = {name: trials[name, max(sizes)].confusion for name in names}
             groups["operating_points"] = mean_operating_points(self._cell, tables)
         if self._searches:
             found = [results[task.key]["sample_size"] for task in self._searches.values()]
-            groups["sample_size"] = joined(found, {"classifier": list(self._searches)})
+            groups["sample_size"] = joined(found, {"classifier": names})
         return groups
 
-    def _differences(self, arrays: dict[tuple[str, int], Arrays]) -> xr.Dataset:
-        names, sizes = self._axes.values()
-        shape = len(names), len(names), len(sizes)
-        value, error, failed = np.full((3, *shape), np.nan)
-        method = np.full(shape, "", dtype=object)
-        for (i, j), k in product(combinations(range(len(names)), 2), range(len(sizes))):
-            pair = arrays[names[i], sizes[k]], arrays[names[j], sizes[k]]
-            gap, both = scoring.paired_differences(*pair)["ecm"], ([i, j], [j, i], k)
-            value[both] = gap.value, -gap.value
-            error[both], failed[both], method[both] = gap.error, gap.failed, gap.method
-        coords = {"classifier": names, "against": names, "n_train": sizes}
-        fields = {"value": value, "error": error, "failed": failed, "method": method}
-        return xr.Dataset({name: (list(coords), each) for name, each in fields.items()}, coords)
+    def _trial(self, name: str, n: int, results: Results) -> Trial:
+        arrays = scoring.joined([_arrays(results[task.key]) for task in self._blocks[name, n]])
+        return Trial.of(arrays, results[self._limits[name].key].get("limit"))
 
 
 def _at_size(training: Training, n: int) -> Training:
@@ -104,9 +88,7 @@ def _approximation(problem: Problem, estimator: Any, training: Training, seed: i
     limit = scoring.approximation(problem, estimator, training, seed)
     if limit is None:
         return {}
-    return {
-        "limit": xr.Dataset({"value": limit.value, "error": limit.error, "method": limit.method})
-    }
+    return {"limit": xr.Dataset({"value": limit.value, "error": limit.error})}
 
 
 def _sample_size(
@@ -122,55 +104,3 @@ def _sample_size(
 
 def _arrays(block: Groups) -> Arrays:
     return {str(name): variable.values for name, variable in block["scores"].variables.items()}
-
-
-def _draws(arrays: Arrays) -> xr.Dataset:
-    kept = {n: a for n, a in arrays.items() if n[0] != "_" and n not in _NOT_DRAWS}
-    kept["failed"] = (arrays["failure"] != "").astype(np.int8)
-    coords = {"chain": [0], "draw": np.arange(len(kept["failed"]))}
-    return xr.Dataset({name: (list(coords), values[None]) for name, values in kept.items()}, coords)
-
-
-def _performance(arrays: Arrays, limit: xr.Dataset | None) -> xr.Dataset:
-    found = scoring.summarise(arrays)
-    if limit is not None:
-        value, error = float(limit["value"]), float(limit["error"])
-        floor = Estimate(
-            value, error, (value - 2 * error, value + 2 * error), limit["method"].item()
-        )
-        found |= scoring.split_regret(found["regret"], floor)
-    fields = {
-        "value": "value",
-        "error": "error",
-        "sd": "spread",
-        "method": "method",
-        "unscored": "failed",
-    }
-    variables: dict[str, Any] = {
-        name: ("quantity", [getattr(summary, field) for summary in found.values()])
-        for name, field in fields.items()
-    }
-    variables |= {"failed": (arrays["failure"] != "").sum(), "replications": len(arrays["failure"])}
-    return xr.Dataset(variables, {"quantity": list(found)})
-
-
-def _failures(arrays: dict[tuple[str, int], Arrays]) -> xr.Dataset:
-    """The seed is text, because a sweep pads numbers with NaN, and a float would round it."""
-    failed = [
-        (name, n, at, str(each["seed"][at]), str(each["failure"][at]))
-        for (name, n), each in arrays.items()
-        for at in np.flatnonzero(each["failure"] != "")
-    ]
-    kinds = {
-        "classifier": object,
-        "n_train": int,
-        "replication": int,
-        "seed": object,
-        "cause": object,
-    }
-    columns: dict[str, np.ndarray] = {
-        name: np.array([row[i] for row in failed], kinds[name]) for i, name in enumerate(kinds)
-    }
-    return xr.Dataset(
-        {name: ("failure", values) for name, values in columns.items()} if failed else {}
-    )

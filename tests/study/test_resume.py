@@ -1,5 +1,6 @@
 import errno
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.svm import SVC
 
 import bayessim as bs
 from bayessim.report.rows import csv_text
+from bayessim.study import store
 from bayessim.study.keys import content_key
 from bayessim.study.tasks import Task
 from tests.studies import CUSTOM_MODEL, NORMALS, QUICK, normals, row, written
@@ -65,6 +67,14 @@ def test_a_wider_study_computes_only_what_is_new(tmp_path, computed):
     computed.clear()
     run(study(classifiers=("qda", "lda"), sizes=(10, 20)), tmp_path)
     assert computed.count("_scores") == 2 * 3 and "oracle_groups" not in computed
+
+
+@pytest.mark.parametrize("budget", [0, 30_000])
+def test_results_too_large_for_memory_wait_on_disk(tmp_path, monkeypatch, budget):
+    whole = run(study(), None)
+    monkeypatch.setattr(store, "_BYTES_KEPT_IN_MEMORY", budget)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert run(study(), None).identical(whole) and not list(tmp_path.iterdir())
 
 
 def test_a_damaged_task_is_computed_again(tmp_path):

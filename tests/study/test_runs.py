@@ -50,7 +50,7 @@ def test_arviz_reads_the_file_as_it_is(out, tree):
 
 
 def test_the_table_holds_the_tidy_rows(out, tree):
-    table = pd.read_csv(out / "table.csv", float_precision="round_trip")
+    table = pd.read_csv(out / "table.csv")
     pd.testing.assert_frame_equal(table, pd.DataFrame(bs.tidy_rows(tree)), check_dtype=False)
 
 
