@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ METHODS: tuple[Callable[[Task], Answer], ...] = (
     lambda task: by_cells(task, lambda rest: _first(rest, _as_it_is)),
     independent,
 )
+_PATIENCE = 6.0
 _BATCH_FLOATS = 2**21
 _BATCH_RULES = 512
 
@@ -39,14 +40,18 @@ class Solution:
     detail: str  # the method, in a few words
 
 
-def solve(population: Population, rule: Rule, accuracy: float = 0.0) -> Solution:
+def solve(
+    population: Population, rule: Rule, accuracy: float = 0.0, patient: bool = False
+) -> Solution:
     """The rule's confusion table, or `Declined` with the reason.
 
     `accuracy` is a relative error of ECM and TPM that will do; 0 asks for each method's best.
+    A method declines what would take more than some seconds, or some minutes if `patient`.
     """
     with np.errstate(all="ignore"):  # logs of zero and their differences are routine here
         if isinstance(rule, BayesRule) or rule.form is not None:
-            answer = _first(task_for(population, rule, accuracy), _accurate)
+            task = task_for(population, rule, accuracy)
+            answer = _first(replace(task, patience=_PATIENCE) if patient else task, _accurate)
         else:
             answer = ask_every_cell(population, rule)
     errors = _with_structure_error(population, answer)

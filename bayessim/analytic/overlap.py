@@ -13,7 +13,7 @@ from bayessim.analytic.gaussian.directions import view
 from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.gaussian.two_classes import likelihood_ratio
 from bayessim.analytic.gaussian.whitening import diagonalise
-from bayessim.analytic.line.grid import spread_densities
+from bayessim.analytic.line.grid import condensed, spread_densities
 from bayessim.analytic.line.nodes import gauss_nodes, point_masses, shared_panels
 from bayessim.analytic.task import Task
 from bayessim.core import Declined, Gaussians, Line
@@ -102,7 +102,7 @@ def overlaps(task: Task, gaussians_as_points: bool) -> list[Overlap]:
     if gaussians is not None and (gaussians_as_points or gaussians.is_mixture):
         exact, own = None, [task.line_of(column) for column in gaussians.columns.tolist()]
         if gaussians.is_mixture and None not in own:
-            lines += [line for line in own if line is not None]
+            lines += [condensed(line) for line in own if line is not None]
         else:
             blocks.append(_gaussian_points(gaussians))
     blocks += [_line_points(line) for line in lines]

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bayessim.analytic.line.grid import distinguishes_classes
+from bayessim.analytic.line.grid import condensed, distinguishes_classes
 from bayessim.analytic.scores import Scores
 from bayessim.core import Declined, Gaussians, Line, Population, Table
 from bayessim.numerics.arrays import Bools, Floats
@@ -34,6 +34,7 @@ class Task:
     accuracy: float  # a relative error that will do, if above the method's own
     density_cost: int
     line_of: Callable[[int], Line | None]
+    patience: float = 1.0  # how many times a method's usual limit on work to allow
 
     @classmethod
     def of(
@@ -96,7 +97,7 @@ def _line(population: Population, column: int) -> Line:
             f"{name!r} is neither Gaussian, finite, nor independent of the other features "
             "with a density of its own"
         )
-    return line
+    return condensed(line)
 
 
 def _matters(gaussians: Gaussians, used: Bools, form: Scores | None) -> bool:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import inner_kernel, kernel
 
 _MOST_ZOOMS = 40
 
@@ -33,7 +33,7 @@ def find_islands(scores: Floats, weights: Floats, xs: Floats, ys: Floats) -> Flo
     return found[:count]
 
 
-@kernel
+@inner_kernel
 def _margins(
     scores: Floats, weights: Floats, x: float, y: float, values: Floats, out: Floats
 ) -> None:
@@ -55,7 +55,7 @@ def _margins(
         out[a] /= least
 
 
-@kernel
+@inner_kernel
 def _may_sink(margins: Floats, i: int, j: int, a: int) -> bool:
     """The lowest of its neighbours, and in logs no further above zero than they are above it."""
     here, highest = margins[i, j, a], 0.0
@@ -69,7 +69,7 @@ def _may_sink(margins: Floats, i: int, j: int, a: int) -> bool:
     return highest > here**1.5
 
 
-@kernel
+@inner_kernel
 def _descend(
     scores: Floats,
     weights: Floats,

@@ -25,3 +25,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 def simd_kernel(function: Callable[..., Any]) -> Any:
     """Like `kernel`, but sums may be reordered and fused so that loops vectorise."""
     return _compile(function, fastmath=_REORDER)
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Like `kernel`, for a hot function that makes no arrays, so need not count references."""
+    return _compile(function, _nrt=False)

@@ -13,8 +13,8 @@ import math
 import numpy as np
 
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.jit import kernel
-from bayessim.numerics.march import CENTRE, CURVE, HEIGHT, LINEAR, march
+from bayessim.numerics.jit import inner_kernel, kernel
+from bayessim.numerics.march import CENTRE, CURVE, HEIGHT, LINEAR, Contests, march
 
 type Scratch = tuple[Floats, Floats, Ints]
 
@@ -39,8 +39,8 @@ def axis_points(means: Floats, sds: Floats, reach: float) -> Floats:
     return points[: count + 1]
 
 
-@kernel
-def _trace(scores: Floats, weights: Floats, x: float, ys: Floats, scratch: Scratch) -> int:
+@inner_kernel
+def _trace(scores: Floats, contests: Contests, x: float, ys: Floats, scratch: Scratch) -> int:
     terms, cuts, acts = scratch
     for c in range(scores.shape[1]):
         u = x - scores[0, c]
@@ -48,32 +48,32 @@ def _trace(scores: Floats, weights: Floats, x: float, ys: Floats, scratch: Scrat
         terms[HEIGHT, c] = scores[2, c] + u * (scores[3, c] + u * scores[5, c])
         terms[LINEAR, c] = scores[4, c] + u * scores[6, c]
         terms[CURVE, c] = scores[7, c]
-    return march(terms, weights, ys[0], ys[-1], cuts, acts)
+    return march(terms, contests, ys[0], ys[-1], cuts, acts)
 
 
-@kernel
-def _pattern(scores: Floats, weights: Floats, x: float, ys: Floats, scratch: Scratch) -> int:
+@inner_kernel
+def _pattern(scores: Floats, contests: Contests, x: float, ys: Floats, scratch: Scratch) -> int:
     """A hash of the sequence of actions on the line at x."""
     pattern = 0
-    for i in range(_trace(scores, weights, x, ys, scratch)):
+    for i in range(_trace(scores, contests, x, ys, scratch)):
         pattern = pattern * 1_000_003 + scratch[2][i] + 1
     return pattern
 
 
 @kernel
 def panel_edges(
-    scores: Floats, weights: Floats, xs: Floats, ys: Floats, precision: float, scratch: Scratch
+    scores: Floats, contests: Contests, xs: Floats, ys: Floats, precision: float, scratch: Scratch
 ) -> Floats:
     """(2, n): the edges, and 1 at those where the sequence of actions changes."""
     edges, count, since = np.zeros((2, _MOST_PANELS // 2)), 1, 0
-    edges[0, 0], pattern = xs[0], _pattern(scores, weights, xs[0], ys, scratch)
+    edges[0, 0], pattern = xs[0], _pattern(scores, contests, xs[0], ys, scratch)
     for i in range(1, len(xs)):
-        low, final = xs[i - 1], _pattern(scores, weights, xs[i], ys, scratch)
+        low, final = xs[i - 1], _pattern(scores, contests, xs[i], ys, scratch)
         while pattern != final and count < edges.shape[1] - 1:
             high, following = xs[i], final
             for _ in range(int(-math.log2(precision))):
                 middle = (low + high) / 2
-                found = _pattern(scores, weights, middle, ys, scratch)
+                found = _pattern(scores, contests, middle, ys, scratch)
                 if found == pattern:
                     low = middle
                 else:
@@ -91,7 +91,7 @@ def panel_edges(
 @kernel
 def integrate_plane(
     scores: Floats,
-    weights: Floats,
+    contests: Contests,
     normals: Floats,
     edges: Floats,
     ys: Floats,
@@ -107,7 +107,7 @@ def integrate_plane(
     count, allowed = edges.shape[1] - 1, np.empty((classes, actions))
     for p in range(count):
         spans[p, 0], spans[p, 1], spans[p, 2] = p, 0.0, 1.0
-        _measure(scores, weights, normals, edges, spans[p], ys, rule, scratch, sums[p])
+        _measure(scores, contests, normals, edges, spans[p], ys, rule, scratch, sums[p])
     before = 0
     while count > before:
         before = count
@@ -121,11 +121,11 @@ def integrate_plane(
                 spans[count, 0], spans[count, 2] = spans[p, 0], spans[p, 2]
                 spans[count, 1] = spans[p, 2] = (spans[p, 1] + spans[p, 2]) / 2
                 for q in (p, count):
-                    _measure(scores, weights, normals, edges, spans[q], ys, rule, scratch, sums[q])
+                    _measure(scores, contests, normals, edges, spans[q], ys, rule, scratch, sums[q])
                 count += 1
 
 
-@kernel
+@inner_kernel
 def _allow(sums: Floats, relative: float, absolute: float, out: Floats, allowed: Floats) -> None:
     """Total the panels into `out`, and give a tolerance to each cell that has not yet met it."""
     for k in range(out.shape[1]):
@@ -138,10 +138,10 @@ def _allow(sums: Floats, relative: float, absolute: float, out: Floats, allowed:
             allowed[k, a] = limit if error > limit else math.inf
 
 
-@kernel
+@inner_kernel
 def _measure(
     scores: Floats,
-    weights: Floats,
+    contests: Contests,
     normals: Floats,
     edges: Floats,
     span: Floats,
@@ -166,7 +166,7 @@ def _measure(
         if stretch == 0:
             continue
         x, stretch = low + width * t, stretch * width * (span[2] - span[1])
-        count = _trace(scores, weights, x, ys, scratch)
+        count = _trace(scores, contests, x, ys, scratch)
         if count == 0:
             sums.fill(math.nan)
         for c in range(normals.shape[1]):

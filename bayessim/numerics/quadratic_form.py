@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from bayessim.numerics.arrays import EPS, Floats
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import inner_kernel, kernel
 
 _BEND = 0.4  # below 1, so that a normal term decays along the contour whichever way it bends
 _FIRST_STEP = 0.3
@@ -45,7 +45,7 @@ def smaller_tails(
             )
 
 
-@kernel
+@inner_kernel
 def _upper_tail(terms: Floats, c: float, tolerance: float) -> tuple[float, float, float]:
     s, width = _saddle(terms, c)
     if s == math.inf:
@@ -75,7 +75,7 @@ def _upper_tail(terms: Floats, c: float, tolerance: float) -> tuple[float, float
     return log_peak + math.log(total * step / math.pi), error, s
 
 
-@kernel
+@inner_kernel
 def _saddle(terms: Floats, c: float) -> tuple[float, float]:
     """The minimum of K(s) - log s and its width; infinite where Q is never positive."""
     low, high, highest, variance = 0.0, math.inf, c, 0.0
@@ -110,7 +110,7 @@ def _saddle(terms: Floats, c: float) -> tuple[float, float]:
     return s, width
 
 
-@kernel
+@inner_kernel
 def _tilt(terms: Floats, c: float, s: float) -> tuple[float, float, float]:
     """Write K(s + u) = K(s) + drift u + Σ (-½ log(1 - p u) + q u² / (1 - p u)).
 
@@ -134,7 +134,7 @@ def _tilt(terms: Floats, c: float, s: float) -> tuple[float, float, float]:
     return value, drift, size
 
 
-@kernel
+@inner_kernel
 def _sum(
     terms: Floats,
     s: float,
@@ -166,7 +166,7 @@ def _sum(
     return total, nodes
 
 
-@kernel
+@inner_kernel
 def _exponent(terms: Floats, drift: float, x: float, y: float) -> tuple[float, float]:
     """K(s + u) - K(s) at u = x + iy, with one log of a product whose turns are counted."""
     sum_real, sum_imag, real, imag, turns, log_scale = 0.0, 0.0, 1.0, 0.0, 0.0, 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayessim.analytic.bands import bands
 from bayessim.analytic.cells import Cells, score_factors
-from bayessim.analytic.convolution.inversion import Sum, smaller_tail
+from bayessim.analytic.convolution.inversion import Sum, Tail, smaller_tail
 from bayessim.analytic.convolution.shares import Share, shares
 from bayessim.analytic.tails import Tails
 from bayessim.analytic.task import Answer, Inapplicable, Task
@@ -28,7 +28,7 @@ def independent(task: Task) -> Answer:
         raise Declined("the rule multiplies features together, and they are not all Gaussian")
     found, cut = shares(task), bands(task.loss)
     halves, tolerance = _atom_halves(found), max(task.accuracy, ACCURACY) / 2
-    cost = len(found) * (1 + task.density_cost / 10)
+    cost = len(found) * (1 + task.density_cost / 3)
     tails = np.empty((4, 2, len(cut.thresholds)))
     for i, threshold in enumerate(cut.thresholds - (task.offsets[0, 1] - task.offsets[0, 0])):
         # An atom on the threshold goes to the earlier of the two actions.
@@ -37,21 +37,21 @@ def independent(task: Task) -> Answer:
             of_atoms = partial(_atom_tail, halves, k, split) if halves else None
             whole = Sum([share.terms[k] for share in found], [share.count for share in found], cost)
             tail = smaller_tail(whole, threshold, of_atoms, tolerance)
-            tails[:, k, i] = _both_tails(found, k, tail.above, tail.log_mass, tail.log_error)
+            tails[:, k, i] = _both_tails(found, k, tail, whole.log_mgf(0))
     values, errors = cut.table(Tails(*tails))[:, None]
     return Answer(values, errors, "convolution of independent features", ACCURACY)
 
 
-def _both_tails(found: Sequence[Share], k: int, above: bool, mass: float, error: float) -> Floats:
-    """Add the outcomes in which one feature settles the matter, and take the complement."""
+def _both_tails(found: Sequence[Share], k: int, tail: Tail, log_finite: float) -> Floats:
+    """The fields of `Tails`, with the outcomes in which one feature settles the matter."""
     counts = np.array([share.count for share in found])
-    log_finite = counts @ np.log1p(-np.minimum([share.infinite[k] for share in found], 1))
-    mass = np.logaddexp(mass, log_difference(np.zeros(2), log_finite)[int(above)])
+    never = counts @ np.log1p(-np.minimum([share.infinite[k] for share in found], 1))
+    rest = log_difference(np.array(log_finite), np.array(tail.log_mass))
+    finite = [rest, tail.log_mass] if tail.above else [tail.log_mass, rest]
+    masses = np.logaddexp(finite, log_difference(np.zeros(2), never))
     # Mass that quadrature missed is in a sliver, which is as likely as the rest to be misjudged.
     missing = 4 * (counts @ [share.missing[k] for share in found])
-    error = np.logaddexp(error, mass + log(missing + 1e-9))
-    rest = log_difference(np.zeros(1), np.array([mass]))[0]
-    return np.array([*((rest, mass) if above else (mass, rest)), error, error])
+    return np.append(masses, np.logaddexp(tail.log_error, masses + log(missing + 1e-9)))
 
 
 def _atom_halves(found: Sequence[Share]) -> list[Cells]:

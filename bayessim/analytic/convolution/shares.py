@@ -9,7 +9,7 @@ import numpy as np
 from bayessim.analytic.cells import Cells, scored
 from bayessim.analytic.convolution.terms import ORDER, Points, QuadraticForm, Term
 from bayessim.analytic.gaussian.two_classes import Forms, forms_of
-from bayessim.analytic.line.grid import spread_densities
+from bayessim.analytic.line.grid import condensed, spread_densities
 from bayessim.analytic.line.nodes import gauss_nodes, point_masses, shared_panels
 from bayessim.analytic.scores import Scores
 from bayessim.analytic.task import Task
@@ -47,7 +47,7 @@ def _as_lines(task: Task, gaussians: Gaussians) -> list[Line]:
     lines = [task.line_of(column) for column in gaussians.columns.tolist()]
     if None in lines:
         raise Declined("the features of a Gaussian mixture are not independent")
-    return [line for line in lines if line is not None]
+    return [condensed(line) for line in lines if line is not None]
 
 
 def _signature(line: Line, form: Scores | None) -> bytes:

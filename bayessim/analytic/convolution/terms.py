@@ -77,7 +77,7 @@ class Points:
 
     @property
     def mean(self) -> float:
-        return float(self._every[0] @ np.exp(self._every[1]))
+        return float(self._every[0] @ np.exp(self._every[1] - self.log_mgf(0)))
 
     def log_mgf(self, s: float) -> float:
         logs = self._every[1] + s * self._every[0]

@@ -28,11 +28,11 @@ class _Ties:
     levels: list[tuple[Ints, Ints]]  # for each size from 2: a parent within its level, and the rest
 
 
-def highest_by_faces(means: Floats, loadings: Floats, accuracy: float) -> Floats:
+def highest_by_faces(means: Floats, loadings: Floats, accuracy: float, patience: float) -> Floats:
     """Chances and errors (2, B, K) for scores means (B, K) + loadings (..., K, r) z."""
     classes, rank = loadings.shape[-2:]
     count = sum(math.comb(classes, size) for size in range(1, rank + 2))
-    if count * means.size > _MOST_LEADS:
+    if count * means.size > _MOST_LEADS * patience:
         raise Declined(f"{classes} classes in {rank} directions meet in too many ways")
     ties, loadings = _ties(classes, rank + 1), loadings.reshape(-1, classes, rank)
     step = max(_BATCH_LEADS // (count * classes * rank), 1)

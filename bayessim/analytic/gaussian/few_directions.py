@@ -17,8 +17,8 @@ _DETAIL = {
     2: "quadrature in a plane",
     3: "quadrature in three directions",
 }
-# Rules times components times actions, for about ten seconds of work.
-_MOST_WORK = {1: 3e6, 2: 4e4, 3: 200}
+# Components times actions, for one rule and for all of them: some seconds of work.
+_MOST_WORK = {1: (1e5, 3e5), 2: (4e3, 4e4), 3: (64, 200)}
 _REACH = 1e4  # standard deviations
 
 
@@ -26,9 +26,11 @@ def few_directions(task: Task) -> Answer:
     gaussians, rules = task.only_gaussians(), len(task.offsets)
     form = None if task.form is None else task.form.on(gaussians.columns)
     first = view(gaussians, form, radius=True)
-    work = rules * len(first.terms.height) * task.loss.shape[1]
-    if work > _MOST_WORK[first.rank]:
-        raise Declined(f"the {_DETAIL[first.rank]} would take too long with this many components")
+    work = max(len(first.means), len(first.terms.height)) * task.loss.shape[1] / task.patience
+    if work > _MOST_WORK[first.rank][0] or rules * work > _MOST_WORK[first.rank][1]:
+        raise Declined(
+            f"the {_DETAIL[first.rank]} would take too long with this many components or cells"
+        )
     if form is None or len(form.linear) == 1:
         views, offsets = [first], [task.offsets]
     else:
@@ -44,7 +46,7 @@ def few_directions(task: Task) -> Answer:
 
 def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
     """Along the one direction of a view, for each row of offsets."""
-    from bayessim.numerics.march import march
+    from bayessim.numerics.march import contests_of, march
 
     sds, found = np.sqrt(seen.covariances[:, 0, 0]), []
     ends = (seen.means[:, 0] - _REACH * sds).min(), (seen.means[:, 0] + _REACH * sds).max()
@@ -53,7 +55,7 @@ def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
         rows = np.zeros((6, len(weights)))
         rows[:4] = terms.centre[:, 0], terms.height, terms.linear[:, 0], terms.curve[:, 0, 0]
         cuts, acts = np.empty((3, 4 * weights.size)), np.empty(4 * weights.size, dtype=np.intp)
-        if not (count := march(rows, weights, *ends, cuts, acts)):
+        if not (count := march(rows, contests_of(weights), *ends, cuts, acts)):
             raise Declined("two actions are too nearly tied to trace their boundary")
         found.append((np.full(count, rule), cuts[0, :count], acts[:count], cuts[1, :count]))
     return Regions(*map(np.concatenate, zip(*found, strict=True)))

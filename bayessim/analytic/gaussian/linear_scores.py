@@ -39,7 +39,9 @@ def linear_scores(task: Task) -> Answer:
         detail = "quadrature over independent scores"
     else:
         loadings = np.broadcast_to(loadings, (rules, components, classes, rank))
-        table[..., :classes] = highest_by_faces(means, loadings, max(accuracy, task.accuracy))
+        table[..., :classes] = highest_by_faces(
+            means, loadings, max(accuracy, task.accuracy), task.patience
+        )
         detail = "recursion over the faces of linear regions"
     table[1] += table[0] * 4 * rounding * (1 - np.log(np.maximum(table[0], 1e-300)))
     values, errors = mix(np.log(table).reshape(2, rules, components, -1), gaussians)

@@ -11,6 +11,7 @@ from bayessim.analytic.gaussian.directions import Quadratics, View
 from bayessim.core import Gaussians
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.islands import find_islands
+from bayessim.numerics.march import Contests, contests_of
 from bayessim.numerics.plane import axis_points, integrate_plane, panel_edges
 from bayessim.numerics.quadrature import RULE, integrate, paired_rules
 
@@ -21,6 +22,9 @@ _CAUTION = 10.0
 _RULE = RULE * [[1], [1], [_CAUTION], [_CAUTION]]
 # Across planes the kinks are not located, so many small panels do better than a high order.
 _ACROSS = paired_rules(7, 6)
+
+type Losses = tuple[Floats, Contests]
+type Planes = Callable[[float, float, float], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +42,15 @@ def masses(
     seen: View, gaussians: Gaussians, terms: Quadratics, weights: Floats, goal: Goal
 ) -> Floats:
     """Masses and errors (2, K, A), reaching further into the tails where the errors lie there."""
-    weights, beyond = weights - weights.min(axis=1, keepdims=True), goal.accuracy * 1e-5
+    excess = weights - weights.min(axis=1, keepdims=True)
+    losses, beyond = (excess, contests_of(weights)), goal.accuracy * 1e-5
     while True:
         if seen.rank == 2:
             scores = _scores(terms.centre, terms.height, terms.linear, terms.curve)
             normals = _normals(gaussians, seen.means, seen.covariances)
-            table = _plane(scores, weights, normals, goal.accuracy / 4, beyond)
+            table = _plane(scores, losses, normals, goal.accuracy / 4, beyond)
         else:
-            table = _space(seen, _planes(seen, gaussians, terms, weights), goal, beyond)
+            table = _space(seen, _planes(seen, gaussians, terms, losses), goal, beyond)
         if not beyond > max(goal.allowance(table[0]) / 10, _TINY):
             break
         beyond = max(goal.allowance(table[0]) / 100, _TINY)
@@ -59,9 +64,10 @@ def _reach(beyond: float) -> float:
 
 
 def _plane(
-    scores: Floats, weights: Floats, normals: Floats, accuracy: float, absolute: float
+    scores: Floats, losses: Losses, normals: Floats, accuracy: float, absolute: float
 ) -> Floats:
     """Each cell to within `accuracy` of itself plus about `absolute`."""
+    weights, contests = losses
     classes, size, mass = int(normals[0, -1]) + 1, 4 * weights.size, normals[1].sum()
     table = np.zeros((2, classes, weights.shape[1]))
     if mass > absolute:
@@ -71,9 +77,9 @@ def _plane(
         if len(islands := find_islands(scores, weights, xs, ys)):
             xs = np.sort(np.append(xs, islands))
         scratch = np.empty((6, len(weights))), np.empty((3, size)), np.empty(size, dtype=np.intp)
-        edges = panel_edges(scores, weights, xs, ys, accuracy**0.8 / 10, scratch).copy()
+        edges = panel_edges(scores, contests, xs, ys, accuracy**0.8 / 10, scratch).copy()
         integrate_plane(
-            scores, weights, normals, edges, ys, _RULE, accuracy, absolute, scratch, table
+            scores, contests, normals, edges, ys, _RULE, accuracy, absolute, scratch, table
         )
     # The panels' edges and the islands are themselves found only so finely.
     table[1] += table[0] * accuracy / 4 + absolute
@@ -98,10 +104,7 @@ def _log_chi(z: Floats, dimension: int) -> Floats:
     return xlogy(dimension - 1, np.abs(z)) - z * z / 2 - scale
 
 
-type Planes = Callable[[float, float, float], Floats]
-
-
-def _planes(seen: View, gaussians: Gaussians, terms: Quadratics, weights: Floats) -> Planes:
+def _planes(seen: View, gaussians: Gaussians, terms: Quadratics, losses: Losses) -> Planes:
     """The table of the plane at each value of the first direction, times its density."""
     means, sds = seen.means[:, 0], np.sqrt(seen.covariances[:, 0, 0])
     slopes = seen.covariances[:, 0, 1:] / sds[:, None] ** 2
@@ -116,7 +119,7 @@ def _planes(seen: View, gaussians: Gaussians, terms: Quadratics, weights: Floats
         u = x - terms.centre[:, 0]
         scores[2] = terms.height + u * (terms.linear[:, 0] + u * terms.curve[:, 0, 0])
         scores[3:5] = terms.linear[:, 1:].T + 2 * u * terms.curve[:, 0, 1:].T
-        return _plane(scores, weights, normals, accuracy, absolute)
+        return _plane(scores, losses, normals, accuracy, absolute)
 
     return plane_at
 

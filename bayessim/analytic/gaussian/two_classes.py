@@ -42,7 +42,10 @@ def two_classes(task: Task) -> Answer:
     forms, cut = forms_of(gaussians, task.form, offset), bands(task.loss)
     if forms.lam is None:
         tails, detail = _normal_tails(forms, cut), "normal tails of a linear boundary"
-    elif len(offset) * len(gaussians.owner) * (forms.lam.shape[-1] + 20) > _MOST_TERMS:
+    elif (
+        len(offset) * len(gaussians.owner) * (forms.lam.shape[-1] + 20)
+        > _MOST_TERMS * task.patience
+    ):
         raise Declined(f"{len(offset):,} quadratic forms are too many to integrate")
     else:
         tails = _contour_tails(forms, forms.lam, cut, max(task.accuracy, ACCURACY) / 10)

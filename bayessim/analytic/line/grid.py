@@ -1,6 +1,7 @@
 """Points that resolve one column's distributions at every scale."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,11 @@ from bayessim.numerics.arrays import Floats
 
 POLE = 1e50  # a log density past this stands for an infinite one
 _NEAR = 2.0 ** np.arange(-4, 12)
-_FAR = 16.0 ** np.arange(3, 249)
+_FAR = 16.0 ** np.arange(3, 160)
 _TOWARDS_ZERO = 16.0 ** -np.arange(1, 249)
-_LARGEST = 1e300
+_LARGEST = 1e150  # squares overflow not far past this
 _LARGEST_COUNT = 2.0**52
+_CROWD = 12
 _EVERY_COUNT = 4096
 
 
@@ -37,6 +39,30 @@ def grid(parts: Sequence[LinePart], density: int = 1) -> Floats:
     points += [width * _TOWARDS_ZERO, -width * _TOWARDS_ZERO, np.zeros(1)]
     every = np.concatenate(points)
     return np.unique(every[np.abs(every) < _LARGEST])
+
+
+def condensed(line: Line) -> Line:
+    """With one part a class, if it has a crowd of them, as when a latent is integrated out."""
+    parts, classes = line.parts, 1 + max(part.owner for part in line.parts)
+    if len(parts) <= _CROWD * classes or len(by_kind(line)) > 1 or len(atoms(line)):
+        return line
+
+    def whole(k: int) -> LinePart:
+        marks = np.unique(np.concatenate([_snapped(p.landmarks) for p in parts if p.owner == k]))
+        return LinePart(
+            k, 0, lambda x: line.log_density(x)[:, k], None, marks, np.empty(0), parts[0].integer
+        )
+
+    return replace(line, parts=tuple(map(whole, range(classes))))
+
+
+def _snapped(landmarks: Floats) -> Floats:
+    """Moved by less than their spacing to multiples of a power of two, which parts then share."""
+    marks = np.unique(landmarks)
+    if len(marks) < 2:
+        return marks
+    step = 2.0 ** np.floor(np.log2(np.gradient(marks)))
+    return np.round(marks / step) * step
 
 
 def by_kind(line: Line) -> list[list[LinePart]]:
