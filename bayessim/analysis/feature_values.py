@@ -9,6 +9,7 @@ from bayessim.analysis.scorer import as_problem
 from bayessim.core import Declined, Estimate, InputError, NoDensity, Population, Problem, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
+from bayessim.core.limits import check_limit
 from bayessim.evaluate import difference, risk
 
 _DRAWS = 2**14
@@ -67,6 +68,7 @@ def columns_by_name(population: Population, names: Sequence[str] | None) -> dict
     names = [names] if isinstance(names, str) else list(map(str, names))
     if not names:
         raise InputError("features is empty; name at least one.", key)
+    check_limit("features to value", len(names), key)
     for name in names:
         if name not in known:
             raise InputError(f"There is no feature {name!r}. {suggest(name, known)}", key)

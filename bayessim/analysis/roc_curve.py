@@ -19,6 +19,7 @@ from bayessim.numerics.arrays import log
 from bayessim.numerics.decision import TIE
 
 POINTS = 100
+_STRICT = (1e2, 1e3, 1e4, 1e5, 1e6)  # these add little area, but rare classes are decided there
 _MOST_STEPS = 100
 _LOG_RANGE = 690.0  # of thresholds that a float can hold
 
@@ -28,7 +29,8 @@ class _Test:
     threshold: float  # also the slope of the curve here
     table: Confusion
     false_alarm: Estimate
-    miss: Estimate  # kept in place of the power, which rounds to 1
+    power: Estimate
+    miss: Estimate  # 1 - power, with the digits that a power near 1 loses
 
     def __lt__(self, other: "_Test") -> bool:
         return self.threshold > other.threshold
@@ -41,12 +43,16 @@ def _test(scorer: Scorer, sides: Sides, threshold: float) -> _Test:
         cells = np.zeros(sides.misses.shape)
         cells[:, sides.positive.argmin() if threshold else sides.positive.argmax()] = 1
         table = ExactConfusion(scorer.population.priors, log(cells), log(0 * cells))
-    return _Test(threshold, table, table.total(sides.false_alarms), table.total(sides.misses))
+    rates = (sides.false_alarms, sides.detections, sides.misses)
+    return _Test(threshold, table, *map(table.total, rates))
 
 
 def _step(strict: _Test, lax: _Test) -> tuple[float, float]:
     """The false alarms and the power that the laxer test adds."""
-    return lax.false_alarm.value - strict.false_alarm.value, strict.miss.value - lax.miss.value
+    run = lax.false_alarm.value - strict.false_alarm.value
+    if lax.power.value < 0.5:
+        return run, lax.power.value - strict.power.value
+    return run, strict.miss.value - lax.miss.value
 
 
 def _room(strict: _Test, lax: _Test) -> float:
@@ -62,8 +68,8 @@ def _room(strict: _Test, lax: _Test) -> float:
 
 def _trace(scorer: Scorer, sides: Sides, points: int) -> list[_Test]:
     """Split the roomiest chord at its own slope. This finds every corner of a discrete curve."""
-    tests = [_test(scorer, sides, math.inf), _test(scorer, sides, 0.0)]
-    chords = [(-0.5, tests[0], tests[1])]
+    tests = [_test(scorer, sides, t) for t in (math.inf, *_STRICT[: points // 10][::-1], 0.0)]
+    chords = sorted((-_room(*pair), *pair) for pair in pairwise(tests))
     while len(tests) < points and chords[0][0] < 0:
         _, strict, lax = heapq.heappop(chords)
         run, rise = _step(strict, lax)
@@ -119,9 +125,10 @@ def roc(
         {
             "likelihood_ratio": test.threshold,
             "false_alarm": test.false_alarm,
-            "power": test.table.total(sides.detections),
+            "power": test.power,
         }
-        for test in tests
+        for before, test in pairwise([None, *tests])
+        if before is None or any(_step(before, test))
     ]
     return Finding.of(summary, facts, rows)
 
@@ -157,12 +164,12 @@ def neyman_pearson(
     level, scorer = probability(false_alarm, "false_alarm"), Scorer(problem, **options)
     sides = Sides.of(scorer.problem, positive)
     strict, lax = _bracket(scorer, sides, level)
-    (run, rise), power = _step(strict, lax), strict.table.total(sides.detections)
+    (run, rise), power = _step(strict, lax), strict.power
     spare = level - strict.false_alarm.value
     tied = rise > 0 and spare > 1e-6 * level + 2 * strict.false_alarm.error
     # Just above the ratio of the tied cases, so that rounding cannot let them in.
     threshold = rise / run * (1 + 1e-9) if tied else strict.threshold
-    ends = [power, lax.table.total(sides.detections)]
+    ends = [power, lax.power]
     error = max(end.error for end in ends) + strict.false_alarm.error * rise / run
     randomised = derived(power.value + rise * spare / run, error, ends)
     summary = (

@@ -18,6 +18,9 @@ METHODS = ("auto", "analytic", "simulate")
 # This method takes about a second a rule, which a curve of a hundred rules cannot afford.
 _SLOW = "three directions"
 _ACCURACY = 1e-6
+_MOST_DECLINES = (
+    3  # one extreme rule may be declined where the rest are not, but each try takes time
+)
 
 
 def as_problem(given: Problem | Population) -> Problem:
@@ -44,7 +47,7 @@ class Scorer:
         self.population.require_density()
         self._method, self._rng = method, generator(rng)
         self._draws = whole_number(draws, "draws")
-        self._solved_any = False
+        self._declines_left = _MOST_DECLINES
 
     def rule(self, loss: Floats) -> BayesRule:
         actions = self.problem.actions
@@ -53,16 +56,15 @@ class Scorer:
         return BayesRule(self.population, actions, loss)
 
     def table(self, loss: Floats) -> Confusion:
-        if self._method == "simulate":
+        if self._method == "simulate" or not self._declines_left:
             return self._simulated(loss)
         try:
             solution = analytic.solve(self.population, self.rule(loss), _ACCURACY)
         except Declined:
             if self._method == "analytic":
                 raise
-            self._method = "auto" if self._solved_any else "simulate"
+            self._declines_left -= 1
             return self._simulated(loss)
-        self._solved_any = True
         if self._method == "auto" and _SLOW in solution.detail:
             self._method = "simulate"
         return solution.table

@@ -8,6 +8,7 @@ LIMITS = {
     "features": 100_000,
     "draws": 10**11,
     "curve points": 10_000,
+    "features to value": 1_000,
     "sampled values": 10**9,
     "config bytes": 8 * 2**20,
     "config values, with aliases expanded,": 5_000_000,

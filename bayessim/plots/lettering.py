@@ -1,5 +1,6 @@
 """Users' names as figure text: literal, short enough to fit, and in a font that has them."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,22 @@ def literal(name: Any, width: int = 22) -> str:
         tail = set_cell_size(text[::-1], width // 3)[::-1]
         text = f"{set_cell_size(text, width - width // 3 - 1).rstrip()}…{tail.lstrip()}"
     return text.replace("$", r"\$")
+
+
+def literals(names: Sequence[Any], width: int) -> list[str]:
+    """As `literal`, but where shortened names would look alike, what they share goes first."""
+    texts = list(map(str, names))
+    if len({literal(text, width) for text in texts}) < len(set(texts)):
+        head, tail = _shared(texts), _shared([text[::-1] for text in texts])
+        start, cut = max(head - 3, 0), max(tail - 2, 0)
+        texts = [f"{'…' * bool(start)}{t[start : len(t) - cut]}{'…' * bool(cut)}" for t in texts]
+    return [literal(text, width) for text in texts]
+
+
+def _shared(texts: list[str]) -> int:
+    """How many characters they all begin with."""
+    differ = (len(set(column)) > 1 for column in zip(*texts, strict=False))
+    return [*differ, True].index(True)
 
 
 def families_for(text: str) -> list[str]:

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 from rich.cells import cell_len
 
-from bayessim.plots.lettering import BASE_FONT, families_for, literal
+from bayessim.plots.lettering import BASE_FONT, families_for, literal, literals
 
 SIZE = (4.8, 3.7)  # inches; small enough that the text can be read at the width of a phone
 INK, MUTED, FAINT = "#222222", "#6b6b6b", "#e6e6e6"
 # Okabe and Ito's palette and then Paul Tol's, both safe for colour-blind readers.
 _OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_CLASSES = (*_OKABE_ITO, "#332288", "#999933", "#882255", "#44aa99")
+_CLASSES = (*_OKABE_ITO, "#332288", "#999933", "#882255", "#ddcc77")
 _RULES = ("#332288", "#cc6677", "#117733", "#c9a227", "#aa4499", "#44aa99", "#882255", "#6699cc")
 _EXTRAS = ("#777777", "#333333", "#aaaaaa")
 _MARKERS = "o^sDvPX<>*h"
@@ -59,7 +61,7 @@ def log_scale(ax: Axes, which: str) -> None:
 def name_ticks(ax: Axes, which: str, names: Sequence[Any], most: int = 20) -> None:
     """Names at 0, 1, ...: thinned when they are many, and slanted when they would collide."""
     places = range(0, len(names), -(-len(names) // most))
-    texts = [literal(names[at], 16) for at in places]
+    texts = literals([names[at] for at in places], 16)
     crowded = which == "x" and (max(map(cell_len, texts)) + 1) * len(texts) > 40
     slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     (ax.xaxis if which == "x" else ax.yaxis).set_ticks(places, texts, **slant if crowded else {})
@@ -79,16 +81,29 @@ def finish(
     ax.spines[["left", "bottom"]].set_color(MUTED)
     ax.tick_params(which="both", labelsize=9, color=MUTED, labelcolor=INK)
     ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        _full_ticks(axis)
     ax.grid(False)
     if grid:
         ax.grid(axis=grid, color=FAINT, linewidth=0.6)  # type: ignore[arg-type]
+    if (unlisted := len(legend) - _MOST_ENTRIES + 1) > 1:
+        legend = [*legend[:-unlisted], (f"and {unlisted} more", Line2D([], [], linestyle="none"))]
     if legend:
-        _legend(ax, legend[:_MOST_ENTRIES])
-    set_fonts(ax)
+        _legend(ax, legend)
+    _set_fonts(ax)
     return ax
 
 
-def set_fonts(ax: Axes) -> None:
+def _full_ticks(axis: Axis) -> None:
+    """Each tick says its value in full; a shared factor would hide behind the legend."""
+    if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+        formatter.set_useOffset(False)
+        if not 1e-4 < np.abs(axis.get_view_interval()).max() < 1e6:
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.9g}"))
+            axis.set_major_locator(MaxNLocator(4))
+
+
+def _set_fonts(ax: Axes) -> None:
     for text in ax.findobj(lambda artist: isinstance(artist, Text)):
         words = text.get_text()  # type: ignore[attr-defined]
         text.set(fontfamily=BASE_FONT if words.isascii() else families_for(words), usetex=False)

@@ -57,9 +57,19 @@ def sweep(
         raise InputError(f"There is no {quantity} for the rule {rule!r}. {suggest(rule, series)}")
     across, down = (labels[axis] for axis in over)
     if len(down) > _MOST_LINES:
-        values = series[rule]["value"].values.T
+        columns, rows = (
+            np.arange(len(a)) if isinstance(a[0], str) else np.argsort(a) for a in (across, down)
+        )
+        values = series[rule]["value"].values.T[np.ix_(rows, columns)]
         norm = LogNorm() if _spans_decades(values) else Normalize()
-        heat_map(ax, values, _shown(down), _shown(across), title, norm)
+        heat_map(
+            ax,
+            values,
+            _shown([down[i] for i in rows]),
+            _shown([across[i] for i in columns]),
+            title,
+            norm,
+        )
         ax.invert_yaxis()
         return style.finish(ax, over[0], over[1], grid=None)
     colours = colormaps["viridis"](np.linspace(0, 0.85, len(down)))

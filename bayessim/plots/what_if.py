@@ -49,7 +49,8 @@ def roc(
     """
     data, ax = _data(source, "roc", "auc", at, positive=positive), style.axes(ax)
     x, area = data["false_alarm"].values, with_error(data["auc"].item(), 0, most=4)
-    legend = [(f"best: area {area}", _curve(ax, x, data, "power", color=style.MUTED))]
+    curve = _curve(ax, x, data, "power", color=style.MUTED)
+    legend = [(f"best: area {area}", curve)]
     rates = [data["oracle_false_alarm"].item()]
     legend.append(("Bayes rule", ax.plot(rates, data["oracle_power"].item(), **_ORACLE)[0]))
     if (fitted := _fitted_points(source, rules, positive, at)) is not None:
@@ -60,6 +61,8 @@ def roc(
     if np.nanmin(rates) > 0 and np.nanmedian(rates) < 0.03:
         ax.set_xlim(np.nanmin(rates) / 10, 1)
         style.log_scale(ax, "x")
+        bent = np.union1d(np.geomspace(*ax.get_xlim(), 200), x[x > 0])  # chords curve on this scale
+        curve.set_data(bent, np.interp(bent, x, data["power"].values))
     else:
         ax.plot([0, 1], [0, 1], color=style.MUTED, linewidth=0.7, linestyle=":")
     return style.finish(ax, "false-alarm rate", "power", legend)
@@ -142,7 +145,7 @@ def features(source: Source, *, at: At = None, ax: Axes | None = None) -> Axes:
     for name, label, dashes in (("all_features", "all", "--"), ("no_features", "none", ":")):
         legend.append((label, ax.axvline(data[name].item(), color=style.INK, lw=1, ls=dashes)))
     style.name_ticks(ax, "y", shown["feature"].values.tolist())
-    ax.set(ylim=(len(rows) - 0.4, -0.6))
+    ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, 1.06 * data["no_features"].item() or 1))
     ax.locator_params(axis="x", nbins=6)
     some = f"top {len(rows)} of {len(order)} features" if len(order) > len(rows) else ""
     return style.finish(ax, "least ECM", some, legend, grid="y")

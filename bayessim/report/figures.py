@@ -84,7 +84,7 @@ def _draws_vary(groups: Groups) -> bool:
 
 
 def of_sweep(tree: xr.DataTree, found: Cells) -> Iterator[Figure]:
-    axes, (_, groups, rows) = axes_of(tree), found[0]
+    axes, groups = axes_of(tree), found[0][1]
     long = sorted((a for a in axes if len(axes[a]) > 1), key=lambda axis: -len(axes[axis]))
 
     def figure(title: str, quantity: str, over: list[str], caption: str) -> Figure:
@@ -92,7 +92,7 @@ def of_sweep(tree: xr.DataTree, found: Cells) -> Iterator[Figure]:
         caption += f" At {cell_name(held)}." * bool(held)
         return Figure(title, caption, partial(plots.sweep, tree, quantity, over))
 
-    fitted, oracle = bool(ranking(rows)), "oracle" in groups
+    fitted, oracle = any(ranking(rows) for *_, rows in found), "oracle" in groups
     costed = any(not is_zero_one(each["problem"]) for _, each, _ in found)
     if len(long) > 1 and oracle:
         yield figure("Least cost", "ecm", long[:2], "The Bayes rule's expected cost in each cell.")
@@ -127,15 +127,26 @@ def of_classifiers(found: Cells) -> Iterator[Figure]:
 
 
 def of_findings(groups: Groups) -> Iterator[Figure]:
-    for name in (name for name in FINDINGS if name in groups and hasattr(plots, name)):
+    for name in (name for name in FINDINGS if name in groups and _worth_drawing(groups, name)):
         caption = groups[name]["summary"].item()
         if name == "roc" and "operating_points" in groups:
             caption += " Classifiers are means at the largest training size."
         yield Figure(FINDINGS[name], caption, partial(getattr(plots, name), groups))
 
 
+def undrawn_findings(groups: Groups) -> dict[str, str]:
+    names = (name for name in FINDINGS if name in groups and not _worth_drawing(groups, name))
+    return {FINDINGS[name]: groups[name]["summary"].item() for name in names}
+
+
+def _worth_drawing(groups: Groups, name: str) -> bool:
+    """Not a single rule, nor a curve that is zero throughout."""
+    curves = [groups[name][c] for c in ("kept", "reject_rate") if c in groups[name]]
+    return hasattr(plots, name) and all(curve.max() > 0 for curve in curves)
+
+
 def of_draws(groups: Groups) -> Iterator[Figure]:
-    if _draws_vary(groups):
+    if _draws_vary(groups) and len(np.unique(groups["posterior"]["ecm"])) > 30:
         what = "The posterior of" if "fit" in groups else "Over batches of counted draws,"
         caption = f"{what} the Bayes rule's ECM, with its mean and 95% interval."
         yield Figure("Distribution of the draws", caption, partial(plots.distribution, groups))

@@ -70,9 +70,7 @@ class Report:
             },
             tables=self.tables,
             findings=FINDINGS,
-            at_a_level=groups["neyman_pearson"]["summary"].item()
-            if "neyman_pearson" in groups
-            else "",
+            notes=figures.undrawn_findings(groups),
             account=methods.account(tree, found),
             config=methods.config_text(tree),
         )

@@ -1,0 +1,139 @@
+import io
+import warnings
+
+import matplotlib
+import numpy as np
+import pymc as pm
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from scipy.stats import norm
+
+import bayessim as bs
+from bayessim import plots
+from bayessim.analysis.views import line_view, plane_view
+from bayessim.plots import lettering
+from tests.analysis.problems import normals
+
+
+def axes():
+    return Figure(layout="constrained").subplots()
+
+
+def shaded(view):
+    wrong = view["decision"].values[:, None] != np.arange(view.sizes["true"])
+    wrong &= view["decision"].values[:, None] < view.sizes["true"]
+    x = np.log(view["x"].values) if view["x_scale"] == "log" else view["x"].values
+    return np.trapezoid((view["weighted"].values * wrong).sum(axis=1), x)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: pm.Normal.dist(2 * k, 1 + k),
+        lambda k: pm.LogNormal.dist(k, 0.8),
+        lambda k: pm.Poisson.dist(3 + 4 * k),
+        lambda k: pm.Normal.dist([k, k, 0], 1),
+    ],
+)
+def test_the_shaded_area_is_the_tpm(make):
+    population = bs.from_distributions({"a": make(0), "b": make(1)}, [0.3, 0.7])
+    costed = bs.Problem(population, {"a": {"b": 1, "refer": 0.4}, "b": {"a": 2, "refer": 0.4}})
+    assert shaded(line_view(costed, rng=0)) == pytest.approx(bs.risk(costed).tpm.value, rel=0.05)
+
+
+def test_the_threshold_is_drawn_and_written():
+    ax = plots.densities(normals(2, [0.3, 0.7]), ax=axes())
+    assert ax.lines[-1].get_xdata()[0] == pytest.approx(1 - np.log(7 / 3) / 2)
+    assert [text.get_text() for text in ax.texts] == ["0.5764"]
+
+
+def test_regions_on_two_features_are_the_oracles():
+    diagnostic = bs.load_problem("configs/diagnostic_design.yaml")
+    view = plane_view(diagnostic, given={"fever": 1}, rng=0)
+    x, y = np.meshgrid(view["x"].values, view["y"].values)
+    rows = np.column_stack([x.ravel(), y.ravel(), np.ones(x.size)])
+    expected = diagnostic.expected_costs(rows).argmin(axis=1)
+    assert (view["oracle"].values.ravel() == expected).all()
+    assert (view["x_scale"].item(), view["given"].item()) == ("log", "fever = 1")
+
+
+def test_a_projection_finds_the_telling_direction_whatever_the_units():
+    scales = np.geomspace(1e-3, 1e3, 30)
+    classes = {"a": pm.Normal.dist(0, scales), "b": pm.Normal.dist(scales * 4 / 30**0.5, scales)}
+    view = plane_view(bs.Problem(bs.from_distributions(classes)), rng=0)
+    wrong = ((view["case_x"] > 0) != view["case_class"]).mean()
+    assert wrong < norm.sf(2) + 4 * np.sqrt(norm.sf(2) / view.sizes["case"])
+
+
+def test_a_class_has_one_colour_and_settings_are_left_alone():
+    before = dict(matplotlib.rcParams)
+    population = bs.from_distributions({k: pm.Normal.dist([k, 0]) for k in range(3)})
+    lines = plots.densities(population, ax=axes()).lines[:3]
+    points = plots.regions(population, ax=axes()).lines
+    bars = plots.minimax(population, ax=axes()).patches
+    colours = [to_hex(line.get_color()) for line in lines]
+    assert len(set(colours)) == 3
+    assert colours == [to_hex(each.get_color()) for each in points]
+    assert colours == [to_hex(bar.get_facecolor()) for bar in bars]
+    assert dict(matplotlib.rcParams) == before
+
+
+@pytest.mark.parametrize("plot", [plots.densities, plots.regions, plots.confusion, plots.features])
+def test_names_are_drawn_literally_with_only_our_own_fonts(plot, monkeypatch):
+    ours = lettering._fonts()[:1]
+    monkeypatch.setattr(lettering, "_fonts", lambda: ours)
+    names = ["건강", r"$\nonsense$", "_患者"]
+    classes = {
+        n: {"수치": pm.Normal.dist(k), "$5 $^": pm.Normal.dist(-k)} for k, n in enumerate(names)
+    }
+    ax = axes()
+    assert plot(bs.from_distributions(classes), ax=ax) is ax
+    with warnings.catch_warnings(action="error"):  # a missing glyph warns, and a bad formula raises
+        ax.figure.savefig(io.BytesIO(), format="png")
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(svg := io.StringIO(), format="svg")
+    for name in ["수치", "$5 $^"] if plot is plots.features else names:
+        assert f">{name}</text>" in svg.getvalue()
+
+
+def test_long_names_stay_distinct():
+    names = [f"concentration at site {i} in micrograms" for i in range(30)]
+    assert len(set(lettering.literals(names, 16))) == 30
+
+
+@pytest.fixture(scope="module")
+def swept():
+    sweep = {"shift": [3, 1, 2], "scale": [1, 1.5, 2, 2.5, 3, 3.5]}
+    training = {"sizes": [60, 30], "replications": 6}
+    study = bs.Study(
+        lambda shift, scale: normals(shift, scale=scale),
+        {"lda": bs.LDA()},
+        training,
+        sweep=sweep,
+        simulation={"draws": 4000},
+    )
+    return bs.run(study, workers=1)
+
+
+def test_sweeps_draw_the_values_of_their_cells(swept):
+    lda, bayes = plots.sweep(swept, over="shift", ax=axes()).lines
+    np.testing.assert_allclose(bayes.get_xydata(), [(s, norm.sf(s / 2)) for s in (1, 2, 3)])
+    means = swept["performance/value"].sel(quantity="ecm", classifier="lda", n_train=60, scale=1)
+    np.testing.assert_allclose(lda.get_ydata(), means.sortby("shift"))
+    (image,) = plots.sweep(swept, over=["shift", "scale"], ax=axes()).images
+    np.testing.assert_allclose(image.get_array()[0], norm.sf([0.5, 1, 1.5]))
+
+
+def test_plots_of_a_run_take_the_cell_asked_for(swept):
+    at, truth = {"shift": 1}, norm.sf(0.5)
+    curve, *_, floor = plots.learning_curves(swept, at=at, ax=axes()).lines
+    assert curve.get_xdata().tolist() == [30, 60]
+    assert floor.get_ydata()[0] == pytest.approx(truth)
+    assert (curve.get_ydata() > truth).all()
+    running, _ = plots.convergence(swept, at=at, ax=axes()).lines
+    assert abs(running.get_ydata()[-1] - truth) < 4 * np.sqrt(0.25 / 4000)
+    with pytest.raises(bs.InputError, match="no shift = 7"):
+        plots.regret(swept, at={"shift": 7}, ax=axes())
+    with pytest.raises(bs.InputError, match="no 'roc'"):
+        plots.roc(swept, ax=axes())

@@ -1,0 +1,135 @@
+import re
+import shutil
+from html import unescape
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import bayessim as bs
+from bayessim.cli import main
+from bayessim.report.page import index_page
+from tests.analysis.problems import normals
+from tests.report.browser import CHROMIUM, layouts
+
+NAMES = [
+    "건강한 사람 (대조군)",
+    "$5 or $10",
+    "<script>x</script>",
+    "=1+1",
+    "A LONG NAME IN WIDE CAPITALS",
+]
+EVERY_ANALYSIS = dict.fromkeys(["roc", "minimax", "prevalence", "cost_ratio", "reject"], True)
+
+
+def words(html):
+    return unescape(re.sub(r"<[^>]*>", " ", html.partition("<body>")[2]))
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(list(map(str, arguments)))
+    return stop.value.code
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    study = bs.Study(
+        bs.Problem(normals(2), {"a": {"b": 1}, "b": {"a": 9}}),
+        {"lda": bs.LDA(), "knn": bs.KNN(k=1)},
+        {"sizes": [3, 200], "replications": 10},
+        simulation={"draws": 20_000},
+        analysis={"roc": True, "false_alarm": 0.05},
+        description="The <aim>",
+        seed=41,
+    )
+    drawn = []
+    bs.run(study, out, workers=1, on_results=lambda _: drawn.append((out / "report.html").exists()))
+    assert drawn == [False]
+    return out
+
+
+def test_the_page_opens_with_the_answer_and_ends_with_the_methods(folder):
+    html = (folder / "report.html").read_text(encoding="utf-8")
+    expected = ["15.87%", "0.350303", "lda comes closest", "agree", "Learning curves", "0.6388"]
+    expected += ["ArviZ summary", "fits failed", "41", f"pymc {pm.__version__}"]
+    assert re.search(".*".join(map(re.escape, expected)), words(html), re.DOTALL)
+    assert "The <aim>" in words(html)
+    assert not re.findall(r'(?:src|href)="(?!#|data:)', html)
+
+
+def test_the_same_page_is_rebuilt_from_the_results_file_alone(folder, tmp_path):
+    shutil.copy(folder / "results.nc", tmp_path)
+    assert command("report", tmp_path) == 0
+    assert (tmp_path / "report.html").read_bytes() == (folder / "report.html").read_bytes()
+    (tmp_path / "report.html").write_text("mine")
+    assert (command("report", tmp_path), (tmp_path / "report.html").read_text()) == (2, "mine")
+
+
+def test_classifiers_stand_under_the_roc_curve(folder):
+    tree = bs.load_results(folder)
+    curve, points = tree["roc"], tree["operating_points"]
+    best = np.interp(points["false_alarm"], curve["false_alarm"], curve["power"])
+    lda, knn = best - points["power"].values
+    assert -1e-3 < lda < 0.01 < knn
+
+
+def test_tables_are_exported(folder, capsys):
+    assert command("export", folder, "--format", "csv", "--table", "problem") == 0
+    assert capsys.readouterr().out == "true class,prior,a,b\na,0.5,0,1\nb,0.5,9,0\n"
+    assert command("export", folder, "--format", "latex") == 0
+    assert capsys.readouterr().out.count(r"\begin{table}") == len(bs.Report(folder).tables)
+    assert command("export", folder, "--table", "orakle") == 2
+
+
+def test_the_index_links_each_report(folder):
+    html = index_page({"a #1": bs.load_results(folder)})
+    assert 'href="./a%20%231/report.html"' in html
+    assert "0.1586553" in words(html)
+
+
+def test_drawing_can_be_skipped_and_done_later(tmp_path):
+    bs.run(bs.Study(normals(2), simulation={"draws": 4000}), tmp_path, report=False)
+    assert not (tmp_path / "report.html").exists()
+    assert "Where the classes overlap" in bs.Report(tmp_path)._repr_html_()
+
+
+def test_a_model_with_no_density_gets_a_page():
+    def opaque(shift):
+        return pm.CustomDist.dist(shift, random=lambda mu, rng, size: rng.normal(mu, size=size))
+
+    population = bs.from_distributions({"a": opaque(0), "b": opaque(2)})
+    study = bs.Study(population, {"lda": bs.LDA()}, {"sizes": [30, 60], "replications": 3})
+    text = words(bs.Report(bs.run(study, workers=1)).html)
+    assert "not known" in text
+    assert "lda has the least expected cost" in text
+
+
+@pytest.fixture(scope="module")
+def crowded():
+    means = np.random.default_rng(0).normal(size=(10, 100)) / 4
+    names = [*NAMES, *"vwxyz"]
+    study = bs.Study(
+        bs.from_distributions(
+            {n: {"측정 $": pm.Normal.dist(m)} for n, m in zip(names, means, strict=True)}
+        ),
+        {name: bs.LDA() for name in NAMES[1:3]},
+        {"sizes": [300, 600], "replications": 2, "draws": 2048},
+        simulation={"draws": 10_000},
+        analysis=EVERY_ANALYSIS | {"features": ["측정 $[0]", "측정 $[99]"]},
+        name=NAMES[2],
+    )
+    return bs.Report(bs.run(study, workers=1)).html
+
+
+def test_names_stay_text(crowded):
+    assert "<script" not in crowded
+    assert all(name in words(crowded) for name in NAMES)
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+def test_a_crowded_page_is_legible_on_a_desktop_and_a_phone(crowded, tmp_path):
+    for layout in layouts(crowded, tmp_path):
+        assert layout["figures"] >= 12
+        assert layout["faults"] == []
