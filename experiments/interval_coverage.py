@@ -1,4 +1,4 @@
-"""How often 95% intervals hold the true ECM: `python experiments/coverage.py [SEEDS]`.
+"""How often 95% intervals hold the true ECM: `python experiments/interval_coverage.py [SEEDS]`.
 
 The truth is the analytic value, of the model itself or of its closed-form marginal.
 """
