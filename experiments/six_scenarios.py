@@ -62,8 +62,9 @@ def table(replications=300):
         training = bs.Training([n], replications, balanced=True, calibration=False)
         tree = bs.run(bs.Study(population, CLASSIFIERS, training, simulation={"draws": 20_000}))
         regret = tree["performance"].sel(quantity="regret", n_train=n)
-        best = bs.bayes_error(population, rng=0).value
-        rows[name] = {"n": n, "Bayes error": best, "true": true, **regret["value"].to_pandas()}
+        best = bs.bayes_error(population, rng=0)
+        rows[name] = {"n": n, "Bayes error": best.value, "error": best.error, "true": true}
+        rows[name] |= regret["value"].to_pandas().to_dict()
         rows[name] |= {
             "largest error": regret["error"].max().item(),
             "failed": int(regret["failed"].sum()),

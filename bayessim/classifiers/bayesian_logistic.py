@@ -17,6 +17,7 @@ from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Floats, Ints, log
 
 _INTERCEPT_SCALE = 5.0
+_LEAST_CAPACITY = 32
 _VALUES_PER_CHUNK = 2**17
 
 
@@ -25,7 +26,7 @@ class BayesianLogistic(Classifier):
 
     For any two classes, each slope of the log odds has the prior N(0, `prior_scale`²) and the
     intercept N(0, 5²). `divergences_` counts NUTS's divergent draws and `r_hat_` is the largest
-    R-hat. The model compiles once a process for each number of features and classes.
+    R-hat. The model compiles once a process; past 32 coefficients, once more for each doubling.
     """
 
     def __init__(
@@ -62,17 +63,19 @@ class BayesianLogistic(Classifier):
         predictive = partial(_Predictive, origin, scale * self.prior_scale)
         design, chosen = predictive(np.empty(0)).design(rows), np.eye(classes)[labels]
         settings = {name: int(getattr(self, name)) for name in ("draws", "tune", "chains")}
+        contrasts, size = _contrasts(classes), design.shape[1] * (classes - 1)
         with warnings.catch_warnings(action="ignore"):
-            model = _compiled(design.shape[1], classes).with_data(design=design, chosen=chosen)
+            model = _compiled(max(2 ** (size - 1).bit_length(), _LEAST_CAPACITY))
+            model = model.with_data(design=design, chosen=chosen, contrasts=contrasts)
             try:
                 trace = nutpie.sample(
                     model, **settings, seed=seed, cores=1, progress_bar=False, save_warmup=False
                 )
             except RuntimeError as error:
                 raise FitFailed(f"The sampler stopped: {error}") from None
-            draws = trace.posterior["weights"].values
+            draws = trace.posterior["weights"].values[..., :size]
             r_hat = array_stats.rhat(draws, chain_axis=0, draw_axis=1).max()
-        weights = draws.reshape(-1, *draws.shape[2:]) @ _contrasts(classes)
+        weights = draws.reshape(-1, design.shape[1], classes - 1) @ contrasts
         divergences = trace.sample_stats["diverging"].values.sum()
         scorer = predictive(np.ascontiguousarray(weights.transpose(2, 0, 1)))
         return scorer, {"divergences": divergences, "r_hat": r_hat}
@@ -101,19 +104,21 @@ class _Predictive:
 
 def _contrasts(classes: int) -> Floats:
     """(K - 1, K). Treats the classes alike, and gives each difference of two a variance of 1."""
-    return helmert(classes) / np.sqrt(2)
+    return np.ascontiguousarray(helmert(classes) / np.sqrt(2))
 
 
 @cache
-def _compiled(width: int, classes: int) -> Any:
+def _compiled(capacity: int) -> Any:
+    """nutpie fixes the number of weights when it compiles, so a smaller model leaves some idle."""
     import nutpie
     import pymc as pm
     import pytensor.tensor as pt
 
     with pm.Model(model=None) as model:
-        design = pm.Data("design", np.zeros((2, width)))
-        chosen = pm.Data("chosen", np.zeros((2, classes)))
-        weights = pm.Normal("weights", shape=(width, classes - 1))
-        logits = design @ (weights @ _contrasts(classes))
+        design, chosen = pm.Data("design", np.zeros((2, 2))), pm.Data("chosen", np.zeros((2, 2)))
+        contrasts = pm.Data("contrasts", _contrasts(2))
+        width, free = design.shape[1], contrasts.shape[0]
+        weights = pm.Normal("weights", shape=capacity)[: width * free].reshape((width, free))
+        logits = design @ (weights @ contrasts)
         pm.Potential("likelihood", (chosen * pt.special.log_softmax(logits, axis=1)).sum())
     return nutpie.compile_pymc_model(model, freeze_model=False)

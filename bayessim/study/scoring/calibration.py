@@ -28,13 +28,13 @@ def calibration(yardstick: Yardstick, fits: Fits, which: Ints, numbers: Ints) ->
                 infinite = (np.isneginf(scores) & (truth > 0)).any(axis=(0, 2))
                 np.maximum(scores, -1e30, out=scores)
             scores -= scores.max(axis=0)
-            cross = np.einsum("kmp,kp->m", scores, truth[:, 0] * mass)
+            cross = np.einsum("kmp,kp->mp", scores, truth[:, 0])
             chances = np.exp(scores, out=scores)
             total = chances.sum(axis=0)
             chances /= total
             chances -= truth
             brier = np.einsum("kmp,kmp->mp", chances, chances)
-            log_loss = ((np.log(total) - entropy[turn]) * mass).sum(axis=1) - cross
+            log_loss = ((np.log(total) - cross - entropy[turn]) * mass).sum(axis=1)
             if impossible:
                 log_loss[infinite] = np.inf
             values = (np.maximum(log_loss, 0), (brier * mass).sum(axis=1))

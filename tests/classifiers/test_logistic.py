@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+from scipy.special import expit, log_expit, softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import check_estimator
+
+import bayessim as bs
+from bayessim.classifiers.bayesian_logistic import _compiled
+
+
+def test_worked_example():
+    fitted = bs.Logistic().fit([[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1])
+    assert fitted.predict_proba([[1]])[0, 1] == pytest.approx(0.75, abs=1e-12)
+    assert fitted.separated_ is False
+
+
+def test_separation_is_flagged_and_the_rule_is_usable():
+    fitted = bs.Logistic().fit([[-2], [-1], [1], [2]], [0, 0, 1, 1])
+    assert fitted.separated_ is True
+    assert fitted.predict([[-0.01], [0.01]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_against_unpenalised_scikit_learn_even_with_redundant_columns(classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=300)
+    X = rng.normal(size=(300, 4)) + np.eye(4)[y]
+    true = LogisticRegression(alpha=0, solver="newton-cg", tol=1e-12).fit(X, y).predict_proba(X)
+    for rows in (X, np.c_[X, X[:, 0] - X[:, 1], np.full(300, 0.1)]):
+        np.testing.assert_allclose(bs.Logistic().fit(rows, y).predict_proba(rows), true, atol=1e-8)
+
+
+def separable(X, y, classes):
+    """Albert and Anderson's condition, by linear programming: no margin below 0, and some above."""
+    design, basis = np.c_[np.ones(len(X)), X], np.eye(classes)
+    margins = np.array(
+        [np.outer(basis[k] - e, x).ravel() for x, k in zip(design, y, strict=True) for e in basis]
+    )
+    return (
+        -linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun > 1e-6
+    )
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(0, 10**6), st.integers(2, 3), st.integers(4, 30), st.integers(1, 3), st.booleans()
+)
+def test_complete_and_partial_separation_match_a_linear_program(seed, classes, n, width, rounded):
+    y = np.arange(n) % classes
+    X = np.random.default_rng(seed).normal(size=(n, width)) + y[:, None]
+    X = X.round() if rounded else X
+    assert bs.Logistic().fit(X, y).separated_ == separable(X, y, classes)
+
+
+def test_the_bayesian_predictive_matches_quadrature_and_compiles_once():
+    x, y = np.array([-2, -1, -0.5, 0.3, 1, 2]), np.array([0, 0, 1, 0, 1, 1])
+    a, b = np.meshgrid(*[np.linspace(-15, 15, 301)] * 2)
+    logits = a[..., None] + b[..., None] * (np.append(x, 1.5) - x.mean()) / x.std()
+    prior = -((a / 5) ** 2 + (b / 2.5) ** 2) / 2
+    weights, chance = (
+        softmax(prior + log_expit(logits[..., :-1] * (2 * y - 1)).sum(-1)),
+        expit(logits[..., -1]),
+    )
+    mean = (weights * chance).sum()
+    error = np.sqrt((weights * (chance - mean) ** 2).sum() / 2000)  # a quarter of the draws count
+    fitted = bs.BayesianLogistic(draws=4000, random_state=1).fit(x[:, None], y)
+    assert abs(fitted.predict_proba([[1.5]])[0, 1] - mean) < 4 * error
+    assert fitted.divergences_ == 0
+    assert 0.99 < fitted.r_hat_ < 1.01
+    compilations = _compiled.cache_info().misses
+    again = [
+        bs.BayesianLogistic(random_state=2).fit(u * x[1:, None], y[1:]).predict_proba([[u]])
+        for u in (1, 1024)
+    ]
+    np.testing.assert_array_equal(*again)
+    bs.BayesianLogistic(draws=10).fit(np.c_[x, x**2], [0, 1, 2] * 2)
+    assert _compiled.cache_info().misses == compilations
+
+
+def test_bayesian_logistic_passes_scikit_learn_checks():
+    results = check_estimator(bs.BayesianLogistic(draws=20, tune=50), on_fail=None, on_skip=None)
+    assert [r["check_name"] for r in results if r["status"] == "failed"] == []
