@@ -22,9 +22,12 @@ def summary(
 
 def show(tree: Any, json: bool) -> None:
     from bayessim.report.rows import tidy_rows
-    from bayessim.report.terminal import screen
+    from bayessim.report.terminal import fit_lines, screen
+    from bayessim.study.layout import cells
 
     print_json(tidy_rows(tree)) if json else print(screen(tree), flush=True)
+    if json and "fit" in tree.children:
+        say("\n".join(fit_lines([(values, groups, []) for values, groups in cells(tree)])))
 
 
 def finish(tree: Any) -> None:

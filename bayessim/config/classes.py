@@ -3,6 +3,7 @@
 from typing import Any
 
 from bayessim.config.distributions import distribution
+from bayessim.config.evidence import with_evidence
 from bayessim.core import InputError, Population
 from bayessim.core.checks import Key, number
 from bayessim.core.limits import check_limit
@@ -12,14 +13,19 @@ from bayessim.models import from_distributions
 _CLASS = "{prior: 0.3, features: {marker: {dist: Normal, mu: 1, sigma: 1}}}"
 
 
-def population(section: Any, levels: Any = None) -> Population:
+def population(section: Any, levels: Any = None, evidence: Any = None) -> Population:
     classes = mapping(section, ("classes",), f"{{healthy: {_CLASS}, ...}}")
     check_limit("classes", len(classes), ("classes",))
     for name, given in classes.items():
         key = ("classes", name)
-        check_keys(mapping(given, key, _CLASS), ("prior", "features"), key, ["features"])
+        check_keys(
+            mapping(given, key, _CLASS), ("prior", "features"), key, ["features"] * (not evidence)
+        )
     priors = _priors({name: given["prior"] for name, given in classes.items() if "prior" in given})
-    features = {c: _features(g["features"], ("classes", c, "features")) for c, g in classes.items()}
+    written = {name: given.get("features") or {} for name, given in classes.items()}
+    if evidence:
+        written = with_evidence(written, priors or None, evidence)
+    features = {c: _features(each, ("classes", c, "features")) for c, each in written.items()}
     named = mapping(levels or {}, ("levels",), "{colour: [red, green]}")
     levels = {feature: names(each, ("levels", feature)) for feature, each in named.items()}
     with under(("classes",)):

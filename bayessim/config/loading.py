@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bayessim.config import classes, classifiers, document
+from bayessim.config import classes, classifiers, data, document
 from bayessim.config.model_file import ModelFiles
 from bayessim.config.placeholders import placeholders, varying
 from bayessim.config.solving import with_solved_axis
@@ -15,7 +15,8 @@ from bayessim.core.sections import check_keys, mapping, text, under
 from bayessim.study.design import Study
 
 _SOURCES = ("classes", "model", "data")
-_PROBLEM = (*_SOURCES, "levels", "costs")
+_POPULATION = (*_SOURCES, "levels", "evidence")
+_PROBLEM = (*_POPULATION, "costs")
 _SETTINGS = ("classifiers", "training", "simulation", "sample_size", "analysis", "seed")
 _KEYS = (*_PROBLEM, *_SETTINGS, "sweep", "name", "description")
 
@@ -86,9 +87,13 @@ def _population(models: ModelFiles, sections: dict[str, Any]) -> Population:
         has = " and ".join(found) or "no population"
         raise InputError(f"This has {has}; give one of classes, model and data.", (*found[1:2],))
     if "classes" in sections:
-        return classes.population(sections["classes"], sections.get("levels"))
-    if "levels" in sections:
-        raise InputError("levels goes with classes alone; remove it.", ("levels",))
+        return classes.population(
+            sections["classes"], sections.get("levels"), sections.get("evidence")
+        )
+    for key in sections.keys() & {"levels", "evidence"}:
+        raise InputError(f"{key} goes with classes alone; remove it.", (key,))
+    if "data" in sections:
+        return data.population(sections["data"], models)
     return models.population(sections["model"])
 
 
@@ -96,7 +101,7 @@ def _training_sections(config: dict[str, Any]) -> dict[str, Any]:
     """Training under other priors also depends on the deployed population, and on its axes."""
     training = config.get("training")
     source = training.get("population") if isinstance(training, dict) else None
-    needed = (*_SOURCES, "levels") if isinstance(source, dict) and "priors" in source else ()
+    needed = _POPULATION if isinstance(source, dict) and "priors" in source else ()
     return {key: config[key] for key in ("training", *needed) if key in config}
 
 
@@ -105,7 +110,7 @@ def _training(models: ModelFiles, sections: dict[str, Any]) -> Any:
     if not isinstance(training, dict) or training.get("population") is None:
         return training
     source = mapping(training["population"], key, "{priors: {healthy: 0.5, sick: 0.5}}")
-    check_keys(source, ["priors"] if "priors" in source else [*_SOURCES, "levels", "priors"], key)
+    check_keys(source, ["priors"] if "priors" in source else [*_POPULATION, "priors"], key)
     with under(key):
         population = _population(models, sections if "priors" in source else source)
         if "priors" in source:

@@ -14,31 +14,35 @@ from bayessim.core.sections import check_arguments, check_keys, mapping, names, 
 from bayessim.models import from_model
 
 _KEY = ("model",)
+_BUILDING = ("file", "function", "args")
 
 
 class ModelFiles:
     """Builds the models of one config, and runs each file once however large the sweep."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._contents: dict[Path, dict[str, Any]] = {}
 
     def population(self, section: Any) -> Population:
-        section = mapping(section, _KEY, "{file: model.py, function: build, label: y}")
-        known = ("file", "function", "args", "label", "features", "classes")
-        check_keys(section, known, _KEY, required=["file"])
-        path = existing_file(self._folder, section["file"], (*_KEY, "file"))
-        function = self._function(path, text(section.get("function", "build"), (*_KEY, "function")))
-        arguments = mapping(section.get("args") or {}, (*_KEY, "args"), "{noise: 1}")
-        check_arguments(function, arguments, (*_KEY, "args"))
-        with _faults_in(path):
-            model = function(**arguments)
+        model = self.built(section, "label", "features", "classes")
         if isinstance(model, Population):
-            check_keys(section, known[:3], _KEY)
+            check_keys(section, _BUILDING, _KEY)
             return model
         lists = {k: names(section[k], (*_KEY, k)) for k in ("features", "classes") if k in section}
         with under(_KEY):
             return from_model(model, text(section.get("label", "y"), (*_KEY, "label")), **lists)
+
+    def built(self, section: Any, *other_keys: str) -> Any:
+        """What the section's function returns."""
+        section = mapping(section, _KEY, "{file: model.py, function: build}")
+        check_keys(section, (*_BUILDING, *other_keys), _KEY, required=["file"])
+        path = existing_file(self.folder, section["file"], (*_KEY, "file"))
+        function = self._function(path, text(section.get("function", "build"), (*_KEY, "function")))
+        arguments = mapping(section.get("args") or {}, (*_KEY, "args"), "{noise: 1}")
+        check_arguments(function, arguments, (*_KEY, "args"))
+        with _faults_in(path):
+            return function(**arguments)
 
     def _function(self, path: Path, name: str) -> Any:
         if path not in self._contents:

@@ -63,7 +63,18 @@ def cell_rows(groups: Groups) -> Iterator[Row]:
     for at in records(groups.get("thresholds"), "value"):
         if not math.isnan(at["value"]):
             yield _row(at | {"quantity": "threshold", "error": math.nan}, "bayes", "analytic")
+    yield from _fit_rows(groups)
     yield from _classifier_rows(groups)
+
+
+def _fit_rows(groups: Groups) -> Iterator[Row]:
+    """For a population fitted to data: posterior means, with the deviation as the error."""
+    for name, draws in groups["posterior"].items() if "fit" in groups else ():
+        at = {"quantity": f"posterior_{name}", "value": draws.mean().item()}
+        low, high = draws.quantile([0.025, 0.975]).values.tolist()
+        ends = {"interval_low": low, "interval_high": high}
+        passed = {"fit_passed": int(groups["fit"]["passed"])}
+        yield _row(at | {"error": draws.std().item()}, "bayes", "posterior") | ends | passed
 
 
 def _classifier_rows(groups: Groups) -> Iterator[Row]:

@@ -36,6 +36,7 @@ def screen(tree: xr.DataTree) -> str:
         classifier_lines(found),
         _findings(found),
         _arviz(*found[0][:2]),
+        fit_lines(found),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -129,6 +130,15 @@ def _findings(found: Cells) -> list[str]:
     return [printable(f"At {cell_name(values)}:")] * bool(values and lines) + lines
 
 
+def fit_lines(found: Cells) -> list[str]:
+    """For a population fitted to data: what was done to the table, and each cell's check."""
+    fits = [(values, groups["fit"]) for values, groups, _ in found if "fit" in groups]
+    notes = dict.fromkeys(fit["notes"].item() for _, fit in fits)
+    checks = [f"At {cell_name(at)}: " * bool(at) + fit["message"].item() for at, fit in fits]
+    said = [*(("Data", note) for note in notes), *(("Fit", check) for check in checks)]
+    return [line for label, words in said for line in labelled(label, words, 12)]
+
+
 def _arviz(values: dict[str, Any], groups: Groups) -> list[str]:
     if "posterior" not in groups:
         return []
@@ -147,6 +157,7 @@ def arviz_summary(values: dict[str, Any], groups: Groups) -> tuple[str, Grid]:
         ends = (supported_digits(end, sd) for end in (low, high))
         shown = (f"{sd:.2g}", *ends, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.2f}", f"{error:.2g}")
         lines.append([name, supported_digits(mean, error), *shown])
-    shape = f"{draws.sizes['chain']} chains of {draws.sizes['draw']} batches of counted draws"
+    kind = "posterior draws" if "fit" in groups else "batches of counted draws"
+    shape = f"{draws.sizes['chain']} chains of {draws.sizes['draw']} {kind}"
     where = f", at {cell_name(values)}" if values else ""
     return f"ArviZ summary ({shape}{where})", (["", *found.columns[:-1]], lines)

@@ -11,6 +11,7 @@ from bayessim import analysis
 from bayessim.study import layout
 from bayessim.study.design import Cell, Study
 from bayessim.study.figures import figure_task
+from bayessim.study.fit import fit_groups, is_fitted
 from bayessim.study.keys import seed_for, versions
 from bayessim.study.oracle import oracle_groups
 from bayessim.study.results import FORMAT_VERSION
@@ -62,6 +63,8 @@ def _direct_tasks(cell: Cell) -> list[Task]:
     problem = cell.problem
     seed = partial(seed_for, cell.seed, problem.population)
     tasks = [Task(oracle_groups, (problem, cell.simulation, seed("oracle")), threaded=True)]
+    if is_fitted(problem):
+        tasks.append(Task(fit_groups, (problem, seed("fit"))))
     if cell.analysis != analysis.Analysis():
         tasks.append(Task(analysis.groups, (problem, cell.analysis, seed("analysis"))))
     return tasks

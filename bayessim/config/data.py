@@ -1,0 +1,34 @@
+"""The `data` section: a population fitted to a table."""
+
+from typing import Any
+
+from bayessim.config.model_file import ModelFiles, existing_file
+from bayessim.core import Population
+from bayessim.core.sections import check_keys, mapping, names, text, under
+
+_KEY = ("data",)
+_READING = ("decimal", "encoding", "sheet")
+_FITTING = ("family", "components", "priors")
+
+
+def population(section: Any, models: ModelFiles) -> Population:
+    from bayessim.tables.fitting import from_data  # loads scikit-learn
+    from bayessim.tables.reading import read_table
+
+    section = mapping(section, _KEY, "{file: patients.csv, label: diagnosis, family: gaussian}")
+    known = ("file", "label", "features", "ignore", "categorical", "model", *_FITTING, *_READING)
+    check_keys(section, known, _KEY, required=["file", "label"])
+    given = {key: value for key, value in section.items() if value is not None}
+    path = existing_file(models.folder, section["file"], (*_KEY, "file"))
+    label = text(section["label"], (*_KEY, "label"))
+    features, ignore, categorical = (names(given.get(key, []), (*_KEY, key)) for key in known[2:5])
+    reading = {key: text(given[key], (*_KEY, key)) for key in _READING if key in given}
+    fitting = {key: given[key] for key in _FITTING if key in given}
+    with under(_KEY):
+        if "model" in given:
+            fitting["model"] = models.built(given["model"])
+        columns = [label, *features] if features else None
+        table = read_table(
+            path, categorical=[label, *categorical], columns=columns, ignore=ignore, **reading
+        )
+        return from_data(table, label, features=features or None, **fitting)

@@ -1,0 +1,128 @@
+"""Posterior draws of Gaussian groups that borrow strength from each other.
+
+Σ_g ~ inverse-Wishart(ν Σ₀, ν + b + 1) and μ_g ~ N(m, Σ_g / κ). Given m, Σ₀, κ and ν the posterior
+is conjugate; those four are learnt too. With fixed flat priors the noise in each group's estimates
+would pass for real differences between groups, and the Bayes error would come out too low.
+
+Columns come in B independent blocks of b: one block for full covariances, d for diagonal ones.
+Arrays are shaped (chains, groups, B, b, 1 or b).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayessim.numerics.arrays import Floats, Ints
+
+_RIDGE = 1e-8  # on standardised columns; it stops a group from collapsing onto tied rows
+# The spread 1 / √κ of the means, in deviations, has a half-Cauchy prior.
+_SPREADS = np.geomspace(1e-3, 1e4, 800)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    counts: Floats  # (chains, groups)
+    means: Floats
+    scatter: Floats
+
+    @classmethod
+    def of(cls, rows: Floats, groups: Ints, count: int, diagonal: bool) -> "Moments":
+        """From rows (n, d) and each chain's assignment of them to groups, (chains, n)."""
+        blocks = (rows.shape[1], 1) if diagonal else (1, rows.shape[1])
+        counts = np.array([np.bincount(own, minlength=count) for own in groups], dtype=float)
+        means = np.zeros((*counts.shape, *blocks, 1))
+        scatter = np.zeros((*counts.shape, *blocks, blocks[1]))
+        for at in zip(*np.nonzero(counts), strict=True):
+            members = rows[groups[at[0]] == at[1]].T.reshape(*blocks, -1)
+            means[at] = members.mean(axis=-1, keepdims=True)
+            centred = members - means[at]
+            scatter[at] = centred @ centred.mT
+        return cls(counts, means, scatter)
+
+
+class Sampler:
+    """Gibbs sweeps, each step an exact conditional draw, on standardised columns."""
+
+    def __init__(self, start: Moments, rng: np.random.Generator) -> None:
+        chains, _, blocks, width, _ = start.scatter.shape
+        self._rng, self._blocks, self._width = rng, blocks, width
+        self._centre = np.zeros((chains, 1, blocks, width, 1))
+        self._common = np.broadcast_to(np.eye(width), (chains, 1, blocks, width, width))
+        self._kappa = rng.lognormal(size=(chains, 1))
+        # Past several times a group's rows, ν changes nothing but slows the chain.
+        self._strengths = np.geomspace(1, 6 * start.counts.mean() + 1, 32)
+
+    def sweep(self, moments: Moments) -> tuple[Floats, Floats]:
+        """Means and covariances."""
+        rng, counts = self._rng, moments.counts
+        weights = _each(self._kappa * counts / (self._kappa + counts))
+        offsets = moments.means - self._centre
+        ridge = _RIDGE * _each(counts + 1) * np.eye(self._width)
+        scatter = moments.scatter + weights * offsets * offsets.mT + ridge
+        strength = self._strength(scatter, counts)
+        freedom = strength + self._width + 1
+        precisions = _wishart(freedom + counts, _each(strength) * self._common + scatter, rng)
+        pooled = precisions.sum(axis=1, keepdims=True)
+        self._common = _wishart(freedom * counts.shape[1], pooled, rng) / _each(strength)
+        certainty = _inverse((weights * precisions).sum(axis=1, keepdims=True))
+        pull = (weights * precisions @ moments.means).sum(axis=1, keepdims=True)
+        self._centre = _normal(certainty @ pull, certainty, rng)
+        self._kappa = self._closeness(moments, precisions)
+        total, covariances = _each(self._kappa + counts), _inverse(precisions)
+        means = (_each(self._kappa) * self._centre + _each(counts) * moments.means) / total
+        return _normal(means, covariances / total, rng), covariances
+
+    def _strength(self, scatter: Floats, counts: Floats) -> Floats:
+        """ν, with the groups' means and covariances integrated out."""
+        whiten = _inverse(_root(self._common))
+        white = whiten @ scatter @ whiten.mT
+        ratios = (np.linalg.eigvalsh(white) if self._width > 1 else white).reshape(
+            *counts.shape, -1
+        )
+        nu, n = self._strengths[:, None, None, None], counts[..., None]
+        freedom = nu + self._width + 1
+        halves = (freedom - np.arange(self._width)) / 2
+        gammas = self._blocks * (gammaln(halves + n / 2) - gammaln(halves)).sum(axis=(2, 3))
+        misfit = (freedom + n) * np.log1p(np.maximum(ratios, 0) / nu) + n * np.log(nu)
+        return self._pick(self._strengths, gammas - misfit.sum(axis=(2, 3)) / 2)
+
+    def _closeness(self, moments: Moments, precisions: Floats) -> Floats:
+        """κ, with the groups' means integrated out."""
+        offsets, counts = moments.means - self._centre, moments.counts
+        distances = (offsets.mT @ precisions @ offsets).sum(axis=(2, 3, 4))
+        variances = _SPREADS[:, None, None] ** 2 + 1 / np.maximum(counts, 1)
+        misfit = self._blocks * self._width * np.log(variances) + distances / variances
+        prior = np.log(_SPREADS / (1 + _SPREADS**2))[:, None]
+        return self._pick(_SPREADS**-2, prior - (misfit * (counts > 0)).sum(axis=2) / 2)
+
+    def _pick(self, grid: Floats, logs: Floats) -> Floats:
+        return grid[(logs + self._rng.gumbel(size=logs.shape)).argmax(axis=0), None]
+
+
+def _each(values: Floats) -> Floats:
+    return values[..., None, None, None]
+
+
+# LAPACK is called once a matrix, which is slow for thousands of size one.
+def _inverse(matrices: Floats) -> Floats:
+    return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
+
+
+def _root(matrices: Floats) -> Floats:
+    return np.sqrt(matrices) if matrices.shape[-1] == 1 else np.linalg.cholesky(matrices)
+
+
+def _normal(means: Floats, covariances: Floats, rng: np.random.Generator) -> Floats:
+    return means + _root(covariances) @ rng.standard_normal(means.shape)
+
+
+def _wishart(freedom: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
+    """Draws with the scale rate⁻¹, by Bartlett's decomposition."""
+    steps = np.arange(rate.shape[-1])
+    lower = np.tril(rng.standard_normal(rate.shape), -1)
+    lower[..., steps, steps] = np.sqrt(
+        rng.chisquare(freedom[..., None, None] - steps, rate.shape[:-1])
+    )
+    factor = _inverse(_root(rate)).mT @ lower
+    return factor @ factor.mT

@@ -1,0 +1,57 @@
+"""Estimates and intervals from held-out posteriors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayessim.core import Estimate
+from bayessim.montecarlo.intervals import estimate
+from bayessim.numerics.arrays import Floats, Ints
+from bayessim.tables.folds import Folds
+
+
+@dataclass(frozen=True, eq=False)
+class Best:
+    estimate: Estimate
+    expected: Floats  # (n,) min_a Σ_k p_k loss[k, a] for each row
+    paid: Floats  # (n,) what that action really cost
+    allowance: float  # how much more the learners might yet gain from more rows
+
+
+def least_loss_of(posteriors: Sequence[Floats], loss: Floats, labels: Ints, folds: Folds) -> Best:
+    """From the posteriors of learners given all the training rows, and given half of them.
+
+    The spread of the expected losses ignores that the posterior was itself fitted, so the error
+    is that of losses as they are paid: binomial, for zero-one costs.
+    """
+    full, half = posteriors
+    actions = (full @ loss).argmin(axis=1)
+    charges = loss.T[actions]
+    expected, paid = (full * charges).sum(axis=1), loss[labels, actions]
+    value = expected.mean()
+    variance = max((full * charges**2).sum(axis=1).mean() - value**2, 0)
+    found = _estimate("stack", value, math.sqrt(variance / folds.effective_rows), loss, folds)
+    # An excess over the truth that falls as 1 / rows equals the gain from the last doubling.
+    allowance = max((half @ loss).min(axis=1).mean() - value, 0)
+    low = max(min(found.interval[0] - allowance, paid.mean()), 0)
+    guessing = max(loss.mean(axis=1).max(), value)  # an action at random costs no more
+    high = min(max(found.interval[1], paid.mean()), guessing)
+    return Best(replace(found, interval=(low, high)), expected, paid, allowance)
+
+
+def observed(paid: Floats, loss: Floats, folds: Folds) -> Estimate:
+    return _estimate("held out", paid.mean(), folds.standard_error(paid), loss, folds)
+
+
+def gap_between(paid: Floats, best: Best, loss: Floats, folds: Folds) -> Estimate:
+    """Paired by row. No rule beats the Bayes rule, so a negative gap counts as none."""
+    excess = paid - best.expected
+    found = _estimate("held out", excess.mean(), folds.standard_error(excess), loss, folds)
+    return replace(found, interval=(found.interval[0], found.interval[1] + best.allowance))
+
+
+def _estimate(method: str, value: float, deviation: float, loss: Floats, folds: Folds) -> Estimate:
+    found = estimate(method, value, deviation, float(np.max(loss)) / folds.effective_rows)
+    return replace(found, interval=(found.interval[0], min(found.interval[1], loss.max())))
