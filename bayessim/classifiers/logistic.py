@@ -34,23 +34,26 @@ class Logistic(Classifier):
     def fit_many(self, samples: Samples) -> Fits:
         sets, _, width = samples.rows.shape
         check_limit("logistic coefficients", (width + 1) * (len(samples.classes) - 1))
-        origin, whitening = _whitening(samples)
+        origin, basis = _basis(samples)
         design = np.ones((sets, width + 1, samples.rows.shape[1]))
-        design[:, 1:] = whitening.mT @ (samples.rows - origin).mT
+        design[:, 1:] = basis.mT @ (samples.rows - origin).mT
         coefficients, separated, converged = _maximise(design, samples)
         coefficients = np.concatenate([np.zeros((sets, 1, width + 1)), coefficients], axis=1)
-        forms = Forms(origin[:, 0], coefficients[..., 0], coefficients[..., 1:] @ whitening.mT)
+        forms = Forms(origin[:, 0], coefficients[..., 0], coefficients[..., 1:] @ basis.mT)
         failures = np.where(converged, "", "The likelihood did not converge.").tolist()
         return Fits.of(samples, forms, failures, separated=separated)  # type: ignore[arg-type]
 
 
-def _whitening(samples: Samples) -> tuple[Floats, Floats]:
-    """Means, and maps (M, d, d) to uncorrelated features of variance 1; redundant ones map to 0."""
-    origin, scale = samples.standardisation()
-    standard = (samples.rows - origin) * scale
+def _basis(samples: Samples) -> tuple[Floats, Floats]:
+    """An origin, and maps (M, d, d) to standardised features; redundant directions map to 0."""
+    mean, scale = samples.standardisation()
+    standard = (samples.rows - mean) * scale
     variances, axes = np.linalg.eigh(standard.mT @ standard / standard.shape[1])
-    kept = variances > _RANK_TOLERANCE * variances[:, -1:]
-    return origin, scale.mT * axes * (kept / np.sqrt(np.where(kept, variances, 1)))[:, None]
+    kept = (variances > _RANK_TOLERANCE * variances[:, -1:])[:, None]
+    # A mean or a rotation would let one far outlier swamp the rows that decide the fit.
+    basis = np.where(kept.all(axis=2, keepdims=True), np.eye(len(scale.T)), axes * kept)
+    some = samples.rows[:, :: max(samples.rows.shape[1] // 16, 1)]
+    return np.sort(some, axis=1)[:, some.shape[1] // 2, None], scale.mT * basis
 
 
 def _maximise(design: Floats, samples: Samples) -> tuple[Floats, Bools, Bools]:
@@ -65,7 +68,8 @@ def _maximise(design: Floats, samples: Samples) -> tuple[Floats, Bools, Bools]:
         step, gain = _newton_step(design, targets, chances)
         change = step @ design
         done = gain < _LEAST_GAIN
-        separated[active[done]] = np.abs(change[done]).max(axis=(1, 2)) > _STILL_MOVING
+        moving = np.abs(change[done]) > _STILL_MOVING * (1 + np.abs(logits[done]) / 100)
+        separated[active[done]] = moving.any(axis=(1, 2))
         length, chances, likelihood = _line_search(logits, change, targets, likelihood)
         coefficients[active] += length * step
         logits += length * change
@@ -96,7 +100,7 @@ def _newton_step(design: Floats, targets: Floats, chances: Floats) -> tuple[Floa
         hessian[:, j, :, k] = hessian[:, k, :, j] = (design * weights[:, None]) @ design.mT
     flat = hessian.reshape(sets, free * width, -1)
     diagonal = np.einsum("mii->mi", flat)
-    diagonal += _RIDGE * diagonal.max(axis=1, keepdims=True) + 1e-100
+    diagonal += _RIDGE * diagonal + 1e-100
     step = np.linalg.solve(flat, gradient)
     return step.reshape(sets, free, width), np.abs((step * gradient).sum(axis=(1, 2)))
 

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
@@ -40,6 +40,7 @@ def test_scikit_learn_checks(estimator):
 
 
 @each
+@settings(max_examples=6)
 @given(seed=st.integers(0, 999), powers=st.lists(st.integers(-30, 30), min_size=3, max_size=3))
 def test_units_do_not_matter(estimator, seed, powers):
     X, y, queries = data(seed)

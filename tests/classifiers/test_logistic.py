@@ -33,6 +33,16 @@ def test_against_unpenalised_scikit_learn_even_with_redundant_columns(classes):
         np.testing.assert_allclose(bs.Logistic().fit(rows, y).predict_proba(rows), true, atol=1e-8)
 
 
+@pytest.mark.parametrize("far", [1e3, 1e6, 1e9])
+def test_an_outlier_on_its_own_side_changes_nothing(far):
+    y = np.arange(101) % 2
+    X = np.random.default_rng(0).normal(size=(101, 2)) + y[:, None]
+    X[-1, 0] = -far
+    fitted, without = bs.Logistic().fit(X, y), bs.Logistic().fit(X[:-1], y[:-1])
+    np.testing.assert_allclose(fitted.predict_proba(X), without.predict_proba(X), atol=1e-8)
+    assert not fitted.separated_
+
+
 def separable(X, y, classes):
     """Albert and Anderson's condition, by linear programming: no margin below 0, and some above."""
     design, basis = np.c_[np.ones(len(X)), X], np.eye(classes)

@@ -132,7 +132,6 @@ class Cut(ClassifierMixin, BaseEstimator):
         KNeighborsClassifier(100),
         LinearDiscriminantAnalysis(priors=[0.2, 0.8]),
         LogisticRegression(alpha=0, class_weight={"sick": 4, "well": 1}),
-        make_pipeline(StandardScaler(), SVC(kernel="linear", tol=1e-2)),
         Cut(),
     ],
     ids=lambda e: type(e).__name__,
@@ -141,6 +140,14 @@ def test_known_priors_move_every_classifier(estimator):
     problem = normals({"well": 0.95, "sick": 0.05})
     rule = bs.fit(estimator, *BALANCED, problem, known_priors=True, rng=0)
     assert rule.predict([2.472219 - 0.2, 2.472219 + 0.2]).tolist() == ["well", "sick"]
+
+
+def test_known_priors_weight_the_rows_of_a_classifier_without_probabilities():
+    (X, y), grid = BALANCED, np.linspace(0, 4, 400)[:, None]
+    estimator = make_pipeline(StandardScaler(), RidgeClassifier())
+    rule = bs.fit(estimator, X, y, normals({"well": 0.8, "sick": 0.2}), known_priors=True)
+    estimator.fit(X[:, None], y, ridgeclassifier__sample_weight=np.repeat([1.6, 0.4], 2000))
+    assert (rule.predict(grid) == estimator.predict(grid)).all()
 
 
 def test_priors_are_estimated_by_default_and_exact_when_known():

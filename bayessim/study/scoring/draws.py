@@ -61,10 +61,14 @@ def _block(problem: Problem, training: Training, n: int, seed: int) -> Samples:
     return Samples.of(problem.population, rows, labels, seed * _LARGEST_BLOCK + np.arange(size))
 
 
-def even_set(problem: Problem, training: Training, n: int, rng: np.random.Generator) -> Samples:
-    """One set of about n rows from Sobol points, which nears its limit sooner than random rows."""
+def large_set(
+    problem: Problem, training: Training, n: int, even: bool, rng: np.random.Generator
+) -> Samples:
+    """One set of about n rows. With `even` they are Sobol points, which bring a smooth fit to its
+    limit sooner, but would flatter one that looks at neighbouring rows.
+    """
     source = training.source(problem)
-    if not source.stratified:
+    if not (even and source.stratified):
         return _block(problem, training, n, int(rng.integers(_BLOCK_SEEDS)))[:1]
     counts = np.maximum(np.round(n * class_shares(source, training)), 2).astype(int).tolist()
     parts = []

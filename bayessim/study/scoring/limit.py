@@ -1,6 +1,7 @@
 """The regret that a classifier keeps however large its training set."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from bayessim.core import Estimate, Problem
 from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import cheapest
 from bayessim.study.keys import seed_for
-from bayessim.study.scoring.draws import class_shares, deployed_positions, even_set
+from bayessim.study.scoring.draws import class_shares, deployed_positions, large_set
 from bayessim.study.scoring.risks import on_points, true_risks
 from bayessim.study.scoring.yardstick import Yardstick, yardstick_for
 from bayessim.study.training import Training
@@ -33,75 +34,71 @@ def approximation(
 
     kNN's limit is known: k labels drawn from the posterior at the point itself. Any other
     classifier is fitted to large sets of two sizes, and its regret extrapolated in 1 / n. The
-    whole extrapolation counts towards the error, since a flexible model converges more slowly.
+    whole extrapolation counts towards the error, and for a flexible model, which converges more
+    slowly, so does the whole change between the two sizes.
     """
-    yardstick, rng = (
-        yardstick_for(problem, training, seed),
-        np.random.default_rng(seed_for(seed, problem.population, "limit")),
-    )
+    yardstick = yardstick_for(problem, training, seed)
     if yardstick.oracle is None:
         return None
-    if (
-        isinstance(estimator, KNN)
-        and (posterior := _learnt_posterior(yardstick, training)) is not None
-    ):
+    rng = np.random.default_rng(seed_for(seed, problem.population, "limit"))
+    posterior = _learnt_posterior(yardstick, training) if type(estimator) is KNN else None
+    if posterior is not None:
         return _neighbours_limit(yardstick, training, estimator, posterior, rng)
     estimator = estimator.in_the_limit() if isinstance(estimator, Classifier) else estimator
     try:
-        n = _large_size(problem, estimator, training, rng)
-        smaller, _ = _regret_at(n // _GROWTH, yardstick, estimator, training, rng)
-        larger, error = _regret_at(n, yardstick, estimator, training, rng)
+        return _LargeFits(yardstick, estimator, training, rng).extrapolated()
     except FitFailed:
         return None
-    step = max(smaller - larger, 0) / (_GROWTH - 1)
-    return _estimate(
-        max(larger - step, 0.0), math.hypot(error, abs(smaller - larger) / (_GROWTH - 1))
-    )
 
 
 def _estimate(value: float, error: float) -> Estimate:
     return Estimate(value, error, (max(value - 2 * error, 0.0), value + 2 * error), "simulate")
 
 
-def _fitted(
-    n: int, problem: Problem, estimator: Any, training: Training, rng: np.random.Generator
-) -> Fits:
-    fits = fit_samples(estimator, even_set(problem, training, n, rng), training.priors(problem))
-    if fits.failures[0]:
-        raise FitFailed(fits.failures[0])
-    return fits
+@dataclass(frozen=True, eq=False)
+class _LargeFits:
+    yardstick: Yardstick
+    estimator: Any
+    training: Training
+    rng: np.random.Generator
 
+    def extrapolated(self) -> Estimate:
+        problem, training = self.yardstick.problem, self.training
+        rarest = max(class_shares(training.source(problem), training).min(), 1e-9)
+        width = len(problem.population.columns)
+        affordable = _MOST_VALUES // width
+        enough = min(_GROWTH * 8 * (width + 1) / rarest, affordable)
+        n = max(_FEW_ROWS, _GROWTH * training.sizes[-1])
+        if smooth := self._is_smooth(n // _GROWTH):
+            n = int(max(n, enough, min(_MANY_ROWS, affordable)))
+        smaller, _ = self._regret(n // _GROWTH, smooth)
+        larger, error = self._regret(n, smooth)
+        step = (smaller - larger) / (_GROWTH - 1)
+        doubt = step if smooth else smaller - larger
+        return _estimate(max(larger - max(step, 0), 0.0), math.hypot(error, doubt))
 
-def _large_size(
-    problem: Problem, estimator: Any, training: Training, rng: np.random.Generator
-) -> int:
-    """Many rows for a classifier whose time grows in step with them, and fewer for the rest."""
-    rarest = class_shares(training.source(problem), training).min()
-    width = len(problem.population.columns)
-    needed = min(_GROWTH * 8 * (width + 1) / max(rarest, 1e-9), _MOST_VALUES / width)
-    few = int(max(_FEW_ROWS, _GROWTH * training.sizes[-1], needed))
-    kernel = isinstance(steps_of(estimator)[-1], SVC | NuSVC | KNN)
-    if kernel or not (
-        fits_in_batches(estimator)
-        or _fitted(few // _GROWTH, problem, estimator, training, rng).forms(ONLY)
-    ):
-        return few
-    return max(min(_MANY_ROWS, _MOST_VALUES // width), few)
+    def _is_smooth(self, n: int) -> bool:
+        """True for a model with few parameters, whose time grows in step with the rows."""
+        if isinstance(steps_of(self.estimator)[-1], SVC | NuSVC | KNN):
+            return False
+        return fits_in_batches(self.estimator) or self._fit(n, False).forms(ONLY) is not None
 
+    def _fit(self, n: int, even: bool) -> Fits:
+        problem = self.yardstick.problem
+        samples = large_set(problem, self.training, n, even, self.rng)
+        fits = fit_samples(self.estimator, samples, self.training.priors(problem))
+        if fits.failures[0]:
+            raise FitFailed(fits.failures[0])
+        return fits
 
-def _regret_at(
-    n: int, yardstick: Yardstick, estimator: Any, training: Training, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The mean over a few large sets, and its error."""
-    regrets, errors = [], []
-    for _ in range(_REPEATS):
-        fits, found = _fitted(n, yardstick.problem, estimator, training, rng), {}
-        for which, values in true_risks(yardstick, fits, ONLY):
-            found.update(values if len(which) else {})
-        regrets.append(found["regret"][0])
-        errors.append(found["scoring_error"][0])
-    error = math.hypot(np.std(regrets, ddof=1) / math.sqrt(_REPEATS), np.mean(errors))
-    return float(np.mean(regrets)), error
+    def _regret(self, n: int, even: bool) -> tuple[float, float]:
+        """The mean over a few sets, and its error."""
+        regrets, errors = np.empty((2, _REPEATS))
+        for i in range(_REPEATS):
+            for which, found in true_risks(self.yardstick, self._fit(n, even), ONLY):
+                if len(which) and "regret" in found:
+                    regrets[i], errors[i] = found["regret"][0], found["scoring_error"][0]
+        return float(regrets.mean()), math.hypot(regrets.std(ddof=1) / _REPEATS**0.5, errors.mean())
 
 
 def _learnt_posterior(yardstick: Yardstick, training: Training) -> Floats | None:
