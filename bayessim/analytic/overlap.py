@@ -50,7 +50,7 @@ class Overlap:
         ]
         cumulant = None
         if self.gaussians is not None:
-            forms = likelihood_ratio(diagonalise(self.gaussians, j, i), np.zeros(1))
+            forms = likelihood_ratio(diagonalise(self.gaussians, j, i), np.zeros(1), np.zeros(1))
             lam = np.zeros(1) if forms.lam is None else forms.lam[0, 0]
             cumulant = QuadraticForm(
                 lam, forms.beta[0, 0], forms.gamma[0, 0], forms.constant[0]

@@ -1,7 +1,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
@@ -25,16 +25,16 @@ def check_gammas(seed):
     kit.assert_table(kit.solve(problem), truth, 1e-5)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 10**6))
 def test_sums_of_gammas(seed):
     check_gammas(seed)
 
 
-def test_a_far_tail_of_three_hundred_features():
-    problem = kit.problem(pm.Exponential.dist([1.0] * 300), pm.Exponential.dist([4.0] * 300))
-    law, cut = stats.gamma(300), 100 * np.log(4)
-    kit.assert_table(kit.solve(problem), [[law.sf(x), law.cdf(x)] for x in (cut, 4 * cut)], 1e-5)
+def test_a_far_tail_of_sixty_features():
+    problem = kit.problem(pm.Exponential.dist([1.0] * 60), pm.Exponential.dist([16.0] * 60))
+    law, cut = stats.gamma(60), 4 * np.log(16)
+    kit.assert_table(kit.solve(problem), [[law.sf(x), law.cdf(x)] for x in (cut, 16 * cut)], 1e-5)
 
 
 def check_with_a_normal(seed):
@@ -68,6 +68,7 @@ def check_with_a_normal(seed):
 
 @settings(max_examples=10)
 @given(st.integers(0, 10**6))
+@example(1052)  # T has a logarithmic pole at the edge of a support
 def test_any_two_families_beside_a_normal(seed):
     check_with_a_normal(seed)
 

@@ -37,8 +37,8 @@ def test_eight_million_cells():
 
 
 def test_features_that_are_alike_merge_and_tails_do_not_underflow():
-    problem = kit.problem(pm.Bernoulli.dist([0.01] * 601), pm.Bernoulli.dist([0.99] * 601))
-    log_truth = np.logaddexp.reduce(stats.binom(601, 0.01).logpmf(np.arange(301, 602)))
+    problem = kit.problem(pm.Bernoulli.dist([2**-30] * 101), pm.Bernoulli.dist([1 - 2**-30] * 101))
+    log_truth = np.logaddexp.reduce(stats.binom(101, 2**-30).logpmf(np.arange(51, 102)))
     assert kit.solve(problem).tpm.log10 == pytest.approx(log_truth / np.log(10), abs=1e-10)
 
 

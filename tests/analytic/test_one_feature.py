@@ -1,7 +1,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -43,7 +43,9 @@ def check_random_problem(seed):
     assert risk.ecm.error <= 1e-9 * risk.ecm.value
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 10**6))
+@example(1020)  # rivals dip on both sides of a jump
 def test_random_families_priors_and_costs(seed):
     check_random_problem(seed)
 
@@ -160,6 +162,37 @@ def test_censoring_puts_masses_at_the_bounds():
     # Above zero the second class wins, as 0.75 φ(x - 1) > 0.25 φ(x); at zero 0.25 × 0.5 is more.
     risk = kit.solve(kit.problem(*classes, priors=[0.25, 0.75]))
     kit.assert_table(risk, [[0.5, 0.5], [stats.norm.cdf(-1), stats.norm.cdf(1)]], 1e-9)
+
+
+def test_a_part_that_is_only_an_atom():
+    classes = [pm.HurdleLogNormal.dist(psi=0.5, mu=mu, sigma=1) for mu in (0, 1)]
+    error = kit.solve(kit.problem(*classes)).tpm
+    assert abs(error.value - (0.25 + stats.norm.cdf(-0.5) / 2)) <= error.error < 1e-10
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "ends"),
+    [
+        (
+            lambda k: pm.SkewStudentT.dist(a=2 + k, b=2),
+            lambda k: stats.jf_skew_t(2 + k, 2),
+            (-9, 9),
+        ),
+        (
+            lambda k: pm.SkewNormal.dist(mu=k, sigma=1, alpha=3),
+            lambda k: stats.skewnorm(3, k),
+            (-3, 9),
+        ),
+        (
+            lambda k: pm.Gamma.dist(1e5 + 500 * k, 1),
+            lambda k: stats.gamma(1e5 + 500 * k),
+            (9e4, 1.1e5),
+        ),
+    ],
+)
+def test_densities_that_are_noisy_far_out_or_at_the_threshold(ours, theirs, ends):
+    truth = kit.line_truth([theirs(0), theirs(1)], [0.5, 0.5], ZERO_ONE, np.linspace(*ends, 99))
+    kit.assert_table(kit.solve(kit.problem(ours(0), ours(1))), truth, 1e-9, slack=1e-9)
 
 
 def test_a_count_is_never_mistaken_for_a_measurement():

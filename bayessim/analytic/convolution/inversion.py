@@ -79,7 +79,8 @@ def _refinements(
     """The scaled tail on ever finer lattices, and the most that it moved near the threshold."""
     before, size = _weights(terms, coarse, threshold, without_atoms), 2 * coarse.size
     while size <= _MOST_POINTS:
-        fine = replace(coarse, size=size)
+        # A longer period too, so that any mass which wraps round shows as a change.
+        fine = Lattice(coarse.tilt, 1.15 * coarse.period, size)
         now = _weights(terms, fine, threshold, without_atoms)
         offsets = np.linspace(-4, 4, 5) * coarse.period / coarse.size
         values = _invert(fine, now, offsets)

@@ -36,7 +36,7 @@ def shares(task: Task) -> list[Share]:
         if gaussians.is_mixture:
             lines += _as_lines(task, gaussians)
         else:
-            found.append(_of_forms(forms_of(gaussians, task.form, np.zeros((1, 1)))))
+            found.append(_of_forms(forms_of(gaussians, task.form, np.zeros((1, 2)))))
     alike: dict[bytes, list[Line]] = {}
     for line in lines:
         alike.setdefault(_signature(line, task.form), []).append(line)

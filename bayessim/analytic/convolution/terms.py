@@ -91,10 +91,11 @@ class Points:
         return float((sign * self._every[0]).max(initial=between))
 
     def trimmed(self, mass: float) -> Self:
-        masses = np.exp(self.nodes[1]).sum(axis=1)
-        order = np.argsort(self.nodes[0].mean(axis=1))
-        below, above = masses[order].cumsum(), masses[order[::-1]].cumsum()[::-1]
-        kept = order[np.minimum(below, above) >= mass / 2]
+        masses, live = np.exp(self.nodes[1]).sum(axis=1), self.nodes[1] > -np.inf
+        kept = live.any(axis=1)
+        for sign in (-1, 1):
+            order = np.argsort(np.where(live, sign * self.nodes[0], np.inf).min(axis=1))
+            kept[order[masses[order].cumsum() < mass / 2]] = False
         return replace(self, intervals=self.intervals[:, kept], nodes=self.nodes[:, kept])
 
     def spectra(self, lattice: Lattice) -> tuple[Spectrum, Spectrum]:

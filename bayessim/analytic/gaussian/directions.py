@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bayessim.analytic.gaussian.whitening import whitener
+from bayessim.analytic.gaussian.whitening import multiples, whitener
 from bayessim.analytic.scores import Scores
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import EPS, Floats, Ints
@@ -98,10 +98,8 @@ def view(gaussians: Gaussians, form: Scores | None, radius: bool = False) -> Vie
 
 
 def _proportional(covariances: Floats) -> bool:
-    """Multiples of one matrix, and not all the same."""
-    flat = covariances.reshape(len(covariances), -1)
-    scales = flat[:, :1] / flat[0, 0]
-    return bool(np.ptp(scales) > 0) and np.allclose(flat, scales * flat[0], rtol=1e-13, atol=0)
+    scales = multiples(covariances)
+    return scales is not None and bool(np.ptp(scales) > _NO_DIRECTION)
 
 
 def _plane_and_radius(means: Floats) -> Floats:

@@ -9,7 +9,7 @@ from bayessim.analytic.gaussian.independent_scores import (
     independent_variances,
 )
 from bayessim.analytic.gaussian.mixing import mix
-from bayessim.analytic.gaussian.whitening import cholesky_factors, whitener
+from bayessim.analytic.gaussian.whitening import ALIKE, cholesky_factors, multiples, whitener
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import Gaussians
 from bayessim.numerics.arrays import EPS, Floats
@@ -63,7 +63,8 @@ def _normal_scores(task: Task, gaussians: Gaussians) -> tuple[Floats, Floats, fl
     """Means (M, C, K) of the scores without offsets, and their loadings on standard normals."""
     covariances = gaussians.covariances
     if task.form is None:
-        if gaussians.is_mixture or (covariances != covariances[0]).any():
+        scales = None if gaussians.is_mixture else multiples(covariances)
+        if scales is None or np.ptp(scales) > ALIKE:
             raise Inapplicable
         centres, rounding = gaussians.means - gaussians.means[0], 4 * EPS
         if gaussians.diagonal:

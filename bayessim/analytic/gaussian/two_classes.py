@@ -38,15 +38,14 @@ def two_classes(task: Task) -> Answer:
     gaussians = task.only_gaussians()
     if len(task.loss) != 2 or (task.form is None and gaussians.is_mixture):
         raise Inapplicable
-    offset = task.offsets[:, 1:] - task.offsets[:, :1]
-    forms, cut = forms_of(gaussians, task.form, offset), bands(task.loss)
+    forms, cut = forms_of(gaussians, task.form, task.offsets), bands(task.loss)
     if forms.lam is None:
         tails, detail = _normal_tails(forms, cut), "normal tails of a linear boundary"
     elif (
-        len(offset) * len(gaussians.owner) * (forms.lam.shape[-1] + 20)
+        len(task.offsets) * len(gaussians.owner) * (forms.lam.shape[-1] + 20)
         > _MOST_TERMS * task.patience
     ):
-        raise Declined(f"{len(offset):,} quadratic forms are too many to integrate")
+        raise Declined(f"{len(task.offsets):,} quadratic forms are too many to integrate")
     else:
         tails = _contour_tails(forms, forms.lam, cut, max(task.accuracy, ACCURACY) / 10)
         detail = "contour integral of a quadratic boundary"
@@ -57,15 +56,17 @@ def two_classes(task: Task) -> Answer:
     return Answer(values, errors, detail, ILL_CONDITIONED)
 
 
-def forms_of(gaussians: Gaussians, form: Scores | None, offset: Floats) -> Forms:
+def forms_of(gaussians: Gaussians, form: Scores | None, offsets: Floats) -> Forms:
+    offset = offsets[:, 1:] - offsets[:, :1]
+    slack = EPS * np.abs(offsets).sum(axis=1, keepdims=True) * (offset != 0)
     if form is None:
-        return likelihood_ratio(diagonalise(gaussians), offset)
-    return _score_difference(gaussians, form.on(gaussians.columns), offset)
+        return likelihood_ratio(diagonalise(gaussians), offset, slack)
+    return _score_difference(gaussians, form.on(gaussians.columns), offset, slack)
 
 
-def likelihood_ratio(pair: Pair, offset: Floats) -> Forms:
+def likelihood_ratio(pair: Pair, offset: Floats, slack: Floats) -> Forms:
     """T = offset + log f_1 / f_0, written so that no terms cancel however unlike the two are."""
-    half_square, slack = pair.shift**2 / 2, EPS * np.abs(offset)
+    half_square = pair.shift**2 / 2
     if not pair.excess.any():
         total = half_square.sum()
         beta, gamma = np.array([[[total], [total]], [[-total], [total]]])[:, None]
@@ -76,7 +77,7 @@ def likelihood_ratio(pair: Pair, offset: Floats) -> Forms:
     return Forms(lam, beta, gamma, offset - pair.log_variances.sum() / 2, slack, pair.rounding)
 
 
-def _score_difference(gaussians: Gaussians, form: Scores, offset: Floats) -> Forms:
+def _score_difference(gaussians: Gaussians, form: Scores, offset: Floats, slack: Floats) -> Forms:
     """T = offset + score_1 - score_0, about each component's mean and in its own axes."""
     linear = (form.linear[:, 1] - form.linear[:, 0])[:, None]
     centre = gaussians.means - form.origin[:, None]
@@ -87,7 +88,7 @@ def _score_difference(gaussians: Gaussians, form: Scores, offset: Floats) -> For
         lam = curve[:, None]
     slope = linear + 2 * bend
     constant = offset + ((linear + bend) * centre).sum(axis=-1)
-    size = np.abs(offset) + ((np.abs(linear) + np.abs(bend)) * np.abs(centre)).sum(axis=-1)
+    size = ((np.abs(linear) + np.abs(bend)) * np.abs(centre)).sum(axis=-1)
     rounding = 4 * EPS
     if gaussians.diagonal and (lam is None or form.separable):
         beta = slope**2 * gaussians.covariances / 2
@@ -101,7 +102,7 @@ def _score_difference(gaussians: Gaussians, form: Scores, offset: Floats) -> For
             lam[np.abs(lam) < 4 * EPS * np.abs(lam).max(axis=-1, keepdims=True)] = 0
             slope = (slope[..., None, :] @ axes)[..., 0, :]
         beta = slope**2 / 2
-    return Forms(lam, beta, np.zeros((1, 1, 1)), constant, 4 * EPS * size, rounding)
+    return Forms(lam, beta, np.zeros((1, 1, 1)), constant, slack + 4 * EPS * size, rounding)
 
 
 def _normal_tails(forms: Forms, cut: Bands) -> Tails:

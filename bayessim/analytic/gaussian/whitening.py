@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import EPS, Floats
 
+ALIKE = 32 * EPS
 # Past this ratio of variances, eigenvalues of a difference lose the small ones.
 _WIDE_RATIO = 1e3
 
@@ -23,6 +24,15 @@ def whitener(covariance: Floats) -> tuple[Floats, float]:
     inverse = lapack.dtrtri(factor, lower=1)[0]
     inflation = (inverse * inverse).sum(axis=0) @ covariance.diagonal()
     return inverse, 2 * EPS * float(inflation)
+
+
+def multiples(covariances: Floats) -> Floats | None:
+    """Each covariance as a multiple (C,) of the first, if to rounding that is what they are."""
+    first = covariances[0]
+    size = first if first.ndim == 1 else np.sqrt(np.outer(first.diagonal(), first.diagonal()))
+    scales = covariances.reshape(len(covariances), -1)[:, 0] / first.flat[0]
+    pairs = zip(covariances, scales, strict=True)
+    return scales if all((np.abs(c / s - first) <= ALIKE * size).all() for c, s in pairs) else None
 
 
 def cholesky_factors(gaussians: Gaussians) -> tuple[Floats, float]:

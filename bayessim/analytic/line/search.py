@@ -64,11 +64,7 @@ class Search:
             done = self._settled(points, look, action, row, i)
             found.append(self._cuts(points, action, rules, row[done], i[done]))
             changes[row[done], i[done]] = False
-            # A dip spans two gaps, and a change within it would otherwise be followed twice.
-            changes[:, 1:] &= ~dips
-            changes[:, :-1] &= ~dips
-            row, i = np.hstack([np.nonzero(changes), np.nonzero(dips)])
-            last = i + 1 + (np.arange(len(i)) >= changes.sum())
+            row, i, last = _brackets(changes, dips)
             if not len(row):
                 return Regions.tidy(*map(np.concatenate, zip(*found, strict=True)))
             count = 129 if len(row) < 32 else 17
@@ -137,6 +133,16 @@ class Search:
         dips &= (inner > 100 * look.noise[:, 1:-1, None]) & look.possible[:, 1:-1, None]
         smallest = 2 if self.integer else 8 * np.spacing(np.abs(points[:, 1:-1]))
         return dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > smallest)
+
+
+def _brackets(changes: Bools, dips: Bools) -> tuple[Ints, Ints, Ints]:
+    """Row, first and last point of each stretch to look at. Overlapping ones would multiply."""
+    near = np.pad(dips, [(0, 0), (2, 2)])
+    dipping = near[:, 1:] | near[:, :-1]  # by gap, with one more at each end
+    row, first = np.nonzero(dipping[:, 1:] & ~dipping[:, :-1])
+    last = np.nonzero(~dipping[:, 1:] & dipping[:, :-1])[1]
+    plain_row, plain = np.nonzero(changes & ~dipping[:, 1:-1])
+    return np.append(row, plain_row), np.append(first, plain), np.append(last, plain + 1)
 
 
 def _collapsed(points: Floats, action: Ints, changes: Bools, rules: Ints) -> _Cuts:
