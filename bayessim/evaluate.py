@@ -61,13 +61,13 @@ def risk(
     if method in ("count", "simulate"):
         return _simulated(problem, rule, method, budget, rng, whole_number(batches, "batches"))
     try:
-        solution = _solve(problem, rule)
+        solution = _solve(problem, rule, patient=method == "analytic")
     except Declined as declined:
         if method == "analytic":
             raise
         fallback = "simulate" if problem.population.has_density else "count"
         result = _simulated(problem, rule, fallback, budget, rng)
-        return replace(result, detail=f"{result.detail}. {declined}")
+        return replace(result, detail=f"{result.detail}; not analytic, because {declined}")
     ecm = None if rule is problem.oracle else solution.table.total(problem.costs.matrix)
     regret = Estimate.exact(0.0) if ecm is None else _regret(problem, rule, ecm, budget, rng)
     return Risk(solution.table, problem.costs, "analytic", solution.detail, regret)
@@ -101,13 +101,13 @@ def _checked(rule: Any, problem: Problem) -> Rule:
     return rule
 
 
-def _solve(problem: Problem, rule: Rule) -> analytic.Solution:
+def _solve(problem: Problem, rule: Rule, patient: bool = False) -> analytic.Solution:
     population = problem.population
     if isinstance(rule, BayesRule):
         rule.population.require_density()
         if rule.population is not population:
             raise Declined("No analytic method scores the Bayes rule of another population.")
-    return analytic.solve(population, rule)
+    return analytic.solve(population, rule, patient=patient)
 
 
 def _simulated(

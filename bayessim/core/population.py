@@ -123,7 +123,7 @@ class Population(ABC):
             return self.sources[0].draw(n, rng)
         labels = self.draw_labels(n, rng)
         rows = np.empty((n, len(self.columns)))
-        for k in np.unique(labels):
+        for k in np.flatnonzero(np.bincount(labels)):
             members = np.flatnonzero(labels == k)
             rows[members] = self.draw_class(k, len(members), rng)
         return rows, labels

@@ -1,12 +1,13 @@
 """The density of one branch, with its continuous latents integrated out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pymc as pm
 
 from bayessim.core import NoDensity
 from bayessim.models import gaussians
@@ -17,7 +18,7 @@ from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import is_batched
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import Variable, independent_of, size_of
-from bayessim.models.scalars import cast, quantile_for
+from bayessim.models.scalars import cast, family_function, quantile_for
 from bayessim.numerics.arrays import Floats, log_sum
 from bayessim.numerics.sobol import sobol_normals
 
@@ -53,11 +54,12 @@ class BranchDensity:
     log_weights: Floats
     error: float = 0.0  # in total variation
     sampled: bool = False
+    direct: Callable[[Floats], Floats] | None = None  # for a lone primitive scalar
 
     @cached_property
     def mixture(self) -> gaussians.Mixture | None:
         outputs = self.branch.outputs
-        if self.branch.terms:
+        if self.branch.terms or self.direct:
             return None
         if not self.latents:
             return gaussians.read(outputs)
@@ -76,7 +78,14 @@ class BranchDensity:
         if self.mixture is not None:
             return self.mixture.log_density(points), 0
         values, valid = _values(self.branch.outputs, points)
-        shared, count = self._programs[0](*values), points.shape[1]
+        if self.direct is not None:
+            logs, masses = _cleaned(self.direct(values[0])), int(valid is not None)
+        else:
+            logs, masses = self._summed(values, points.shape[1])
+        return (logs if valid is None else np.where(valid, logs, -np.inf)), masses
+
+    def _summed(self, values: list[Any], count: int) -> tuple[Floats, Any]:
+        shared = self._programs[0](*values)
         step = max(_CASES_PER_RUN // max(count, 1), 1)
         terms: list[Floats] = []
         for start in range(0, len(self.log_weights), step):
@@ -84,8 +93,7 @@ class BranchDensity:
             terms.extend(logs)
             if len(terms) >= _TERMS_PER_SUM:
                 terms = [log_sum(np.array(terms), axis=0)]
-        total = terms[0] if len(terms) == 1 else log_sum(np.array(terms), axis=0)
-        return (total if valid is None else np.where(valid, total, -np.inf)), masses
+        return terms[0] if len(terms) == 1 else log_sum(np.array(terms), axis=0), masses
 
     def _at_nodes(self, shared: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
         weights, (first, rest) = self.log_weights[which], self._programs
@@ -96,9 +104,7 @@ class BranchDensity:
             pairs = zip(shared, first.outputs, strict=True)
             shared = [np.tile(v, len(weights)) if is_batched(v, of) else v for v, of in pairs]
         logs, masses = rest(*shared, *nodes)
-        # NaN comes from a parameter that this class makes invalid, +inf from rounding onto a pole.
-        logs = np.minimum(np.fmax(logs, -np.inf), 1e100)
-        logs = np.broadcast_to(logs, len(weights) * count).reshape(len(weights), count)
+        logs = np.broadcast_to(_cleaned(logs), len(weights) * count).reshape(len(weights), count)
         return logs + weights[:, None], masses[:count] if np.ndim(masses) else int(masses)
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
@@ -114,6 +120,9 @@ def density_of(branch: Branch) -> BranchDensity:
     plain = BranchDensity(branch, [], None, [], np.zeros(1))
     if plain.mixture is not None:
         return plain
+    lone = len(branch.outputs) == 1 and not branch.terms
+    if lone and (direct := family_function(pm.logp, branch.outputs[0])):
+        return replace(plain, direct=direct)
     if (conditional := _conditionally_gaussian(branch)) is not None:
         return _integrated(conditional)
     try:
@@ -185,6 +194,11 @@ def _grid(dimension: int, reach: float, step: float) -> tuple[Floats, Floats]:
 def _node_values(program: Program, noise: Noise) -> list[Any]:
     values = zip(program(noise=noise), program.outputs, strict=True)
     return [program.with_cases(value, output, noise.count) for value, output in values]
+
+
+def _cleaned(logs: Floats) -> Floats:
+    """NaN comes from a parameter that a class makes invalid, and +inf from rounding onto a pole."""
+    return np.minimum(np.fmax(logs, -np.inf), 1e100)
 
 
 def _values(outputs: Sequence[Variable], points: Floats) -> tuple[list[Any], Any]:

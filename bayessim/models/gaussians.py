@@ -17,6 +17,7 @@ from bayessim.models.graph.variables import (
     draws_in,
     family,
     fixed_parameters,
+    is_plain,
     is_random,
     nearest_draws,
     scalar_op,
@@ -130,7 +131,8 @@ def read_given(
     Each latent's nodes lie along the last axis of its array.
     """
     bases = [_log_of(output) for output in outputs]
-    if not all(base.dtype == "float64" for base in bases):
+    visibly_not = any(is_plain(base) and family(base) not in _NORMALS for base in bases)
+    if visibly_not or not all(base.dtype == "float64" for base in bases):
         return None
     program = Program(bases, latents)
     if not _is_affine(program):

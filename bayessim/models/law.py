@@ -1,6 +1,6 @@
 """The distribution of a list of graph outputs, as a product of independent groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from bayessim.core import NoDensity
-from bayessim.models import gaussians
+from bayessim.models import gaussians, shipping
 from bayessim.models.branches import expand
 from bayessim.models.densities import BranchDensity, density_of
 from bayessim.models.graph.elements import element
@@ -116,8 +116,11 @@ class Group:
 class Law:
     """Points have one row for each element of the outputs, and one column a case."""
 
-    def __init__(self, outputs: Sequence[Variable]) -> None:
+    def __init__(self, outputs: Sequence[Variable], parent: "Law | None" = None) -> None:
+        """Groups that `parent` also has are not worked out again."""
         self.outputs = list(outputs)
+        self._elements: dict[Any, Variable | None] = parent._elements if parent else {}
+        self._known: dict[tuple[Variable, ...], Group] = parent._known if parent else {}
         edges = np.cumsum([0, *map(size_of, outputs)])
         self.width = int(edges[-1])
         self._starts = edges[:-1]
@@ -134,11 +137,22 @@ class Law:
         draws = draws_in(outputs)
         has_latents = len(draws) - len(components_in(draws)) > 1
         if has_latents and 1 < len(columns) <= _MOST_SPLIT and self.is_separable(outputs[0]):
-            return [Group([element(outputs[0], i)], columns[[i]]) for i in range(len(columns))]
-        return [Group(outputs, columns)]
+            return [self._group([self.element(outputs[0], i)], columns[[i]]) for i in range(len(columns))]
+        return [self._group(outputs, columns)]
+
+    def _group(self, outputs: list[Variable], columns: Ints) -> Group:
+        group = Group(outputs, columns)
+        first = self._known.setdefault(tuple(outputs), group)
+        vars(group).update(vars(first), columns=columns)
+        return group
+
+    def element(self, output: Variable, position: int) -> Variable | None:
+        if (output, position) not in self._elements:
+            self._elements[output, position] = element(output, position)
+        return self._elements[output, position]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Law, (self.outputs,)
+        return _unpickled, (self.outputs, shipping.registrations(self.outputs))
 
     @cached_property
     def program(self) -> Program:
@@ -174,39 +188,38 @@ class Law:
         logs, masses = zip(*(density(points[rows]) for rows, density in self._terms), strict=True)
         return sum(logs[1:], logs[0]), sum(masses)
 
-    def locate(self, column: int) -> tuple[Variable, int]:
-        """The output that holds a column, and the column's flat position in it."""
-        index = int(np.searchsorted(self._starts, column, side="right")) - 1
-        return self.outputs[index], int(column - self._starts[index])
-
-    def marginal(self, columns: Iterable[int]) -> "Law":
+    def marginal(self, columns: Sequence[int] | Ints) -> "Law":
         """The law of some columns, given in increasing order."""
-        wanted: dict[int, list[int]] = {}
-        for column in columns:
-            wanted.setdefault(int(column) - self.locate(column)[1], []).append(column)
+        kept = np.asarray(columns, dtype=int)
+        owners, cuts = np.unique(np.searchsorted(self._starts, kept, "right") - 1, return_index=True)
         parts = [
             part
-            for start, members in wanted.items()
-            for part in _parts(self.locate(start)[0], [int(m) - start for m in members], self)
+            for owner, members in zip(owners, np.split(kept, cuts[1:]), strict=True)
+            for part in _parts(self.outputs[owner], (members - self._starts[owner]).tolist(), self)
         ]
-        return Law(parts)
+        return Law(parts, self)
 
     def is_separable(self, output: Variable) -> bool:
         """Whether the elements of an output are independent of each other and of all else."""
-        return output in self._alone and element(output, 0) is not None
+        return output in self._alone and self.element(output, 0) is not None
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Law":
-        law = Law(self.outputs)
+        law = Law(self.outputs, self)
         law.groups = [group.with_latent_draws(count, rng) for group in self.groups]
         law.program, law._on_nodes = self.program, True
         return law
+
+
+def _unpickled(outputs: Sequence[Variable], registrations: shipping.Registrations) -> Law:
+    shipping.register(registrations)
+    return Law(outputs)
 
 
 def _parts(output: Variable, positions: list[int], law: Law) -> list[Variable]:
     if len(positions) == size_of(output):
         return [output]
     if law.is_separable(output):
-        return [element(output, position) for position in positions]
+        return [law.element(output, position) for position in positions]
     (part,) = fold([output.ravel()[np.array(positions)]])
     part.name = f"part of {output.name}"
     return [part]

@@ -1,12 +1,14 @@
 """Densities and inverse CDFs of single draws."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pytensor.graph import Constant
 from pytensor.tensor import TensorType
+from pytensor.tensor.random.type import RandomGeneratorType
 from scipy.special import ndtr
 
 from bayessim.models.graph.draws import Quantile
@@ -28,11 +30,15 @@ from bayessim.numerics.arrays import Floats
 
 _LARGEST_BELOW_ONE = 1 - 2.0**-53
 _MOST_TABLES = 512
+# PyMC looks at the values of their parameters while it builds the density.
+_NEEDS_CONSTANTS = ("CustomDist", "Interpolated", "TruncatedNormal")
 
 
 def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | None:
-    """`pm.logp`, `pm.logcdf` or `pm.icdf` of a scalar as a function of an array, if PyMC has it."""
-    value = TensorType("float64" if derive is pm.icdf else scalar.dtype, ())()
+    """`pm.logp` or `pm.logcdf` of a scalar as a function of an array, if PyMC has it."""
+    if (function := family_function(derive, scalar)) is not None:
+        return function
+    value = scalar.type()
     try:
         result = derive(scalar, value, warn_rvs=False)
     except NotImplementedError:
@@ -43,8 +49,34 @@ def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | N
     return lambda points: np.broadcast_to(program(cast(points, value))[0], np.shape(points))
 
 
+def family_function(derive: Any, draw: Variable) -> Callable[[Floats], Floats] | None:
+    """As `function_of`, for a primitive scalar with fixed parameters.
+
+    Parameters are inputs of the graph, so that a family's graph is derived only once.
+    """
+    parameters = None if draw.ndim else fixed_parameters(draw)
+    if parameters is None or family(draw).startswith(_NEEDS_CONSTANTS):
+        return None
+    shapes = tuple(parameter.shape for parameter in parameters)
+    if (program := _family_program(derive, draw.owner.op, shapes)) is None:
+        return None
+    values = [np.asarray(parameter, dtype=float) for parameter in parameters]
+    return lambda points: program(cast(points, draw), *values)[0]
+
+
+@lru_cache(maxsize=256)
+def _family_program(derive: Any, op: Any, shapes: tuple[tuple[int, ...], ...]) -> Program | None:
+    parameters = [TensorType("float64", shape)() for shape in shapes]
+    draw = op.make_node(RandomGeneratorType()(), None, *parameters).default_output()
+    value = draw.type()
+    try:
+        return Program([derive(draw, value, warn_rvs=False)], [value, *parameters])
+    except NotImplementedError:
+        return None
+
+
 def cast(values: Floats, variable: Variable) -> Any:
-    if variable.dtype.startswith("float"):
+    if variable.dtype.startswith("float") or values.dtype.kind != "f":
         return values
     return np.floor(np.clip(values, -(2.0**62), 2.0**62)).astype(variable.dtype)
 

@@ -1,11 +1,13 @@
 """Refusing invalid parameters, many of which PyMC would sample from without a word."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.logprob.utils import ParameterValueError
 from pytensor.graph import Constant
 from pytensor.scalar import Clip
 
@@ -20,6 +22,7 @@ from bayessim.models.graph.variables import (
     nodes_above,
     scalar_op,
 )
+from bayessim.models.scalars import family_function
 
 _TAKES_INFINITE_BOUNDS = ("TruncatedRV", "TruncatedNormalRV")
 
@@ -63,10 +66,14 @@ def _fault(draw: Variable) -> str:
     if has_covariance and ((fault := _covariance_fault(inputs[-1].data)) or kind == "MvNormalRV"):
         return fault
     try:
-        fold([pm.logp(draw, draw.type(), warn_rvs=False)])
-    except InputError as error:
+        if log_density := family_function(pm.logp, draw):
+            log_density(np.zeros(()))
+        else:
+            with warnings.catch_warnings(action="ignore"):
+                fold([pm.logp(draw, draw.type(), warn_rvs=False)])
+    except (InputError, ParameterValueError) as error:
         shown = ", ".join(_show(value) for value in fixed if np.size(value))
-        return f"{error}, but its parameters are {shown}"
+        return f"needs {str(error).removeprefix('needs ')}, but its parameters are {shown}"
     except NotImplementedError:
         pass
     return ""

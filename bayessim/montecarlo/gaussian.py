@@ -12,6 +12,7 @@ from bayessim.numerics.mixtures import GaussianMixture, transform, whitener
 _MOST_COMPONENTS = 48
 _LARGEST_ROTATED_DIAGONAL = 64
 _NEGLIGIBLE = 1e-11
+_NARROW = 0.2
 
 
 class Normal(NamedTuple):
@@ -65,6 +66,7 @@ class GaussianStratum:
     mixing: Floats  # (K + 1, normals): p_k f_k for each class, and then q
     features: Normal | None  # maps the normals to features, where a rule needs them
     logged: np.ndarray
+    smooth: bool  # no other normal is so narrow that these points could step over it
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats | None, Floats]:
         logs = np.array([density(normals) for density in self.densities])
@@ -95,12 +97,16 @@ def gaussian_strata(
         turned = [_along(axes, normal) for normal in seen]
         densities = [_density(normal) for normal in turned]
         features = Normal(own.mean, transform(own.factor, axes)) if axes is not None else own
-        width = len(turned[0].mean)
+        smooth = all(_narrowest(normal.factor) > _NARROW for normal in turned)
         stratum = GaussianStratum(
-            width, densities, mixing, features if keep_rows else None, found.logged
+            len(turned[0].mean), densities, mixing, features if keep_rows else None, found.logged, smooth
         )
         strata += [stratum] * times
     return strata
+
+
+def _narrowest(factor: Floats) -> float:
+    return float((factor if factor.ndim == 1 else np.linalg.svd(factor, compute_uv=False)).min())
 
 
 def _axes(seen: list[Normal], complete: bool) -> Floats | None:

@@ -23,7 +23,8 @@ def estimate(
     deviation² + step × d, as in Wilson's interval. `bias` bounds any systematic error.
     """
     tail = (1 + level) / 2
-    score = float(ndtri(tail) if replicates is None else stdtrit(replicates - 1, tail))
+    # Sobol replicates have heavier tails than normal ones, so their spread counts for half as many.
+    score = float(ndtri(tail) if replicates is None else stdtrit(replicates / 2, tail))
     half = score * math.hypot(deviation, score * step / 2) + score**2 * step / 2 + bias
     value = max(float(value), 0.0)
     error = math.hypot(deviation, step) + bias

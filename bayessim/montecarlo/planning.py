@@ -24,7 +24,7 @@ def plain_plan(problem: Problem, keep_rows: bool) -> Plan:
         return source_plan(population)
     normals = components(found)
     strata = gaussian_strata(found, population.priors, normals, [1] * len(normals), keep_rows)
-    return Plan(strata, "posterior-weighted Sobol points", smooth=True)
+    return Plan(strata, "posterior-weighted Sobol points", all(s.smooth for s in strata))
 
 
 def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator) -> Plan:
@@ -40,7 +40,7 @@ def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator)
         strata = gaussian_strata(
             found, population.priors, normals + tilts, copies, not posterior_rule
         )
-        return Plan(strata, f"{plan.name} with exponential tilting", True, bool(tilts), unseen)
+        return Plan(strata, f"{plan.name} with exponential tilting", all(s.smooth for s in strata), bool(tilts), unseen)
     # Where another rule errs is not known, so only the posterior's own errors can be sought.
     size = min(floor_power_of_two(draws / (32 * len(plan.strata))), _ADAPTING_POINTS[1])
     adaptable = size >= _ADAPTING_POINTS[0] and all(stratum.dimension for stratum in plan.strata)

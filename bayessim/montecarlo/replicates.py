@@ -56,7 +56,7 @@ class ReplicatedConfusion:
         totals = (self.joint * weights).sum(axis=(1, 2))
         deviation, step = float(_standard_error(totals)), (self.steps * weights).max()
         smooth = self.smooth is not None and np.array_equal(weights, self.smooth)
-        if smooth and deviation > 1e-13 * totals.mean():
+        if smooth and _spread_is_even(totals):
             step = 0.0
         bias = (self.bias * weights).sum() + 1e-15 * abs(totals.mean())
         return estimate("simulate", totals.mean(), deviation, step, level, len(totals), bias)
@@ -67,6 +67,12 @@ class ReplicatedConfusion:
         step, bias = (self.steps * costs).max(), (self.bias * costs).sum()
         deviation = float(_standard_error(totals))
         return estimate("simulate", totals.mean(), deviation, step, 0.95, len(totals), bias)
+
+
+def _spread_is_even(totals: Floats) -> bool:
+    """False when a few replicates make the spread, as they do if it rests on rare points."""
+    squares = np.square(totals / (totals.mean() or 1) - 1)
+    return bool(squares.mean() > 1e-26 and squares.max() < 0.35 * squares.sum())
 
 
 def _standard_error(samples: Floats) -> Floats:

@@ -15,6 +15,9 @@ _UNDERFLOW = 1e-280
 def least_loss(log_weights: Floats, loss: Floats) -> Ints:
     """argmin_a Σ_k exp(log_weights[i, k]) loss[k, a], for weights (n, K) and loss (K, A)."""
     by_class = np.ascontiguousarray(log_weights.T)
+    if (stakes := log_stakes(loss)) is not None:  # the highest score wins, with no exponentials
+        behind = -stakes[:, None] - by_class
+        return _first_within(behind, behind.min(axis=0) + TIE)
     excess = loss - loss.min(axis=1, keepdims=True)
     peak = by_class.max(axis=0)
     weights = by_class - np.where(np.isfinite(peak), peak, 0.0)
@@ -31,6 +34,19 @@ def cheapest(weights: Floats, loss: Floats) -> Ints:
     """As `least_loss`, for weights (K, n) that are not in logs."""
     expected = (loss - loss.min(axis=1, keepdims=True)).T @ weights
     return _first_within(expected, expected.min(axis=0) * (1 + TIE))
+
+
+def log_stakes(loss: Floats) -> Floats | None:
+    """What to add to each score so that the highest wins, if each class has one cost of error."""
+    classes = len(loss)
+    if loss.shape[1] < classes:
+        return None
+    regret = loss - loss.diagonal()[:, None]
+    stakes = regret[np.arange(classes), np.arange(classes) - 1]
+    even = regret[:, :classes] == stakes[:, None] * (1 - np.eye(classes))
+    if not (even.all() and (stakes > 0).all() and (regret[:, classes:] >= stakes[:, None]).all()):
+        return None
+    return np.log(stakes)
 
 
 def switches(loss: Floats, k: int, rival: int) -> Iterator[tuple[int, float]]:

@@ -1,6 +1,7 @@
 """Rebuild a graph with some variables given and everything that is not random worked out."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from bayessim.models.graph.variables import (
 )
 
 _CUT = "unthreaded"
+_tensor_type = lru_cache(maxsize=1024)(TensorType)
 _ALIASES = (ViewOp, DeepCopyOp, SpecifyShape)
 
 
@@ -82,7 +84,7 @@ def constant(like: Variable, value: Any) -> Variable:
     if not isinstance(like.type, TensorType):
         return like.type.make_constant(value)
     data = np.asarray(value, dtype=_wide(like.dtype))
-    return pt.TensorConstant(TensorType(data.dtype.name, data.shape), data)
+    return pt.TensorConstant(_tensor_type(data.dtype.name, data.shape), data)
 
 
 def _wide(dtype: str) -> str:
@@ -136,7 +138,7 @@ def _opens(node: Apply, random: bool, inline: bool) -> bool:
 def _widened(variable: Variable, sizes: Any = None) -> Variable:
     if not isinstance(variable.type, TensorType):
         return variable.type()
-    return TensorType(_wide(variable.dtype), variable.type.shape if sizes is None else sizes)()
+    return _tensor_type(_wide(variable.dtype), variable.type.shape if sizes is None else sizes)()
 
 
 def _with_static_shapes(node: Apply) -> list[Variable]:
@@ -151,6 +153,8 @@ def _shortcut(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
     scalar = scalar_op(out)
     if isinstance(op, _ALIASES) or isinstance(scalar, ps.Identity):
         return inputs[:1]
+    if family(out) == "Sum" and inputs[0].ndim == 0 and out.dtype == inputs[0].dtype:
+        return inputs  # CAR sums a scalar over axis 0
     if isinstance(op, Shape | Shape_i):
         sizes = inputs[0].type.shape
         return [constant(out, sizes if isinstance(op, Shape) else sizes[op.i])]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayessim.classifiers.fits import Fits
-from bayessim.numerics.arrays import Ints
+from bayessim.numerics.arrays import Floats, Ints
 from bayessim.study.scoring.risks import Found, chunks
 from bayessim.study.scoring.yardstick import Yardstick
 
@@ -18,25 +18,32 @@ def calibration(yardstick: Yardstick, fits: Fits, which: Ints, numbers: Ints) ->
     """
     columns, masses, posterior, entropy = yardstick.by_replicate
     turns = numbers[which] % len(columns)
-    for turn in np.unique(turns).tolist():
-        truth, mass = posterior[:, turn, None], masses[turn]
-        for chunk in chunks(which[turns == turn], columns[0].size + truth.size):
-            scores = fits.scores(columns[turn].T[None], chunk)
-            # The floor keeps 0 log 0 at 0, and any other multiple of log 0 recognisably infinite.
-            impossible = np.isneginf(scores.min())
-            if impossible:
-                infinite = (np.isneginf(scores) & (truth > 0)).any(axis=(0, 2))
-                np.maximum(scores, -1e30, out=scores)
-            scores -= scores.max(axis=0)
-            cross = np.einsum("kmp,kp->mp", scores, truth[:, 0])
-            chances = np.exp(scores, out=scores)
-            total = chances.sum(axis=0)
-            chances /= total
-            chances -= truth
-            brier = np.einsum("kmp,kmp->mp", chances, chances)
-            log_loss = ((np.log(total) - cross - entropy[turn]) * mass).sum(axis=1)
-            if impossible:
-                log_loss[infinite] = np.inf
-            values = (np.maximum(log_loss, 0), (brier * mass).sum(axis=1))
-            yield chunk, dict(zip(CALIBRATION, values, strict=True))
-    yield which, {"_turn": turns.astype(float) if len(columns) > 1 else numbers[which]}
+    for chunk in chunks(np.arange(len(which)), columns[0].size + posterior[:, 0].size):
+        own = turns[chunk]
+        scores = fits.scores(columns.take(own, axis=0).mT, which[chunk])
+        cross_entropy, brier = _losses(scores, posterior.take(own, axis=1))
+        mass = masses.take(own, axis=0)
+        log_loss = np.maximum((cross_entropy * mass).sum(axis=1) - entropy[own], 0)
+        yield (
+            which[chunk],
+            {"excess_log_loss": log_loss, "excess_brier": (brier * mass).sum(axis=1)},
+        )
+    yield which, {"_turn": turns if len(columns) > 1 else numbers[which]}
+
+
+def _losses(scores: Floats, truth: Floats) -> tuple[Floats, Floats]:
+    """-Σ_k τ_k log τ̂_k and Σ_k (τ̂_k - τ_k)², each (m, P), from arrays (K, m, P)."""
+    infinite = None
+    if np.isneginf(scores.min()):  # 0 log 0 is 0, and any other multiple of log 0 is infinite
+        infinite = (np.isneginf(scores) & (truth > 0)).any(axis=0)
+        np.maximum(scores, -1e300, out=scores)
+    scores -= scores.max(axis=0)
+    expected = np.einsum("kmp,kmp->mp", scores, truth)
+    chances = np.exp(scores, out=scores)
+    total = chances.sum(axis=0)
+    chances /= total
+    chances -= truth
+    cross_entropy = np.log(total) - expected
+    if infinite is not None:
+        cross_entropy[infinite] = np.inf
+    return cross_entropy, np.einsum("kmp,kmp->mp", chances, chances)

@@ -10,7 +10,7 @@ from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.forms import Forms
 from bayessim.core import Population
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.decision import least_loss
+from bayessim.numerics.decision import least_loss, log_stakes
 from bayessim.study.scoring.yardstick import Yardstick
 
 type Found = Iterator[tuple[Ints, dict[str, Floats]]]  # positions, and arrays of values at them
@@ -41,7 +41,7 @@ def true_risks(yardstick: Yardstick, fits: Fits, which: Ints) -> Found:
     solved, exact = _by_formula(yardstick, fits, which)
     # Against a simulated oracle, regret is better found on the points, where it is never negative.
     rest = np.setdiff1d(which, solved) if "regret" in exact or yardstick.oracle is None else which
-    for chunk in chunks(rest, yardstick.points.weights.size) if len(rest) else ():
+    for chunk in chunks(rest, yardstick.points.weights.size // 2) if len(rest) else ():
         scores = fits.scores(yardstick.points.rows[None], chunk)
         yield chunk, on_points(yardstick, decide(scores, fits.loss(yardstick.quantities["ecm"])))
     yield solved, exact
@@ -60,8 +60,8 @@ def decide(scores: Floats, loss: Floats) -> Ints:
 
 def on_points(yardstick: Yardstick, actions: Ints) -> dict[str, Floats]:
     """Each risk is the oracle's plus a difference, which is zero wherever the two rules agree."""
-    oracle, joint = yardstick.oracle, yardstick.joint(actions)
-    excess, overall = joint - yardstick.oracle_joint, joint.mean(axis=1)
+    oracle, excess = yardstick.oracle, np.ascontiguousarray(yardstick.excess(actions))
+    overall = np.maximum(excess.mean(axis=1) + yardstick.oracle_joint, 0)
     found = {"_confusion": overall / np.maximum(overall.sum(axis=2, keepdims=True), 1e-300)}
     for name, weights in yardstick.quantities.items():
         replicates = (excess * weights).reshape(*excess.shape[:2], -1).sum(axis=2)
@@ -119,10 +119,7 @@ def _is_quick(population: Population, forms: Forms, loss: Floats) -> bool:
         return False
     if len(gaussians.columns) <= 2 or (forms.quadratic is None and classes == 3):
         return True
-    # With one cost of error for each class, a linear rule just takes the highest score.
-    wrong = loss[:, :classes][~np.eye(classes, dtype=bool)].reshape(classes, -1)
-    even = not np.ptp(wrong, axis=1).any() and (loss[:, classes:] >= wrong[:, :1]).all()
-    return forms.quadratic is None and bool(even)
+    return forms.quadratic is None and log_stakes(loss) is not None
 
 
 def _from_tables(yardstick: Yardstick, tables: Floats, bounds: Floats) -> dict[str, Floats]:

@@ -18,6 +18,7 @@ from bayessim.study.training import Training
 # Sobol points weighted by the posterior match the precision of errors counted on 100,000 cases:
 # few in one or two dimensions, and many in more. Without a posterior, errors are counted.
 _FEW_DRAWS, _MANY_DRAWS, _LABELLED_DRAWS = 2**13, 2**15, 2**17
+_CALIBRATION_DRAWS = 2**12
 _FEWEST_PER_CLASS = 512
 _MOST_CELLS = 2**15
 _MOST_VALUES = 2**24
@@ -83,30 +84,38 @@ class Yardstick:
     def replicates(self) -> int:
         return int(self.points.replicate.max()) + 1
 
-    def joint(self, actions: Ints) -> Floats:
-        """Each replicate's P(class, action), shape (m, R, K, A), from actions (m, P)."""
-        shape = (self.replicates, len(self.problem.actions))
-        slots = self.points.replicate * shape[1] + actions
-        weights = self.points.weights.T
-        sums = [[np.bincount(row, w, math.prod(shape)) for w in weights] for row in slots]
-        return np.reshape(sums, (len(slots), -1, *shape)).swapaxes(1, 2) * self.replicates
+    def excess(self, actions: Ints) -> Floats:
+        """Each replicate's P(class, action) less the oracle's, (m, R, K, A), for actions (m, P)."""
+        oracle = self.points.oracle
+        if oracle is None:
+            return np.array([self._joint(slice(None), own) for own in actions])
+        differing = (np.flatnonzero(own != oracle) for own in actions)
+        pairs = zip(differing, actions, strict=True)
+        return np.array([self._joint(at, own) - self._joint(at, oracle) for at, own in pairs])
 
     @cached_property
     def oracle_joint(self) -> Floats | float:
-        """As `joint`, for the oracle; 0 where there is none."""
-        return 0.0 if self.points.oracle is None else self.joint(self.points.oracle[None])
+        """The oracle's P(class, action) on the points, (K, A); 0 where there is none."""
+        oracle = self.points.oracle
+        return 0.0 if oracle is None else self._joint(slice(None), oracle).mean(axis=0)
+
+    def _joint(self, at: Ints | slice, actions: Ints) -> Floats:
+        shape = (self.replicates, len(self.problem.actions))
+        slots = self.points.replicate[at] * shape[1] + actions[at]
+        sums = [np.bincount(slots, own[at], math.prod(shape)) for own in self.points.weights.T]
+        return np.reshape(sums, (-1, *shape)).swapaxes(0, 1) * self.replicates
 
     @cached_property
     def by_replicate(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Rows (R, d, P), masses (R, P), true posteriors (K, R, P) and their entropies (R, P)."""
-        points = self._drawn(_FEW_DRAWS)
+        """Rows (R, d, P), masses (R, P), true posteriors (K, R, P) and mean entropies (R,)."""
+        points = self._drawn(_CALIBRATION_DRAWS)
         order = np.argsort(points.replicate, kind="stable").reshape(points.replicate.max() + 1, -1)
         columns = np.ascontiguousarray(points.rows[order].mT)
         weights = np.ascontiguousarray(points.weights.T[:, order]) * len(order)
         masses = weights.sum(axis=0)
         posterior = np.divide(weights, masses, out=np.zeros(weights.shape), where=masses > 0)
         entropy = -(posterior * np.maximum(log(posterior), -1e300)).sum(axis=0)
-        return columns, masses, posterior, entropy
+        return columns, masses, posterior, (entropy * masses).sum(axis=1)
 
 
 def yardstick_for(problem: Problem, training: Training, seed: int) -> Yardstick:

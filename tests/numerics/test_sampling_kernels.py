@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from bayessim.numerics import normals, quantiles, sobol
+from bayessim.numerics.mixtures import GaussianMixture
+
+
+def test_normal_quantiles_in_the_centre_and_both_tails():
+    edges = 2 ** np.arange(normals.BITS)
+    random = np.random.default_rng(1).integers(2**normals.BITS, size=10**4)
+    digits = np.concatenate([[0], edges, 2**normals.BITS - edges, random])
+    found = np.empty(len(digits))
+    normals._convert(digits, normals.polynomial(), found)
+    np.testing.assert_allclose(found, special.ndtri((digits + 0.5) / 2**normals.BITS), atol=2e-12)
+
+
+def test_direction_numbers_give_scipys_points():
+    ours = sobol._span(sobol._directions(30)[:, :10]).T / 2**normals.BITS
+    theirs = stats.qmc.Sobol(30, scramble=False).random(1024)
+    assert set(map(tuple, ours)) == set(map(tuple, theirs))
+
+
+@given(st.integers(0, 10**6), st.integers(0, 700), st.integers(1, 600))
+def test_sobol_points_are_stratified_and_can_be_taken_in_pieces(seed, start, count):
+    rng = np.random.default_rng(seed)
+    sequence = sobol.SobolNormals(5, rng)
+    shifts = sequence.shifts(2, rng)
+    whole = sequence.normals(shifts, 0, 2048).reshape(5, 2, -1)
+    assert (np.sort((special.ndtr(whole) * 2048).astype(int)) == np.arange(2048)).all()
+    piece = sequence.normals(shifts, start, count).reshape(5, 2, -1)
+    np.testing.assert_allclose(piece, whole[:, :, start : start + count], rtol=1e-13)
+
+
+def test_coordinates_past_the_sobol_ones_are_normal():
+    points = sobol.sobol_normals(1100, 64, np.random.default_rng(1))
+    assert stats.kstest(points[1024:].ravel(), "norm").pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    "law",
+    [stats.gamma(0.5), stats.gamma(1e4), stats.beta(2, 30), stats.cauchy(5, 1e-3), stats.skewnorm(4)],
+)
+def test_tabulated_quantiles(law):
+    table = quantiles.continuous_table(law.logpdf, law.rvs(256, random_state=1))
+    scores = np.linspace(-6, 6, 101) + 0.003
+    found = np.empty(len(scores))
+    quantiles.interpolate(table, scores, found)
+    tails = np.where(scores < 0, law.cdf(found), law.sf(found))
+    np.testing.assert_allclose(tails, special.ndtr(-abs(scores)), rtol=1e-6)
+
+
+def test_a_density_that_does_not_integrate_to_one_gets_no_table():
+    draws = np.random.default_rng(1).normal(size=256)
+    assert quantiles.continuous_table(lambda x: -(x**2), draws) is None
+
+
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([1, 2, 6]),
+    st.sampled_from(["diagonal", "shared", "full"]),
+    st.sampled_from([1, 1e4]),
+)
+def test_mixture_densities(seed, count, kind, spread):
+    rng = np.random.default_rng(seed)
+    means, weights = 1e3 + spread * rng.normal(size=(count, 3)), rng.dirichlet([1] * count)
+    roots = rng.normal(size=(1 if kind == "shared" else count, 3, 3))
+    covariances = np.broadcast_to(roots @ roots.swapaxes(1, 2) + np.eye(3), (count, 3, 3))
+    covariances = np.einsum("cii->ci", covariances) if kind == "diagonal" else covariances
+    points = means[rng.integers(count, size=20)] + rng.normal(size=(20, 3))
+    logs = [stats.multivariate_normal(m, c).logpdf(points) for m, c in zip(means, covariances, strict=True)]
+    expected = special.logsumexp(logs, b=weights[:, None], axis=0)
+    found = GaussianMixture(np.log(weights), means, covariances)(points.T)
+    np.testing.assert_allclose(found, expected, atol=1e-10)
