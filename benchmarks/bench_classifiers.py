@@ -75,10 +75,10 @@ def compare(label, problem, names, n, replications, loops):
 
 def gaussian_rows():
     for width, n in [(1, 100), (2, 100), (5, 100), (10, 200), (20, 500)]:
-        problem, replications = gaussians(2, width), 10_000 if width < 10 else 2_000
+        problem, replications = gaussians(2, width), 30_000 if width < 10 else 6_000
         yield compare(f"all three, d = {width}", problem, GAUSSIAN, n, replications, 5)
         for name in GAUSSIAN if width in (2, 10) else ():
-            yield compare(f"{name}, d = {width}", problem, [name], n, 10_000, 10)
+            yield compare(f"{name}, d = {width}", problem, [name], n, replications, 10)
 
 
 def five_rows():
@@ -94,7 +94,10 @@ def five_rows():
         ("gamma, d = 2", problem_of(pm.Gamma.dist([a, a + 1], 1) for a in (2, 4)), 100),
         ("Student's t, d = 4", problem_of(students), 100),
     ]
-    return (compare(label, problem, list(PAIRS), n, 200, 1) for label, problem, n in cases)
+    return (
+        compare(label, problem, list(PAIRS), n, 1000 if n == 100 else 200, 1)
+        for label, problem, n in cases
+    )
 
 
 def growth_rows():

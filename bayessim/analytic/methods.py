@@ -15,12 +15,15 @@ from bayessim.analytic.gaussian.few_directions import few_directions
 from bayessim.analytic.gaussian.linear_scores import linear_scores
 from bayessim.analytic.gaussian.two_classes import two_classes
 from bayessim.analytic.line.one_feature import one_feature
+from bayessim.analytic.line.roots import by_roots
 from bayessim.analytic.scores import Scores
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule
 from bayessim.numerics.arrays import Floats
 
-METHODS: tuple[Callable[[Task], Answer], ...] = (
+type Methods = tuple[Callable[[Task], Answer], ...]
+
+METHODS: Methods = (
     two_classes,
     finite,
     one_feature,
@@ -65,15 +68,15 @@ def solve_forms(
 ) -> Floats:
     """Confusion tables and their errors (2, M, K, A) for M linear or quadratic rules.
 
-    They are plain probabilities, and NaN for a rule that is declined. On Gaussian classes the
-    rules are solved as one array, and each one's result does not depend on the others.
+    They are plain probabilities, and NaN for a rule that is declined. On Gaussian classes or one
+    column the rules are solved as one array, and no result depends on the others.
     """
     tables = np.full((2, len(forms), *loss.shape), np.nan)
 
-    def fill(rules: slice) -> None:
+    def fill(rules: slice, methods: Methods = METHODS) -> None:
         with suppress(Declined):
             task = Task.of(population, forms[rules].constant, forms[rules], loss, accuracy)
-            answer = _first(task, _accurate if len(task.offsets) == 1 else _as_it_is)
+            answer = _first(task, _accurate if len(task.offsets) == 1 else _as_it_is, methods)
             found = np.exp([answer.log_values, _with_structure_error(population, answer)])
             tables[:, rules] = np.where(_shortfalls(task, answer)[:, None, None], np.nan, found)
 
@@ -81,6 +84,9 @@ def solve_forms(
         if (step := _batch_size(population)) > 1:
             for start in range(0, len(forms), step):
                 fill(slice(start, start + step))
+        elif len(population.columns) == 1:
+            for start in range(0, len(forms), _BATCH_RULES):
+                fill(slice(start, start + _BATCH_RULES), (by_roots,))
         for m in np.flatnonzero(np.isnan(tables[0, :, 0, 0])):
             fill(slice(m, m + 1))
     return tables
@@ -102,9 +108,11 @@ def _batch_size(population: Population) -> int:
     return min(_BATCH_FLOATS // (gaussians.means.size * len(gaussians.columns)), _BATCH_RULES)
 
 
-def _first(task: Task, accept: Callable[[Task, Answer], Answer]) -> Answer:
+def _first(
+    task: Task, accept: Callable[[Task, Answer], Answer], methods: Methods = METHODS
+) -> Answer:
     reasons = []
-    for method in METHODS:
+    for method in methods:
         try:
             return accept(task, method(task))
         except Inapplicable:

@@ -125,7 +125,7 @@ class Population(ABC):
         rows = np.empty((n, len(self.columns)))
         for k in np.flatnonzero(np.bincount(labels)):
             members = np.flatnonzero(labels == k)
-            rows[members] = self.draw_class(k, len(members), rng)
+            rows[members] = self.draw_class(int(k), len(members), rng)
         return rows, labels
 
     @abstractmethod

@@ -13,6 +13,7 @@ from bayessim.analytic.gaussian.whitening import ALIKE, cholesky_factors, multip
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import Gaussians
 from bayessim.numerics.arrays import EPS, Floats
+from bayessim.numerics.decision import log_stakes
 
 ACCURACY = {2: 1e-8, 3: 1e-6}
 ACCURACY_BEYOND = 1e-5
@@ -21,7 +22,8 @@ _MOST_CELLS = 2**15
 
 def linear_scores(task: Task) -> Answer:
     gaussians = task.only_gaussians()
-    bonus = _log_stakes(task.loss)
+    if (bonus := log_stakes(task.loss)) is None:
+        raise Inapplicable
     means, loadings, rounding = _normal_scores(task, gaussians)
     rank, (rules, components, classes) = loadings.shape[-1], means.shape
     if rank < 2:
@@ -46,17 +48,6 @@ def linear_scores(task: Task) -> Answer:
     table[1] += table[0] * 4 * rounding * (1 - np.log(np.maximum(table[0], 1e-300)))
     values, errors = mix(np.log(table).reshape(2, rules, components, -1), gaussians)
     return Answer(values, errors, detail, attainable(accuracy, rounding))
-
-
-def _log_stakes(loss: Floats) -> Floats:
-    """What to add to each score so that the highest wins, if each class has one cost of error."""
-    classes = len(loss)
-    regret = loss - loss.diagonal()[:, None]
-    stakes = regret[np.arange(classes), np.arange(classes) - 1]
-    even = regret[:, :classes] == stakes[:, None] * (1 - np.eye(classes))
-    if not (even.all() and (stakes > 0).all() and (regret[:, classes:] >= stakes[:, None]).all()):
-        raise Inapplicable
-    return np.log(stakes)
 
 
 def _normal_scores(task: Task, gaussians: Gaussians) -> tuple[Floats, Floats, float]:

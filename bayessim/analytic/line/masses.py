@@ -17,7 +17,7 @@ from bayessim.numerics.quadrature import Panels, integrate
 
 _TOLERANCE = 1e-13
 _GOOD_ENOUGH = 1e-11
-_CDF_ERROR = 1e-12
+CDF_ERROR = 1e-12
 _NEGLIGIBLE = 45.0  # in logs, below the largest share of a piece
 _MOST_COUNTS = 4e6
 
@@ -63,7 +63,7 @@ def _cumulate(pieces: Floats) -> tuple[Floats, Floats]:
 
 
 def _with_cdf(found: Tails, log_cdf: Floats) -> Tails:
-    error = np.maximum(log_cdf + np.log(_CDF_ERROR), -700)
+    error = np.maximum(log_cdf + np.log(CDF_ERROR), -700)
     error[[0, -1]] = -np.inf
     low, high = error < found.below_error, error < found.above_error
     return Tails(

@@ -52,6 +52,7 @@ def normals(shift=2, priors=None):
         "das_2d_four",
         "friedman_2_d6",
         "dhs_binary",
+        "exponential_vs_gamma",
     ],
 )
 def test_numbers_do_not_depend_on_grouping(case):
