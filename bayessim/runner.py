@@ -49,7 +49,8 @@ def run(
     plan = Plan(study if isinstance(study, Study) else Study(study), report)
     names = FILES if report else FILES[:2]
     folder = None if out is None else Folder(out, names)
-    tree = execute(plan, folder.store if folder else None, workers, client, progress)
+    store = folder.store(plan.study.sources) if folder else None
+    tree = execute(plan, store, workers, client, progress)
     if folder:
         saved, table = to_bytes(tree), csv_text(tidy_rows(tree)).encode()
         folder.publish({RESULTS_FILE: saved, TABLE_FILE: table})

@@ -12,27 +12,34 @@ from tests.reference import problem
 
 # Few draws are the hard case: counts are small, and replicates are far from normal.
 SETTINGS = [
-    ("two_normals", Simulation(draws=2000)),
-    ("two_normals", Simulation(draws=20_000)),
-    ("three_classes_reject", Simulation(draws=5000)),
-    ("breiman_led7", Simulation(draws=2000)),
-    ("poisson_tie", Simulation(draws=2000)),
-    ("uniform_partial_overlap", Simulation(draws=2000)),
-    ("rare_costly_class", Simulation(draws=10_000)),
-    ("far_tail_dprime_20", Simulation(draws=10_000)),
-    ("das_2d", Simulation(draws=10_000)),
-    ("fukunaga_i_lambda", Simulation(draws=10_000)),
+    ("two_normals", 2000),
+    ("two_normals", 20_000),
+    ("three_classes_reject", 5000),
+    ("breiman_led7", 2000),
+    ("poisson_tie", 2000),
+    ("uniform_partial_overlap", 2000),
+    ("rare_costly_class", 10_000),
+    ("far_tail_dprime_20", 10_000),
+    ("das_2d", 10_000),
+    ("fukunaga_i_lambda", 10_000),
 ]
 
 
-def false_alarms(name, simulation, runs):
-    case, alarms, largest = problem(name), 0, 0.0
+class Unbatched(Simulation):
+    """The verdict reads only the total of the batches, and one batch is quicker to count."""
+
+    def counted(self, problem):
+        return self.draws, 1
+
+
+def false_alarms(name, draws, runs):
+    case, simulation, alarms, largest = problem(name), Unbatched(draws), 0, 0.0
     for seed in range(runs):
         risks, _ = risks_by_method(case, simulation, np.random.SeedSequence(seed))
         (verdict,) = verdicts([totals(case, risks)])
         alarms += not verdict["agrees"].values.all()
         largest = max(largest, np.abs(verdict["z"].values).max())
-    return name, f"{simulation.draws:,}", f"{runs:,}", alarms, largest
+    return name, f"{draws:,}", f"{runs:,}", alarms, largest
 
 
 def main(runs=300):

@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 on success, 1 on disagreement or failure, 2 on bad input, 130 on Ctrl-C."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with writable_caches():
             app(arguments, prog_name="bayessim")

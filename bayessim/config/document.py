@@ -137,8 +137,10 @@ def _where(node: Node) -> str:
 
 
 def _syntax_fault(error: Any) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"The JSON is wrong: {error}. It takes no comments and no trailing commas."
     if not getattr(error, "problem_mark", None):
-        return f"The syntax is wrong: {error}."
+        return f"The YAML is wrong: {error}."
     cause = ", ".join(filter(None, [error.context, error.problem]))
     line, column = error.problem_mark.line + 1, error.problem_mark.column + 1
     remedy = "Check the brackets, the indentation (spaces, no tabs) and the space after each colon"

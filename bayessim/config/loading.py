@@ -60,6 +60,7 @@ def _study(path: Path) -> Study:
         name=text(given.get("name", path.stem), ("name",)),
         description=text(given.get("description", ""), ("description",)).strip(),
         config=config,
+        sources=models.hashes,
     )
 
 

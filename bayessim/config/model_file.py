@@ -1,5 +1,6 @@
 """The `model` section: a PyMC model from a Python file, the only code that a config runs."""
 
+import hashlib
 import os
 import runpy
 import traceback
@@ -22,6 +23,7 @@ class ModelFiles:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.hashes: dict[str, str] = {}  # of the files run so far
         self._contents: dict[Path, dict[str, Any]] = {}
 
     def population(self, section: Any) -> Population:
@@ -47,6 +49,8 @@ class ModelFiles:
     def _function(self, path: Path, name: str) -> Any:
         if path not in self._contents:
             with _faults_in(path):
+                name_here = os.path.relpath(path, self.folder)
+                self.hashes[name_here] = hashlib.sha256(path.read_bytes()).hexdigest()
                 self._contents[path] = runpy.run_path(str(path))
         functions = {k: value for k, value in self._contents[path].items() if callable(value)}
         if name not in functions:

@@ -52,7 +52,7 @@ def class_priors(priors: Priors | None, classes: Sequence[str]) -> Floats:
         return np.full(len(classes), 1 / len(classes))
     if hasattr(priors, "items"):
         named = {str(name): prior for name, prior in priors.items()}
-    elif np.ndim(priors) == 1 and len(priors) == len(classes):
+    elif np.array(priors, dtype=object).shape == (len(classes),):
         named = dict(zip(classes, priors, strict=True))
     else:
         raise InputError(f"priors is {priors!r}; give one for each of {list(classes)}.")

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -21,7 +22,8 @@ type Cells = list[tuple[dict[str, Any], Groups, list[Row]]]  # sweep values, gro
 
 LEADING_FIELDS = ("quantity", "rule", "method", "value", "error")
 NAMES = {"ecm": "ECM", "tpm": "TPM", "bayes_error": "Bayes error", "reject_rate": "Reject rate"}
-_NORMAL_95 = 1.959964
+_ALWAYS_SHOWN = ("ecm", "tpm", "regret")
+_WIDTH_OF_95 = 3.92  # in standard errors
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,19 @@ class Verdict:
 
 
 def tidy_rows(tree: xr.DataTree) -> list[Row]:
-    """The rows of `table.csv` and `--json`. A row has only the fields that apply to it."""
-    return [row | values for values, groups in cells(tree) for row in cell_rows(groups)]
+    """The rows of `table.csv` and `--json`. A row has only the fields that apply to it.
+
+    An infinite value, as kNN's log loss is, has no place in JSON and stays in the tree alone.
+    """
+    rows = (row | values for values, groups in cells(tree) for row in cell_rows(groups))
+    return [row for row in rows if not math.isinf(row["value"])]
 
 
 def csv_text(rows: list[Row]) -> str:
     """Text that a spreadsheet would run as a formula is kept as text by a leading apostrophe."""
     text = io.StringIO()
-    writer = csv.DictWriter(
-        text, [*dict.fromkeys(chain(LEADING_FIELDS, *rows))], lineterminator="\n"
-    )
+    fields = list(dict.fromkeys(chain(LEADING_FIELDS, *rows)))
+    writer = csv.DictWriter(text, fields, lineterminator="\n")
     writer.writeheader()
     writer.writerows({field: csv_cell(value) for field, value in row.items()} for row in rows)
     return text.getvalue()
@@ -48,7 +53,7 @@ def csv_text(rows: list[Row]) -> str:
 
 def csv_cell(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return f"'{value}"
+        return value if re.fullmatch(r"[+-][0-9.]+", value) else f"'{value}"  # classes -1 and +1
     return "" if isinstance(value, float) and math.isnan(value) else value
 
 
@@ -60,11 +65,10 @@ def cell_rows(groups: Groups) -> Iterator[Row]:
     for at in records(groups.get("bounds"), "value", "error", "log10"):
         if not math.isnan(at["value"]):
             yield _row(at, "bayes", "analytic") | _underflow(at)
-    for at in records(groups.get("thresholds"), "value"):
-        if not math.isnan(at["value"]):
-            yield _row(at | {"quantity": "threshold", "error": math.nan}, "bayes", "analytic")
     yield from _fit_rows(groups)
     yield from _classifier_rows(groups)
+    yield from _difference_rows(groups)
+    yield from _sample_size_rows(groups)
 
 
 def _fit_rows(groups: Groups) -> Iterator[Row]:
@@ -81,35 +85,28 @@ def _classifier_rows(groups: Groups) -> Iterator[Row]:
     fields = ("value", "error", "sd", "method", "unscored", "replications")
     for at in records(groups.get("performance"), *fields):
         # A classifier whose every fit failed keeps its rows, so that the failures are seen.
-        wiped_out = at["unscored"] == at["replications"] and at["quantity"] in (
-            "ecm",
-            "tpm",
-            "regret",
-        )
-        if math.isnan(at["value"]) and not wiped_out:
-            continue
-        sizes = {"n_train": int(at["n_train"]), "failed": int(at["unscored"])}
-        sizes["n_replications"] = int(at["replications"])
-        yield _row(at, at["classifier"], at["method"]) | sizes | {"replication_sd": at["sd"]}
+        wiped_out = at["unscored"] == at["replications"] and at["quantity"] in _ALWAYS_SHOWN
+        if wiped_out or not math.isnan(at["value"]):
+            counts = {"n_train": int(at["n_train"]), "failed": int(at["unscored"])}
+            spread = {"n_replications": int(at["replications"]), "replication_sd": at["sd"]}
+            yield _row(at, at["classifier"], at["method"]) | counts | spread
+
+
+def _difference_rows(groups: Groups) -> Iterator[Row]:
     for at in records(groups.get("differences"), "value", "error", "method", "failed"):
         if not math.isnan(at["value"]):
             row = _row(at | {"quantity": "ecm_difference"}, at["classifier"], at["method"])
-            yield row | {
-                "n_train": int(at["n_train"]),
-                "failed": int(at["failed"]),
-                "against": at["against"],
-            }
+            counts = {"n_train": int(at["n_train"]), "failed": int(at["failed"])}
+            yield row | counts | {"against": at["against"]}
+
+
+def _sample_size_rows(groups: Groups) -> Iterator[Row]:
+    """The value is NaN where no size will do."""
     for at in records(groups.get("sample_size"), "value", "lower", "upper", "margin", "failed"):
         if not math.isnan(at["margin"]):
-            error = (at["upper"] - at["lower"]) / (2 * _NORMAL_95)
-            row = _row(
-                at | {"quantity": "sample_size", "error": error}, at["classifier"], "simulate"
-            )
-            yield row | {
-                "interval_low": at["lower"],
-                "interval_high": at["upper"],
-                "failed": int(at["failed"]),
-            }
+            at |= {"quantity": "sample_size", "error": (at["upper"] - at["lower"]) / _WIDTH_OF_95}
+            ends = {"interval_low": at["lower"], "interval_high": at["upper"]}
+            yield _row(at, at["classifier"], "simulate") | ends | {"failed": int(at["failed"])}
 
 
 def records(group: xr.Dataset | None, *names: str) -> Iterator[Row]:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bayessim.core.estimate import supported_digits
 from bayessim.core.text import labelled, printable, table
-from bayessim.report.rows import NAMES, Cells, Row, cell_rows, verdict
+from bayessim.report.rows import NAMES, Cells, Row, cell_rows, records, verdict
 from bayessim.report.terminal_classifiers import classifier_lines
 from bayessim.report.text import Grid, with_error
 from bayessim.study.layout import cells
@@ -18,6 +18,7 @@ from bayessim.study.tasks import Groups
 
 _METHODS = {"analytic": "analytic", "count": "counted", "simulate": "simulated"}
 _FINDINGS = {"roc": "ROC", "neyman_pearson": "False alarms"}
+_MOST_THRESHOLDS = 3
 _BOUNDS = {
     "bhattacharyya": "Bhattacharyya",
     "chernoff": "Chernoff",
@@ -87,13 +88,21 @@ def is_zero_one(problem: xr.Dataset) -> bool:
 
 def oracle_table(found: Cells) -> Grid:
     axes = list(found[0][0])
+    swept_thresholds = len({_thresholds(groups) for _, groups, _ in found}) > 1
     lines = [
         [*("" if i else value for value in values.values()), *line]
+        + ["" if i else _thresholds(groups)] * swept_thresholds
         for values, groups, rows in found
         for i, line in enumerate(_estimates(groups, rows, brief=bool(axes)))
     ]
     header = [*axes, "", "analytic ± bound", "counted ± s.e.", "simulated ± s.e."]
-    return header, lines
+    return header + ["thresholds"] * swept_thresholds, lines
+
+
+def _thresholds(groups: Groups) -> str:
+    found = [at["value"] for at in records(groups.get("thresholds"), "value")]
+    shown = [f"{value:.7g}" for value in found if not np.isnan(value)]
+    return ", ".join(shown[:_MOST_THRESHOLDS] + ["..."] * (len(shown) > _MOST_THRESHOLDS))
 
 
 def _estimates(groups: Groups, rows: list[Row], brief: bool) -> list[list[str]]:

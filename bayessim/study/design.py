@@ -69,6 +69,9 @@ class Study:
     name: str = "study"
     description: str = ""
     config: Mapping[str, Any] | None = field(default=None, repr=False)  # kept with the results
+    # Hashes of the files that define the model. A graph does not show all that a function in one
+    # does, so stored tasks serve only while these stay the same.
+    sources: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sweep", sweeps.checked(self.sweep))

@@ -27,7 +27,6 @@ class Folder:
     def __init__(self, path: str | os.PathLike[str], names: Iterable[str]) -> None:
         self.path = Path(path)
         self._private = self.path / ".bayessim"
-        self.store = Store(self._private)
         try:
             self._refuse_foreign(names)
             self._private.mkdir(parents=True, exist_ok=True)
@@ -35,6 +34,9 @@ class Folder:
         except OSError as error:
             message = f"Cannot write to {self.path}: {error.strerror}; choose another folder."
             raise InputError(message) from None
+
+    def store(self, sources: Mapping[str, str]) -> Store:
+        return Store(self._private, sources)
 
     def publish(self, contents: Mapping[str, bytes], beside: bytes | None = None) -> None:
         """Replace these files together. New results take away the report of the old ones.

@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
@@ -80,15 +80,29 @@ def _trials(cell: Cell) -> "Trials | None":
 
 def _attributes(study: Study) -> dict[str, str]:
     """All text, since netCDF has no room for mappings or for a 128-bit seed."""
-    first = study.cells[0]
-    parts = ("problem", "classifiers", "training", "simulation")
-    config = study.config or {part: getattr(first, part) for part in parts} | {"sweep": study.axes}
     return {
         "format_version": str(FORMAT_VERSION),
         "name": study.name,
         "description": study.description,
         "seed": ", ".join(dict.fromkeys(str(cell.seed) for cell in study.cells)),
-        "config": json.dumps({"seed": first.seed, **config}, ensure_ascii=False, default=repr),
+        "config": json.dumps(_resolved(study), ensure_ascii=False, default=repr),
         "sweep": json.dumps(study.axes, ensure_ascii=False),
         "versions": json.dumps(versions()),
+        "sources": json.dumps(dict(study.sources), ensure_ascii=False),
     }
+
+
+def _resolved(study: Study) -> dict[str, Any]:
+    """The config with its defaults filled in; from Python, the first cell and the sweep."""
+    first = study.cells[0]
+    described = {"problem": first.problem, "classifiers": first.classifiers, "sweep": study.axes}
+    config = dict(study.config or described)
+    defaults = {"simulation": vars(first.simulation)}
+    if first.classifiers:
+        defaults["training"] = vars(first.training)
+    if first.sample_size:
+        defaults["sample_size"] = vars(first.sample_size)
+    for name, settings in defaults.items():
+        if isinstance(given := config.get(name) or {}, dict):
+            config[name] = settings | given
+    return config | {"seed": config.get("seed") or first.seed}

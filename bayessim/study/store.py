@@ -2,8 +2,9 @@
 
 import io
 import json
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
@@ -12,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from bayessim.study import files
+from bayessim.study.keys import content_key
 from bayessim.study.tasks import Groups
 
 _BYTES_KEPT_IN_MEMORY = 2**24
@@ -20,6 +22,7 @@ _BYTES_KEPT_IN_MEMORY = 2**24
 @dataclass(frozen=True)
 class Store:
     folder: Path
+    sources: Mapping[str, str] = field(default_factory=dict)  # further inputs of every task
 
     def get(self, key: str) -> Groups | None:
         """None when the task has not run, or its file fails its checksums."""
@@ -45,7 +48,7 @@ class Store:
         files.replace({self._path(key): buffer.getvalue()})
 
     def _path(self, key: str) -> Path:
-        return self.folder / f"{key}.npz"
+        return self.folder / f"{content_key(key, self.sources)}.npz"
 
 
 class Results:

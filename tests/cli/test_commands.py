@@ -125,7 +125,7 @@ def test_a_stopped_process_leaves_the_earlier_results(tmp_path, ending, status):
     """The home folder is unusable too."""
     out = tmp_path / "out"
     before = bs.run(written(tmp_path, NORMALS), out, report=False)
-    config = written(tmp_path, FITTED.replace("replications: 5", "replications: 1e7"))
+    config = written(tmp_path, FITTED.replace("replications: 5", "replications: 2e6"))
     process = subprocess.Popen(
         [sys.executable, "-m", "bayessim", "run", config, "--out", out, "--workers", "1"],
         env=os.environ | {"HOME": str(config / "home"), "TMPDIR": str(tmp_path)},

@@ -17,8 +17,13 @@ VALUES = st.recursive(
 def test_numbers_are_numbers_and_names_stay_as_typed(tmp_path):
     text = "{a: 1e-3, n: 1e6, yes: no, true: 2020-01-01, 01: 010, 1.50: off, null: ~}"
     assert read(written(tmp_path, text)) == {
-        "a": 0.001, "n": 1_000_000, "yes": "no", "true": "2020-01-01",
-        "01": 10, "1.50": "off", "null": None,
+        "a": 0.001,
+        "n": 1_000_000,
+        "yes": "no",
+        "true": "2020-01-01",
+        "01": 10,
+        "1.50": "off",
+        "null": None,
     }
 
 

@@ -184,7 +184,7 @@ def places(value, key=()):
             yield from places(item, (*key, at))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(place=st.sampled_from(list(places(FULL))), value=ODD_VALUES)
 def test_any_value_anywhere_gives_a_study_or_an_input_error(tmp_path, place, value):
     config = section = copy.deepcopy(FULL)

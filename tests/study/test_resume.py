@@ -95,13 +95,15 @@ def test_an_edited_config_never_reuses_stale_numbers(tmp_path, edit):
 
 
 def test_an_edited_model_file_never_reuses_stale_numbers(tmp_path):
-    config = written(tmp_path, "model: {file: m.py}\nsimulation: {draws: 4000}")
+    config = written(tmp_path, "model: {file: m.py}\nsimulation: {draws: 2e4}")
     found = []
-    for source in (CUSTOM_MODEL, CUSTOM_MODEL.replace("2 * y", "5 * y")):
+    # The edit changes one draw in a thousand, which a hash of a few draws would miss.
+    edited = CUSTOM_MODEL.replace("rng.normal(2 * y, 1, size)", "flip(rng.normal(2 * y, 1, size))")
+    for source in (edited + "flip = lambda x: x", edited + "flip = lambda x: x - 2 * x * (x > 5)"):
         written(tmp_path, source, "m.py")
         rows = bs.tidy_rows(run(config, tmp_path / "out"))
         found.append(row(rows, quantity="tpm", method="count")["value"])
-    assert found[1] < 0.1 < found[0]
+    assert found[1] != found[0]
 
 
 def test_keys_tell_estimators_apart_by_all_that_they_hold():

@@ -12,7 +12,7 @@ from scipy.stats import norm
 import bayessim as bs
 from bayessim.report.terminal import screen
 from bayessim.study.layout import cells
-from tests.studies import CUSTOM_MODEL, QUICK, normals, row, written
+from tests.studies import CUSTOM_MODEL, NORMALS, QUICK, normals, row, written
 
 SAVED = Path(__file__).parents[1] / "data/results_format_1.nc"
 
@@ -47,6 +47,13 @@ def test_arviz_reads_the_file_as_it_is(out, tree):
         mean = az.summary(saved, round_to="none").loc["ecm[2]", "mean"]
     assert mean == pytest.approx(tree["oracle/value"].sel(quantity="ecm", by="count", shift=2))
     assert json.loads(tree.attrs["versions"])["pymc"] == pm.__version__
+
+
+def test_the_stored_config_runs_again_with_the_same_numbers(tmp_path):
+    first = bs.run(written(tmp_path, NORMALS + "classifiers: [lda]\ntraining: {sizes: [30]}"))
+    assert json.loads(first.attrs["config"])["training"]["replications"] == 200
+    again = bs.run(written(tmp_path, first.attrs["config"], "again.json"))
+    assert bs.tidy_rows(again) == bs.tidy_rows(first)
 
 
 def test_the_table_holds_the_tidy_rows(out, tree):

@@ -25,7 +25,7 @@ def test_a_wrong_density_is_caught(tmp_path, shift, agrees):
 
 def test_an_analytic_value_wrong_in_its_fourth_digit_is_caught(monkeypatch):
     solve, other = analytic.solve, bs.Problem(normals(2.001))
-    monkeypatch.setattr(analytic, "solve", lambda *_: solve(other.population, other.oracle))
+    monkeypatch.setattr(analytic, "solve", lambda *_, **__: solve(other.population, other.oracle))
     judged = verdict(bs.run(bs.Study(normals(2), simulation={"draws": 1e5})))
     assert not judged.agrees
     assert "by simulate" in judged.sentence
