@@ -10,7 +10,6 @@ import numpy as np
 
 from bayessim.analytic.convolution.terms import QuadraticForm
 from bayessim.analytic.gaussian.directions import view
-from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.gaussian.two_classes import likelihood_ratio
 from bayessim.analytic.gaussian.whitening import diagonalise
 from bayessim.analytic.line.grid import condensed, spread_densities
@@ -135,10 +134,15 @@ def _gaussian_points(gaussians: Gaussians) -> tuple[Floats, Floats]:
     if count * len(sds) > 4 * _MOST_ENTRIES:
         raise Declined("too many points")
 
+    slopes = -2 * (terms.curve @ terms.centre[..., None])[..., 0]
+    heights = terms.height - (slopes * terms.centre).sum(axis=1) / 2
+    coefficients = np.column_stack([heights, slopes, terms.curve.reshape(len(heights), -1)])
+    by_class = np.split(coefficients, np.flatnonzero(np.diff(gaussians.owner)) + 1)
+
     def log_densities(points: Floats) -> Floats:
-        u = points - terms.centre[:, None]
-        logs = terms.height[:, None] + ((u @ terms.curve) * u).sum(axis=-1)
-        return mix(logs - gaussians.log_weights[:, None], gaussians).T
+        products = (points.T[:, None] * points.T).reshape(-1, len(points))
+        powers = np.vstack([np.ones(len(points)), points.T, products])
+        return np.column_stack([log_sum(own @ powers, axis=0) for own in by_class])
 
     def at(order: int) -> Floats:
         axes = [gauss_nodes(np.array([along[:-1], along[1:]]), order) for along in edges]

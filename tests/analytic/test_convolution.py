@@ -68,6 +68,8 @@ def check_with_a_normal(seed):
 
 @settings(max_examples=10)
 @given(st.integers(0, 10**6))
+@example(1208)  # the end of a support lies where the other class is dense
+@example(1285)  # the smaller tail of T is heavy
 @example(1052)  # T has a logarithmic pole at the edge of a support
 def test_any_two_families_beside_a_normal(seed):
     check_with_a_normal(seed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayessim.analytic.bands import bands
 from bayessim.analytic.cells import Cells, score_factors
-from bayessim.analytic.convolution.inversion import Sum, Tail, smaller_tail
+from bayessim.analytic.convolution.inversion import Sum, Tail, one_tail
 from bayessim.analytic.convolution.shares import Share, shares
 from bayessim.analytic.tails import Tails
 from bayessim.analytic.task import Answer, Inapplicable, Task
@@ -36,7 +36,7 @@ def independent(task: Task) -> Answer:
         for k in range(2):
             of_atoms = partial(_atom_tail, halves, k, split) if halves else None
             whole = Sum([share.terms[k] for share in found], [share.count for share in found], cost)
-            tail = smaller_tail(whole, threshold, of_atoms, tolerance)
+            tail = one_tail(whole, threshold, of_atoms, tolerance)
             tails[:, k, i] = _both_tails(found, k, tail, whole.log_mgf(0))
     values, errors = cut.table(Tails(*tails))[:, None]
     return Answer(values, errors, "convolution of independent features", ACCURACY)

@@ -43,13 +43,22 @@ class Tail:
     log_error: float
 
 
-def smaller_tail(
+def one_tail(
     whole: Sum, threshold: float, of_atoms: Callable[[bool], float] | None, tolerance: float
 ) -> Tail:
-    """`of_atoms(above)` gives exactly the log mass of outcomes in which every term is an atom."""
-    trim, small = tolerance * 1e-3, tolerance * 1e-2
-    above = whole.trimmed(trim).total(lambda term: term.mean) < threshold
-    sign, exact = 1 if above else -1, -math.inf if of_atoms is None else of_atoms(above)
+    """The smaller tail, as a rule.
+
+    `of_atoms(above)` gives exactly the log mass of outcomes in which every term is an atom.
+    """
+    body = whole.trimmed(tolerance * 1e-3)
+    sign = 1 if body.total(lambda term: term.mean) < threshold else -1
+    tilt, log_guess = _saddle(body, threshold, sign)
+    # A large tail that is also heavy is better found as what the opposite tail leaves.
+    large = log_guess > body.log_mgf(0) - 4
+    if large and abs(_saddle(body, threshold, -sign)[0]) > 16 * abs(tilt):
+        sign, tolerance = -sign, tolerance / 30
+    above, trim, small = sign > 0, tolerance * 1e-3, tolerance * 1e-2
+    exact = -math.inf if of_atoms is None else of_atoms(above)
     if not whole.total(lambda term: term.limit(sign)) > sign * threshold + 1e-9:
         return Tail(above, exact, exact + math.log(small))
     while True:  # heavy tails have no tilt, so cut them off as far in as the answer allows

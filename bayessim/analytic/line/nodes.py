@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from bayessim.analytic.line.counts import count_values
-from bayessim.analytic.line.grid import atoms, span
+from bayessim.analytic.line.grid import atoms, span, spread_densities
 from bayessim.analytic.line.masses import panels
 from bayessim.core import Declined, Line, Table
 from bayessim.numerics.arrays import Floats
@@ -25,7 +25,21 @@ def shared_panels(line: Line, tolerance: float) -> Floats:
     cuts = np.unique(np.concatenate([[-np.inf, np.inf], *marks, *ladders]))
     found = [panels(part, cuts, tolerance)[0] for part in parts]
     edges = np.unique(np.concatenate([end for each in found for end in (each.low, each.high)]))
+    edges = np.union1d(edges, _towards_support_ends(line, edges))
     return np.array([edges[:-1], edges[1:]])
+
+
+def _towards_support_ends(line: Line, edges: Floats) -> Floats:
+    """Points that close in on each end of a support, where the ratio of densities jumps."""
+    points, found = edges[None], [edges[:0]]
+    for _ in range(12):
+        inside = spread_densities(line, points) > -np.inf
+        row, i = np.nonzero((inside[:, 1:] != inside[:, :-1]).any(axis=2))
+        if not 0 < len(row) < len(edges):
+            break
+        found += [points[row, i], points[row, i + 1]]
+        points = np.linspace(found[-2], found[-1], 17, axis=1)
+    return np.concatenate(found)
 
 
 def gauss_nodes(intervals: Floats, order: int) -> tuple[Floats, Floats]:
