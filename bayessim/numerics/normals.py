@@ -36,7 +36,7 @@ def polynomial() -> Floats:
         return ndtri((1 + x) / 2) / x
 
     series = np.polynomial.Chebyshev.interpolate(ratio, _DEGREE)
-    return np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].copy()
+    return np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].astype(float)
 
 
 @kernel
