@@ -1,6 +1,6 @@
 """The posterior of a fitted population, carried through to the Bayes rule's risk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,11 @@ import xarray as xr
 
 from bayessim.core import Costs, Population, Problem
 from bayessim.evaluate import risk
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, log, softmax
+from bayessim.numerics.decision import least_loss
 from bayessim.tables.fitting.check import FitCheck, check_fit
-from bayessim.tables.fitting.family import Family
+from bayessim.tables.fitting.family import Drawn, Family
+from bayessim.tables.fitting.parameters import Parameters
 from bayessim.tables.folds import originals
 
 _QUANTITIES = ("ecm", "tpm", "bayes_error")
@@ -34,13 +36,15 @@ def assess(
     prices = Problem(point, costs).costs
     # Copies of a row are no further evidence.
     used = originals(family.data)
-    # Simulation then adds at most a few percent to the posterior variance.
-    points = max(2048, 4 * int(used.sum()))
+    # Simulation then adds a few percent to the posterior variance, and a fifth at 100,000 rows.
+    points = int(np.clip(8 * used.sum(), 4096, 2**17))
     values, kept = [], []
     for at, drawn in enumerate(family.draws(used, *shape, rng)):
-        values.append(
-            _risks(drawn if priors is None else drawn.with_priors(priors), prices, points, rng)
-        )
+        shares = drawn.priors if priors is None else priors
+        if isinstance(drawn, Parameters) and drawn.is_two_gaussians:
+            values.append(_solved(replace(drawn, priors=shares).population(), prices, rng))
+        else:
+            values.append(_simulated(drawn, shares, prices, points, rng))
         if at % max(shape[0] * shape[1] // _CHECKED_DRAWS, 1) == 0:
             kept.append(drawn)
     by_chain = np.reshape(values, (*shape[::-1], -1)).T
@@ -51,18 +55,18 @@ def assess(
     return Assessment(xr.Dataset(variables, coords), check_fit(family, kept, rng))
 
 
-def _risks(
-    population: Population, costs: Costs, points: int, rng: np.random.Generator
-) -> list[float]:
-    gaussians = population.structure.gaussians
-    plain = gaussians is not None and len(gaussians.owner) == 2 == len(costs.actions)
-    # Other analytic methods can take a second, and there are a thousand draws.
-    quick = plain and len(gaussians.columns) == len(population.columns)
-    options: dict[str, Any] = {
-        "method": "auto" if quick else "simulate",
-        "draws": points,
-        "rng": rng,
-    }
-    costed = risk(Problem(population, costs), **options)
-    least = costed if costs.is_zero_one else risk(population, **options)
+def _solved(population: Population, costs: Costs, rng: np.random.Generator) -> list[float]:
+    costed = risk(Problem(population, costs), rng=rng)
+    least = costed if costs.is_zero_one else risk(population, rng=rng)
     return [costed.ecm.value, costed.tpm.value, least.tpm.value]
+
+
+def _simulated(
+    drawn: Drawn, priors: Floats, costs: Costs, points: int, rng: np.random.Generator
+) -> list[float]:
+    """Posterior-weighted draws. `risk` would spend longer planning than this takes in all."""
+    rows = drawn.draw(points, rng)[0]
+    weights = softmax(drawn.log_joint(rows)) * (priors / drawn.priors)
+    actions, named = least_loss(log(weights), costs.matrix), weights.argmax(axis=1)
+    losses = costs.matrix.T[actions], costs.wrong.T[actions], 1 - np.eye(len(priors))[named]
+    return [np.vdot(weights, loss) / weights.sum() for loss in losses]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from bayessim.core import InputError, Population
-from bayessim.numerics.arrays import Bools
-from bayessim.tables.fitting.family import Family
+from bayessim.core import InputError
+from bayessim.numerics.arrays import Bools, softmax
+from bayessim.tables.fitting.family import Drawn, Family
 from bayessim.tables.folds import Folds
 from bayessim.tables.headroom.held_out import held_out_posterior
 
@@ -63,20 +63,21 @@ class FitCheck:
             f"errs on only {self.flexible_error:.1%} of held-out rows"
         )
         return (
-            f"The {self.family} model FAILS the held-out check: it {rival if self.beaten else own}. "
+            f"The {self.family} model FAILS the held-out check: "
+            f"it {rival if self.beaten else own}. "
             "Do not trust its Bayes error or its intervals; try another family, "
             "or `bayessim estimate`, which assumes none."
         )
 
 
-def check_fit(family: Family, draws: Sequence[Population], rng: np.random.Generator) -> FitCheck:
+def check_fit(family: Family, draws: Sequence[Drawn], rng: np.random.Generator) -> FitCheck:
     data = family.data
     folds = Folds.of(data, family.folds, rng)
     rule = family.point(np.ones(len(data), dtype=bool), rng)
     claims = []
     for drawn in draws:
         rows = drawn.draw(max(2000, len(data) // 2), rng)[0]
-        posterior, chosen = drawn.posterior(rows), rule.log_joint(rows).argmax(axis=1)
+        posterior, chosen = softmax(drawn.log_joint(rows)), rule.log_joint(rows).argmax(axis=1)
         claims.append(
             [posterior.max(axis=1).mean(), posterior[np.arange(len(rows)), chosen].mean()]
         )

@@ -6,8 +6,19 @@ from typing import Protocol
 import numpy as np
 
 from bayessim.core import Population
-from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.tables.dataset import Dataset
+
+
+class Drawn(Protocol):
+    """A posterior draw: as much of a `Population` as it takes to find the Bayes rule's risk."""
+
+    @property
+    def priors(self) -> Floats: ...
+
+    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]: ...
+
+    def log_joint(self, rows: Floats) -> Floats: ...
 
 
 class Family(Protocol):
@@ -24,7 +35,7 @@ class Family(Protocol):
 
     def draws(
         self, used: Bools, chains: int, count: int, rng: np.random.Generator
-    ) -> Iterator[Population]:
+    ) -> Iterator[Drawn]:
         """The posterior: the first draw of each chain, then the second, and so on."""
 
 

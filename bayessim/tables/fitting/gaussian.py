@@ -5,37 +5,25 @@ Categorical columns are independent of the rest, with the Laplace correction.
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pymc as pm
 from sklearn import mixture
 
 from bayessim.classifiers.gaussian import fit_gaussians
 from bayessim.classifiers.samples import Samples
 from bayessim.core import InputError, Population
-from bayessim.models import from_distributions
 from bayessim.models.layout import Layout
-from bayessim.models.population import ClassPopulation
 from bayessim.numerics.arrays import Bools, Floats, Ints
-from bayessim.numerics.mixtures import GaussianMixture
 from bayessim.tables.dataset import Dataset
 from bayessim.tables.fitting.family import coded
 from bayessim.tables.fitting.gibbs import Moments, Sampler
+from bayessim.tables.fitting.parameters import Components, Parameters
 
 NAMES = {"gaussian": "Gaussian", "naive_bayes": "naive Bayes", "mixture": "Gaussian mixture"}
 _MOST_COMPONENTS = 8
 _WARM_UP, _SWEEPS = 100, 5  # draws thrown away, and sweeps a draw
-
-
-@dataclass(frozen=True, eq=False)
-class _Components:
-    """Of all the classes, in class order."""
-
-    weights: Floats  # (C,) summing to one within a class
-    means: Floats  # (C, d)
-    covariances: Floats  # (C, d, d), or variances (C, d)
 
 
 class GaussianFamily:
@@ -59,11 +47,12 @@ class GaussianFamily:
     def point(self, used: Bools, rng: np.random.Generator) -> Population:
         counts = np.bincount(self.data.labels[used], minlength=len(self.data.classes))
         tables = [table / table.sum(axis=1, keepdims=True) for table in self._level_counts(used)]
-        return self._population(counts / counts.sum(), self._components(used), tables)
+        fit = Parameters(self._layout, counts / counts.sum(), self._components(used), tables)
+        return fit.population()
 
     def draws(
         self, used: Bools, chains: int, count: int, rng: np.random.Generator
-    ) -> Iterator[Population]:
+    ) -> Iterator[Parameters]:
         counts = np.bincount(self.data.labels[used], minlength=len(self.data.classes))
         level_counts = self._level_counts(used)
         drawn = (
@@ -71,7 +60,7 @@ class GaussianFamily:
         )
         for components in drawn:
             tables = [np.array([rng.dirichlet(row) for row in table]) for table in level_counts]
-            yield self._population(rng.dirichlet(counts + 1), components, tables)
+            yield Parameters(self._layout, rng.dirichlet(counts + 1), components, tables)
 
     def _by_class(self, used: Bools) -> list[Floats]:
         classes = range(len(self.data.classes))
@@ -86,7 +75,7 @@ class GaussianFamily:
             np.add.at(table, (self.data.labels[used], codes.astype(np.intp)), 1)
         return tables
 
-    def _components(self, used: Bools) -> _Components | None:
+    def _components(self, used: Bools) -> Components | None:
         if not self._width:
             return None
         data = self.data
@@ -98,14 +87,18 @@ class GaussianFamily:
             remedy = "Leave a feature out, call it categorical, or use the naive_bayes family."
             raise InputError(f"{fit.failures[0]} {remedy}")
         if max(self._sizes) == 1:
-            return _Components(np.ones(len(data.classes)), fit.means[0], fit.covariances[0])
+            return Components(
+                self._owner, np.ones(len(data.classes)), fit.means[0], fit.covariances[0]
+            )
         each = map(_mixture, self._by_class(used), self._sizes)
         weights, means, covariances = map(np.concatenate, zip(*each, strict=True))
-        return _Components(weights, means, covariances[..., 0] if self._diagonal else covariances)
+        return Components(
+            self._owner, weights, means, covariances[..., 0] if self._diagonal else covariances
+        )
 
     def _sampled(
         self, used: Bools, chains: int, count: int, rng: np.random.Generator
-    ) -> Iterator[_Components]:
+    ) -> Iterator[Components]:
         own, start = self._by_class(used), self._components(np.ones(len(used), dtype=bool))
         assert start is not None
         rows = np.vstack(own)
@@ -117,7 +110,7 @@ class GaussianFamily:
         states, sampler, moments = [start] * chains, None, None
         for draw in range(-_WARM_UP, count):
             if moments is None or max(self._sizes) > 1:
-                groups = np.array([self._assigned(own, state, rng) for state in states])
+                groups = np.array([_assigned(own, state, rng) for state in states])
                 moments = Moments.of(rows, groups, len(self._owner), self._diagonal)
             sampler = sampler or Sampler(moments, rng)
             for _ in range(_SWEEPS):
@@ -126,40 +119,17 @@ class GaussianFamily:
             covariances = scales * covariances.reshape(chains, *start.covariances.shape)
             shares = rng.gamma(moments.counts + 1)
             weights = [share / np.bincount(self._owner, share)[self._owner] for share in shares]
-            states = list(map(_Components, weights, means, covariances))
+            states = list(map(partial(Components, self._owner), weights, means, covariances))
             yield from states if draw >= 0 else ()
 
-    def _assigned(self, own: list[Floats], state: _Components, rng: np.random.Generator) -> Ints:
-        """A component for each row, drawn from those of its class."""
-        groups = []
-        for k, rows in enumerate(own):
-            choices = np.flatnonzero(self._owner == k)
-            parts = (np.log(state.weights), state.means, state.covariances)
-            logs = np.array([GaussianMixture(*(p[[c]] for p in parts))(rows.T) for c in choices])
-            groups.append(choices[(logs + rng.gumbel(size=logs.shape)).argmax(axis=0)])
-        return np.concatenate(groups)
 
-    def _population(
-        self, priors: Floats, components: _Components | None, tables: list[Floats]
-    ) -> Population:
-        classes = {}
-        for k, name in enumerate(self.data.classes):
-            parts = [] if components is None else [_distribution(components, self._owner == k)]
-            parts += [pm.Categorical.dist(table[k]) for table in tables]
-            classes[name] = dict(enumerate(parts))
-        built: Any = from_distributions(classes, priors)
-        # One vector stands for all the numeric columns, which get their own names back.
-        return ClassPopulation(self._layout, built.laws, built.priors)
-
-
-def _distribution(components: _Components, own: Bools) -> Any:
-    weights, means, covariances = (part[own] for part in vars(components).values())
-    if covariances.ndim == 2 and len(weights) > 1:
-        return pm.NormalMixture.dist(weights, means[:, 0], np.sqrt(covariances[:, 0]))
-    if covariances.ndim == 2:
-        return pm.Normal.dist(means[0], np.sqrt(covariances[0]))
-    parts = [pm.MvNormal.dist(m, (c + c.T) / 2) for m, c in zip(means, covariances, strict=True)]
-    return pm.Mixture.dist(weights, parts) if len(parts) > 1 else parts[0]
+def _assigned(own: list[Floats], state: Components, rng: np.random.Generator) -> Ints:
+    """A component for each row, drawn from those of its class."""
+    groups = []
+    for k, rows in enumerate(own):
+        logs = state.log_terms(k, rows)
+        groups.append((state.owner < k).sum() + (logs + rng.gumbel(size=logs.shape)).argmax(axis=0))
+    return np.concatenate(groups)
 
 
 def _fitted(rows: Floats, size: int) -> tuple[Any, Floats]:

@@ -31,7 +31,7 @@ def references(data: Dataset, folds: Folds, rng: np.random.Generator) -> Referen
     distances = cdist(rows, rows, "sqeuclidean")
     np.fill_diagonal(distances, np.inf)
     nearest = (labels[distances.argmin(axis=1)] != labels).mean()
-    crossing = (labels[_spanning_tree(distances)] != labels).mean()
+    crossing = (labels[_spanning_tree(distances)] != labels)[1:].mean()  # row 0 is the root
     classes = len(data.classes)
     return References(_bounds(nearest, classes), _bounds(crossing, classes), len(rows))
 

@@ -5,11 +5,11 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from bayessim.core import InputError
 from bayessim.core.errors import suggest
@@ -18,7 +18,6 @@ from bayessim.tables.reading.grid import Record, under_header
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp949", "cp1252"]
 _DIALECT_LINES, _DIALECT_CHARACTERS = 60, 200_000
-_BROKEN = (OSError, KeyError, ValueError, ParseError, zipfile.BadZipFile, pa.ArrowException)
 
 
 def read_cells(
@@ -37,9 +36,9 @@ def read_cells(
                 raise InputError("This is an old or locked Excel file; save it as xlsx or CSV.")
             data = file.read()
         return under_header(_records(_decoded(data, encoding, notes)))
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except _BROKEN as error:
+    except Exception as error:  # a damaged file makes the libraries raise errors of many types
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"The table cannot be read: {cause}.") from None
 
@@ -85,16 +84,22 @@ def _workbook(file: io.BufferedReader, sheet: str | None, notes: list[str]) -> p
     ):  # about styles and other things that are not cells
         book = load_workbook(file, read_only=True, data_only=True)
         pages = {page.title: page for page in book.worksheets}
+        filled = [name for name, page in pages.items() if _holds_a_table(page)]
         if sheet is None:
-            filled = [name for name, page in pages.items() if any(map(any, page.values))]
             sheet = next(iter(filled or pages), "")
             if len(filled) > 1:
                 notes.append(f"Read the sheet {sheet!r}; --sheet picks another of {filled}.")
         if sheet not in pages:
             raise InputError(f"There is no sheet {sheet!r}. {suggest(sheet, pages)}")
-        pages[sheet].reset_dimensions()  # writers often state them wrongly
         rows = (["" if cell is None else str(cell) for cell in row] for row in pages[sheet].values)
         return under_header(enumerate(rows, 1), ragged=True)
+
+
+def _holds_a_table(page: Any) -> bool:
+    """Unlike a cover page or an empty sheet."""
+    page.reset_dimensions()  # writers often state them wrongly
+    wide = (row for row in page.values if sum(cell is not None for cell in row) > 1)
+    return len(list(islice(wide, 3))) == 3
 
 
 def _parquet(path: Path) -> pd.DataFrame:

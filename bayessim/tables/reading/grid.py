@@ -1,5 +1,6 @@
 """Rows of text turned into named columns: titles and empty rows go, ragged rows are refused."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched, chain, islice
@@ -13,13 +14,15 @@ from bayessim.core.limits import check_limit
 type Record = tuple[int, list[str]]  # a row's number in its file, and its cells
 
 TEXT = pd.ArrowDtype(pa.large_string())
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|합계|총계|평균):?")
 _HEAD_ROWS = 60
-_CELLS_PER_BATCH = 2**16
+# Small batches die young, before the garbage collector looks at them again and again.
+_ROWS_PER_BATCH = 256
 
 
 def under_header(records: Iterable[Record], ragged: bool = False) -> pd.DataFrame:
     """The cells below the header. With `ragged`, rows may stop at their last filled cell."""
-    filled = (record for record in records if any(map(str.strip, record[1])))
+    filled = (record for record in records if "".join(record[1]).strip())
     head = list(islice(filled, _HEAD_ROWS))
     if not head:
         raise InputError("The file is empty; it needs a header row and rows of data.")
@@ -29,7 +32,7 @@ def under_header(records: Iterable[Record], ragged: bool = False) -> pd.DataFram
     body = _fitted_to(header, chain(head[start + 1 :], filled), ragged)
     numbers: list[int] = []
     chunks = []
-    for batch in batched(body, max(_CELLS_PER_BATCH // len(header), 256)):
+    for batch in batched(body, _ROWS_PER_BATCH):
         numbers += [number for number, _ in batch]
         check_limit("table cells", len(numbers) * len(header))
         columns = zip(*(cells for _, cells in batch), strict=True)
@@ -38,6 +41,18 @@ def under_header(records: Iterable[Record], ragged: bool = False) -> pd.DataFram
     return pd.DataFrame(dict(enumerate(whole)), numbers, range(len(header))).set_axis(
         header, axis=1
     )
+
+
+def without_totals(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A spreadsheet's closing rows of sums or means are not cases."""
+    while len(cells) > 1:
+        words = (cell.strip() if isinstance(cell, str) else "" for cell in cells.iloc[-1])
+        at, word = next(((at, w) for at, w in enumerate(words) if _TOTAL.fullmatch(w)), (0, ""))
+        if not word or (cells.iloc[:, at] == cells.iat[-1, at]).sum() > 1:
+            break
+        notes.append(f"Left out row {cells.index[-1]}, which is marked {word!r}.")
+        cells = cells.iloc[:-1]
+    return cells
 
 
 def _header_position(rows: Sequence[list[str]]) -> int:

@@ -17,7 +17,7 @@ _GAPS = pa.array([*MISSING, "None", "none", "-", "--", ".", "–", "—", "Na", 
 _NUMBER = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{1} ']\d{{3}})+)([{0}]\d*)?|[{0}]\d+)([eE][+-]?\d+)?$"
 _OTHER = {".": ",", ",": "."}
 _WITH_UNIT = (
-    r"^(?P<before>[$€£¥₩]?) ?(?P<number>[+-]?\d([\d.,]*\d)?) ?(?P<after>[\pL%°/$€£]*[23]?)$"
+    r"^(?P<before>[$€£¥₩]?) ?(?P<number>[+-]?\d(?:[\d.,]*\d)?) ?(?P<after>[\pL%°/$€£]*[23]?)$"
 )
 # Fewer distinct values with a unit, such as 2-door or 30s, are levels.
 _MEASURED_LEVELS = 12
@@ -34,7 +34,7 @@ class Numerals:
     @classmethod
     def of(cls, column: pd.Series) -> Self | None:
         """None for a column of words."""
-        text = pc.utf8_trim_whitespace(pa.chunked_array([pa.array(column)]).combine_chunks())
+        text = pc.utf8_trim_whitespace(pa.concat_arrays(column.array.__arrow_array__().chunks))
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
         text = pc.if_else(pc.is_in(text, _GAPS), None, text)
@@ -47,7 +47,7 @@ class Numerals:
     @property
     def _mostly_numbers(self) -> bool:
         words = (~self.fits["."] & ~self.fits[","]).sum()
-        return 2 * words <= len(self.text) - self.text.null_count
+        return max(2 * words, 1) <= len(self.text) - self.text.null_count
 
     @property
     def mark(self) -> str | None:

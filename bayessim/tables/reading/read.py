@@ -12,7 +12,7 @@ import pandas as pd
 from bayessim.core import InputError
 from bayessim.core.limits import check_limit
 from bayessim.tables.reading.files import read_cells
-from bayessim.tables.reading.grid import TEXT
+from bayessim.tables.reading.grid import TEXT, without_totals
 from bayessim.tables.reading.numbers import Numerals
 from bayessim.tables.reading.spelling import as_levels, named, tidy
 
@@ -49,7 +49,7 @@ def read_table(
     notes = notes_of(table)
     try:
         cells = table if in_memory else read_cells(Path(table), encoding, sheet, notes)
-        cells = _with_names(cells)
+        cells = _with_names(cells if in_memory else without_totals(cells, notes))
         as_text = _named(
             filter(categorical, cells) if callable(categorical) else categorical, cells
         )
