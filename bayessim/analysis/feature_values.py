@@ -4,29 +4,32 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from bayessim.analysis.finding import Finding, quoted
-from bayessim.analysis.scorer import as_problem
+import numpy as np
+
+from bayessim.analysis.finding import Finding, derived, quoted
+from bayessim.analysis.scorer import Scorer, as_problem
 from bayessim.core import Declined, Estimate, InputError, NoDensity, Population, Problem, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
 from bayessim.core.limits import check_limit
 from bayessim.evaluate import difference, risk
 
-_DRAWS = 2**14
+_DRAWS = 2**15
 
 
 def features(
     problem: Problem | Population,
     names: Sequence[str] | None = None,
     *,
+    method: str = "auto",
+    draws: int = _DRAWS,
     rng: Seed = None,
-    **options: Any,
 ) -> Finding:
     """The Bayes risk without each feature, and with it alone.
 
     Columns: `feature`, `without`, `alone`, and `gain`, which is `without` less `all_features`.
     `no_features` is the cost of deciding from the priors. `names` are features or columns: by
-    default every feature, or the columns of a lone vector feature. Options are those of `risk`.
+    default every feature, or the columns of a lone vector feature.
 
     >>> import bayessim as bs, pymc as pm
     >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([2, 0], 1)}
@@ -34,29 +37,46 @@ def features(
     array([0.5   , 0.1587])
     """
     problem = as_problem(problem)
-    population, stream = problem.population, generator(rng)
-    options = {"draws": None if options.get("tolerance") else _DRAWS, **options}
-    blind = float((population.priors @ problem.costs.matrix).min())
-    everything = risk(problem, rng=stream, **options).ecm
+    chosen = columns_by_name(problem.population, names)
+    risks = _Risks(problem, method, draws, generator(rng))
+    rows = [risks.row(name, own) for name, own in chosen.items()]
+    facts = {"all_features": risks.everything, "no_features": risks.nothing}
+    return Finding.of(_summary(rows, risks.everything, risks.nothing.value), facts, rows)
 
-    def ecm(columns: list[str]) -> Estimate:
+
+class _Risks:
+    def __init__(self, problem: Problem, method: str, draws: int, rng: np.random.Generator) -> None:
+        self._problem, self._scorer = problem, Scorer(problem, method, draws, rng)
+        self._options: dict[str, Any] = {"method": method, "draws": draws, "rng": rng}
+        self.everything = risk(problem, **self._options).ecm
+        self.nothing = Estimate.exact(
+            float((problem.population.priors @ problem.costs.matrix).min())
+        )
+
+    def row(self, name: str, own: list[str]) -> dict[str, Any]:
+        columns, everything = self._problem.population.columns, self.everything
+        paired = everything.method != "analytic" and len(own) == 1 < len(columns)
+        gain = self._scorer.cost_of_losing(columns.index(own[0])) if paired else None
+        if gain is not None:
+            error = math.hypot(everything.error, gain.error)
+            without = derived(everything.value + gain.value, error, [gain])
+        else:
+            without = self._ecm([column for column in columns if column not in own])
+            gain = without if math.isnan(without.value) else difference(without, everything)
+        return {"feature": name, "without": without, "alone": self._ecm(own), "gain": gain}
+
+    def _ecm(self, columns: list[str]) -> Estimate:
+        population = self._problem.population
         if len(columns) in (0, len(population.columns)):
-            return everything if columns else Estimate.exact(blind)
+            return self.everything if columns else self.nothing
         try:
-            narrowed = Problem(population.select(columns), problem.costs)
-            return risk(narrowed, rng=stream, **options).ecm
+            return risk(
+                Problem(population.select(columns), self._problem.costs), **self._options
+            ).ecm
         except (Declined, NoDensity):  # the rest cannot be integrated out of this model
-            if options.get("method") == "analytic":
+            if self._options["method"] == "analytic":
                 raise
             return Estimate(math.nan, math.nan, (math.nan, math.nan), "none")
-
-    rows: list[dict[str, Any]] = []
-    for name, own in columns_by_name(population, names).items():
-        without = ecm([column for column in population.columns if column not in own])
-        gain = without if math.isnan(without.value) else difference(without, everything)
-        rows.append({"feature": name, "without": without, "alone": ecm(own), "gain": gain})
-    facts = {"all_features": everything, "no_features": Estimate.exact(blind)}
-    return Finding.of(_summary(rows, everything, blind), facts, rows)
 
 
 def columns_by_name(population: Population, names: Sequence[str] | None) -> dict[str, list[str]]:

@@ -90,7 +90,7 @@ def with_error(value: float, error: float, most: int = 6) -> str:
     if np.isnan(value):
         return "n/a"
     digits = supported_digits(value, error, most=most)
-    return f"{digits} ± {error:.2g}" if error > max(abs(value) * 10.0**-most, 1e-300) else digits
+    return f"{digits} ± {error:#.2g}" if error > max(abs(value) * 10.0**-most, 1e-300) else digits
 
 
 def quoted(estimate: Estimate) -> str:

@@ -127,8 +127,7 @@ def roc(
             "false_alarm": test.false_alarm,
             "power": test.power,
         }
-        for before, test in pairwise([None, *tests])
-        if before is None or any(_step(before, test))
+        for test in (tests[0], *(lax for strict, lax in pairwise(tests) if any(_step(strict, lax))))
     ]
     return Finding.of(summary, facts, rows)
 

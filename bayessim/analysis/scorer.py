@@ -5,12 +5,21 @@ from functools import cached_property
 import numpy as np
 
 from bayessim import analytic, montecarlo
-from bayessim.core import BayesRule, Confusion, Declined, InputError, Population, Problem, Seed
+from bayessim.core import (
+    BayesRule,
+    Confusion,
+    Declined,
+    Estimate,
+    InputError,
+    Population,
+    Problem,
+    Seed,
+)
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.errors import suggest
 from bayessim.core.limits import check_limit
 from bayessim.montecarlo.replicates import ReplicatedConfusion
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import cheapest, least_loss
 
 DRAWS = 2**16
@@ -59,7 +68,9 @@ class Scorer:
         if self._method == "simulate" or not self._declines_left:
             return self._simulated(loss)
         try:
-            solution = analytic.solve(self.population, self.rule(loss), _ACCURACY)
+            solution = analytic.solve(
+                self.population, self.rule(loss), _ACCURACY, self._method == "analytic"
+            )
         except Declined:
             if self._method == "analytic":
                 raise
@@ -68,6 +79,20 @@ class Scorer:
         if self._method == "auto" and _SLOW in solution.detail:
             self._method = "simulate"
         return solution.table
+
+    def cost_of_losing(self, column: int) -> Estimate | None:
+        """The simulated regret of the best rule blind to one column; None unless it is independent.
+
+        Dividing its density out of the others' needs no new model, and pairs the two rules.
+        """
+        line, costs = self.population.structure.line(column), self.problem.costs.matrix
+        if line is None or not self._points.exact:
+            return None
+        own = line.log_density(self._points.rows[:, column])
+        if not np.isfinite(own).all():
+            return None
+        blind = self._tallied(least_loss(self._scores - own, costs), costs.shape)
+        return blind.excess_over(self._simulated(costs), costs)
 
     @cached_property
     def _points(self) -> montecarlo.ScoringPoints:
@@ -82,15 +107,19 @@ class Scorer:
     def _scores(self) -> Floats:
         return self.population.log_joint(self._points.rows)
 
-    def _simulated(self, loss: Floats) -> Confusion:
+    def _simulated(self, loss: Floats) -> ReplicatedConfusion:
+        exact = self._points.exact
+        actions = cheapest(self._weights, loss) if exact else least_loss(self._scores, loss)
+        return self._tallied(actions, loss.shape)
+
+    def _tallied(self, actions: Ints, shape: tuple[int, ...]) -> ReplicatedConfusion:
         points, weights = self._points, self._weights
-        actions = cheapest(weights, loss) if points.exact else least_loss(self._scores, loss)
-        copies, width = points.replicate.max() + 1, loss.shape[1]
+        copies, width = points.replicate.max() + 1, shape[1]
         cells = points.replicate * width + actions
         sums = [np.bincount(cells, row, copies * width).reshape(copies, width) for row in weights]
         return ReplicatedConfusion(
             raw=np.stack(sums, axis=1) * copies,
             priors=self.population.priors if self.population.stratified else None,
-            steps=np.broadcast_to(weights.max(axis=1, keepdims=True), loss.shape),
-            bias=np.full(loss.shape, self.population.structure.error),
+            steps=np.broadcast_to(weights.max(axis=1, keepdims=True), shape),
+            bias=np.full(shape, self.population.structure.error),
         )

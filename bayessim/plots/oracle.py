@@ -81,12 +81,16 @@ def distribution(
     from arviz_plots import PlotCollection, plot_dist
 
     ax, data = style.axes(ax), _draws(results, quantity, at)[0].to_dataset()
+    smooth = len(np.unique(data[quantity])) > 30
     target = {"figure": np.array(ax.figure, dtype=object), "plot": np.array(ax, dtype=object)}
     canvas = PlotCollection(data, xr.DataTree(xr.Dataset(target)), backend="matplotlib")
     plot_dist(
         xr.DataTree.from_dict({"posterior": data}),
         plot_collection=canvas,
-        kind="kde" if len(np.unique(data[quantity])) > 30 else "hist",
+        kind="kde" if smooth else "hist",
+        stats={"dist": {"bw": "scott"}}
+        if smooth
+        else {},  # the default follows the steps of counts
         ci_prob=0.95,
         visuals={
             "dist": {"color": style.rule_look(0)["color"]},

@@ -1,6 +1,6 @@
 """Pictures of a problem and its Bayes rule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from bayessim.plots.lettering import literal
 from bayessim.plots.sources import Source, data_of
 
 _DASHES: tuple[Any, ...] = ("--", ":", "-.")
+_SHADE = 0.4
+_MOST_BARS = 8
 
 
 def densities(
@@ -32,14 +34,8 @@ def densities(
     view = data_of(source, "densities", lambda problem: line_view(problem, feature, rng))
     ax, x, decisions = style.axes(ax), view["x"].values, view["decision"].values
     classes, top = view.sizes["true"], _ceiling(view["weighted"].values)
-    legend: list[Any] = []
-    for k, (name, heights) in enumerate(
-        zip(view["true"].values, view["weighted"].values.T, strict=True)
-    ):
-        colour = style.action_colour(k, classes)
-        legend.append((name, ax.plot(x, heights, color=colour, linewidth=1.8)[0]))
-        wrong = (decisions != k) & (decisions < classes)
-        ax.fill_between(x, heights, where=wrong, color=colour, alpha=0.4, linewidth=0)
+    few_values = len(x) * classes <= 2 * _MOST_BARS  # only discrete features have so few points
+    legend = _bars(ax, view) if few_values else _curves(ax, view)
     for action in np.unique(decisions):
         colour, taken = style.action_colour(action, classes), decisions == action
         strip = ax.fill_between(x, -0.055 * top, -0.02 * top, taken, color=colour, linewidth=0)
@@ -52,8 +48,42 @@ def densities(
     elif len(x) < 40:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     _thresholds(ax, view["threshold"].values, numbered=not view.sizes["code"])
-    legend.append(("errors", Patch(color=style.MUTED, alpha=0.4, linewidth=0)))
+    legend.append(("errors", Patch(color=style.MUTED, alpha=_SHADE, linewidth=0)))
     return style.finish(ax, view["x_label"].item(), view["y_label"].item(), legend, grid=None)
+
+
+def _classes(view: xr.Dataset) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    """Each class's name, colour and heights, and where the rule names another class."""
+    classes, decisions = view.sizes["true"], view["decision"].values
+    for k, name in enumerate(view["true"].values):
+        wrong = (decisions != k) & (decisions < classes)
+        yield name, style.action_colour(k, classes), view["weighted"].values[:, k], wrong
+
+
+def _curves(ax: Axes, view: xr.Dataset) -> list[Any]:
+    x, legend = view["x"].values, []
+    for name, colour, heights, wrong in _classes(view):
+        legend.append((name, ax.plot(x, heights, color=colour, linewidth=1.8)[0]))
+        ax.fill_between(x, heights, where=wrong, color=colour, alpha=_SHADE, linewidth=0)
+    return legend
+
+
+def _bars(ax: Axes, view: xr.Dataset) -> list[Any]:
+    """With their numbers, since the bar of a rare class is too low to see."""
+    starts, ends = view["x"].values.reshape(-1, 2).T
+    slots, legend = (ends - starts) / (view.sizes["true"] + 0.5), []
+    for k, (name, colour, heights, wrong) in enumerate(_classes(view)):
+        fills = [(colour, _SHADE * shaded) for shaded in wrong[::2]]
+        places = starts + (k + 0.75) * slots
+        bars = ax.bar(places, heights[::2], 0.88 * slots, color=fills, edgecolor=colour, lw=1.5)
+        ax.bar_label(
+            bars,
+            fmt="%.3g" if len(starts) * view.sizes["true"] < 7 else "%.2g",
+            padding=2,
+            fontsize=8,
+        )
+        legend.append((name, Patch(fill=False, edgecolor=colour, linewidth=1.5)))
+    return legend
 
 
 def _ceiling(heights: np.ndarray) -> float:

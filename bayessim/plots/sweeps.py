@@ -90,7 +90,7 @@ def _series(tree: xr.DataTree, quantity: str) -> dict[str, xr.Dataset]:
         series["bayes"] = exact.where(exact["value"].notnull(), simulated)
     if "performance" in tree.children and quantity != "bayes_error":
         means = measured(tree["performance"].to_dataset(), quantity)
-        tried = tree["performance"]["replications"].sortby("n_train") > 0
+        tried = tree["performance"]["failed"].sortby("n_train").notnull()
         largest = means.sel(n_train=tried["n_train"].where(tried, 0).idxmax("n_train"))
         series |= {name: largest.sel(classifier=name) for name in means["classifier"].values}
     if not series:
@@ -109,12 +109,16 @@ def _lines(ax: Axes, labels: list[Any], lines: list[Any], x_label: str, y_label:
         if named:
             ax.errorbar(x, y, half, color=look["color"], linestyle="none")
         else:
-            ax.fill_between(x[order], y - half, y + half, color=look["color"], alpha=0.2, lw=0)
+            ax.fill_between(
+                x[order], np.maximum(y - half, 0), y + half, color=look["color"], alpha=0.2, lw=0
+            )
         legend.append((name, ax.plot(x[order], y, linewidth=1.4, **look)[0]))
     if named:
         style.name_ticks(ax, "x", labels, most=12)
     elif len(x) > 2 and x.min() > 0 and x.max() > 20 * x.min() and np.median(x) < x.max() / 4:
         style.log_scale(ax, "x")
+    elif isinstance(labels[0], int):
+        ax.locator_params(axis="x", integer=True)
     if _spans_decades(np.array([data["value"].values for _, data, _ in lines])):
         style.log_scale(ax, "y")
     return style.finish(ax, x_label, y_label, legend)

@@ -22,9 +22,16 @@ def answer(tree: xr.DataTree, found: Cells) -> list[str]:
     sentences = [sentence for sentence in first if sentence]
     if values:
         sentences[0] = f"At {cell_name(values)}: {sentences[0]}"
-    fit = groups["fit"]["message"].item() if "fit" in groups else ""
-    rest = [_over_the_sweep(found), _closest_most_often(found), verdict(tree).sentence, fit]
-    return sentences + [sentence for sentence in rest if sentence]
+    rest = [_over_the_sweep(found), _closest_most_often(found), verdict(tree).sentence]
+    checks = [
+        (fit["passed"].item(), f"At {cell_name(at)}: " * bool(at) + fit["message"].item())
+        for at, each, _ in found
+        if (fit := each.get("fit"))
+    ]
+    # A model that fails its check comes before any number that rests on it.
+    failed = [message for passed, message in checks if not passed][:3]
+    passed = [] if failed else [message for _, message in checks[:1]]
+    return [*failed, *sentences, *filter(None, rest), *passed]
 
 
 def oracle_row(rows: list[Row], quantity: str) -> Row | None:
@@ -57,6 +64,13 @@ def _best_possible(groups: Groups, rows: list[Row]) -> list[str]:
         return [f"The best possible error is not known. {problem['note'].item()}"]
     floor = f"The best possible error rate is {_percent(error)}."
     costs = f"That is the Bayes error, {with_error(error)} ({error['method']}). "
+    if "fit" in groups:
+        low, high = groups["posterior"]["bayes_error"].quantile([0.025, 0.975]).values
+        floor = (
+            f"If the model fitted to the data is right, the best possible error rate is between "
+            f"{100 * low:.3g}% and {100 * high:.3g}% (a 95% credible interval)."
+        )
+        costs = f"At the fitted values the Bayes error is {with_error(error)} ({error['method']}). "
     if is_zero_one(problem):
         costs += "Every error costs 1, so it is also the least expected cost."
     else:

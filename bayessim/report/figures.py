@@ -93,16 +93,23 @@ def of_sweep(tree: xr.DataTree, found: Cells) -> Iterator[Figure]:
         return Figure(title, caption, partial(plots.sweep, tree, quantity, over))
 
     fitted, oracle = any(ranking(rows) for *_, rows in found), "oracle" in groups
-    costed = any(not is_zero_one(each["problem"]) for _, each, _ in found)
-    if len(long) > 1 and oracle:
-        yield figure("Least cost", "ecm", long[:2], "The Bayes rule's expected cost in each cell.")
-    if long and oracle and costed:
-        yield figure("Bayes error", "bayes_error", long[:2], "The least error rate in each cell.")
+    telling = [axis for axis in long if oracle and _changes_along(tree["oracle"]["value"], axis)]
+    if len(telling) > 1 or (telling and not fitted):
+        caption = "The Bayes rule's expected cost in each cell."
+        yield figure("Least cost", "ecm", telling[:2], caption)
+    if telling and not all(is_zero_one(each["problem"]) for _, each, _ in found):
+        yield figure(
+            "Bayes error", "bayes_error", telling[:2], "The least error rate in each cell."
+        )
     means = "Classifiers are at their largest training size, with 95% bands for the mean."
-    for axis in long[:3] if fitted else long if len(long) == 1 and oracle else ():
-        yield figure(f"Cost against {axis}", "ecm", [axis], means * fitted)
-        if fitted and oracle:
+    for axis in long[:3] if fitted else ():
+        yield figure(f"Cost against {axis}", "ecm", [axis], means)
+        if oracle:
             yield figure(f"Regret against {axis}", "regret", [axis], means)
+
+
+def _changes_along(values: Any, axis: str) -> bool:
+    return bool((abs(values.diff(axis)) > 0).any())
 
 
 def of_classifiers(found: Cells) -> Iterator[Figure]:

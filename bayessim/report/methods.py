@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import xarray as xr
 from ruamel.yaml import YAML
 
-from bayessim.report.rows import Cells
+from bayessim.report.rows import Cells, Row
 from bayessim.report.terminal import described
 from bayessim.study.layout import axes_of
 from bayessim.study.verdict import FALSE_ALARM_RATE
@@ -24,6 +24,7 @@ def account(tree: xr.DataTree, found: Cells) -> dict[str, str]:
         "Aim": tree.attrs["description"]
         or "To find the least error and cost that a rule can have.",
         **described(found[0][1]["problem"]),
+        "Data": found[0][1]["fit"]["notes"].item() if "fit" in found[0][1] else "",
         "Sweep": "; ".join(f"{a}: {_listed(values, 8)}" for a, values in axes_of(tree).items()),
         **_oracle_methods(found),
         "Notes": " ".join(
@@ -58,13 +59,13 @@ def _oracle_methods(found: Cells) -> dict[str, str]:
             details.setdefault(_METHODS[method], {})[detail] = None
     if not details:
         return {}
-    return {name: f"{_listed(filter(None, each), 3, '; ')}." for name, each in details.items()} | {
+    return {name: f"{_listed(filter(None, each), 3, '; ')}" for name, each in details.items()} | {
         "Errors": "± is a bound for an analytic value and one standard error for any other. The "
         f"comparison calls a right run wrong less than once in {1 / FALSE_ALARM_RATE:,.0f} runs."
     }
 
 
-def _trials(rows: list[dict]) -> list[dict]:
+def _trials(rows: list[Row]) -> list[Row]:
     return [row for row in rows if "n_replications" in row and row["quantity"] == "ecm"]
 
 

@@ -59,7 +59,8 @@ class Report:
             name=tree.attrs["name"],
             description=tree.attrs["description"],
             answer=answer(tree, found),
-            sound=verdict(tree).agrees and ("fit" not in groups or bool(groups["fit"]["passed"])),
+            sound=verdict(tree).agrees
+            and all(g["fit"]["passed"] for _, g, _ in found if "fit" in g),
             where=cell_name(values),
             figures={
                 "sweep": list(figures.of_sweep(tree, found)),
@@ -97,6 +98,8 @@ def index_page(trees: Mapping[str, xr.DataTree]) -> str:
             "Least cost": with_error(oracle_row(rows, "ecm")),
             "Best classifier": ranked and ranked[0]["rule"],
         }
+        if "fit" in groups:
+            facts["Fit to data"] = groups["fit"]["message"].item()
         entry = {"folder": folder, "facts": facts, "verdict": verdict(tree)}
         entries.append(entry | {"description": tree.attrs["description"]})
     return _render("index.html", name="Experiments", entries=entries, file=REPORT_FILE)

@@ -94,7 +94,7 @@ def test_a_method_too_slow_for_a_curve_is_used_once(monkeypatch):
 
     solve, details = analytic.solve, []
 
-    def recording(population, rule, accuracy):
+    def recording(population, rule, *options):
         solution = solve(population, rule, 0.1)
         details.append(solution.detail)
         return solution

@@ -103,6 +103,16 @@ def test_a_feature_useless_alone_can_be_missed():
     assert found.gain == pytest.approx(np.array([0.5, norm.sf(1)]) - norm.sf(1 / 0.6))
 
 
+def test_simulated_gains_are_paired_and_so_sharper_than_the_risk():
+    shifts = np.array([1.5, 0.7, 0.1, 0.0])
+    classes = {"a": pm.Normal.dist(0 * shifts), "b": pm.Normal.dist(shifts)}
+    found = analysis.features(bs.from_distributions(classes), method="simulate", rng=0)
+    without = norm.sf(np.sqrt(shifts @ shifts - shifts**2) / 2)
+    assert (np.abs(found.gain - (without - without[-1])) < 4 * found.gain_error).all()
+    assert (np.abs(found.without - without) < 4 * found.without_error).all()
+    assert found.gain[2] > 4 * found.gain_error[2]
+
+
 def test_without_its_only_feature_a_rule_goes_by_priors_and_costs():
     found = analysis.features(PROBLEM)
     assert found.without == pytest.approx([0.4])

@@ -40,6 +40,10 @@ def test_latex_has_no_special_character_left_bare(name):
     assert not set(bare) & set("$%&#_{}\\~^<>|[*")
 
 
+def test_signed_labels_stay_as_they_are():
+    assert frame_csv(pd.DataFrame({"y": ["-1", "+1", "-1+1"]})) == b'"y"\n"-1"\n"+1"\n"\'-1+1"\n'
+
+
 @given(names)
 def test_csv_holds_no_formula(name):
     safe = "'" + name if name[0] in "=+-@" else name

@@ -15,6 +15,7 @@ from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import least_loss
 
 _POINTS, _BINS, _MOST_STEPS = 240, 90, 400
+_CASES = 2**16
 _WIDEST_LOG_ODDS = 1e6
 
 
@@ -39,7 +40,7 @@ def line_view(problem: Problem, feature: str | None = None, rng: Seed = None) ->
     several = len(population.columns) > 1
     if several and feature is None and len(problem.classes) == 2:
         name = "log odds of {1} against {0}".format(*problem.classes)
-        curves = _log_odds(problem, Cases.draw(population, affordable(population, 2**16), stream))
+        curves = _log_odds(problem, Cases.draw(population, affordable(population, _CASES), stream))
     else:
         name = population.columns[0] if feature is None else feature
         population = population.select([name]) if several or feature else population
@@ -116,7 +117,9 @@ def _log_odds(problem: Problem, cases: Cases) -> _Curves:
     counts = [
         np.histogram(odds, edges, weights=cases.weights * (cases.labels == k))[0] for k in (0, 1)
     ]
-    smoothed = gaussian_filter1d(np.array(counts), 1.0) / (edges[1] - edges[0])
+    smoothed = gaussian_filter1d(np.array(counts), (_CASES / len(odds)) ** 0.3) / (
+        edges[1] - edges[0]
+    )
     centres = (edges[1:] + edges[:-1]) / 2
     x, actions, cuts = _with_thresholds(
         centres, lambda at: least_loss(np.column_stack([0 * at, at]), problem.costs.matrix)
