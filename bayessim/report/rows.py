@@ -127,7 +127,7 @@ def verdict(tree: xr.DataTree) -> Verdict:
     """Whether every simulated value of a run agrees with its reference, in a sentence."""
     compared: list[Row] = [
         at | {"cell": values, "reference": _reference(groups)}
-        for values, groups in cells(tree)
+        for values, groups in cells(tree, "verdict", "oracle")
         for at in records(groups.get("verdict"), "agrees", "z")
         if not math.isnan(at["agrees"])
     ]

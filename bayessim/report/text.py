@@ -15,6 +15,8 @@ def with_error(row: Mapping[str, Any] | None, most: int | None = None) -> str:
     """A row's value to the digits that its error supports, and that error."""
     if row is None or math.isnan(row["value"]):
         return ""
+    if math.isnan(row["error"]):  # one replication has no spread
+        return f"{row['value']:.3g}" + " ± ?" * math.isfinite(row["value"])
     most = most or (_ANALYTIC_DIGITS if row["method"] == "analytic" else 10)
     value = supported_digits(row["value"], row["error"], row.get("log10_value", math.nan), most)
     return f"{value} ± {row['error']:#.2g}" if row["error"] > 0 else value

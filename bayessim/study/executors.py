@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import current_process
 from time import perf_counter, sleep
 from typing import Any
 
@@ -35,13 +36,15 @@ def run_locally(
     cores = workers or _cores()
     waiting = deque(tasks)
     seconds: list[float] = []
+    movable = cores > 1
     # Fewer tasks than cores are better served by threads within each.
     threads_first = sum(task.threaded for task in tasks) < cores
     # A threaded BLAS sums in another order, which would change the last digits.
     with threadpool_limits(1):
         while waiting:
-            stays = cores == 1 or len(waiting) == 1 or (threads_first and waiting[0].threaded)
-            if not stays and (workers or _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS):
+            stays = not movable or len(waiting) == 1 or (threads_first and waiting[0].threaded)
+            wanted = workers or _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS
+            if wanted and not stays and (movable := _can_move(waiting)):
                 break
             task, start = waiting.popleft(), perf_counter()
             groups = task.run(cores, progress)
@@ -71,7 +74,17 @@ def _cores() -> int:
     return cpu_count()
 
 
+def _can_move(tasks: Sequence[Task]) -> bool:
+    """What runs here may not run elsewhere: it may hold a lock, or this may itself be a worker."""
+    try:
+        cloudpickle.dumps([task.arguments for task in tasks])
+    except Exception:
+        return False
+    return not current_process().daemon
+
+
 def _time_left(seconds: Sequence[float], waiting: Sequence[Task]) -> float:
+    seconds = seconds[-200:]
     compiling = min(max(seconds, default=0), _COMPILE_SECONDS)
     return (sum(seconds) - compiling) / max(len(seconds) - 1, 1) * len(waiting)
 

@@ -26,10 +26,14 @@ def axes_of(tree: xr.DataTree) -> dict[str, list[Any]]:
     return json.loads(tree.attrs["sweep"])
 
 
-def cells(tree: xr.DataTree) -> Iterator[tuple[dict[str, Any], Groups]]:
-    """The sweep values and the groups of each cell, as a run without a sweep would give them."""
+def cells(tree: xr.DataTree, *only: str) -> Iterator[tuple[dict[str, Any], Groups]]:
+    """The sweep values and the groups of each cell, as a run without a sweep would give them.
+
+    Naming the groups that are needed saves time in a large sweep.
+    """
     axes = axes_of(tree)
     groups = {node.relative_to(tree): node.to_dataset() for node in tree.leaves}
+    groups = {name: group for name, group in groups.items() if name in only or not only}
     for position in np.ndindex(*map(len, axes.values())):
         at = dict(zip(axes, position, strict=True))
         values = {axis: axes[axis][index] for axis, index in at.items()}

@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+from threading import Lock
 
 import pytest
 from distributed import Client, LocalCluster
@@ -53,11 +54,13 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(study, monkeypatch):
         bs.run(study, client=f"tcp://{LOOPBACK}:{unused.getsockname()[1]}")
 
 
-@pytest.mark.parametrize(("seconds", "moves"), [(0.01, False), (3, True)])
-def test_by_default_only_long_work_moves_to_processes(monkeypatch, seconds, moves):
+@pytest.mark.parametrize(
+    ("seconds", "held", "moves"), [(0.01, None, False), (3, None, True), (3, Lock(), False)]
+)
+def test_by_default_only_long_work_that_can_travel_moves(monkeypatch, seconds, held, moves):
     clock = [0.0]
 
-    def work(compiling):
+    def work(compiling, held):
         clock[0] += seconds + compiling
         return {}
 
@@ -67,7 +70,9 @@ def test_by_default_only_long_work_moves_to_processes(monkeypatch, seconds, move
     monkeypatch.setattr(executors, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(executors, "_cores", lambda: 4)
     monkeypatch.setattr(executors, "_processes", processes)
-    finished = executors.run_locally([Task(work, (4 * (i == 0),)) for i in range(50)], None, print)
+    finished = executors.run_locally(
+        [Task(work, (4 * (i == 0), held)) for i in range(50)], None, print
+    )
     if moves:
         with pytest.raises(InterruptedError, match="4"):
             list(finished)
