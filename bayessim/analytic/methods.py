@@ -129,7 +129,8 @@ def _as_it_is(task: Task, answer: Answer) -> Answer:
 
 def _accurate(task: Task, answer: Answer) -> Answer:
     if reached := _shortfalls(task, answer)[0]:
-        raise Declined(f"the {answer.detail} reached a relative error of only {reached:.1g}")
+        outcome = f"is good only to {reached:.1g}" if reached < 1 else "gives no sure digit"
+        raise Declined(f"the result of the {answer.detail} {outcome}")
     return answer
 
 

@@ -36,6 +36,10 @@ class Scores:
         return self.quadratic is None or self.quadratic.ndim == 3
 
     @property
+    def differ_only_in_constant(self) -> bool:
+        return all(v is None or len(v) == 1 for v in (self.origin, self.linear, self.quadratic))
+
+    @property
     def matrices(self) -> Floats:
         """The quadratic part in full, (M, K, d, d)."""
         if self.quadratic is None:

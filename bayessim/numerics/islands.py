@@ -33,6 +33,17 @@ def find_islands(scores: Floats, weights: Floats, xs: Floats, ys: Floats) -> Flo
     return found[:count]
 
 
+def find_centres(scores: Floats) -> Floats:
+    """The x at the centre of each ellipse on which two terms with a common origin tie.
+
+    A fitted class can be so narrow that at the points of the grid it shows in no margin.
+    """
+    x, y, _, bx, by, xx, xy, yy = scores[:, :, None] - scores[:, None]
+    determinant = 4 * xx * yy - xy * xy
+    centres = scores[0] + (xy * by - 2 * yy * bx) / determinant
+    return centres[(determinant > 0) & (xx > 0) & (x == 0) & (y == 0)]
+
+
 @inner_kernel
 def _margins(
     scores: Floats, weights: Floats, x: float, y: float, values: Floats, out: Floats

@@ -157,6 +157,27 @@ def test_the_recursion_and_the_quadrature_agree_on_linear_rules(seed):
     check_linear_rule(seed)
 
 
+@pytest.mark.parametrize("scale", [1e-6, 1e9])
+def test_only_the_order_of_the_scores_matters(scale):
+    rng = np.random.default_rng(6)
+    problem = kit.gaussians(*random_classes(rng, 3, 2)[:2])
+    form = kit.log_densities(*random_classes(rng, 3, 2))
+    for parts in (form, form[:2]):
+        plain, scaled = (kit.rule(problem, *(s * part for part in parts)) for s in (1, scale))
+        kit.assert_agree(kit.solve(problem, plain).tpm, kit.solve(problem, scaled).tpm)
+
+
+def test_a_fitted_class_far_narrower_than_any_true_one_is_found():
+    problem = kit.problem(*(pm.Normal.dist([0.0, 0.0], sd) for sd in (1, 2, 3)))
+    # The third action wins within 0.01 of (0.37, 0.21), and the second beyond x = 2.
+    centre, quadratic = np.array([0.37, 0.21]), [[0, 0], [0, 0], [-1e5, -1e5]]
+    rule = kit.rule(
+        problem, [0, -2, 10 - 1e5 * centre @ centre], [[0, 0], [1, 0], 2e5 * centre], quadratic
+    )
+    disc = stats.ncx2(2, centre @ centre).cdf(1e-4)
+    assert kit.solve(problem, rule).table.values[0, 2] == pytest.approx(disc, rel=1e-7)
+
+
 def test_shared_covariance_in_five_directions_against_genz():
     rng = np.random.default_rng(3)
     means, shared = rng.normal(size=(6, 8)), kit.covariance(rng, 8)

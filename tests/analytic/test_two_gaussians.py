@@ -123,6 +123,23 @@ def test_relabelling_noise_and_badly_scaled_affine_maps_change_nothing(seed):
     check_invariance(seed)
 
 
+@pytest.mark.parametrize("scale", [1e2, 1e6])
+def test_correlated_classes_on_utterly_unlike_scales(scale):
+    # A needle along y, far longer and thinner than the round class: given y, a normal interval.
+    thin = np.array([[scale**-2, 0.5], [0.5, scale**2]])
+    table = kit.solve(kit.gaussians(np.zeros((2, 2)), [thin, np.eye(2)])).table
+    with mp.workdps(40):
+        (a, b), (_, c) = (mp.matrix(thin.tolist()) ** -1 - mp.eye(2)).tolist()
+        level = -mp.log(mp.det(mp.matrix(thin.tolist())))
+
+        def needle_wins(y):
+            half = mp.sqrt((b * y) ** 2 - a * (c * y * y - level))
+            return mp.npdf(y) * (mp.ncdf((half - b * y) / a) - mp.ncdf((-half - b * y) / a))
+
+        truth = 2 * mp.quad(needle_wins, [0, 1, 3, 6, 14])
+    assert abs(table.values[1, 0] - truth) <= table.errors[1, 0] <= 1e-9 * truth
+
+
 def test_a_thousand_correlated_features():
     rng = np.random.default_rng(0)
     mixing = np.eye(1000) + rng.normal(0, 0.01, (1000, 1000))

@@ -47,7 +47,7 @@ def _both_tails(found: Sequence[Share], k: int, tail: Tail, log_finite: float) -
     counts = np.array([share.count for share in found])
     never = counts @ np.log1p(-np.minimum([share.infinite[k] for share in found], 1))
     rest = log_difference(np.array(log_finite), np.array(tail.log_mass))
-    finite = [rest, tail.log_mass] if tail.above else [tail.log_mass, rest]
+    finite = np.array([rest, tail.log_mass] if tail.above else [tail.log_mass, rest])
     masses = np.logaddexp(finite, log_difference(np.zeros(2), never))
     # Mass that quadrature missed is in a sliver, which is as likely as the rest to be misjudged.
     missing = 4 * (counts @ [share.missing[k] for share in found])

@@ -26,7 +26,7 @@ class Share:
     terms: tuple[Term, Term]  # under each class
     atoms: Cells  # with the keys (0, T), all finite
     infinite: Floats  # (2, 2): under each class, the mass of T = -inf and of T = inf
-    missing: Floats  # (2,) mass that quadrature did not find, as at a pole
+    missing: Floats  # (2,) mass lost to rounding, or that quadrature did not find, as at a pole
     count: int = 1  # how many features have this same share
 
 
@@ -72,7 +72,8 @@ def _of_forms(forms: Forms) -> Share:
         )
         return QuadraticForm(lam, beta, gamma, constant)
 
-    return Share((term(0), term(1)), Cells(*np.empty((2, 0, 2))), np.zeros((2, 2)), np.zeros(2))
+    no_atoms, rounding = Cells(*np.empty((2, 0, 2))), np.full(2, 10 * forms.rounding)
+    return Share((term(0), term(1)), no_atoms, np.zeros((2, 2)), rounding)
 
 
 def _of_cells(cells: Cells) -> Share:

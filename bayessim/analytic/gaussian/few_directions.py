@@ -18,7 +18,7 @@ _DETAIL = {
     3: "quadrature in three directions",
 }
 # Components times actions, for one rule and for all of them: some seconds of work.
-_MOST_WORK = {1: (1e5, 3e5), 2: (4e3, 4e4), 3: (64, 200)}
+_MOST_WORK = {1: (1e5, 3e5), 2: (1.1e4, 4e4), 3: (64, 200)}
 _REACH = 1e4  # standard deviations
 
 
@@ -31,7 +31,7 @@ def few_directions(task: Task) -> Answer:
         raise Declined(
             f"the {_DETAIL[first.rank]} would take too long with this many components or cells"
         )
-    if form is None or len(form.linear) == 1:
+    if form is None or form.differ_only_in_constant:
         views, offsets = [first], [task.offsets]
     else:
         views = [first, *(view(gaussians, form[m : m + 1]) for m in range(1, rules))]

@@ -28,9 +28,10 @@ def linear_scores(task: Task) -> Answer:
     rank, (rules, components, classes) = loadings.shape[-1], means.shape
     if rank < 2:
         raise Inapplicable  # thresholds are exact further into the tails
-    means = (means + (task.offsets + bonus)[:, None]).reshape(-1, classes)
-    # A score of -inf never wins, and nor does one this far behind.
-    means = np.fmax(means - means.max(axis=1, keepdims=True), -1e6)
+    means = means + (task.offsets + bonus)[:, None]
+    # A score of -inf never wins, and nor does one that is hundreds of deviations behind.
+    hopeless = -1e3 * np.linalg.norm(loadings, axis=-1).max(axis=-1, keepdims=True)
+    means = np.fmax(means - means.max(axis=-1, keepdims=True), hopeless).reshape(-1, classes)
     accuracy, table = (
         ACCURACY.get(rank, ACCURACY_BEYOND),
         np.zeros((2, len(means), len(task.loss.T))),

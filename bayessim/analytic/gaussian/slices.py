@@ -10,7 +10,7 @@ from scipy.special import gammaln, xlogy
 from bayessim.analytic.gaussian.directions import Quadratics, View
 from bayessim.core import Gaussians
 from bayessim.numerics.arrays import Floats, Ints, log
-from bayessim.numerics.islands import find_islands
+from bayessim.numerics.islands import find_centres, find_islands
 from bayessim.numerics.march import Contests, contests_of
 from bayessim.numerics.plane import axis_points, integrate_plane, panel_edges
 from bayessim.numerics.quadrature import RULE, integrate, paired_rules
@@ -74,8 +74,8 @@ def _plane(
         reach = _reach(absolute / mass)
         xs = axis_points(normals[2], normals[3], reach)
         ys = axis_points(normals[4], np.hypot(normals[5] * normals[3], normals[6]), reach)
-        if len(islands := find_islands(scores, weights, xs, ys)):
-            xs = np.sort(np.append(xs, islands))
+        extra = np.append(find_islands(scores, weights, xs, ys), find_centres(scores))
+        xs = np.union1d(xs, extra[(xs[0] < extra) & (extra < xs[-1])])
         scratch = np.empty((6, len(weights))), np.empty((3, size)), np.empty(size, dtype=np.intp)
         edges = panel_edges(scores, contests, xs, ys, accuracy**0.8 / 10, scratch).copy()
         integrate_plane(

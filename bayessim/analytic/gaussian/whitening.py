@@ -76,8 +76,21 @@ def diagonalise(gaussians: Gaussians, first: int = 0, second: int = 1) -> Pair:
     excess[np.abs(excess) < 4 * EPS * max(-excess[0], excess[-1])] = 0
     variances = 1 + excess
     ratio = max(variances[-1], 1) / variances[0]
-    if not 0 < ratio < _WIDE_RATIO:
-        rounding += whitener(other)[1]
-        axes, scales, _ = np.linalg.svd(inverse @ np.linalg.cholesky(other))
-        variances, excess, ratio = scales**2, (scales - 1) * (scales + 1), scales[0] / scales[-1]
-    return Pair(shift @ axes, variances, excess, rounding + 2 * EPS * ratio)
+    if 0 < ratio < _WIDE_RATIO:
+        return Pair(shift @ axes, variances, excess, rounding + 2 * EPS * ratio)
+    other_inverse, other_rounding = whitener(other)
+    onto, back = inverse @ np.linalg.cholesky(other), other_inverse @ np.linalg.cholesky(one)
+    axes, scales, lost = _singular_values(onto, back)
+    excess = (scales - 1) * (scales + 1)
+    return Pair(shift @ axes, scales**2, excess, rounding + other_rounding + lost)
+
+
+def _singular_values(matrix: Floats, inverse: Floats) -> tuple[Floats, Floats, float]:
+    """Left axes, singular values, and the relative error of the values."""
+    axes, scales, _ = np.linalg.svd(matrix)
+    if scales[0] < _WIDE_RATIO * scales[-1]:
+        return axes, scales, 2 * EPS * scales[0] / scales[-1]
+    # Jacobi's method keeps small values that come from scaling; the inverse's are the check.
+    scales, axes = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=0)[:2]
+    reciprocals = lapack.dgejsv(inverse, joba=2, jobr=0, jobp=0)[0][::-1]
+    return axes, scales, 4 * (np.abs(scales * reciprocals - 1).max() + 4 * EPS)
