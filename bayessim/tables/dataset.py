@@ -86,6 +86,15 @@ class Dataset:
         note = f"Left out {(~rows).sum():,} of {len(rows):,} rows, which have {lack}."
         return replace(self.take(rows), notes=(*self.notes, note))
 
+    def giveaways(self) -> list[str]:
+        """A note for each feature that is the label under other names."""
+        by_class = self.features.groupby(self.labels)
+        twins = (self.features.nunique() == len(self.classes)) & (by_class.nunique() == 1).all()
+        remedy = "leave it out (--ignore) unless it is known before the class is"
+        return [
+            f"{name!r} matches the label in every row; {remedy}." for name in twins.index[twins]
+        ]
+
     def varying(self) -> Self:
         """Without the columns that hold one value or none."""
         flat = [name for name, count in self.features.nunique(dropna=False).items() if count < 2]

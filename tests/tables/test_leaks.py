@@ -41,6 +41,11 @@ def test_identifiers_are_left_out_unless_asked_for(name, copies):
     assert list(Dataset.of(table, "y", features=[name]).features) == [name]
 
 
+def test_the_label_under_other_names_is_pointed_out():
+    (note,) = Dataset.of(SORTED.assign(name=SORTED["y"].map({0: "u", 1: "v"})), "y").giveaways()
+    assert "'name' matches the label" in note
+
+
 def test_measurements_stay():
     assert list(Dataset.of(SORTED.assign(**MEASUREMENTS), "y").features) == ["x", *MEASUREMENTS]
 

@@ -149,7 +149,7 @@ def _columns_by_variable(model: Any, label: str, columns: list[str]) -> dict[str
     """A feature is named after its column, or is a vector whose coordinates are."""
     found = {}
     for variable in model.free_RVs:
-        dims = model.named_vars_to_dims.get(variable.name) or ()
+        dims = list(model.named_vars_to_dims.get(variable.name) or ())
         names = (model.coords.get(dims[0]) if len(dims) == 1 else None) or [variable.name]
         own = [column for name in names if (column := matching(name, columns))]
         # A parameter may have one entry a column too, but then something depends on it.

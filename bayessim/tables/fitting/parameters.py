@@ -84,7 +84,9 @@ class Parameters:
         counts, by_class = rng.multinomial(n, self.priors), []
         for k, count in enumerate(counts):
             columns = [self.components.draw(k, count, rng)] if self.components else []
-            columns += [rng.choice(len(t[k]), (count, 1), p=t[k]) * 1.0 for t in self.tables]
+            columns += [
+                rng.choice(len(t[k]), (count, 1), p=t[k]).astype(float) for t in self.tables
+            ]
             by_class.append(np.hstack(columns))
         return np.vstack(by_class), np.arange(len(counts)).repeat(counts)
 

@@ -49,7 +49,7 @@ def cross_validated_scores(classifier: Any, data: Dataset, folds: Folds, X: Any)
             model = clone(classifier).fit(X[~test], data.labels[~test])
             if hasattr(model, "predict_proba"):
                 seen = np.unique(data.labels[~test])
-                scores[np.ix_(test, seen)] = log(model.predict_proba(X[test]))
+                scores[np.flatnonzero(test)[:, None], seen] = log(model.predict_proba(X[test]))
             else:
                 scores[test, model.predict(X[test])] = 0
         except ValueError as error:

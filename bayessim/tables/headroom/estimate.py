@@ -104,7 +104,7 @@ def estimate_bayes_error(
             name: loss[data.labels, least_loss(scores, loss)] for name, loss in losses.items()
         }
     posteriors = _posteriors(data, folds, stream, progress)
-    found = {}
+    found: dict[str, Estimate] = {}
     for name, loss in losses.items():
         best = least_loss_of(posteriors, loss, data.labels, folds)
         found |= {name: best.estimate, f"held_out_{name}": observed(best.paid, loss, folds)}
@@ -120,7 +120,7 @@ def estimate_bayes_error(
         features=tuple(data.features),
         others=found,
         references=references(data, folds, stream),
-        notes=(*data.notes, *folds.notes),
+        notes=(*data.notes, *folds.notes, *data.giveaways()),
     )
 
 

@@ -12,11 +12,10 @@ from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.tables.dataset import Dataset
 from bayessim.tables.folds import Folds
 from bayessim.tables.headroom.encoding import encoded
-from bayessim.tables.headroom.learners import LEARNERS, relevance
+from bayessim.tables.headroom.learners import LEARNERS
 from bayessim.tables.headroom.stack import stacked
+from bayessim.tables.headroom.views import views
 
-_LEADING_COLUMNS = 100
-_STRONG = 0.4
 # Scores beyond this many nats are compressed, so that a few wild ones cannot silence a learner.
 _CONFIDENCE = 40
 
@@ -60,17 +59,9 @@ def _scores(rows: Floats, ranked: Floats, data: Dataset, train: Ints, test: Bool
     scores = np.full((len(LEARNERS), len(data.classes), test.sum()), -np.log(len(train)))
     if len(present) < 2:
         return scores
-    weights = relevance(rows[train], labels)
-    leading = np.argsort(-weights, kind="stable")[:_LEADING_COLUMNS]
-    views = {
-        "all": rows,
-        "leading": rows[:, leading],
-        "ranked": ranked[:, leading],
-        "strong": rows[:, leading[weights[leading] > _STRONG]],
-        "weighted": rows * weights,
-    }
+    seen = views(rows, ranked, train, labels)
     for own, (view, learner) in zip(scores, LEARNERS, strict=True):
-        found = learner(views[view][train], labels, views[view][test]).T
+        found = learner(seen[view][train], labels, seen[view][test]).T
         gaps = np.minimum(found.max(axis=0) - found, 10 * _CONFIDENCE)
         own[present] = -_CONFIDENCE * np.log1p(gaps / _CONFIDENCE)
     return scores

@@ -15,8 +15,8 @@ from bayessim.tables.folds import Folds
 @dataclass(frozen=True, eq=False)
 class Best:
     estimate: Estimate
-    expected: Floats  # (n,) min_a Σ_k p_k loss[k, a] for each row
-    paid: Floats  # (n,) what that action really cost
+    losses: Floats  # (n,) each row's part in the estimate
+    paid: Floats  # (n,) what the stack's action really cost
     allowance: float  # how much more the learners might yet gain from more rows
 
 
@@ -30,15 +30,19 @@ def least_loss_of(posteriors: Sequence[Floats], loss: Floats, labels: Ints, fold
     actions = (full @ loss).argmin(axis=1)
     charges = loss.T[actions]
     expected, paid = (full * charges).sum(axis=1), loss[labels, actions]
-    value = expected.mean()
-    variance = max((full * charges**2).sum(axis=1).mean() - value**2, 0)
-    found = _estimate("stack", value, math.sqrt(variance / folds.effective_rows), loss, folds)
+    variance = max((full * charges**2).sum(axis=1).mean() - expected.mean() ** 2, 0)
+    # Expected losses vary less than paid ones, but are too low where the stack is overconfident.
+    losses = 0.75 * expected + 0.25 * paid
     # An excess over the truth that falls as 1 / rows equals the gain from the last doubling.
-    allowance = max((half @ loss).min(axis=1).mean() - value, 0)
+    # The gain is noisy, so half of it is taken off the value, and half widens the interval.
+    gain = min(((half @ loss).min(axis=1).mean() - expected.mean()) / 2, losses.mean() / 2)
+    guessing = loss.mean(axis=1).max()  # an action at random costs no more
+    losses, allowance = losses - max(gain, losses.mean() - guessing), max(gain, 0)
+    deviation = math.sqrt(variance / folds.effective_rows)
+    found = _estimate("stack", losses.mean(), deviation, loss, folds)
     low = max(min(found.interval[0] - allowance, paid.mean()), 0)
-    guessing = max(loss.mean(axis=1).max(), value)  # an action at random costs no more
-    high = min(max(found.interval[1], paid.mean()), guessing)
-    return Best(replace(found, interval=(low, high)), expected, paid, allowance)
+    high = min(max(found.interval[1] + allowance, paid.mean()), max(guessing, found.value))
+    return Best(replace(found, interval=(low, high)), losses, paid, allowance)
 
 
 def observed(paid: Floats, loss: Floats, folds: Folds) -> Estimate:
@@ -47,7 +51,7 @@ def observed(paid: Floats, loss: Floats, folds: Folds) -> Estimate:
 
 def gap_between(paid: Floats, best: Best, loss: Floats, folds: Folds) -> Estimate:
     """Paired by row. No rule beats the Bayes rule, so a negative gap counts as none."""
-    excess = paid - best.expected
+    excess = paid - best.losses
     found = _estimate("held out", excess.mean(), folds.standard_error(excess), loss, folds)
     return replace(found, interval=(found.interval[0], found.interval[1] + best.allowance))
 

@@ -7,31 +7,22 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn import mixture
 from sklearn.covariance import ledoit_wolf
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import SplineTransformer
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 from bayessim.numerics.arrays import Floats, Ints, log
-from bayessim.numerics.mixtures import GaussianMixture
+from bayessim.numerics.mixtures import GaussianMixture, whitener
+from bayessim.tables.headroom.kernels import BLOCK, KernelRidge
 
 type Learner = Callable[[Floats, Ints, Floats], Floats]
 
 _RIDGE = 1e-3  # added to variances, which are about 1
-_CENTRES = 400
-_BLOCK = 4096
-
-
-def relevance(rows: Floats, labels: Ints) -> Floats:
-    """A weight in [0, 1] for each column, from trees that can see interactions."""
-    trees = ExtraTreesClassifier(
-        20, max_features=min(rows.shape[1], 50), min_samples_leaf=8, max_depth=8, random_state=0
-    )
-    gains = trees.fit(rows[:_BLOCK], labels[:_BLOCK]).feature_importances_ + 1e-12
-    return np.sqrt(gains / gains.max())
+_TAILS = 4  # degrees of freedom
 
 
 def logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
@@ -39,9 +30,31 @@ def logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
 
 
 def spline_logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
-    splines = SplineTransformer(4, knots="quantile", extrapolation="constant").fit(rows[:_BLOCK])
+    splines = SplineTransformer(4, knots="quantile", extrapolation="constant").fit(rows[:BLOCK])
     rows, new = (np.hstack([part, 1.5 * splines.transform(part)]) for part in (rows, new))
     return logistic(rows, labels, new)
+
+
+def quadratic_logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
+    products = PolynomialFeatures(2, include_bias=False).fit(rows)
+    splines = SplineTransformer(6, knots="quantile").fit(rows[:BLOCK])
+    rows, new = (
+        np.hstack([products.transform(x) / 2, 2 * splines.transform(x)]) for x in (rows, new)
+    )
+    return logistic(rows, labels, new)
+
+
+def student(rows: Floats, labels: Ints, new: Floats) -> Floats:
+    """Heavy-tailed classes of one shape, by a few steps of EM."""
+    (n, width), members = rows.shape, np.arange(labels.max() + 1)[:, None] == labels
+    weights = np.ones(n)
+    for _ in range(4):
+        means = (members * weights) @ rows / (members @ weights)[:, None]
+        centred = rows - means[labels]
+        whiten = whitener(centred.T * weights @ centred / n + _RIDGE * np.eye(width)).T
+        weights = (_TAILS + width) / (_TAILS + ((centred @ whiten) ** 2).sum(axis=1))
+    distances = cdist(new @ whiten, means @ whiten, "sqeuclidean")
+    return np.log(members.sum(axis=1)) - (_TAILS + width) / 2 * np.log1p(distances / _TAILS)
 
 
 def gaussian(rows: Floats, labels: Ints, new: Floats, covariance: str) -> Floats:
@@ -65,36 +78,25 @@ def mixtures(rows: Floats, labels: Ints, new: Floats, components: int, covarianc
     scores = []
     for k, count in enumerate(np.bincount(labels)):
         model = mixture.GaussianMixture(
-            int(np.clip(count // 10, 1, components)),
+            int(np.clip(count // 20, 1, components)),
             covariance_type=covariance,
-            reg_covar=10 * _RIDGE + 1 / count,
+            reg_covar=5 * _RIDGE + 1 / count,
             max_iter=25,
             tol=3e-3,
-            init_params="k-means++",
             random_state=0,
         )
-        own = rows[labels == k][:_BLOCK]
+        own = rows[labels == k][:BLOCK]
         scores.append(model.fit(own.repeat(1 + (count == 1), 0)).score_samples(new) + np.log(count))
     return np.column_stack(scores)
 
 
 def kernel_ridge(rows: Floats, labels: Ints, new: Floats, sharpness: float) -> Floats:
-    """Least squares on Gaussian kernels at a fixed number of centres, so linear in the rows."""
-    centres = rows[:_CENTRES]
-    similarity = partial(rbf_kernel, Y=centres, gamma=sharpness / (rows.var(axis=0).sum() + _RIDGE))
-    targets = np.eye(labels.max() + 1)[labels]
-    targets -= targets.mean(axis=0)
-    gram, moments = 0.5 * similarity(centres) + 1e-6 * np.eye(len(centres)), 0.0
-    for start in range(0, len(rows), _BLOCK):
-        block = similarity(rows[start : start + _BLOCK])
-        gram += block.T @ block
-        moments += block.T @ targets[start : start + _BLOCK]
     # The factor brings a fitted probability to about the scale of a logit.
-    return 6 * similarity(new) @ np.linalg.solve(gram, moments)
+    return 6 * KernelRidge(rows, labels, sharpness, centres=400)(new)
 
 
 def boosting(rows: Floats, labels: Ints, new: Floats) -> Floats:
-    large = len(rows) > 2 * _BLOCK
+    large = len(rows) > 2 * BLOCK
     trees = HistGradientBoostingClassifier(
         max_iter=100 if large else 60,
         learning_rate=0.15,
@@ -110,9 +112,7 @@ def boosting(rows: Floats, labels: Ints, new: Floats) -> Floats:
 
 def network(rows: Floats, labels: Ints, new: Floats) -> Floats:
     net = MLPClassifier(32, solver="lbfgs", alpha=4, max_iter=60, random_state=0)
-    some = np.union1d(
-        np.arange(min(len(rows), 5 * _BLOCK)), np.unique(labels, return_index=True)[1]
-    )
+    some = np.union1d(np.arange(min(len(rows), 5 * BLOCK)), np.unique(labels, return_index=True)[1])
     net.fit(rows[some].astype(np.float32), labels[some])
     return log(net.predict_proba(new))
 
@@ -125,11 +125,15 @@ LEARNERS: tuple[tuple[str, Learner], ...] = (
     ("leading", partial(gaussian, covariance="pooled")),
     ("leading", partial(gaussian, covariance="per_class")),
     ("ranked", partial(gaussian, covariance="per_class")),
-    ("leading", partial(mixtures, components=4, covariance="tied")),
+    ("leading", student),
+    ("few", quadratic_logistic),
     ("leading", partial(mixtures, components=6, covariance="spherical")),
     ("strong", partial(mixtures, components=3, covariance="full")),
+    ("strong", partial(mixtures, components=12, covariance="tied")),
+    ("strong turned", partial(mixtures, components=4, covariance="tied")),
     ("weighted", partial(kernel_ridge, sharpness=1)),
-    ("weighted", partial(kernel_ridge, sharpness=8)),
+    ("weighted", partial(kernel_ridge, sharpness=6)),
+    ("turned", partial(kernel_ridge, sharpness=1)),
     ("leading", boosting),
     ("ranked", network),
 )

@@ -38,6 +38,7 @@ def case_table(
         notes.append(f"Not features, so ignored: {', '.join(map(repr, spare[:12]))}.")
     frame.attrs = {}
     frame = frame[list(found)].rename(columns=found)
+    frame = frame[[name for name in features if name not in absent]]
     for name, column in frame.items():
         if name not in coded and column.dtype.kind != "f":
             frame[name] = _numbers(column)

@@ -28,7 +28,6 @@ def from_problem(problem: Problem, cases: Cases) -> list[Working]:
         cases = _by_column(cases, population)
     coded = {c for c, flag in zip(population.columns, population.discrete, strict=True) if flag}
     queries = case_table(cases, population.columns, coded, notes)
-    queries = queries[[column for column in population.columns if column in queries]]
     values = np.empty(queries.shape)
     for at, (name, column) in enumerate(queries.items()):
         values[:, at] = _codes(column, population.levels.get(name, ())) if name in coded else column
