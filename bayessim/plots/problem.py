@@ -95,13 +95,14 @@ def _ceiling(heights: np.ndarray) -> float:
 def _thresholds(ax: Axes, cuts: np.ndarray, numbered: bool) -> None:
     to_axis = ax.xaxis.get_transform().transform
     low, high = to_axis(np.array(ax.get_xlim()))
+    digits = 4 + int(np.log10(max(abs(low), abs(high)) / (high - low) + 1))  # more far from zero
     last = [-np.inf, -np.inf]  # where each of two rows of labels was last used
     for cut, place in zip(cuts, (to_axis(cuts) - low) / (high - low), strict=True):
         row = int(place - last[0] < 0.15)
         ax.axvline(cut, 0, 0.87, color=style.INK, linewidth=0.8, linestyle="--")
         if numbered and place - last[row] >= 0.15:
             spot = (np.clip(place, 0.06, 0.94), 0.88 + 0.06 * row)
-            ax.text(*spot, f"{cut:.4g}", ha="center", fontsize=9, transform=ax.transAxes)
+            ax.text(*spot, f"{cut:.{digits}g}", ha="center", fontsize=9, transform=ax.transAxes)
             last[row] = place
 
 

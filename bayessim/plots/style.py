@@ -99,8 +99,8 @@ def _full_ticks(axis: Axis) -> None:
     if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
         formatter.set_useOffset(False)
         if not 1e-4 < np.abs(axis.get_view_interval()).max() < 1e6:
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.9g}"))
-            axis.set_major_locator(MaxNLocator(4))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.12g}"))
+            axis.set_major_locator(MaxNLocator(3))
 
 
 def _set_fonts(ax: Axes) -> None:

@@ -55,7 +55,7 @@ class Cases:
             return False
         quantiles = np.array([np.quantile(own, [0.02, 0.5, 0.98]) for own in self.by_class(values)])
         plain, logged = _lopsidedness(quantiles), _lopsidedness(np.log(quantiles))
-        return plain > 0.25 and logged < plain / 2
+        return plain > 0.9 or (plain > 0.25 and logged < plain / 2)
 
 
 def _lopsidedness(quantiles: Floats) -> float:

@@ -110,7 +110,7 @@ def _log_odds(problem: Problem, cases: Cases) -> _Curves:
     odds = np.diff(problem.population.log_joint(cases.rows))[:, 0]
     finite = np.abs(odds) < _WIDEST_LOG_ODDS
     spans = cases.where(finite).spans(odds[finite]) if finite.any() else np.zeros(1)
-    low, high = min(spans.min(), -1.0), max(spans.max(), 1.0)
+    low, high = 1.1 * min(spans.min(), -1.0), 1.1 * max(spans.max(), 1.0)
     edges = np.linspace(low, high, _BINS + 1)
     # Cases that only one class can produce stand at the ends.
     odds = np.where(finite, odds, np.clip(odds, low, high))

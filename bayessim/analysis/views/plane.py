@@ -168,7 +168,8 @@ def _telling(cases: Cases) -> Floats:
 def _tamed(cases: Cases, values: Floats) -> Floats:
     """Standardised, in logs if skewed, and with wild values drawn in."""
     values = np.log(values) if cases.looks_log_normal(values) else values
-    values = np.clip(values, *np.quantile(values, [0.001, 0.999]))
+    spans = cases.spans(values)
+    values = np.clip(values, spans.min(), spans.max())
     return (values - values.mean()) / (values.std() or 1.0)
 
 
