@@ -1,5 +1,7 @@
 """The commands, and the exit status of each kind of ending."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -49,8 +51,16 @@ def _options(
     """Options that come before any command."""
 
 
+def _collect_seldom() -> None:
+    """Going over the many lasting objects that the libraries load is a quarter of a short run."""
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 on success, 1 on disagreement or failure, 2 on bad input, 130 on Ctrl-C."""
+    if arguments is None:  # this process is ours
+        _collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
