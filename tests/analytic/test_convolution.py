@@ -66,6 +66,7 @@ def check_with_a_normal(seed):
     assert found.tpm.error <= 1e-5 * found.tpm.value
 
 
+@pytest.mark.filterwarnings("ignore:Error in function boost")  # SciPy's beta quantiles near 0
 @settings(max_examples=10)
 @given(st.integers(0, 10**6))
 @example(1208)  # the end of a support lies where the other class is dense

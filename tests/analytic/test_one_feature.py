@@ -107,18 +107,46 @@ def test_a_region_far_narrower_than_any_class_is_found():
     kit.assert_table(risk, truth, 1e-7)
 
 
+class EvenMixture:
+    def __init__(self, *parts):
+        self.parts = parts
+
+    def logpdf(self, x):
+        return np.logaddexp.reduce([part.logpdf(x) for part in self.parts]) - np.log(
+            len(self.parts)
+        )
+
+    def cdf(self, x):
+        return np.mean([part.cdf(x) for part in self.parts])
+
+    def sf(self, x):
+        return np.mean([part.sf(x) for part in self.parts])
+
+
+def check_normal_mixtures(seed):
+    rng = np.random.default_rng(seed)
+    means, sds = rng.normal(0, 2, (3, 2)), 10 ** rng.uniform([-5, -0.3], [0, 0.3], (3, 2))
+    loss = np.column_stack([rng.uniform(1, 3, (3, 3)) * (1 - np.eye(3)), [0.6] * 3])
+    points = np.sort((means[..., None] + sds[..., None] * np.linspace(-15, 15, 3001)).ravel())
+    theirs = [EvenMixture(*map(stats.norm, *law)) for law in zip(means, sds, strict=True)]
+    truth = kit.line_truth(theirs, np.ones(3), loss, points)
+    ours = [pm.NormalMixture.dist([0.5, 0.5], *law) for law in zip(means, sds, strict=True)]
+    risk = kit.solve(kit.problem(*ours, costs=loss))
+    assert (np.abs(risk.table.values - truth) <= risk.table.errors + 1e-14).all()
+    assert risk.ecm.error <= 1e-9 * risk.ecm.value
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 10**6))
+def test_normal_mixtures_with_narrow_spikes(seed):
+    check_normal_mixtures(seed)
+
+
 def test_a_spike_with_heavy_tails():
-    class Spiked:
-        parts = (stats.laplace(0, 1), stats.cauchy(3.3, 1e-6))
-
-        def __getattr__(self, name):
-            if name == "logpdf":
-                return lambda x: np.log(self.pdf(x))
-            return lambda x: sum(getattr(part, name)(x) for part in self.parts) / 2
-
+    spiked = EvenMixture(stats.laplace(0, 1), stats.cauchy(3.3, 1e-6))
     ours = pm.Mixture.dist([0.5, 0.5], [pm.Laplace.dist(0, 1), pm.Cauchy.dist(3.3, 1e-6)])
     points = 3.3 + 1e-4 * np.sinh(np.linspace(-14, 14, 20_001))
-    truth = kit.line_truth([Spiked(), stats.logistic(3)], [0.5, 0.5], ZERO_ONE, points)
+    truth = kit.line_truth([spiked, stats.logistic(3)], [0.5, 0.5], ZERO_ONE, points)
     kit.assert_table(kit.solve(kit.problem(ours, pm.Logistic.dist(3, 1))), truth, 1e-9, 1e-11)
 
 

@@ -46,6 +46,12 @@ class View:
     def rank(self) -> int:
         return self.lift.shape[1]
 
+    @property
+    def blur(self) -> Floats:
+        """How far rounding can move each component (C,), in its own narrowest deviation."""
+        narrowest = np.sqrt(np.linalg.eigvalsh(self.covariances)[:, 0])
+        return self.rounding + EPS * np.abs(self.means).max(axis=1) / narrowest
+
     def losses(self, offsets: Floats, loss: Floats) -> tuple[Quadratics, Floats]:
         """Terms and weights (Q, A) with which action a's expected loss is Σ exp(q) weights[:, a].
 
@@ -92,8 +98,7 @@ def view(gaussians: Gaussians, form: Scores | None, radius: bool = False) -> Vie
         centre, owner = np.zeros((len(height), len(lift))), np.arange(len(height))
         terms = Quadratics(centre, height, slope @ lift.T, _sandwich(lift, curve))
         rounding += EPS * np.abs(height).max()
-    narrowest = np.sqrt(np.linalg.eigvalsh(covariances)[:, 0])
-    rounding += EPS * ((np.abs(means).max(axis=1) / narrowest).max() + 4 * radial)
+    rounding += 4 * EPS * radial
     return View(origin, lift.T, means, covariances, terms, owner, rounding, radial)
 
 

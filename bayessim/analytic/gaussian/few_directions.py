@@ -41,7 +41,7 @@ def few_directions(task: Task) -> Answer:
         _tables(seen, each, gaussians, task) for seen, each in zip(views, offsets, strict=True)
     ]
     values, errors = np.concatenate(tables, axis=1)
-    return Answer(values, errors, _DETAIL[rank], attainable(ACCURACY[rank], first.rounding))
+    return Answer(values, errors, _DETAIL[rank], attainable(ACCURACY[rank], first.blur.max()))
 
 
 def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
@@ -77,6 +77,6 @@ def _along_line(seen: View, offsets: Floats, loss: Floats) -> Floats:
     found, sds = regions(seen, offsets, loss), np.sqrt(seen.covariances[:, 0, 0])
     z = (np.array([found.start, found.end])[..., None] - seen.means[:, 0]) / sds
     slack = np.array([found.slack, np.roll(found.slack, -1)])[..., None] / sds
-    ends = Tails.normal(z, slack + 2 * seen.rounding * (1 + np.abs(z)))
+    ends = Tails.normal(z, slack + 2 * (seen.blur + seen.rounding * np.abs(z)))
     table = found.by_action(np.stack(ends[0].up_to(ends[1]), axis=1), loss.shape[1])
     return table.transpose(2, 0, 3, 1)

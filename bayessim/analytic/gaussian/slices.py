@@ -54,7 +54,7 @@ def masses(
         if not beyond > max(goal.allowance(table[0]) / 10, _TINY):
             break
         beyond = max(goal.allowance(table[0]) / 100, _TINY)
-    table[1] += table[0] * 4 * seen.rounding * (1 - np.maximum(log(table[0]), -745))
+    table[1] += table[0] * 4 * seen.blur.max() * (1 - np.maximum(log(table[0]), -745))
     return table
 
 
