@@ -90,6 +90,7 @@ def five_rows():
         ("two Gaussians, d = 20", gaussians(2, 20), 500),
         ("three Gaussians, d = 2", gaussians(3, 2), 100),
         ("three Gaussians, d = 5", gaussians(3, 5), 100),
+        ("three Gaussians, d = 5", gaussians(3, 5), 500),
         ("gamma, d = 1", problem_of(pm.Gamma.dist(shape, 1) for shape in (2, 5)), 100),
         ("gamma, d = 2", problem_of(pm.Gamma.dist([a, a + 1], 1) for a in (2, 4)), 100),
         ("Student's t, d = 4", problem_of(students), 100),

@@ -140,7 +140,7 @@ def _own_priors(seen: _Predictions, labels: Ints) -> Floats:
     """The class priors within its posteriors, which its own parameters may have set."""
     final = steps_of(seen.estimator)[-1]
     for name in ("priors_", "class_prior_"):
-        if np.shape(getattr(final, name, None)) == seen.names.shape:
+        if np.shape(getattr(final, name, ())) == seen.names.shape:
             return np.maximum(getattr(final, name)[seen.order], 1e-300)
     if hasattr(final, "class_log_prior_"):
         return np.exp(final.class_log_prior_)[seen.order]

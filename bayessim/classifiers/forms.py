@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,10 +22,12 @@ class Forms:
     @classmethod
     def stack(cls, forms: Sequence[QuadraticScores]) -> Self:
         fields = zip(*(vars(form).values() for form in forms), strict=True)
-        return cls(*(None if field[0] is None else np.array(field) for field in fields))  # type: ignore[arg-type]
+        stacked: list[Any] = [None if field[0] is None else np.array(field) for field in fields]
+        return cls(*stacked)
 
     def __getitem__(self, which: Ints | int) -> Self:
-        return type(self)(*(v if v is None else v[which] for v in vars(self).values()))
+        quadratic = None if self.quadratic is None else self.quadratic[which]
+        return type(self)(self.origin[which], self.constant[which], self.linear[which], quadratic)
 
     def one(self, position: int) -> QuadraticScores:
         return QuadraticScores(**vars(self[position]))

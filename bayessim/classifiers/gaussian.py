@@ -62,7 +62,7 @@ class GaussianFit:
         causes, singular = missing_classes(self.samples), self.inverse[2]
         for m in np.flatnonzero(singular.any(axis=(1, 2))):
             k = singular[m].any(axis=1).argmax()
-            causes[m] = causes[m] or self._cause(m, k, np.flatnonzero(singular[m, k])[-1])
+            causes[m] = causes[m] or self._cause(int(m), k, np.flatnonzero(singular[m, k])[-1])
         return causes
 
     def _cause(self, m: int, k: int, j: int) -> str:

@@ -1,6 +1,6 @@
 """Logistic regression by maximum likelihood, with no penalty."""
 
-from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Bools, Floats
 
+_ROWS_PER_CHUNK = 2048
 _MOST_STEPS = 200
 _MOST_HALVINGS = 40
 _LEAST_GAIN = 1e-9  # of log likelihood that a Newton step promises
@@ -77,7 +78,7 @@ def _maximise(design: Floats, samples: Samples) -> tuple[Floats, Bools, Bools]:
         if done.all():
             break
         if done.any():
-            state = (active, design, targets, logits, chances, likelihood)
+            state: tuple[Any, ...] = (active, design, targets, logits, chances, likelihood)
             active, design, targets, logits, chances, likelihood = (v[~done] for v in state)
     return coefficients, separated, converged
 
@@ -94,14 +95,19 @@ def _evaluate(logits: Floats, targets: Floats) -> tuple[Floats, Floats]:
 def _newton_step(design: Floats, targets: Floats, chances: Floats) -> tuple[Floats, Floats]:
     sets, free, width = len(design), targets.shape[1], design.shape[1]
     gradient = ((targets - chances) @ design.mT).reshape(sets, -1, 1)
-    hessian = np.empty((sets, free, width, free, width))
-    for j, k in combinations_with_replacement(range(free), 2):
-        weights = chances[:, j] * ((j == k) - chances[:, k])
-        hessian[:, j, :, k] = hessian[:, k, :, j] = (design * weights[:, None]) @ design.mT
-    flat = hessian.reshape(sets, free * width, -1)
-    diagonal = np.einsum("mii->mi", flat)
+    hessian = np.zeros((sets, free * width, free * width))
+    for start in range(0, design.shape[2], _ROWS_PER_CHUNK) if free > 1 else ():
+        rows = slice(start, start + _ROWS_PER_CHUNK)
+        spread = (chances[:, :, None, rows] * design[:, None, :, rows]).reshape(
+            sets, free * width, -1
+        )
+        hessian -= spread @ spread.mT
+    for k in range(free):  # taken as p - p², these blocks would cancel where p is near 1
+        own, weights = slice(k * width, (k + 1) * width), chances[:, k] * (1 - chances[:, k])
+        hessian[:, own, own] = (design * weights[:, None]) @ design.mT
+    diagonal = np.einsum("mii->mi", hessian)
     diagonal += _RIDGE * diagonal + 1e-100
-    step = np.linalg.solve(flat, gradient)
+    step = np.linalg.solve(hessian, gradient)
     return step.reshape(sets, free, width), np.abs((step * gradient).sum(axis=(1, 2)))
 
 

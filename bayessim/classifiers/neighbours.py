@@ -97,7 +97,7 @@ class KNN(Classifier):
             choices = _CHOICES[: np.searchsorted(_CHOICES, n // 2, side="right")]
             scores = np.array([model.left_out_brier(m, choices) for m in range(sets)])
             k = choices[scores.round(9).argmin(axis=1)]
-        return Fits.of(samples, replace(model, k=k), k=k)  # type: ignore[arg-type]
+        return Fits.of(samples, replace(model, k=k), k=k)
 
     def predict_proba(self, X: Any) -> Floats:
         """Shares of the vote (n, K), in the order of `classes_`."""

@@ -1,6 +1,6 @@
 """Training sets of one size, stacked so that they can be fitted as one array."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -29,8 +29,8 @@ class Samples:
         cls,
         rows: Floats,
         labels: Ints,
-        classes: Sequence[object],
-        columns: Sequence[object] | None = None,
+        classes: Iterable[object],
+        columns: Iterable[object] | None = None,
     ) -> Self:
         """A single set: continuous rows (n, d) and class indices (n,)."""
         width = rows.shape[1]

@@ -28,7 +28,7 @@ def calibration(yardstick: Yardstick, fits: Fits, which: Ints, numbers: Ints) ->
             which[chunk],
             {"excess_log_loss": log_loss, "excess_brier": (brier * mass).sum(axis=1)},
         )
-    yield which, {"_turn": turns if len(columns) > 1 else numbers[which]}
+    yield which, {"_turn": (turns if len(columns) > 1 else numbers[which]).astype(float)}
 
 
 def _losses(scores: Floats, truth: Floats) -> tuple[Floats, Floats]:

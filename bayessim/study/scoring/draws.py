@@ -47,6 +47,8 @@ def training_set(problem: Problem, training: Training, n: int, seed: int) -> tup
 def _block(problem: Problem, training: Training, n: int, seed: int) -> Samples:
     size, source = block_size(problem, n), training.source(problem)
     rng = np.random.default_rng(seed)
+    rows: Floats
+    labels: Ints
     if training.balanced:
         labels = rng.permuted(
             np.tile(np.arange(n) % len(source.classes), (size, 1)), axis=1

@@ -24,7 +24,8 @@ from bayessim.study.training import Training
 _REPEATS = 3
 _GROWTH = 4
 _MANY_ROWS, _FEW_ROWS = 2**15, 2**11
-_MOST_VALUES = 2**22
+_MOST_VALUES = 2**20
+_MOST_PRODUCTS = 2**29  # rows times parameters squared
 
 
 def approximation(
@@ -66,11 +67,13 @@ class _LargeFits:
         problem, training = self.yardstick.problem, self.training
         rarest = max(class_shares(training.source(problem), training).min(), 1e-9)
         width = len(problem.population.columns)
-        affordable = _MOST_VALUES // width
-        enough = min(_GROWTH * 8 * (width + 1) / rarest, affordable)
+        affordable, parameters = _MOST_VALUES // width, width * len(problem.classes)
+        enough = min(_GROWTH * 4 * (width + 1) / rarest, affordable)
         n = max(_FEW_ROWS, _GROWTH * training.sizes[-1])
         if smooth := self._is_smooth(n // _GROWTH):
-            n = int(max(n, enough, min(_MANY_ROWS, affordable)))
+            n = int(max(n, enough, min(_MANY_ROWS, affordable, _MOST_PRODUCTS / parameters**2)))
+        if n * rarest < 2 * _GROWTH:
+            raise FitFailed("A class is too rare to appear in the largest set that is affordable.")
         smaller, _ = self._regret(n // _GROWTH, smooth)
         larger, error = self._regret(n, smooth)
         step = (smaller - larger) / (_GROWTH - 1)

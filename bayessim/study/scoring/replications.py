@@ -71,7 +71,7 @@ def _batch_size(estimator: Any, samples: Samples) -> int:
         return _FOREIGN_BATCH
     _, n, width = samples.rows.shape
     classes = len(samples.classes)
-    return max(_VALUES_PER_BATCH // max((classes * width) ** 2 // 2, classes * n), 1)
+    return max(_VALUES_PER_BATCH // max((classes * width) ** 2 // 2, classes * n * width // 2), 1)
 
 
 @dataclass(frozen=True, eq=False)

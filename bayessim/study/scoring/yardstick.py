@@ -15,9 +15,10 @@ from bayessim.numerics.neighbours import locality_order
 from bayessim.study.keys import seed_for
 from bayessim.study.training import Training
 
-# Sobol points weighted by the posterior match the precision of errors counted on 100,000 cases:
-# few in one or two dimensions, and many in more. Without a posterior, errors are counted.
-_FEW_DRAWS, _MANY_DRAWS, _LABELLED_DRAWS = 2**13, 2**15, 2**17
+# Up to each number of features, the weighted Sobol points that about match the precision of errors
+# counted on 100,000 cases. Without a posterior, errors are counted.
+_WEIGHTED_DRAWS = {2: 2**13, 5: 2**14, math.inf: 2**15}
+_LABELLED_DRAWS = 2**17
 _CALIBRATION_DRAWS = 2**12
 _FEWEST_PER_CLASS = 512
 _MOST_CELLS = 2**15
@@ -65,8 +66,10 @@ class Yardstick:
     def points(self) -> ScoringPoints:
         """With neighbours next to each other, which makes kNN and trees much quicker."""
         population = self.problem.population
-        draws = _FEW_DRAWS if len(population.columns) <= 2 else _MANY_DRAWS
-        draws = max(draws, min(_FEWEST_PER_CLASS * len(population.classes), _MANY_DRAWS))
+        draws = next(n for most, n in _WEIGHTED_DRAWS.items() if len(population.columns) <= most)
+        draws = max(
+            draws, min(_FEWEST_PER_CLASS * len(population.classes), _WEIGHTED_DRAWS[math.inf])
+        )
         points = self._drawn(draws if self.has_posterior else _LABELLED_DRAWS)
         order = locality_order(points.rows)
         rows, weights = (np.asfortranarray(v[order]) for v in (points.rows, points.weights))
