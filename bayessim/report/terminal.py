@@ -49,6 +49,8 @@ def comparison(trees: Mapping[str, xr.DataTree]) -> str:
         values, groups = next(cells(tree))
         label = f"{name} ({cell_name(values)})" if values else name
         judged = "agree" if verdict(tree).agrees else "DISAGREE"
+        if "fit" in groups and not groups["fit"]["passed"]:
+            judged += ", but the fit FAILS its check"
         for i, line in enumerate(_estimates(groups, list(cell_rows(groups)), brief=True)):
             lines.append(["" if i else label, *line, "" if i else judged])
     return "\n".join(table(["experiment", "", *_METHODS.values(), "verdict"], lines, len(lines)))

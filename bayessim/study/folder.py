@@ -13,8 +13,9 @@ from bayessim.study.results import RESULTS_FILE, load_results
 from bayessim.study.store import Store
 
 TABLE_FILE, REPORT_FILE, INDEX_FILE = "table.csv", "report.html", "index.html"
-# What the start of each text file holds when it is ours.
+# What the start of each file holds when it is ours.
 _MARKS = {
+    RESULTS_FILE: b"\x89HDF",
     TABLE_FILE: b"quantity,rule,method,value,error",
     REPORT_FILE: b'content="bayessim',
     INDEX_FILE: b'content="bayessim',
@@ -61,7 +62,13 @@ class Folder:
         path = self.path / name
         if not path.is_file():
             return False
-        if name in _MARKS:
-            with path.open("rb") as file:
-                return _MARKS[name] in file.read(1024)
-        return (self._private / "lock").exists() or load_results(path) is not None
+        with path.open("rb") as file:
+            marked = _MARKS[name] in file.read(1024)
+        # Where a run has published before, results.nc is ours even if it no longer opens.
+        if not marked or name != RESULTS_FILE or (self._private / "lock").exists():
+            return marked
+        try:
+            load_results(path)
+        except InputError:
+            return False
+        return True

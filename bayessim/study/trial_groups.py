@@ -39,7 +39,7 @@ class Trial:
     @classmethod
     def of(cls, arrays: Arrays, limit: xr.Dataset | None) -> Self:
         seeds, causes = arrays["seed"], arrays["failure"]
-        failed = [(at, str(seeds[at]), str(causes[at])) for at in np.flatnonzero(causes != "")]
+        failed = [(int(at), str(seeds[at]), str(causes[at])) for at in np.flatnonzero(causes != "")]
         performance = _performance(arrays, limit).assign(
             failed=len(failed), replications=len(seeds)
         )
