@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
@@ -22,6 +21,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core import QuadraticScores
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
+_SOLVERS = ("sklearn.linear_model", "sklearn.svm", "sklearn.neural_network")
 _PROBES = 128
 _LONGEST_CAUSE = 200
 
@@ -79,16 +79,23 @@ def _fit_one(
 ) -> tuple[Scorer, dict[str, Any]]:
     seen = _prepared(template, samples, seed)
     rows, labels, weighting = _weighted(seen.estimator, rows, labels, priors, seed)
-    with warnings.catch_warnings(record=True, action="always") as caught, _as_failure():
+    with warnings.catch_warnings(action="ignore"), _as_failure():
         seen.estimator.fit(seen.table(rows), seen.names[labels], **weighting)
         scorer: Scorer = _checked_form(seen, rows) or seen
     found = {
-        "unconverged": any(issubclass(each.category, ConvergenceWarning) for each in caught),
+        "unconverged": _ran_out(steps_of(seen.estimator)[-1]),
         "priors": _own_priors(seen, labels),
     }
     if logistic:
         found["separated"] = (scorer(rows).argmax(axis=1) == labels).all()
     return scorer, found
+
+
+def _ran_out(final: Any) -> bool:
+    """Whether a solver used all its iterations. Its warning could reach another thread's fit."""
+    solves = type(final).__module__.startswith(_SOLVERS)
+    most, used = getattr(final, "max_iter", None), getattr(final, "n_iter_", None)
+    return bool(solves and most and used is not None and 0 < most <= np.max(used))
 
 
 @contextmanager

@@ -177,6 +177,13 @@ def test_the_users_estimator_is_left_unfitted_and_rng_seeds_its_copy():
     assert (first == again).all() and (first != other).any()
 
 
+def test_a_solver_that_stops_early_and_separation_are_reported_without_a_warning():
+    hurried = bs.fit(LogisticRegression(max_iter=1), *BALANCED, normals())
+    apart = bs.fit(LogisticRegression(), [0, 1, 5, 6], ["well", "well", "sick", "sick"], normals())
+    assert hurried.diagnostics == {"unconverged": 1, "separated": 0}
+    assert apart.diagnostics == {"unconverged": 0, "separated": 1}
+
+
 def test_a_subclass_that_changes_its_predictions_is_obeyed():
     class Contrary(bs.LDA):
         def predict_proba(self, X):

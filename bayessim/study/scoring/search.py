@@ -61,7 +61,7 @@ def sample_size(
 
     >>> import bayessim as bs, pymc as pm
     >>> classes = {"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)}
-    >>> 30 < sample_size(bs.Problem(bs.from_distributions(classes)), bs.LDA(), 0.01).n < 60
+    >>> 55 < sample_size(bs.Problem(bs.from_distributions(classes)), bs.LDA(), 0.01).n < 80
     True
     """
     check_classifier(estimator)
