@@ -48,7 +48,7 @@ def start_up(folder):
 
 def cores(folder):
     config = YAML().load(CONFIG)
-    config["training"] = {"sizes": [100, 500], "replications": 4000}
+    config["training"] = {"sizes": [100, 500], "replications": 25_000}
     YAML().dump(config, long := folder / "long.yaml")
     run = (*BAYESSIM, "run", long, "--no-report")
     times = {
@@ -56,7 +56,7 @@ def cores(folder):
         for name, given in {"--workers 1": ("--workers", "1"), "default": ()}.items()
     }
     rows = [(name, took, times["--workers 1"] / took) for name, took in times.items()]
-    print_table("Five classifiers, 40,000 fits", ["workers", "seconds", "speed-up"], rows)
+    print_table("Five classifiers, 250,000 fits", ["workers", "seconds", "speed-up"], rows)
 
 
 def main():

@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing import current_process
-from time import perf_counter, sleep
+from time import process_time, sleep
 from typing import Any
 
 import cloudpickle
@@ -22,6 +22,7 @@ from bayessim.study.tasks import Groups, Task
 type Finished = Generator[tuple[Task, Groups]]
 
 # A worker spends about a third of this on imports, so shorter work is faster where it is.
+# Work is measured in CPU time: on a busy machine the clock would make short work look long.
 _WORTH_PROCESSES_SECONDS = 8.0
 _COMPILE_SECONDS = 5.0
 _CONNECT_SECONDS = 10
@@ -46,10 +47,10 @@ def run_locally(
             wanted = workers or _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS
             if wanted and not stays and (movable := _can_move(waiting)):
                 break
-            task, start = waiting.popleft(), perf_counter()
+            task, start = waiting.popleft(), process_time()
             groups = task.run(cores, progress)
             if not (threads_first and task.threaded):
-                seconds.append(perf_counter() - start)
+                seconds.append(process_time() - start)
             yield task, groups
     if waiting:
         with _processes(min(cores, len(waiting))) as pool:

@@ -67,7 +67,7 @@ def test_by_default_only_long_work_that_can_travel_moves(monkeypatch, seconds, h
     def processes(count):
         raise InterruptedError(count)
 
-    monkeypatch.setattr(executors, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(executors, "process_time", lambda: clock[0])
     monkeypatch.setattr(executors, "_cores", lambda: 4)
     monkeypatch.setattr(executors, "_processes", processes)
     finished = executors.run_locally(
