@@ -43,7 +43,14 @@ class Branch:
 
 def expand(outputs: Sequence[Variable], roots_only: bool = False) -> list[Branch]:
     """With `roots_only`, latents that depend on other draws stay, and no branch has terms."""
-    return list(_expand(Branch(0.0, tuple(outputs)), MOST_BRANCHES, roots_only))
+    merged: dict[Any, Branch] = {}
+    for branch in _expand(Branch(0.0, tuple(outputs)), MOST_BRANCHES, roots_only):
+        # Many values of a latent may give the same point, as in a censored count.
+        fixed = not branch.terms and all(isinstance(out, Constant) for out in branch.outputs)
+        key = tuple(out.data.tobytes() for out in branch.outputs) if fixed else branch
+        earlier = merged[key].log_weight if key in merged else -np.inf
+        merged[key] = replace(branch, log_weight=float(np.logaddexp(earlier, branch.log_weight)))
+    return list(merged.values())
 
 
 def _expand(branch: Branch, budget: int, roots_only: bool) -> Iterator[Branch]:

@@ -13,9 +13,9 @@ from bayessim.core import NoDensity
 from bayessim.models import gaussians
 from bayessim.models.branches import Branch
 from bayessim.models.factors import Factors, derive
+from bayessim.models.graph.batches import is_batched
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.operations import is_batched
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import Variable, independent_of, size_of
 from bayessim.models.scalars import cast, family_function, quantile_for

@@ -137,7 +137,10 @@ class Law:
         draws = draws_in(outputs)
         has_latents = len(draws) - len(components_in(draws)) > 1
         if has_latents and 1 < len(columns) <= _MOST_SPLIT and self.is_separable(outputs[0]):
-            return [self._group([self.element(outputs[0], i)], columns[[i]]) for i in range(len(columns))]
+            return [
+                self._group([self.element(outputs[0], i)], columns[[i]])
+                for i in range(len(columns))
+            ]
         return [self._group(outputs, columns)]
 
     def _group(self, outputs: list[Variable], columns: Ints) -> Group:
@@ -191,7 +194,9 @@ class Law:
     def marginal(self, columns: Sequence[int] | Ints) -> "Law":
         """The law of some columns, given in increasing order."""
         kept = np.asarray(columns, dtype=int)
-        owners, cuts = np.unique(np.searchsorted(self._starts, kept, "right") - 1, return_index=True)
+        owners, cuts = np.unique(
+            np.searchsorted(self._starts, kept, "right") - 1, return_index=True
+        )
         parts = [
             part
             for owner, members in zip(owners, np.split(kept, cuts[1:]), strict=True)

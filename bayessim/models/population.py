@@ -97,7 +97,7 @@ class GraphPopulation(Population):
         return any(group.is_sampled for law in self.laws for group in law.groups)
 
     def log_joint(self, rows: Floats) -> Floats:
-        step = max(_VALUES_PER_CHUNK // len(self.columns), 2048)
+        step = max(_VALUES_PER_CHUNK // len(self.columns), 1024)
         chunks = [
             self._log_joint(np.ascontiguousarray(rows[start : start + step].T))
             for start in range(0, len(rows), step)

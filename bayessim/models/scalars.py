@@ -29,7 +29,7 @@ from bayessim.numerics import quantiles
 from bayessim.numerics.arrays import Floats
 
 _LARGEST_BELOW_ONE = 1 - 2.0**-53
-_MOST_TABLES = 512
+_MOST_INVERTED = 512  # Sobol points gain too little on a longer vector to pay for its tables
 # PyMC looks at the values of their parameters while it builds the density.
 _NEEDS_CONSTANTS = ("CustomDist", "Interpolated", "TruncatedNormal")
 
@@ -93,6 +93,8 @@ def count_masses(scalar: Variable) -> tuple[Floats, Floats] | None:
 
 def quantile_for(draw: Variable) -> Quantile | None:
     """The draw as a function of standard normals and of its node's input values."""
+    if size_of(draw) > _MOST_INVERTED:
+        return None
     if draw.owner.op.ndim_supp:
         return _dirichlet(draw) if family(draw) == "DirichletRV" else None
     inputs = draw.owner.inputs
@@ -111,8 +113,6 @@ def _dirichlet(draw: Variable) -> Quantile | None:
 
 def _tabulated(draw: Variable) -> Quantile | None:
     """A table costs 2 ns a value, where a gamma or beta inverse CDF costs 1,000."""
-    if size_of(draw) > _MOST_TABLES:
-        return None
     fillers = []
     for position in range(size_of(draw)):
         scalar = element(draw, position)

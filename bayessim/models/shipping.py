@@ -22,7 +22,8 @@ def registrations(outputs: Sequence[Variable]) -> Registrations:
     return [
         (name, kind, getattr(abstract, name).registry[kind])
         for kind in kinds
-        if kind.__name__.startswith("Custom") or not kind.__module__.startswith(("pymc.", "pytensor."))
+        if kind.__name__.startswith("Custom")
+        or not kind.__module__.startswith(("pymc.", "pytensor."))
         for name in _DISPATCHERS
         if kind in getattr(abstract, name).registry
     ]

@@ -14,7 +14,7 @@ from bayessim.core.limits import check_limit
 _DEFAULT_CAP = 2**24
 _BLACK_BOX_CAP = 2**19
 _FEWEST_CAP = 2**14
-_WORK_CAP = 2**31  # in rows × classes × columns × density nodes: a few seconds
+_WORK_CAP = 2**31  # some seconds; drawing a value is about seven density evaluations' work
 _EXPLICIT_TOLERANCE_FACTOR = 16
 _VALUES_PER_CHUNK = 2**17
 _MOST_ROWS_PER_CHUNK = 2**15
@@ -45,7 +45,7 @@ class Budget:
     def cap(self, population: Population, rule: Rule) -> int:
         if self.draws is not None:
             return self.draws
-        row = len(population.classes) * (len(population.columns) + 4) * population.density_cost
+        row = len(population.classes) * (len(population.columns) + 4) * (population.density_cost + 7)
         most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
         cap = max(min(_WORK_CAP // row, most), _FEWEST_CAP)
         return cap if self.tolerance is None else cap * _EXPLICIT_TOLERANCE_FACTOR
@@ -82,10 +82,13 @@ class Budget:
 
 
 def chunk_rows(width: int) -> int:
-    """Rows to handle at once: a power of two whose arrays of `width` columns stay in cache."""
-    return min(
-        max(floor_power_of_two(_VALUES_PER_CHUNK / max(width, 1)), 256), _MOST_ROWS_PER_CHUNK
-    )
+    """Rows to handle at once: a power of two whose arrays of `width` columns stay in cache.
+
+    Very wide rows leave the cache anyway, and go in bigger chunks to spread Python's overhead.
+    """
+    width = max(width, 1)
+    fewest = min(1024, 32 * _VALUES_PER_CHUNK / width)
+    return min(floor_power_of_two(max(_VALUES_PER_CHUNK / width, fewest)), _MOST_ROWS_PER_CHUNK)
 
 
 def floor_power_of_two(size: float) -> int:

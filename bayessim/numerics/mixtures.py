@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -78,10 +79,15 @@ class _Cluster:
         logs += self.constants[:, None]
         return logs
 
+    @cached_property
+    def _remote(self) -> bool:
+        """Whether whitening before centring, which saves a pass, would cost digits."""
+        return bool(np.abs(self.whiten).max(axis=0) @ np.abs(self.centre) > _SHARED_REACH**2)
+
     def _single(self, points: Floats) -> Floats:
         centre = self.centre
         if self.whiten.ndim == 2:
-            if np.abs(self.whiten).max(axis=0) @ np.abs(centre) > _SHARED_REACH**2:
+            if self._remote:
                 points, centre = points - centre[:, None], 0 * centre
             points, centre = self.whiten @ points, self.whiten @ centre
         out = np.full(points.shape[1], self.constants[0])

@@ -12,8 +12,10 @@ from pytensor.graph import Apply, Constant
 from scipy.special import log_ndtr, ndtr
 
 from bayessim.core import InputError
+from bayessim.models.graph import linear_algebra
+from bayessim.models.graph.batches import Step, is_batched
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.operations import Irregular, Step, case_by_case, is_batched
+from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import (
     components_in,
     draws_in,
@@ -33,7 +35,15 @@ def step_for(node: Apply, quantile_for: Callable[[Any], Quantile | None]) -> Ste
     kind = family(draw)
     quantile = cache(lambda: quantile_for(draw))
 
+    fixed_factor = None
+    if kind == "MvNormalRV" and isinstance(node.inputs[3], Constant):
+        fixed_factor = np.linalg.cholesky(node.inputs[3].data)
+
     def values(noise: Noise, inputs: Sequence[Any]) -> Any:
+        if kind == "MvNormalRV":
+            return _multivariate_normal(
+                noise, draw.type.shape, fixed_factor, *_with_case_axis(node, inputs)
+            )
         if kind in _ALWAYS_BUILT_FROM_NOISE:
             parameters = _with_case_axis(node, inputs)
             return _ALWAYS_BUILT_FROM_NOISE[kind](noise, draw.type.shape, *parameters)
@@ -64,12 +74,14 @@ def _normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
     return values
 
 
-def _multivariate_normal(noise: Noise, shape: Sequence[int], mean: Any, covariance: Any) -> Any:
-    factor, normals = np.linalg.cholesky(np.moveaxis(covariance, -1, 0)), noise.normals(shape)
-    if len(factor) == 1:
-        values = factor[0] @ normals
+def _multivariate_normal(
+    noise: Noise, shape: Sequence[int], fixed_factor: Any, mean: Any, covariance: Any
+) -> Any:
+    if fixed_factor is not None:
+        values = fixed_factor @ noise.normals(shape)
     else:
-        values = np.einsum("n...ij,...jn->...in", factor, normals)
+        factors = linear_algebra.cholesky(covariance)
+        values = np.einsum("...ijn,...jn->...in", factors, noise.normals(shape))
     values += mean
     return values
 
@@ -99,7 +111,6 @@ def categorical(noise: Noise, shape: Sequence[int], probabilities: Any) -> Any:
 _ALWAYS_BUILT_FROM_NOISE: dict[str, Step] = {
     "NormalRV": _normal,
     "LogNormalRV": lambda *arguments: np.exp(_normal(*arguments)),
-    "MvNormalRV": _multivariate_normal,
     "CategoricalRV": categorical,
     "WeibullRV": lambda noise, shape, k: _exponentials(noise, shape) ** (1 / k),
     "BernoulliRV": lambda noise, shape, p: _uniforms(noise, shape) >= 1 - p,

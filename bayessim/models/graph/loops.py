@@ -7,8 +7,9 @@ import numpy as np
 from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorType
 
+from bayessim.models.graph.batches import Step, aligned
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.operations import Irregular, Step, aligned
+from bayessim.models.graph.operations import Irregular
 from bayessim.models.graph.variables import Variable
 
 

@@ -1,14 +1,10 @@
-"""Deterministic PyTensor operations on values that may carry a trailing axis of cases.
+"""Deterministic PyTensor operations on values that may carry a trailing axis of cases."""
 
-A value carries that axis when it has one more dimension than its variable.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce, singledispatch
 from typing import Any
 
 import numpy as np
-import pytensor.scalar as ps
 from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply
 from pytensor.raise_op import CheckAndRaise
@@ -20,42 +16,14 @@ from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.shape import Reshape, Shape
 from pytensor.tensor.sort import SortOp
 from pytensor.tensor.utils import import_func_from_string
-from scipy.special import gammaln
 
 from bayessim.core import InputError
-
-type Step = Callable[..., Any]
-
-_SCALAR_FUNCTIONS: dict[type, Step] = {
-    ps.Cast: lambda x: x,
-    ps.Identity: lambda x: x,
-    ps.Second: lambda x, y: np.broadcast_arrays(x, y)[1],
-    ps.Clip: lambda x, low, high: np.where(x < low, low, np.minimum(x, high)),
-    ps.Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
-    ps.Log1mexp: lambda x: np.where(x < -0.693, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-    ps.GammaLn: lambda x: _log_gamma(x),
-    ps.Switch: lambda test, yes, no: _switch(test, yes, no),
-}
+from bayessim.models.graph import elementwise, linear_algebra
+from bayessim.models.graph.batches import Step, aligned, batched_inputs, is_batched
 
 
 class Irregular(InputError):
     """Cases cannot be stacked, because their shapes or their counts of steps differ."""
-
-
-def is_batched(value: Any, variable: Any) -> bool:
-    return getattr(value, "ndim", 0) > getattr(variable.type, "ndim", 0)
-
-
-def batched_inputs(node: Apply, values: Sequence[Any]) -> list[bool]:
-    return [is_batched(value, var) for value, var in zip(values, node.inputs, strict=True)]
-
-
-def aligned(variables: Sequence[Any], values: Sequence[Any]) -> list[Any]:
-    """The values, each with a trailing axis (of length one where it had none) if any has it."""
-    flags = [is_batched(value, var) for value, var in zip(values, variables, strict=True)]
-    if all(flags) or not any(flags):
-        return list(values)
-    return [v if flag else np.asarray(v)[..., None] for v, flag in zip(values, flags, strict=True)]
 
 
 def perform(node: Apply, values: Sequence[Any]) -> list[Any]:
@@ -69,7 +37,7 @@ def perform(node: Apply, values: Sequence[Any]) -> list[Any]:
 def step_for(node: Apply) -> Step:
     """A function from the node's input values to the list of its output values."""
     if isinstance(node.op, Elemwise) and len(node.outputs) == 1:
-        return _elementwise(node)
+        return elementwise.step_for(node)
 
     def step(*values: Any) -> list[Any]:
         if not any(batched_inputs(node, values)):
@@ -97,45 +65,6 @@ def _perform_unbatched(node: Apply, values: Sequence[Any]) -> list[Any]:
     if isinstance(node.op, basic.AllocEmpty):
         return [np.zeros([int(size) for size in values], dtype=node.op.dtype)]
     return perform(node, values)
-
-
-def _elementwise(node: Apply) -> Step:
-    scalar, dtype = node.op.scalar_op, np.dtype(node.outputs[0].dtype)
-    function = _SCALAR_FUNCTIONS.get(type(scalar)) or _numpy_function(scalar, len(node.inputs))
-    # NumPy would add booleans as "or", and take the log of a small integer in half precision.
-    widen = dtype.kind != "b" and not isinstance(scalar, ps.Switch | ps.Cast)
-
-    def step(*values: Any) -> list[Any]:
-        arrays = aligned(node.inputs, values)
-        if widen:
-            arrays = [np.asarray(array, dtype=dtype) for array in arrays]
-        return [np.asarray(function(*arrays), dtype=dtype)]
-
-    return step
-
-
-def _numpy_function(scalar: Any, arity: int) -> Step:
-    if not getattr(scalar, "nfunc_spec", None):
-        return np.frompyfunc(scalar.impl, arity, 1)
-    function = import_func_from_string(scalar.nfunc_spec[0])
-    return function if arity == scalar.nfunc_spec[1] else lambda *terms: reduce(function, terms)
-
-
-def _log_gamma(x: Any) -> Any:
-    # Counts take few distinct values, and a look-up is five times faster than the function.
-    if x.size > 1024 and x.flat[0] % 1 == 0 and 0 <= x.min() <= (most := x.max()) < x.size / 4:
-        counts = x.astype(np.intp)
-        if (counts == x).all():
-            return gammaln(np.arange(most + 1))[counts]
-    return gammaln(x)
-
-
-def _switch(test: Any, yes: Any, no: Any) -> Any:
-    # Most switches in a density guard an edge case that no row meets.
-    chosen = no if not test.any() else yes if test.all() else None
-    if chosen is not None and chosen.shape == np.broadcast(test, yes, no).shape:
-        return chosen
-    return np.where(test, yes, no)
 
 
 @singledispatch
@@ -178,7 +107,7 @@ def _shuffle(op: Any, node: Apply, value: Any) -> Any:
 def _reduce(op: Any, node: Apply, value: Any) -> Any:
     axes = tuple(range(value.ndim - 1)) if op.axis is None else tuple(op.axis)
     value = value.astype(node.outputs[0].dtype, copy=False)
-    return _numpy_function(op.scalar_op, 2).reduce(value, axis=axes) if axes else value  # type: ignore[attr-defined]
+    return elementwise.numpy_function(op.scalar_op, 2).reduce(value, axis=axes) if axes else value  # type: ignore[attr-defined]
 
 
 @_batched.register(Argmax)
@@ -286,13 +215,7 @@ def _set_index(op: Any, node: Apply, target: Any, update: Any, *flat: Any) -> An
 
 @_batched.register(Dot)
 def _matrix_product(op: Any, node: Apply, left: Any, right: Any) -> Any:
-    left_varies, right_varies = batched_inputs(node, (left, right))
-    if not right_varies:
-        return np.swapaxes(right, -1, -2)[..., None, :, :] @ left
-    if not left_varies:
-        product = left @ right.reshape(*right.shape[:-2], -1)
-        return product.reshape(*product.shape[:-1], *right.shape[-2:])
-    return np.einsum("...ijn,...jkn->...ikn", left, right)
+    return linear_algebra.product(left, right, *batched_inputs(node, (left, right)))
 
 
 @_batched.register(Blockwise)
@@ -301,7 +224,7 @@ def _blockwise(op: Any, node: Apply, *values: Any) -> Any:
     if isinstance(core, Dot):
         return _matrix_product(core, node, *values)
     if name == "Cholesky" and core.lower:
-        return np.moveaxis(np.linalg.cholesky(np.moveaxis(values[0], -1, 0)), 0, -1)
+        return linear_algebra.cholesky(*values)
     if name == "SolveTriangular" and not core.unit_diagonal:
         return _solve_triangular(node, core, *values)
     library_name = (getattr(core, "gufunc_spec", None) or ("",))[0]
@@ -312,13 +235,9 @@ def _blockwise(op: Any, node: Apply, *values: Any) -> Any:
 
 
 def _solve_triangular(node: Apply, core: Any, matrix: Any, right: Any) -> Any:
-    triangle = np.tril if core.lower else np.triu
-    if not is_batched(matrix, node.inputs[0]):
-        inverse = np.linalg.inv(triangle(matrix))
-        if core.b_ndim == 1:
-            return inverse @ right
-        return np.einsum("...ij,...jkn->...ikn", inverse, right)
-    matrix, right = (np.moveaxis(v, -1, 0) for v in aligned(node.inputs, (matrix, right)))
-    columns = right[..., None] if core.b_ndim == 1 else right
-    solved = np.linalg.solve(triangle(matrix), columns)
-    return np.moveaxis(solved[..., 0] if core.b_ndim == 1 else solved, 0, -1)
+    if core.b_ndim == 1 and not is_batched(matrix, node.inputs[0]):
+        return np.linalg.inv(np.tril(matrix) if core.lower else np.triu(matrix)) @ right
+    matrix, right = aligned(node.inputs, (matrix, right))
+    if core.b_ndim == 2:
+        return linear_algebra.solve_triangular(matrix, right, core.lower)
+    return linear_algebra.solve_triangular(matrix, right[..., None, :], core.lower)[..., 0, :]

@@ -8,9 +8,9 @@ from pytensor.graph import Apply, Constant
 from pytensor.scan.op import Scan
 
 from bayessim.models.graph import draws, loops, operations
+from bayessim.models.graph.batches import Step, is_batched
 from bayessim.models.graph.folding import fold, fold_inner
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.operations import Step, is_batched
 from bayessim.models.graph.variables import Variable, is_random, nodes_above
 from bayessim.numerics.arrays import Floats
 
