@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def classify(
     source: Annotated[Path, typer.Argument(help="A config, or a CSV, TSV, xlsx or Parquet table.")],
-    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME=VALUE")] = None,
     query: Annotated[
         list[str] | None,
         typer.Option("--query", "-q", metavar="NAME=VALUE ...", help="The features of one case."),

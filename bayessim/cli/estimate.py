@@ -21,6 +21,10 @@ _NAMES = {
     "classifier_ecm": "your cost",
     "gap_ecm": "your gap in cost",
 }
+_REFERENCES = (
+    "Cover-Hart {:.4f} to {:.4f}; spanning tree {:.4f} to {:.4f} (on {:,} rows). "
+    "With many features both run high."
+)
 _CAUTION = (
     "A lower end is evidence, not proof: structure that no learner found would put the Bayes "
     "error below it. New features can always lower it."
@@ -92,17 +96,12 @@ def _screen(found: "Headroom") -> str:
     from bayessim.core.estimate import supported_digits
     from bayessim.core.text import labelled, table
 
-    rows = [
-        [
-            _NAMES[name],
-            *(supported_digits(value, e.error) for value in (e.value, e.error, *e.interval)),
-        ]
-        for name, e in {"error": found, **found.others}.items()
-    ]
+    rows = []
+    for name, each in {"error": found, **found.others}.items():
+        figures = (each.value, each.error, *each.interval)
+        rows.append([_NAMES[name], *(supported_digits(value, each.error) for value in figures)])
     bounds = found.references
-    limits = "Cover-Hart {:.4f} to {:.4f}; spanning tree {:.4f} to {:.4f}".format(
-        *bounds.cover_hart, *bounds.spanning_tree
-    )
+    references = _REFERENCES.format(*bounds.cover_hart, *bounds.spanning_tree, bounds.rows)
     blocks = [
         [
             *labelled("Table", f"{found.rows:,} rows; classes {', '.join(found.classes)}", 2),
@@ -110,11 +109,8 @@ def _screen(found: "Headroom") -> str:
         ],
         table(["", "estimate", "s.e.", "95% from", "to"], rows),
         [
-            *labelled("Method", "The error that a cross-fitted stack of classifiers expects."),
-            *labelled(
-                "References",
-                f"{limits} (on {bounds.rows:,} rows). They are loose with many features.",
-            ),
+            *labelled("Method", "A cross-fitted stack of classifiers, extrapolated to more rows."),
+            *labelled("References", references),
             *labelled("Caution", _CAUTION),
             *(line for note in found.notes for line in labelled("Note", note)),
         ],

@@ -44,14 +44,16 @@ def test_an_identifier_and_copies_do_not_leak():
     assert "'case'" in found.notes[0] and "800 of 1,200 rows repeat" in found.notes[1]
 
 
-def test_a_table_of_a_few_cells():
+def test_a_table_of_a_few_cells_and_predictions_too_good_to_be_true():
     rng = np.random.default_rng(0)
     X = rng.integers(2, size=(600, 2))
     y = X[:, 0] ^ X[:, 1] ^ (rng.random(600) < 0.1)
-    assert_near(bs.estimate_bayes_error(np.array(["no", "yes"])[X], y, rng=1), 0.1)
+    found = bs.estimate_bayes_error(np.array(["no", "yes"])[X], y, predictions=y, rng=1)
+    assert_near(found, 0.1)
+    assert found.gap.value == 0 and "saw these rows" in found.notes[0]
 
 
-def test_references_and_units():
+def test_references_units_and_column_order():
     X, y = load_wine(return_X_y=True)
     found = bs.estimate_bayes_error(X, y, rng=1)
     distances = cdist(zscore(X), zscore(X))
@@ -60,7 +62,8 @@ def test_references_and_units():
     lower, upper = found.references.cover_hart
     assert [upper, lower * (2 - 1.5 * lower)] == pytest.approx([nearest, nearest])
     assert found.references.spanning_tree[1] == pytest.approx((y[ends[0]] != y[ends[1]]).mean())
-    assert bs.estimate_bayes_error(X * 2.0 ** np.arange(-60, 70, 10), y, rng=1) == found
+    rescaled = pd.DataFrame(X * 2.0 ** np.arange(-60, 70, 10))
+    assert bs.estimate_bayes_error(rescaled.iloc[:, ::-1], y, rng=1).interval == found.interval
 
 
 def test_awkward_columns_and_a_class_of_one_row():

@@ -12,6 +12,7 @@ from bayessim.tables.fitting.family import Drawn, Family
 from bayessim.tables.folds import Folds
 from bayessim.tables.headroom.held_out import held_out_posterior
 
+_FEW_ROWS = 300
 _LEVEL = 0.025  # of each one-sided test
 
 
@@ -57,7 +58,7 @@ class FitCheck:
             return (
                 f"The {self.family} model passes the held-out check: it {own}. A flexible "
                 f"classifier errs on {self.flexible_error:.1%}."
-            )
+            ) + " With so few rows, a wrong model would often pass too." * (self.rows < _FEW_ROWS)
         rival = (
             f"puts the Bayes error at {self.claimed_bayes_error:.1%}, yet a flexible classifier "
             f"errs on only {self.flexible_error:.1%} of held-out rows"

@@ -13,7 +13,8 @@ _REACH = 2
 def encoded(features: pd.DataFrame) -> tuple[Floats, int]:
     """Rows (n, d), and how many columns are standardised measurements; indicators follow those."""
     measures, indicators = [], []
-    for _, column in features.items():
+    # Some learners are random, so a fixed order keeps the file's own from mattering.
+    for _, column in sorted(features.items(), key=lambda item: (len(item[0]), item[0].casefold())):
         if column.dtype.kind != "f" or column.nunique() <= 2:
             indicators += _indicators(column)
             continue

@@ -23,6 +23,10 @@ from bayessim.tables.headroom.references import References, references
 from bayessim.tables.reading import read_table
 from bayessim.tables.reading.spelling import as_levels, named
 
+_BEATEN = (
+    "Your error is below the whole interval. Either your model saw these rows or other features, "
+    "or it found structure that the stack missed and the Bayes error is lower than estimated."
+)
 _FOLDS = 5
 _SHARES = (1, 0.5)  # of the training rows: two points on the learning curve
 
@@ -94,25 +98,15 @@ def estimate_bayes_error(
     theirs: dict[str, Floats] = {}  # what the user's rule paid on each row
     if guesses is not None:
         actions = recorded_actions(guesses.iloc[data.positions], prices)
-        theirs = {
-            "error": 1.0 * (actions != data.labels),
-            "ecm": prices.matrix[data.labels, actions],
-        }
+        theirs["error"] = 1.0 * (actions != data.labels)
+        theirs["ecm"] = prices.matrix[data.labels, actions]
     elif classifier is not None:
         scores = cross_validated_scores(classifier, data, folds, X)
         theirs = {
-            name: loss[data.labels, least_loss(scores, loss)] for name, loss in losses.items()
+            name: cost[data.labels, least_loss(scores, cost)] for name, cost in losses.items()
         }
-    posteriors = _posteriors(data, folds, stream, progress)
-    found: dict[str, Estimate] = {}
-    for name, loss in losses.items():
-        best = least_loss_of(posteriors, loss, data.labels, folds)
-        found |= {name: best.estimate, f"held_out_{name}": observed(best.paid, loss, folds)}
-        if theirs:
-            found[f"classifier_{name}"] = observed(theirs[name], loss, folds)
-            found["gap" if name == "error" else "gap_ecm"] = gap_between(
-                theirs[name], best, loss, folds
-            )
+    found = _estimates(_posteriors(data, folds, stream, progress), losses, theirs, data, folds)
+    beaten = bool(theirs) and found["classifier_error"].interval[1] < found["error"].interval[0]
     return Headroom(
         **vars(found.pop("error")),
         rows=len(data),
@@ -120,8 +114,26 @@ def estimate_bayes_error(
         features=tuple(data.features),
         others=found,
         references=references(data, folds, stream),
-        notes=(*data.notes, *folds.notes, *data.giveaways()),
+        notes=(*data.notes, *folds.notes, *data.giveaways(), *[_BEATEN] * beaten),
     )
+
+
+def _estimates(
+    posteriors: list[Floats],
+    losses: dict[str, Floats],
+    theirs: dict[str, Floats],
+    data: Dataset,
+    folds: Folds,
+) -> dict[str, Estimate]:
+    found: dict[str, Estimate] = {}
+    for name, loss in losses.items():
+        best = least_loss_of(posteriors, loss, data.labels, folds)
+        found |= {name: best.estimate, f"held_out_{name}": observed(best.paid, loss, folds)}
+        if theirs:
+            gap = "gap" if name == "error" else "gap_ecm"
+            found[f"classifier_{name}"] = observed(theirs[name], loss, folds)
+            found[gap] = gap_between(theirs[name], best, loss, folds)
+    return found
 
 
 def _posteriors(
