@@ -41,7 +41,9 @@ class Estimate:
 
     def __str__(self) -> str:
         value = supported_digits(self.value, self.error, self.log10)
-        return f"{value} ± {self.error:.2g} ({self.method})"
+        underflowed = self.error == 0 and -math.inf < self.log10 < _SMALLEST_FLOAT_LOG10
+        error = "" if underflowed else f" ± {self.error:.2g}"
+        return f"{value}{error} ({self.method})"
 
     __repr__ = __str__
 

@@ -24,6 +24,7 @@ from bayessim.models.graph.variables import (
 )
 from bayessim.models.scalars import family_function
 
+_LARGEST_SCALE = 1e150
 _TAKES_INFINITE_BOUNDS = ("TruncatedRV", "TruncatedNormalRV")
 
 
@@ -60,8 +61,7 @@ def _fault(draw: Variable) -> str:
         if np.isnan(value).any() or (np.isinf(value).any() and kind not in _TAKES_INFINITE_BOUNDS):
             return f"has the parameter {_show(value)}; it must be finite"
     if kind in ("NormalRV", "LogNormalRV"):
-        invalid = isinstance(inputs[1], Constant) and (inputs[1].data <= 0).any()
-        return f"has sigma {_show(inputs[1].data)}; make it positive" if invalid else ""
+        return _normal_fault(*(getattr(i, "data", np.ones(())) for i in inputs))
     has_covariance = kind in ("MvNormalRV", "MvStudentTRV") and isinstance(inputs[-1], Constant)
     if has_covariance and ((fault := _covariance_fault(inputs[-1].data)) or kind == "MvNormalRV"):
         return fault
@@ -76,6 +76,14 @@ def _fault(draw: Variable) -> str:
         return f"needs {str(error).removeprefix('needs ')}, but its parameters are {shown}"
     except NotImplementedError:
         pass
+    return ""
+
+
+def _normal_fault(mean: np.ndarray, sigma: np.ndarray) -> str:
+    if (sigma <= 0).any():
+        return f"has sigma {_show(sigma)}; make it positive"
+    if max(np.abs(mean).max(), sigma.max(), 1 / sigma.min()) > _LARGEST_SCALE:
+        return f"has mu {_show(mean)} and sigma {_show(sigma)}, too extreme to square; rescale it"
     return ""
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,6 +56,16 @@ class CountedConfusion:
         return self.counts.reshape(len(self.counts), 1, -1), weights.reshape(1, -1), np.ones(1)
 
 
+class _Task(NamedTuple):
+    """Part of one round's draws from a source; they fill the batches one after another."""
+
+    source: int
+    drawn: int  # in earlier rounds
+    per_batch: int
+    start: int
+    stop: int
+
+
 def count(
     problem: Problem, rule: Rule, budget: Budget, rng: np.random.Generator, batches: int = 1
 ) -> Risk:
@@ -67,18 +78,24 @@ def count(
     table = CountedConfusion(counts, population.priors if population.stratified else None)
     root, step = int(rng.integers(2**63)), chunk_rows(len(population.columns))
 
-    def tally(task: tuple[int, int, int, int]) -> tuple[int, Ints]:
-        batch, source, _, size = task
-        stream = np.random.Generator(np.random.SFC64([root, *task]))
-        sizes = (min(step, size - start) for start in range(0, size, step))
-        return batch, sum(_tally(problem, rule, source, n, stream) for n in sizes)  # type: ignore[return-value]
+    def tally(task: _Task) -> tuple[int, Ints]:
+        stream = np.random.Generator(np.random.SFC64([root, task.source, task.drawn + task.start]))
+        cells = counts[0, task.source].size if population.stratified else counts[0].size
+        new = np.zeros(batches * cells, dtype=np.int64)
+        for start in range(task.start, task.stop, step):
+            found = _cells(problem, rule, task.source, min(step, task.stop - start), stream)
+            if batches > 1:
+                found += np.arange(start, start + len(found)) // task.per_batch * cells
+            new += np.bincount(found, minlength=len(new))
+        return task.source, new
 
     done = np.zeros(len(shares), dtype=int)
     target = cap if budget.fixed else min(max(_FIRST_DRAWS, len(shares) * batches), cap)
     while True:
         quotas = np.maximum(_quotas(shares, target // batches), done)
-        for batch, new in budget.run(tally, _tasks(batches, done, quotas, step * _CHUNKS_PER_TASK)):
-            counts[batch] += new
+        for k, new in budget.run(tally, _tasks(batches, done, quotas, step * _CHUNKS_PER_TASK)):
+            part = counts[:, k] if population.stratified else counts
+            part += new.reshape(part.shape)
             budget.report(int(new.sum()))
         done = quotas
         shortfall = 0.0 if budget.fixed else budget.shortfall(table, costs, _RELATIVE_TOLERANCE)
@@ -106,15 +123,16 @@ def _quotas(shares: Floats, draws: int) -> Ints:
     return 1 + np.diff(spare, prepend=0)
 
 
-def _tasks(batches: int, done: Ints, quotas: Ints, size: int) -> Iterator[tuple[int, ...]]:
-    for batch in range(batches):
-        for source, (first, last) in enumerate(zip(done.tolist(), quotas.tolist(), strict=True)):
-            for start in range(first, last, size):
-                yield batch, source, start, min(size, last - start)
+def _tasks(batches: int, done: Ints, quotas: Ints, size: int) -> Iterator[_Task]:
+    for source, (first, last) in enumerate(zip(done.tolist(), quotas.tolist(), strict=True)):
+        total = (last - first) * batches
+        for start in range(0, total, size):
+            yield _Task(source, first * batches, last - first, start, min(start + size, total))
 
 
-def _tally(problem: Problem, rule: Rule, source: int, n: int, rng: np.random.Generator) -> Ints:
-    population, shape = problem.population, problem.costs.matrix.shape
+def _cells(problem: Problem, rule: Rule, source: int, n: int, rng: np.random.Generator) -> Ints:
+    """Where n draws fall: in their class's row of the table, or in the flattened table."""
+    population = problem.population
     rows, labels = population.sources[source].draw(n, rng)
     if isinstance(rule, BayesRule) and rule.population.shares_densities_with(population):
         scores = rule.scores(rows)
@@ -122,5 +140,5 @@ def _tally(problem: Problem, rule: Rule, source: int, n: int, rng: np.random.Gen
             check_possible(scores[:, source] if population.stratified else scores.max(axis=1))
         actions = least_loss(scores, rule.loss)
     else:
-        actions = rule.decide(rows)
-    return np.bincount(labels * shape[1] + actions, minlength=shape[0] * shape[1]).reshape(shape)
+        actions = rule.decide(rows).astype(np.intp)
+    return actions if population.stratified else labels * len(problem.actions) + actions

@@ -16,6 +16,7 @@ from bayessim.numerics.decision import cheapest
 from bayessim.numerics.jit import kernel
 from bayessim.numerics.sobol import SobolNormals
 
+_SMALLEST = float(np.finfo(float).tiny)  # weights below this underflow, unseen
 _CHUNKS_PER_TASK = 8
 _FEWEST_SMOOTH_POINTS = 64
 
@@ -58,7 +59,7 @@ class ReplicatedConfusion:
         smooth = self.smooth is not None and np.array_equal(weights, self.smooth)
         if smooth and _spread_is_even(totals):
             step = 0.0
-        bias = (self.bias * weights).sum() + 1e-15 * abs(totals.mean())
+        bias = ((self.bias + _SMALLEST) * weights).sum() + 1e-15 * abs(totals.mean())
         return estimate("simulate", totals.mean(), deviation, step, level, len(totals), bias)
 
     def excess_over(self, best: "ReplicatedConfusion", costs: Floats) -> Estimate:

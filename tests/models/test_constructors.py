@@ -97,6 +97,7 @@ def test_a_mass_outweighs_a_density():
     ("distribution", "words"),
     [
         (NORMAL(0, -1), "sigma -1"),
+        (NORMAL(0, 1e-200), "rescale"),
         (NORMAL(np.nan, 1), "must be finite"),
         (pm.MvNormal.dist([0, 0], [[1, 0.9], [0, 1]]), "not symmetric"),
         (pm.MvNormal.dist([0, 0], [[1, 2], [2, 1]]), "not positive definite"),

@@ -126,6 +126,11 @@ def test_no_interval_has_zero_width(method, first, second, truth):
     assert found.interval[0] < truth < found.interval[1]
 
 
+def test_an_error_below_the_smallest_float_is_not_claimed_to_be_zero():
+    found = bs.bayes_error(pair(NORMAL(0, 1), NORMAL(100, 1)), method="simulate", rng=1)
+    assert found.value == 0 < found.error
+
+
 @pytest.fixture(scope="module")
 def coverage_problems():
     return interval_coverage.problems()
