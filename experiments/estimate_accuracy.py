@@ -1,6 +1,6 @@
 """How close `bs.estimate_bayes_error` comes on populations whose Bayes error is known.
 
-    python experiments/estimate_accuracy.py [--replications 20] [--rows 2000] [POPULATION ...]
+    python experiments/estimate_accuracy.py [--replications 15] [--rows 2000] [POPULATION ...]
 
 The learners were chosen on the TUNED populations and ten others that are not here. The UNSEEN ones
 were first run after that choice was fixed. Parity is the known failure, and stays out of the means.
@@ -144,7 +144,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("populations", nargs="*", choices=POPULATIONS)
     parser.add_argument("--rows", type=int, default=2000)
-    parser.add_argument("--replications", type=int, default=20)
+    parser.add_argument("--replications", type=int, default=15)
     options = parser.parse_args()
     show("population", HEADER)
     print("|---" * (len(HEADER) + 1) + "|")
