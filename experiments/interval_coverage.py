@@ -29,7 +29,9 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
     reject = {k: {a: float(a != k) for a in "abc"} | {"refer": 0.2} for k in "abc"}
     stated = {
         "two normals": pair(normal(1, 1), normal(3, 1), [0.3, 0.7]),
-        "unequal covariances, d=8": pair(normal(0, 1, shape=8), normal(0.5, np.linspace(0.5, 2, 8))),
+        "unequal covariances, d=8": pair(
+            normal(0, 1, shape=8), normal(0.5, np.linspace(0.5, 2, 8))
+        ),
         "three classes with a reject": bs.Problem(three, reject),
         "prior 1e-6, cost 1e5": pair(
             normal(0, 1), normal(4, 1), [1 - 1e-6, 1e-6], {"a": {"b": 1}, "b": {"a": 1e5}}
@@ -45,7 +47,9 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
     marginal = pair(*(pm.NegativeBinomial.dist(n=n, p=0.5) for n in (3, 6)))
     cases["one latent (quadrature)"] = gamma_poisson(1), marginal
     cases["three latents (bracket)"] = gamma_poisson(3), marginal
-    return {name: (p, bs.risk(same, method="analytic").ecm.value) for name, (p, same) in cases.items()}
+    return {
+        name: (p, bs.risk(same, method="analytic").ecm.value) for name, (p, same) in cases.items()
+    }
 
 
 def settings(problem: bs.Problem, truth: float) -> list[dict]:
@@ -53,7 +57,12 @@ def settings(problem: bs.Problem, truth: float) -> list[dict]:
     if problem.population.density_cost > 1:
         budgets = [{"draws": 4000}, {"tolerance": 4e-3}] * 2
     else:
-        budgets = [{"draws": 10_000}, {"tolerance": 1e-3}, {"draws": 2**15}, {"tolerance": truth / 1000}]
+        budgets = [
+            {"draws": 10_000},
+            {"tolerance": 1e-3},
+            {"draws": 2**15},
+            {"tolerance": truth / 1000},
+        ]
     methods = ["count", "count", "simulate", "simulate"]
     return [{"method": method, **budget} for method, budget in zip(methods, budgets, strict=True)]
 
@@ -69,7 +78,9 @@ def main(seeds: int = 1000) -> None:
     with Parallel(n_jobs=-1) as parallel:
         for name, (problem, truth) in problems().items():
             runs = (delayed(coverage)(problem, truth, seeds, **s) for s in settings(problem, truth))
-            print(f"| {name} | {' | '.join(f'{share:.1%}' for share in parallel(runs))} |", flush=True)
+            print(
+                f"| {name} | {' | '.join(f'{share:.1%}' for share in parallel(runs))} |", flush=True
+            )
 
 
 if __name__ == "__main__":

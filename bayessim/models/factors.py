@@ -44,7 +44,8 @@ def derive(branch: Branch) -> Factors:
     for output, value in zip(outputs, values, strict=True):
         if not isinstance(output, Constant):
             observed.setdefault(output, value)
-    logs, masses, inverted = [*branch.terms], [], {}
+    logs, masses = [*branch.terms], []
+    inverted: dict[Variable, Variable] = {}
     for output, value in zip(outputs, values, strict=True):
         log_density, mass, carriers = _factor(output, value, observed)
         logs.append(log_density.sum())
@@ -136,7 +137,8 @@ def _log_density(
 def _parents(
     output: Variable, visible: set[Variable], observed: dict[Variable, Variable]
 ) -> list[Variable]:
-    parents, pending = {}, nearest_draws([output], observed.keys() - {output})
+    parents: dict[Variable, None] = {}
+    pending = nearest_draws([output], observed.keys() - {output})
     while pending:
         draw = pending.pop()
         if draw in visible:

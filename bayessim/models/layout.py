@@ -43,7 +43,7 @@ class Layout:
             columns += [name] if len(cells) == 1 else cells
         if not columns:
             raise InputError("There are no features; give at least one.")
-        named = {}
+        named: dict[str, tuple[str, ...]] = {}
         for name, values in (levels or {}).items():
             if name not in features:
                 raise InputError(f"levels names no feature: {name!r}. {suggest(name, features)}")

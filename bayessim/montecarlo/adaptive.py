@@ -59,7 +59,9 @@ def adapted_plan(
     return Plan(strata, name, targeted=bool(found) and all(found), draws=spent)
 
 
-def _products(stratum: SourceStratum, own: int, rule: Rule, rng: np.random.Generator) -> list[Product]:
+def _products(
+    stratum: SourceStratum, own: int, rule: Rule, rng: np.random.Generator
+) -> list[Product]:
     """Tilts towards each rival, as if its log odds were a sum over the coordinates."""
 
     def scores(normals: Floats) -> Floats:
@@ -69,7 +71,7 @@ def _products(stratum: SourceStratum, own: int, rule: Rule, rng: np.random.Gener
     along = np.array([scores(np.outer(AXIS_POINTS, axis)) for axis in np.eye(stratum.dimension)])
     own = own if stratum.population.stratified else int(centre.argmax())
     products = []
-    for rival in np.flatnonzero(np.isfinite(centre) & np.isfinite(centre[own])):
+    for rival in np.flatnonzero(np.isfinite(centre) & np.isfinite(centre[own])).tolist():
         with np.errstate(invalid="ignore"):
             gains = along[:, :, rival] - along[:, :, own] - (centre[rival] - centre[own])
         gains[~np.isfinite(gains)] = -np.inf

@@ -45,7 +45,9 @@ class Budget:
     def cap(self, population: Population, rule: Rule) -> int:
         if self.draws is not None:
             return self.draws
-        row = len(population.classes) * (len(population.columns) + 4) * (population.density_cost + 7)
+        row = (
+            len(population.classes) * (len(population.columns) + 4) * (population.density_cost + 7)
+        )
         most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
         cap = max(min(_WORK_CAP // row, most), _FEWEST_CAP)
         return cap if self.tolerance is None else cap * _EXPLICIT_TOLERANCE_FACTOR

@@ -48,7 +48,7 @@ class CountedConfusion:
         variances = (counts * (flat - means[:, None]) ** 2).sum(axis=1) / sizes
         deviation = math.sqrt(shares**2 @ (variances / sizes))
         step = (shares * np.ptp(flat, axis=1) / sizes).max()
-        return estimate("count", shares @ means, deviation, step, level)
+        return estimate("count", float(shares @ means), deviation, step, level)
 
     def _strata(self, weights: Floats) -> tuple[Ints, Floats, Floats]:
         if self.priors is not None:

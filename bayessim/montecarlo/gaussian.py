@@ -99,7 +99,12 @@ def gaussian_strata(
         features = Normal(own.mean, transform(own.factor, axes)) if axes is not None else own
         smooth = all(_narrowest(normal.factor) > _NARROW for normal in turned)
         stratum = GaussianStratum(
-            len(turned[0].mean), densities, mixing, features if keep_rows else None, found.logged, smooth
+            len(turned[0].mean),
+            densities,
+            mixing,
+            features if keep_rows else None,
+            found.logged,
+            smooth,
         )
         strata += [stratum] * times
     return strata

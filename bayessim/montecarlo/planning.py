@@ -6,10 +6,9 @@ from bayessim.core import Problem, Rule
 from bayessim.montecarlo.adaptive import adapted_plan
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.gaussian import components, fully_gaussian, gaussian_strata
-from bayessim.montecarlo.replicates import is_posterior_rule
+from bayessim.montecarlo.replicates import decisions, is_posterior_rule
 from bayessim.montecarlo.strata import Plan, source_plan
 from bayessim.montecarlo.tilting import tilted_normals
-from bayessim.numerics.decision import cheapest
 from bayessim.numerics.sobol import sobol_normals
 
 _PILOT_POINTS = 512
@@ -40,7 +39,13 @@ def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator)
         strata = gaussian_strata(
             found, population.priors, normals + tilts, copies, not posterior_rule
         )
-        return Plan(strata, f"{plan.name} with exponential tilting", all(s.smooth for s in strata), bool(tilts), unseen)
+        return Plan(
+            strata,
+            f"{plan.name} with exponential tilting",
+            all(s.smooth for s in strata),
+            bool(tilts),
+            unseen,
+        )
     # Where another rule errs is not known, so only the posterior's own errors can be sought.
     size = min(floor_power_of_two(draws / (32 * len(plan.strata))), _ADAPTING_POINTS[1])
     adaptable = size >= _ADAPTING_POINTS[0] and all(stratum.dimension for stratum in plan.strata)
@@ -55,9 +60,7 @@ def _error_share(plan: Plan, problem: Problem, rule: Rule, rng: np.random.Genera
     normals = sobol_normals(max(stratum.dimension for stratum in plan.strata), _PILOT_POINTS, rng)
     for stratum in plan.strata:
         rows, weights = stratum.points(normals[: stratum.dimension], rng)
-        posterior_rule = rows is None or is_posterior_rule(rule, problem)
-        actions = cheapest(weights, rule.loss) if posterior_rule else rule.decide(rows)
-        np.add.at(joint.T, actions, weights.T)
+        np.add.at(joint.T, decisions(rule, problem, rows, weights), weights.T)
     joint /= joint.sum()
     worst = joint.sum(axis=1) @ costs.matrix.max(axis=1)
     return float(min((joint * costs.wrong).sum(), (joint * costs.matrix).sum() / (worst or 1)))

@@ -1,6 +1,8 @@
 """Weighted points on which many rules can be scored and compared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +33,9 @@ class ScoringPoints:
 def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoints:
     population, rng = problem.population, np.random.default_rng(rng)
     exact = population.has_density and not population.density_is_sampled
-    strata = plain_plan(problem, keep_rows=True).strata if exact else population.sources
+    strata: Sequence[Any] = (
+        plain_plan(problem, keep_rows=True).strata if exact else population.sources
+    )
     size = floor_power_of_two(draws / (_FEWEST_REPLICATES * len(strata)))
     copies = max(draws // (size * len(strata)), _FEWEST_REPLICATES)
     sequence = SobolNormals(max(stratum.dimension for stratum in strata), rng)
@@ -44,6 +48,7 @@ def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoi
         parts = [_labelled(problem, source, z, rng) for source, z in enumerate(normals)]
     rows = np.ascontiguousarray(np.concatenate([part[0] for part in parts]))
     weights = np.hstack([part[1] for part in parts]) / len(rows)
+    oracle: Ints | None
     if exact:
         oracle = cheapest(weights, problem.costs.matrix)
     else:

@@ -55,7 +55,7 @@ class ReplicatedConfusion:
 
     def total(self, weights: Floats, level: float = 0.95) -> Estimate:
         totals = (self.joint * weights).sum(axis=(1, 2))
-        deviation, step = float(_standard_error(totals)), (self.steps * weights).max()
+        deviation, step = float(_standard_error(totals)), float((self.steps * weights).max())
         smooth = self.smooth is not None and np.array_equal(weights, self.smooth)
         if smooth and _spread_is_even(totals):
             step = 0.0
@@ -141,11 +141,7 @@ class Replicates:
             normals = self._sequence.normals(shifts, start, min(starts.step, starts.stop - start))
             rows, weights = self.plan.strata[index].points(normals, rng)
             for at, rule in enumerate(self.rules):
-                if is_posterior_rule(rule, self.problem):
-                    actions = cheapest(weights, rule.loss)
-                else:
-                    assert rows is not None
-                    actions = rule.decide(rows).astype(np.intp)
+                actions = decisions(rule, self.problem, rows, weights)
                 _accumulate(np.ascontiguousarray(weights), actions, sums[at], peaks[at])
         return copies, sums, peaks, len(shifts) * (starts.stop - starts.start)
 
@@ -153,6 +149,13 @@ class Replicates:
 def is_posterior_rule(rule: Rule, problem: Problem) -> bool:
     """Whether the rule decides from the problem's own posterior, and so needs no features."""
     return isinstance(rule, BayesRule) and rule.population is problem.population
+
+
+def decisions(rule: Rule, problem: Problem, rows: Floats | None, weights: Floats) -> Ints:
+    if is_posterior_rule(rule, problem):
+        return cheapest(weights, rule.loss)
+    assert rows is not None
+    return rule.decide(rows).astype(np.intp)
 
 
 @kernel

@@ -20,7 +20,7 @@ def simulate(problem: Problem, rule: Rule, budget: Budget, rng: np.random.Genera
     each = (cap - plan.draws) // len(plan.strata)
     largest = floor_power_of_two(each / (_FEWEST_REPLICATES if budget.fixed else _REPLICATES))
     copies = max(each // largest, _FEWEST_REPLICATES) if budget.fixed else _REPLICATES
-    rules = [rule] if rule is problem.oracle else [rule, problem.oracle]
+    rules: list[Rule] = [rule] if rule is problem.oracle else [rule, problem.oracle]
     replicates = Replicates(problem, rules, plan, copies, rng)
     first = floor_power_of_two(_FIRST_DRAWS / (copies * len(plan.strata)))
     size = largest if budget.fixed else min(first, largest)

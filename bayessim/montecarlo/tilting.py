@@ -88,12 +88,12 @@ def _log_odds(
     rule: Rule, found: Gaussians, normals: list[Normal], log_masses: Floats, c: int
 ) -> Iterator[tuple[int, Quadratic]]:
     """The rule's log odds of each rival against component c, in c's normals."""
-    own, k = normals[c], found.owner[c]
+    own, k = normals[c], int(found.owner[c])
     if not isinstance(rule, BayesRule):
         assert rule.form is not None
-        for rival in np.flatnonzero(np.isfinite(rule.form.constant)):
+        for rival in np.flatnonzero(np.isfinite(rule.form.constant)).tolist():
             if rival != k and np.isfinite(rule.form.constant[k]):
-                yield int(rival), _score_gap(rule.form, rival, k, own)
+                yield rival, _score_gap(rule.form, rival, k, own)
         return
     for other in np.flatnonzero(found.owner != k):
         curvature, slope, constant = normals[other].seen_from(own).log_density_terms()

@@ -47,9 +47,7 @@ def _convert(digits: Ints, coefficients: Floats, out: Floats) -> None:
 
 
 @simd_kernel
-def quantiles(
-    digits: Ints, shift: int, coefficients: Floats, scratch: Floats, out: Floats
-) -> None:
+def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, out: Floats) -> None:
     """Φ⁻¹((digits XOR shift) / 2**BITS) for up to BLOCK values, in loops that each vectorise."""
     uniforms, logs, mantissas = scratch[0], scratch[1], scratch[2]
     bits = mantissas.view(np.int64)

@@ -1,11 +1,9 @@
 """Standard normals from randomised Sobol points."""
 
-import math
 import warnings
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel

@@ -62,7 +62,10 @@ def test_bad_priors(priors, words):
 def test_textbook_decisions(name):
     case = CASES[name]["definition"]
     log_joint = np.log([np.multiply(case["priors"], case["densities_at_x"])])
-    assert least_loss(log_joint, np.array(case["cost"], float)) == CASES[name]["values"]["decision_min_ecm"]
+    assert (
+        least_loss(log_joint, np.array(case["cost"], float))
+        == CASES[name]["values"]["decision_min_ecm"]
+    )
 
 
 @given(
@@ -120,7 +123,9 @@ def population():
     def features(shift):
         return {"size": pm.Normal.dist([shift, 0]), "colour": pm.Bernoulli.dist(0.2 + shift / 2)}
 
-    return bs.from_distributions({"a": features(0), "b": features(1)}, levels={"colour": ["red", "blue"]})
+    return bs.from_distributions(
+        {"a": features(0), "b": features(1)}, levels={"colour": ["red", "blue"]}
+    )
 
 
 def test_cases_are_read_by_name_or_position(population):

@@ -45,7 +45,9 @@ def test_a_class_keeps_its_label_inside_a_composite(name):
 
 
 def test_densities_take_untransformed_values_and_repeat():
-    population = bs.from_model(model_of(lambda y: pm.Gamma("x", 2 + y, pm.Gamma("z", 3, 1))), "y", ["x"])
+    population = bs.from_model(
+        model_of(lambda y: pm.Gamma("x", 2 + y, pm.Gamma("z", 3, 1))), "y", ["x"]
+    )
     first, second = (population.log_joint(np.array([[1.5]]))[0] for _ in range(2))
     np.testing.assert_array_equal(first, second)
     np.testing.assert_allclose(first, stats.betaprime.logpdf(1.5, [2, 3], 3) + np.log(0.5))
@@ -61,7 +63,10 @@ def test_densities_take_untransformed_values_and_repeat():
         (lambda y: pm.Categorical("x", pm.Data("p", [0.2, 0.2])), "sum"),
         (lambda y: pm.Flat("x"), "improper"),
         (lambda y: pm.Normal("w", y), "no variable 'x'"),
-        (lambda y: pm.Deterministic("x", pm.Normal("z", shape=(pm.Poisson("n", 3),)).sum()), "fixed shape"),
+        (
+            lambda y: pm.Deterministic("x", pm.Normal("z", shape=(pm.Poisson("n", 3),)).sum()),
+            "fixed shape",
+        ),
     ],
 )
 def test_bad_models(build, words):
@@ -71,7 +76,9 @@ def test_bad_models(build, words):
 
 @pytest.mark.parametrize("method", ["count", "simulate"])
 def test_a_parameter_that_is_sometimes_invalid(method):
-    population = bs.from_model(model_of(lambda y: pm.Normal("x", 0, pm.Normal("s", 1 + y))), "y", ["x", "s"])
+    population = bs.from_model(
+        model_of(lambda y: pm.Normal("x", 0, pm.Normal("s", 1 + y))), "y", ["x", "s"]
+    )
     with pytest.raises(bs.InputError, match="leaves its valid range"):
         bs.risk(population, method=method, rng=1)
 
@@ -174,11 +181,15 @@ def test_the_model_of_distributions_is_the_same_population(dependent):
 
 def test_fingerprints_follow_content_across_processes():
     def fingerprint(mean=1.0, priors=None):
-        return bs.from_distributions({"a": NORMAL(), "b": pm.Gumbel.dist(mean, 1)}, priors).fingerprint
+        return bs.from_distributions(
+            {"a": NORMAL(), "b": pm.Gumbel.dist(mean, 1)}, priors
+        ).fingerprint
 
     assert len({fingerprint(), fingerprint(1 + 1e-12), fingerprint(priors=[0.4, 0.6])}) == 3
     population = bs.from_model(zoo.build("custom_functions"))
     script = "import pickle, sys; print(pickle.load(sys.stdin.buffer).fingerprint)"
     payload, environment = cloudpickle.dumps(population), os.environ | {"PYTHONHASHSEED": "7"}
-    printed = subprocess.check_output([sys.executable, "-c", script], input=payload, env=environment)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], input=payload, env=environment
+    )
     assert printed.decode().strip() == population.fingerprint

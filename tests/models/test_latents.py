@@ -193,7 +193,9 @@ def test_a_finite_dependent_label_is_exact():
 
 
 def test_a_redundant_feature_changes_nothing():
-    population = population_of(lambda y: pm.Deterministic("w", pm.Normal("x", 2 * y) ** 2), ["x", "w"])
+    population = population_of(
+        lambda y: pm.Deterministic("w", pm.Normal("x", 2 * y) ** 2), ["x", "w"]
+    )
     found = bs.bayes_error(population, rng=1)
     assert abs(found.value - stats.norm.sf(1)) < 4 * found.error
 
@@ -202,7 +204,9 @@ def test_a_redundant_feature_changes_nothing():
     "build",
     [
         lambda y: pm.Deterministic("x", pt.sin(pm.Normal("z", y, 0.1))),
-        lambda y: pm.CustomDist("x", y, random=lambda y, rng=None, size=None: rng.normal(y, 0.1, size)),
+        lambda y: pm.CustomDist(
+            "x", y, random=lambda y, rng=None, size=None: rng.normal(y, 0.1, size)
+        ),
     ],
 )
 def test_without_a_density_rules_are_still_scored(build):

@@ -35,7 +35,9 @@ def test_reference_cases(name):
                 assert abs(found.value - truth) <= 4.5 * (found.error + slack)
         if "confusion" in values:
             assert (abs(risk.confusion - values["confusion"]) <= 5 * risk.confusion_error).all()
-        derived = stated.population.priors @ (risk.confusion.values * stated.costs.matrix).sum(axis=1)
+        derived = stated.population.priors @ (risk.confusion.values * stated.costs.matrix).sum(
+            axis=1
+        )
         assert risk.ecm.value == pytest.approx(derived, rel=1e-9)
         assert 0.9 * 50_000 < risk.draws <= 50_000
 
@@ -48,7 +50,8 @@ def test_the_two_methods_agree_on_random_problems(seed, classes, width):
     laws = map(pm.MvNormal.dist, rng.normal(size=(classes, width)), covariances)
     population = bs.from_distributions(dict(enumerate(laws)), rng.dirichlet([3] * classes))
     costs = {
-        k: {a: rng.uniform(0, 3) * (a != k) for a in [*range(classes), "refer"]} for k in range(classes)
+        k: {a: rng.uniform(0, 3) * (a != k) for a in [*range(classes), "refer"]}
+        for k in range(classes)
     }
     counted, simulated = (
         bs.risk(bs.Problem(population, costs), method=m, draws=30_000, rng=seed) for m in METHODS
@@ -63,12 +66,16 @@ RARE = {
     "unequal scales": (
         NORMAL(0, 1, shape=30),
         NORMAL(0, 100, shape=30),
-        (stats.chi2.sf(cut := 60 * np.log(100) / (1 - 1e-4), 30) + stats.chi2.cdf(cut / 1e4, 30)) / 2,
+        (stats.chi2.sf(cut := 60 * np.log(100) / (1 - 1e-4), 30) + stats.chi2.cdf(cut / 1e4, 30))
+        / 2,
     ),
     "Laplace": (pm.Laplace.dist(0, 1), pm.Laplace.dist(40, 1), np.exp(-20) / 2),
     "Student": (pm.StudentT.dist(5), pm.StudentT.dist(5, mu=200), stats.t.sf(100, 5)),
     "uniform": (pm.Uniform.dist(0, 1), pm.Uniform.dist(1 - 2e-9, 2 - 2e-9), 1e-9),
-    "yes/no": (*(pm.Bernoulli.dist(p, shape=25) for p in (0.05, 0.95)), stats.binom.sf(12, 25, 0.05)),
+    "yes/no": (
+        *(pm.Bernoulli.dist(p, shape=25) for p in (0.05, 0.95)),
+        stats.binom.sf(12, 25, 0.05),
+    ),
     "multivariate t": (
         *(pm.MvStudentT.dist(8, mu=[m, 0, 0], scale=np.eye(3)) for m in (0, 60)),
         stats.t.sf(30, 8),
@@ -161,7 +168,9 @@ def test_tolerance_and_cap(method):
     reached = bs.risk(stated, method=method, tolerance=2e-4, rng=1)
     assert reached.ecm.error <= 2e-4
     assert not reached.capped
-    capped = bs.risk(stated, method=method, tolerance=1e-9, draws=10**5, rng=1, progress=seen.append)
+    capped = bs.risk(
+        stated, method=method, tolerance=1e-9, draws=10**5, rng=1, progress=seen.append
+    )
     assert capped.capped
     assert "cap" in capped.detail
     assert sum(seen) == capped.draws <= 10**5
@@ -170,7 +179,9 @@ def test_tolerance_and_cap(method):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", ["das_2d_four", "breiman_led7"])
 def test_threads_change_no_digit(method, name):
-    one, two = (bs.risk(problem(name), method=method, draws=10**6, rng=5, workers=n) for n in (1, 2))
+    one, two = (
+        bs.risk(problem(name), method=method, draws=10**6, rng=5, workers=n) for n in (1, 2)
+    )
     assert one.ecm == two.ecm
     assert one.confusion.equals(two.confusion)
 

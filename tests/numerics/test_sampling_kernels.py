@@ -41,7 +41,13 @@ def test_coordinates_past_the_sobol_ones_are_normal():
 
 @pytest.mark.parametrize(
     "law",
-    [stats.gamma(0.5), stats.gamma(1e4), stats.beta(2, 30), stats.cauchy(5, 1e-3), stats.skewnorm(4)],
+    [
+        stats.gamma(0.5),
+        stats.gamma(1e4),
+        stats.beta(2, 30),
+        stats.cauchy(5, 1e-3),
+        stats.skewnorm(4),
+    ],
 )
 def test_tabulated_quantiles(law):
     table = quantiles.continuous_table(law.logpdf, law.rvs(256, random_state=1))
@@ -70,7 +76,10 @@ def test_mixture_densities(seed, count, kind, spread):
     covariances = np.broadcast_to(roots @ roots.swapaxes(1, 2) + np.eye(3), (count, 3, 3))
     covariances = np.einsum("cii->ci", covariances) if kind == "diagonal" else covariances
     points = means[rng.integers(count, size=20)] + rng.normal(size=(20, 3))
-    logs = [stats.multivariate_normal(m, c).logpdf(points) for m, c in zip(means, covariances, strict=True)]
+    logs = [
+        stats.multivariate_normal(m, c).logpdf(points)
+        for m, c in zip(means, covariances, strict=True)
+    ]
     expected = special.logsumexp(logs, b=weights[:, None], axis=0)
     found = GaussianMixture(np.log(weights), means, covariances)(points.T)
     np.testing.assert_allclose(found, expected, atol=1e-10)

@@ -90,10 +90,14 @@ def _uniforms(noise: Noise, shape: Sequence[int]) -> Any:
     return ndtr(noise.normals(shape)) if noise.inverts else noise.rng.random((*shape, noise.count))
 
 
-def _exponentials(noise: Noise, shape: Sequence[int]) -> Any:
+def _weibull(noise: Noise, shape: Sequence[int], power: Any) -> Any:
     if noise.inverts:
-        return -log_ndtr(-noise.normals(shape))
-    return noise.rng.standard_exponential((*shape, noise.count))
+        return (-log_ndtr(-noise.normals(shape))) ** (1 / power)
+    return noise.rng.standard_exponential((*shape, noise.count)) ** (1 / power)
+
+
+def _bernoulli(noise: Noise, shape: Sequence[int], probability: Any) -> Any:
+    return _uniforms(noise, shape) >= 1 - probability
 
 
 def categorical(noise: Noise, shape: Sequence[int], probabilities: Any) -> Any:
@@ -112,8 +116,8 @@ _ALWAYS_BUILT_FROM_NOISE: dict[str, Step] = {
     "NormalRV": _normal,
     "LogNormalRV": lambda *arguments: np.exp(_normal(*arguments)),
     "CategoricalRV": categorical,
-    "WeibullRV": lambda noise, shape, k: _exponentials(noise, shape) ** (1 / k),
-    "BernoulliRV": lambda noise, shape, p: _uniforms(noise, shape) >= 1 - p,
+    "WeibullRV": _weibull,
+    "BernoulliRV": _bernoulli,
 }
 
 

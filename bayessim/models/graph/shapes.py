@@ -38,7 +38,7 @@ def _example(variable: Variable) -> Any:
     """A constant's value, or two cases that differ, which exposes a shape that depends on them."""
     if isinstance(variable, Constant):
         return variable.data
-    sizes = getattr(variable.type, "shape", ())
+    sizes: tuple[int, ...] = getattr(variable.type, "shape", ())
     if not variable.type.dtype.startswith("float"):
         return np.broadcast_to(np.array([0, -1]).astype(variable.type.dtype), (*sizes, 2))
     square = len(sizes) > 1 and sizes[-1] == sizes[-2]
