@@ -85,7 +85,8 @@ def _performance(arrays: Arrays, limit: xr.Dataset | None) -> xr.Dataset:
     if limit is not None:
         value, error = float(limit["value"]), float(limit["error"])
         interval = value - 2 * error, value + 2 * error
-        found |= scoring.split_regret(found["regret"], Estimate(value, error, interval, "simulate"))
+        remaining = Estimate(value, error, interval, limit["method"].item())
+        found |= scoring.split_regret(found["regret"], remaining)
     variables: dict[str, Any] = {
         name: (
             "quantity",

@@ -88,7 +88,9 @@ def _approximation(problem: Problem, estimator: Any, training: Training, seed: i
     limit = scoring.approximation(problem, estimator, training, seed)
     if limit is None:
         return {}
-    return {"limit": xr.Dataset({"value": limit.value, "error": limit.error})}
+    return {
+        "limit": xr.Dataset({"value": limit.value, "error": limit.error, "method": limit.method})
+    }
 
 
 def _sample_size(

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC, NuSVC
 
-from bayessim.classifiers import KNN, FitFailed
+from bayessim.classifiers import KNN, LDA, QDA, FitFailed, Logistic
 from bayessim.classifiers.base import ONLY, Classifier
 from bayessim.classifiers.extraction import steps_of
 from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.naive_bayes import NaiveBayes
 from bayessim.classifiers.rule import fit_samples, fits_in_batches
 from bayessim.core import Estimate, Problem
 from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import cheapest
 from bayessim.study.keys import seed_for
 from bayessim.study.scoring.draws import class_shares, deployed_positions, large_set
-from bayessim.study.scoring.risks import on_points, true_risks
+from bayessim.study.scoring.risks import decide, on_points, true_risks
 from bayessim.study.scoring.yardstick import Yardstick, yardstick_for
 from bayessim.study.training import Training
 
@@ -26,17 +27,23 @@ _GROWTH = 4
 _MANY_ROWS, _FEW_ROWS = 2**15, 2**11
 _MOST_VALUES = 2**20
 _MOST_PRODUCTS = 2**29  # rows times parameters squared
+_ROWS_A_FEATURE = 4  # of the rarest class, in the smaller sets
+# A flexible model nears its limit no faster than about n^(-2 / (d + 2)). Up to this d, what
+# remains is less than what quadrupling n has just gained; beyond it, no affordable n will tell.
+_MOST_FLEXIBLE_FEATURES = 2
+_PROBES, _MOST_DISSENT = 2**10, 0.1
 
 
 def approximation(
     problem: Problem, estimator: Any, training: Training, seed: int
 ) -> Estimate | None:
-    """The regret of the rule that the classifier tends to, or None without an oracle or a fit.
+    """The regret of the rule that the classifier tends to, or None where it cannot be found.
 
-    kNN's limit is known: k labels drawn from the posterior at the point itself. Any other
-    classifier is fitted to large sets of two sizes, and its regret extrapolated in 1 / n. The
-    whole extrapolation counts towards the error, and for a flexible model, which converges more
-    slowly, so does the whole change between the two sizes.
+    It is 0 where the classifier's model is the true one. kNN's limit is known: k labels drawn
+    from the posterior at the point itself. Any other classifier is fitted to large sets of two
+    sizes, and its regret extrapolated in 1 / n. The whole extrapolation counts towards the error,
+    and for a flexible model, which converges more slowly, so does the whole change between the
+    two sizes. Fits that are still far from their limit say nothing of it, and give None.
     """
     yardstick = yardstick_for(problem, training, seed)
     if yardstick.oracle is None:
@@ -46,10 +53,24 @@ def approximation(
     if posterior is not None:
         return _neighbours_limit(yardstick, training, estimator, posterior, rng)
     estimator = estimator.in_the_limit() if isinstance(estimator, Classifier) else estimator
+    if _is_true_model(problem, estimator, training):
+        return Estimate.exact(0.0)
     try:
         return _LargeFits(yardstick, estimator, training, rng).extrapolated()
     except FitFailed:
         return None
+
+
+def _is_true_model(problem: Problem, estimator: Any, training: Training) -> bool:
+    structure, kind = problem.population.structure, type(estimator)
+    gaussians = structure.gaussians
+    if gaussians is None or gaussians.is_mixture or gaussians.logged.any():
+        return False
+    if structure.tables or len(structure.others) or training.population or training.label_noise:
+        return False
+    if kind in (LDA, Logistic):
+        return bool((gaussians.covariances == gaussians.covariances[0]).all())
+    return kind is QDA or (kind is NaiveBayes and gaussians.diagonal and not estimator.categorical)
 
 
 def _estimate(value: float, error: float) -> Estimate:
@@ -63,22 +84,40 @@ class _LargeFits:
     training: Training
     rng: np.random.Generator
 
-    def extrapolated(self) -> Estimate:
-        problem, training = self.yardstick.problem, self.training
-        rarest = max(class_shares(training.source(problem), training).min(), 1e-9)
-        width = len(problem.population.columns)
-        affordable, parameters = _MOST_VALUES // width, width * len(problem.classes)
-        enough = min(_GROWTH * 4 * (width + 1) / rarest, affordable)
-        n = max(_FEW_ROWS, _GROWTH * training.sizes[-1])
-        if smooth := self._is_smooth(n // _GROWTH):
-            n = int(max(n, enough, min(_MANY_ROWS, affordable, _MOST_PRODUCTS / parameters**2)))
-        if n * rarest < 2 * _GROWTH:
-            raise FitFailed("A class is too rare to appear in the largest set that is affordable.")
-        smaller, _ = self._regret(n // _GROWTH, smooth)
-        larger, error = self._regret(n, smooth)
+    def extrapolated(self) -> Estimate | None:
+        n = max(_FEW_ROWS, _GROWTH * self.training.sizes[-1])
+        smooth = self._is_smooth(n // _GROWTH)
+        if (rows := self._rows(n, smooth)) is None:
+            return None
+        fits = [self._fit(rows, smooth) for _ in range(_REPEATS)]
+        if smooth and self._dissent(fits) > _MOST_DISSENT:
+            return None
+        larger, error = self._regret(fits)
+        smaller, _ = self._regret([self._fit(rows // _GROWTH, smooth) for _ in range(_REPEATS)])
         step = (smaller - larger) / (_GROWTH - 1)
         doubt = step if smooth else smaller - larger
         return _estimate(max(larger - max(step, 0), 0.0), math.hypot(error, doubt))
+
+    def _rows(self, least: int, smooth: bool) -> int | None:
+        """The size of the larger sets, or None if none that is affordable would do."""
+        problem, training = self.yardstick.problem, self.training
+        width, shares = (
+            len(problem.population.columns),
+            class_shares(training.source(problem), training),
+        )
+        enough = _GROWTH * _ROWS_A_FEATURE * (width + 1) / max(shares.min(), 1e-9)
+        if not smooth:
+            return least if least >= enough and width <= _MOST_FLEXIBLE_FEATURES else None
+        affordable, parameters = _MOST_VALUES // width, width * len(problem.classes)
+        wanted = min(_MANY_ROWS, affordable, _MOST_PRODUCTS / parameters**2)
+        return int(max(least, enough, wanted)) if enough <= max(least, affordable) else None
+
+    def _dissent(self, fits: list[Fits]) -> float:
+        """The share of cases on which two fits to different sets differ; it is 0 in the limit."""
+        problem = self.yardstick.problem
+        rows = problem.population.draw(_PROBES, self.rng)[0][None]
+        actions = [decide(f.scores(rows, ONLY), f.loss(problem.costs.matrix)) for f in fits]
+        return float((actions != np.roll(actions, 1, axis=0)).mean())
 
     def _is_smooth(self, n: int) -> bool:
         """True for a model with few parameters, whose time grows in step with the rows."""
@@ -94,11 +133,11 @@ class _LargeFits:
             raise FitFailed(fits.failures[0])
         return fits
 
-    def _regret(self, n: int, even: bool) -> tuple[float, float]:
+    def _regret(self, fits: list[Fits]) -> tuple[float, float]:
         """The mean over a few sets, and its error."""
         regrets, errors = np.empty((2, _REPEATS))
-        for i in range(_REPEATS):
-            for which, found in true_risks(self.yardstick, self._fit(n, even), ONLY):
+        for i, each in enumerate(fits):
+            for which, found in true_risks(self.yardstick, each, ONLY):
                 if len(which) and "regret" in found:
                     regrets[i], errors[i] = found["regret"][0], found["scoring_error"][0]
         return float(regrets.mean()), math.hypot(regrets.std(ddof=1) / _REPEATS**0.5, errors.mean())

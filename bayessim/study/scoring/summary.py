@@ -52,9 +52,12 @@ def paired_differences(first: Arrays, second: Arrays) -> dict[str, Summary]:
 
 def split_regret(regret: Summary, limit: Estimate) -> dict[str, Summary]:
     """Regret as what remains with unlimited data, plus what the finite sample adds."""
-    remaining = replace(regret, value=limit.value, error=limit.error, spread=0.0, method="simulate")
+    remaining = replace(
+        regret, value=limit.value, error=limit.error, spread=0.0, method=limit.method
+    )
     error = math.hypot(regret.error, limit.error)
-    added = replace(regret, value=regret.value - limit.value, error=error, method="simulate")
+    method = regret.method if limit.method == "analytic" else limit.method
+    added = replace(regret, value=regret.value - limit.value, error=error, method=method)
     return {"approximation": remaining, "estimation": added}
 
 

@@ -95,3 +95,27 @@ def test_training_on_other_priors_leaves_a_regret_unless_the_priors_are_known():
         )
         known = bs.Training(population=shifted, known_priors=True)
         assert near(approximation(NORMALS, estimator, known, 0), 0, 1e-3)
+
+
+def wide(features, distance=2):
+    means = {"a": 0, "b": distance / features**0.5}
+    classes = {name: pm.Normal.dist(mean, 1, shape=features) for name, mean in means.items()}
+    return bs.Problem(bs.from_distributions(classes))
+
+
+@pytest.mark.parametrize("estimator", [bs.QDA(), bs.BayesianLDA(), bs.NaiveBayes(), bs.Logistic()])
+def test_the_true_model_has_a_limit_of_exactly_zero_however_wide(estimator):
+    limit = approximation(wide(300), estimator, bs.Training(), 0)
+    assert (limit.value, limit.error, limit.method) == (0, 0, "analytic")
+
+
+@pytest.mark.parametrize(
+    ("problem", "estimator", "training"),
+    [
+        (wide(300), bs.QDA(), bs.Training(label_noise=0.01)),  # too few rows a feature
+        (wide(100, 0.2), bs.QDA(), bs.Training(label_noise=0.01)),  # the fits are mostly noise
+        (wide(20), DecisionTreeClassifier(), bs.Training()),  # 0.17 at n = 2,048; the limit is 0.07
+    ],
+)
+def test_fits_far_from_their_limit_give_no_number(problem, estimator, training):
+    assert approximation(problem, estimator, training, 0) is None
