@@ -24,12 +24,9 @@ from bayessim.numerics.decision import cheapest, least_loss
 
 DRAWS = 2**16
 METHODS = ("auto", "analytic", "simulate")
-# This method takes about a second a rule, which a curve of a hundred rules cannot afford.
-_SLOW = "three directions"
 _ACCURACY = 1e-6
-_MOST_DECLINES = (
-    3  # one extreme rule may be declined where the rest are not, but each try takes time
-)
+# One extreme rule may be declined where the rest are not, but each try takes time.
+_MOST_DECLINES = 3
 
 
 def as_problem(given: Problem | Population) -> Problem:
@@ -76,7 +73,7 @@ class Scorer:
                 raise
             self._declines_left -= 1
             return self._simulated(loss)
-        if self._method == "auto" and _SLOW in solution.detail:
+        if self._method == "auto" and solution.slow:  # a curve needs a hundred rules
             self._method = "simulate"
         return solution.table
 

@@ -42,7 +42,8 @@ def _each_cell(task: Task, solve: Callable[[Task], Answer]) -> Answer:
     both = np.array([answer.log_values, answer.log_errors]) + cells.log_mass[..., None]
     values, errors = log_sum(both, axis=1, keepdims=True)
     errors = np.logaddexp(errors, values + np.log(EPS * (len(cells) + 100 * len(task.tables))))
-    return Answer(values, errors, f"{answer.detail}, in each discrete cell", answer.accuracy)
+    detail = f"{answer.detail}, in each discrete cell"
+    return replace(answer, log_values=values, log_errors=errors, detail=detail)
 
 
 def _given(task: Task, form: Scores, cells: Cells) -> tuple[np.ndarray, Scores]:

@@ -41,6 +41,7 @@ _BATCH_RULES = 512
 class Solution:
     table: ExactConfusion
     detail: str  # the method, in a few words
+    slow: bool  # too slow to repeat for many rules
 
 
 def solve(
@@ -58,9 +59,8 @@ def solve(
         else:
             answer = ask_every_cell(population, rule)
     errors = _with_structure_error(population, answer)
-    return Solution(
-        ExactConfusion(population.priors, answer.log_values[0], errors[0]), answer.detail
-    )
+    table = ExactConfusion(population.priors, answer.log_values[0], errors[0])
+    return Solution(table, answer.detail, answer.slow)
 
 
 def solve_forms(

@@ -88,6 +88,7 @@ class Answer:
     log_errors: Floats  # (M, K, A) bounds on the absolute errors
     detail: str
     accuracy: float  # the relative error of ECM and TPM past which the method has failed
+    slow: bool = False  # about a second a rule, where other methods take milliseconds
 
 
 def _line(population: Population, column: int) -> Line:

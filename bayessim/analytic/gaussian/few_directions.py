@@ -41,7 +41,8 @@ def few_directions(task: Task) -> Answer:
         _tables(seen, each, gaussians, task) for seen, each in zip(views, offsets, strict=True)
     ]
     values, errors = np.concatenate(tables, axis=1)
-    return Answer(values, errors, _DETAIL[rank], attainable(ACCURACY[rank], first.blur.max()))
+    accuracy = attainable(ACCURACY[rank], first.blur.max())
+    return Answer(values, errors, _DETAIL[rank], accuracy, slow=rank == 3)
 
 
 def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
