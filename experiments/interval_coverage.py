@@ -54,6 +54,8 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
 
 def settings(problem: bs.Problem, truth: float) -> list[dict]:
     """Count and simulate, each with `draws` and with `tolerance`."""
+    if problem.population.density_is_sampled:  # both methods are then the bracket
+        return [{"draws": 4000}, {"tolerance": 1e-2}]
     if problem.population.density_cost > 1:
         budgets = [{"draws": 4000}, {"tolerance": 4e-3}] * 2
     else:
@@ -78,9 +80,8 @@ def main(seeds: int = 1000) -> None:
     with Parallel(n_jobs=-1) as parallel:
         for name, (problem, truth) in problems().items():
             runs = (delayed(coverage)(problem, truth, seeds, **s) for s in settings(problem, truth))
-            print(
-                f"| {name} | {' | '.join(f'{share:.1%}' for share in parallel(runs))} |", flush=True
-            )
+            shares = [f"{share:.1%}" for share in parallel(runs)]
+            print(f"| {name} | {' | '.join(shares * (4 // len(shares)))} |", flush=True)
 
 
 if __name__ == "__main__":

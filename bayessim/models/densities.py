@@ -89,13 +89,13 @@ class BranchDensity:
         step = max(_CASES_PER_RUN // max(count, 1), 1)
         terms: list[Floats] = []
         for start in range(0, len(self.log_weights), step):
-            logs, masses = self._at_nodes(shared, count, slice(start, start + step))
+            logs, masses = self._terms(shared, count, slice(start, start + step))
             terms.extend(logs)
             if len(terms) >= _TERMS_PER_SUM:
                 terms = [log_sum(np.array(terms), axis=0)]
         return terms[0] if len(terms) == 1 else log_sum(np.array(terms), axis=0), masses
 
-    def _at_nodes(self, shared: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
+    def _terms(self, shared: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
         weights, (first, rest) = self.log_weights[which], self._programs
         if len(weights) == 1:
             nodes = [node[..., which.start] for node in self.nodes]
@@ -108,11 +108,21 @@ class BranchDensity:
         return logs + weights[:, None], masses[:count] if np.ndim(masses) else int(masses)
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
-        program = Program(self.latents, quantile_for=quantile_for)
-        normals = sobol_normals(program.probe().used, count, rng)
-        nodes = _node_values(program, Noise(count, rng, normals))
-        weights = np.full(count, -math.log(count))
-        return replace(self, nodes=nodes, log_weights=weights, error=0.0, sampled=True)
+        normals = sobol_normals(self.latent_program.probe().used, count, rng)
+        return self.at_nodes(Noise(count, rng, normals), np.full(count, -math.log(count)), True)
+
+    @cached_property
+    def latent_program(self) -> Program:
+        return Program(self.latents, quantile_for=quantile_for)
+
+    def at_nodes(self, noise: Noise, log_weights: Floats, sampled: bool = False) -> "BranchDensity":
+        """The same density, summed over the latents' values for this noise."""
+        nodes = _node_values(self.latent_program, noise)
+        other = replace(self, nodes=nodes, log_weights=log_weights, error=0.0, sampled=sampled)
+        vars(other)["latent_program"] = self.latent_program
+        if self.factors is not None:
+            vars(other)["_programs"] = self._programs
+        return other
 
 
 def density_of(branch: Branch) -> BranchDensity:
@@ -148,25 +158,25 @@ def _conditionally_gaussian(branch: Branch) -> BranchDensity | None:
 def _integrated(density: BranchDensity) -> BranchDensity:
     """By quadrature where that converges on draws of the outputs, and else by latent draws."""
     rng = np.random.default_rng(0)
-    program = Program(density.latents, quantile_for=quantile_for)
-    probe = program.probe()
+    probe = density.latent_program.probe()
     if probe.complete and (rule := _QUADRATURES.get(probe.used)):
         pilot = Program(density.branch.outputs).columns(noise=Noise(_PILOT_ROWS, rng))
-        if (converged := _refined(density, program, probe.used, rule, pilot)) is not None:
+        if (converged := _refined(density, probe.used, rule, pilot)) is not None:
             return converged
     return density.with_latent_draws(_DEFAULT_LATENT_DRAWS, rng)
 
 
 def _refined(
-    density: BranchDensity, program: Program, dimension: int, rule: _Quadrature, pilot: Floats
+    density: BranchDensity, dimension: int, rule: _Quadrature, pilot: Floats
 ) -> BranchDensity | None:
     best, coarse, coarse_logs = None, None, np.zeros(0)
     for level in range(20):
         scores, log_weights = _grid(dimension, rule.reach, step=0.9 * 0.75**level)
         if len(log_weights) > rule.most_nodes:
             break
-        nodes = _node_values(program, Noise(len(log_weights), np.random.default_rng(0), scores))
-        fine = replace(density, nodes=nodes, log_weights=log_weights)
+        fine = density.at_nodes(
+            Noise(len(log_weights), np.random.default_rng(0), scores), log_weights
+        )
         if fine.factors is None and fine.mixture is None:
             break
         logs = fine(pilot)[0]
