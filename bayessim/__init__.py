@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from bayessim.caches import use_writable_caches
+
 __version__ = "0.1.0"
+
+use_writable_caches()  # before any library is loaded
 
 # Names load on first use, so that importing the package costs neither PyMC nor scikit-learn.
 _HOMES = {

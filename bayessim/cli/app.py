@@ -11,7 +11,6 @@ from typing import Annotated
 import typer
 
 import bayessim
-from bayessim.cli.caches import writable_caches
 from bayessim.cli.output import say
 
 # Each is the function of that name in the module of that name.
@@ -65,8 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with writable_caches():
-            app(arguments, prog_name="bayessim")
+        app(arguments, prog_name="bayessim")
     except Exception as error:
         if os.environ.get("BAYESSIM_TRACEBACK"):
             raise

@@ -52,11 +52,13 @@ def _save(path: Path, columns: Any, found: Any) -> None:
     import pandas as pd
 
     from bayessim.core import InputError
+    from bayessim.report.exports import frame_csv
 
     frame = pd.DataFrame(found.X, columns=columns)
     frame.insert(0, "class", found.y, allow_duplicates=True)
     try:
-        frame.to_csv(path, index=False, mode="x")
+        with path.open("xb") as file:
+            file.write(frame_csv(frame))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error}; give a new name.") from None
     say(f"Wrote {path}")

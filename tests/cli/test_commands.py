@@ -108,6 +108,10 @@ def test_names_stay_text(command, tmp_path):
     config = written(tmp_path, text.replace("[lda]", "{=1+1: {estimator: lda}}"))
     _, shown, _ = command("run", config, "--out", "out", "--no-report")
     assert "건강 0.3, [red]\\x1b[2J 0.7" in shown
+    formula = written(tmp_path, FITTED.replace("sick", "=1+1"), "formula.yaml")
+    which = ("--classifier", "lda", "--n-train", 30, "--replication", 0)
+    command("replay", formula, *which, "--save", "t.csv")
+    assert set(pd.read_csv("t.csv")["class"]) == {"healthy", "'=1+1"}
     assert (
         row(pd.read_csv("out/table.csv").to_dict("records"), quantity="regret")["rule"] == "'=1+1"
     )
@@ -139,3 +143,14 @@ def test_a_stopped_process_leaves_the_earlier_results(tmp_path, ending, status):
     said = process.communicate()[1]
     assert process.returncode == status and "Traceback" not in said and "Matplotlib" not in said
     assert bs.load_results(out).identical(before)
+
+
+def test_python_runs_without_a_writable_home(tmp_path):
+    (tmp_path / "file").touch()  # nothing can be made under a file, even by root
+    elsewhere = ("PYTENSOR_FLAGS", "MPLCONFIGDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
+    env = {name: value for name, value in os.environ.items() if name not in elsewhere}
+    env |= {"HOME": str(tmp_path / "file" / "home"), "TMPDIR": str(tmp_path)}
+    code = "import bayessim, matplotlib, pytensor; matplotlib.get_cachedir()"
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
