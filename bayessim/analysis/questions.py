@@ -1,8 +1,8 @@
 """The analyses that a study asks for, and their answers as groups of its results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import xarray as xr
 
@@ -45,6 +45,12 @@ class Analysis:
         for name, check in _GRIDS.items():
             if not isinstance(values := getattr(self, name), bool):
                 object.__setattr__(self, name, tuple(checks.grid(values, name, check).tolist()))
+
+    def sided_as(self, first: Problem, problem: Problem) -> Self:
+        """With the positive classes of `first`, so that a sweep of the priors cannot swap them."""
+        if self.positive is not None or self == Analysis() or first.classes != problem.classes:
+            return self
+        return replace(self, positive=Sides.of(first).names)
 
     def check(self, problem: Problem) -> None:
         """Refuse now what `groups` would refuse later."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from bayessim.core.errors import suggest
 from bayessim.numerics.arrays import Bools, Floats
 
 type Positive = str | Sequence[str] | None
+
+_USUAL = 0.8 - 1e-9  # no alarm is raised for a class this common
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +25,12 @@ class Sides:
 
     @classmethod
     def of(cls, problem: Problem, positive: Positive = None) -> Self:
-        """By default every class but the first is positive."""
+        """By default one class is negative: any that holds 80% of cases, or else the first."""
         classes, key = problem.classes, ("analysis", "positive")
-        names = classes[1:] if positive is None else [str(name) for name in np.ravel(positive)]
+        if positive is None:
+            negative = (problem.population.priors >= _USUAL).argmax()
+            return cls(problem, np.arange(len(classes)) != negative)
+        names = [str(name) for name in np.ravel(positive)]
         for name in names:
             if name not in classes:
                 raise InputError(
@@ -36,8 +42,12 @@ class Sides:
         return cls(problem, chosen)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(compress(self.problem.classes, self.positive))
+
+    @property
     def name(self) -> str:
-        names = [c for c, chosen in zip(self.problem.classes, self.positive, strict=True) if chosen]
+        names = self.names
         if len(names) > 3:
             return f"{names[0]} or {len(names) - 1} other classes"
         return " or ".join(names)

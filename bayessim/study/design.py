@@ -97,11 +97,13 @@ class Study:
                 built[key] = self._part(part, {a: self.sweep[a][at[a]] for a in taken[part]})
             return built[key]
 
-        cells, axes = [], self.axes
+        cells: list[Cell] = []
+        axes = self.axes
         for position in product(*(range(len(values)) for values in axes.values())):
             at = dict(zip(axes, position, strict=True))
             values = {axis: axes[axis][index] for axis, index in at.items()}
-            cells.append(_cell(values, {part: part_at(part, at) for part in _PARTS}))
+            parts = {part: part_at(part, at) for part in _PARTS}
+            cells.append(_cell(values, parts, cells[0] if cells else None))
         check_limit("fits", sum(cell.fits for cell in cells), ("training",))
         return cells
 
@@ -148,7 +150,7 @@ class Study:
             raise InputError(f"{error} (Where {sweeps.cell_name(values)}.)", error.key) from error
 
 
-def _cell(values: dict[str, Any], parts: dict[str, Any]) -> Cell:
+def _cell(values: dict[str, Any], parts: dict[str, Any], first: Cell | None) -> Cell:
     problem, classifiers = _as_problem(parts["problem"]), _named(parts["classifiers"])
     simulation = _as_record(Simulation, parts["simulation"], "simulation")
     simulation.check(problem)
@@ -162,19 +164,12 @@ def _cell(values: dict[str, Any], parts: dict[str, Any]) -> Cell:
                 raise InputError("A sample size needs classifiers; add some.")
             goal.check(problem)
     analysis = _as_record(Analysis, parts["analysis"], "analysis")
+    if first:
+        analysis = analysis.sided_as(first.problem, problem)
     with under(("analysis",)):
         analysis.check(problem)
     seed = whole_number(parts["seed"], "seed", least=0, key=("seed",))
-    return Cell(
-        values,
-        problem,
-        classifiers,
-        training,
-        simulation,
-        goal,
-        analysis,
-        seed,
-    )
+    return Cell(values, problem, classifiers, training, simulation, goal, analysis, seed)
 
 
 def _named(given: Any) -> dict[str, Any]:

@@ -50,9 +50,8 @@ def _one_cell(group: xr.Dataset, at: dict[str, int]) -> xr.Dataset:
     if not group.attrs.get("swept"):
         return group
     cell = group.isel(at, drop=True)
-    return cell.rename(
-        {f"{a}_": a for a in at if f"{a}_" in cell.variables or f"{a}_" in cell.dims}
-    )
+    moved = {f"{a}_": a for a in at if f"{a}_" in cell.variables or f"{a}_" in cell.dims}
+    return cell.rename(moved) if moved else cell
 
 
 def joined(parts: Sequence[xr.Dataset], axes: Axes) -> xr.Dataset:

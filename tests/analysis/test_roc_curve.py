@@ -104,3 +104,15 @@ def test_a_method_too_slow_for_a_curve_is_used_once(monkeypatch):
     found = bs.analysis.prevalence(bs.from_distributions(classes), [0.2, 0.4], draws=1024, rng=0)
     assert len(details) == 1
     assert set(found.best_method) == {"simulate"}
+
+
+def test_a_rare_class_is_positive_wherever_it_is_listed_and_throughout_a_sweep():
+    def population(share):
+        classes = {"ill": pm.Normal.dist(2, 3), "well": pm.Normal.dist(0, 1)}
+        return bs.from_distributions(classes, [share, 1 - share])
+
+    power = neyman_pearson(population(0.01), 0.05, positive="ill").power.value
+    assert neyman_pearson(population(0.01), 0.05).power.value == power
+    settings = {"analysis": {"false_alarm": 0.05}, "simulation": {"draws": 2000}}
+    tree = bs.run(bs.Study(population, sweep={"share": [0.01, 0.5, 0.9]}, **settings))
+    assert tree["neyman_pearson/power"].values == pytest.approx([power] * 3, rel=1e-5)

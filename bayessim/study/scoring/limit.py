@@ -117,7 +117,7 @@ class _LargeFits:
         problem = self.yardstick.problem
         rows = problem.population.draw(_PROBES, self.rng)[0][None]
         actions = [decide(f.scores(rows, ONLY), f.loss(problem.costs.matrix)) for f in fits]
-        return float((actions != np.roll(actions, 1, axis=0)).mean())
+        return float(np.not_equal(actions, np.roll(actions, 1, axis=0)).mean())
 
     def _is_smooth(self, n: int) -> bool:
         """True for a model with few parameters, whose time grows in step with the rows."""
