@@ -33,6 +33,8 @@ def _training(study: Study) -> str:
 
 def _simulation(cell: Cell) -> str:
     draws, tolerance = cell.simulation.draws, cell.simulation.tolerance
-    goal = f"to a standard error of {tolerance:g}" if tolerance else "to a relative error of 0.1%"
-    effort = f"on {draws:,}" if draws and not tolerance else goal
-    return f"count on {cell.simulation.counted(cell.problem)[0]:,} draws, simulate {effort}"
+    counted = cell.simulation.counted(cell.problem)[0]
+    if tolerance:
+        return f"to a standard error of {tolerance:g}; count on at most {counted:,} draws"
+    effort = f"on {draws:,}" if draws else "to a relative error of 0.1%"
+    return f"count on {counted:,} draws, simulate {effort}"

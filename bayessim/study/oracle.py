@@ -66,12 +66,10 @@ def _simulated(
     progress: Callable[[float], object] | None,
 ) -> Risks:
     draws, batches = simulation.counted(problems[0])
-    long = (
-        simulation.tolerance or draws * len(problems[0].population.columns) > _VALUES_WORTH_THREADS
-    )
+    long = draws * len(problems[0].population.columns) > _VALUES_WORTH_THREADS
     options: dict[str, dict[str, Any]] = {
         "count": {"draws": draws, "batches": batches},
-        "simulate": {"draws": simulation.draws, "tolerance": simulation.tolerance},
+        "simulate": {"draws": simulation.draws},
     }
     done = 0
 
@@ -83,7 +81,8 @@ def _simulated(
 
     risks = {}
     for stream, (method, given) in enumerate(options.items()):
-        given.update(method=method, workers=workers if long else 1, progress=advance)
+        given.update(method=method, tolerance=simulation.tolerance)
+        given.update(workers=workers if long else 1, progress=advance)
         found = [
             risk(each, rng=np.random.SeedSequence(seed.entropy, spawn_key=(stream, i)), **given)
             for i, each in enumerate(problems)

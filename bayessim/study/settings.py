@@ -14,14 +14,16 @@ _DRAWS_A_BATCH_AND_CLASS = 50
 _MOST_CELLS_IN_BATCHES = 2**24
 _DEFAULT_DRAWS = (20_000, 1_000_000)
 _DEFAULT_WORK = 2e8  # in rows × classes × columns × density nodes: about a second
+_REACH = 64  # how far past its default `count` goes for a tolerance
 
 
 @dataclass(frozen=True)
 class Simulation:
-    """`draws` for each of `count` and `simulate`, and the standard error at which the latter stops.
+    """`draws` for each of `count` and `simulate`, or the standard error at which each stops.
 
     By default `count` takes a million draws, or fewer where the density is slow, and `simulate`
-    stops at a relative error of 0.1%. With a `tolerance`, `draws` is the cap of `simulate`.
+    stops at a relative error of 0.1%. With a `tolerance`, `draws` is a cap. Counting cannot reach
+    a very small one, so unless `draws` is given it stops at 64 times its default.
     """
 
     draws: int | None = None
@@ -42,7 +44,7 @@ class Simulation:
             raise InputError(message, ("simulation", "draws"))
 
     def counted(self, problem: Problem) -> tuple[int, int]:
-        """The draws to count, and the independent batches to split them into."""
+        """The most draws to count, and the independent batches to split them into."""
         population, classes = problem.population, len(problem.classes)
         row = classes * (len(population.columns) + 4) * population.density_cost
         draws = self.draws or _within(int(round(_DEFAULT_WORK / row, -4)), _DEFAULT_DRAWS)
@@ -51,7 +53,8 @@ class Simulation:
             max(_MOST_TALLIES // classes, 100),
             _MOST_CELLS_IN_BATCHES // problem.costs.matrix.size,
         )
-        return draws, CHAINS * _within(most // CHAINS, _BATCHES_A_CHAIN)
+        cap = draws * _REACH if self.tolerance and not self.draws else draws
+        return cap, CHAINS * _within(most // CHAINS, _BATCHES_A_CHAIN)
 
 
 @dataclass(frozen=True)

@@ -150,3 +150,15 @@ def test_a_later_format_or_a_damaged_file_is_refused(tmp_path):
         file.truncate(5000)
     with pytest.raises(bs.InputError, match="damaged"):
         bs.load_results(tmp_path)
+
+
+def test_a_tolerance_governs_both_simulations():
+    oracle = bs.run(bs.Study(normals(), simulation={"tolerance": 2e-4}))["oracle"]
+    assert (oracle["error"] <= 2e-4).all()
+    assert not oracle["capped"].any()
+
+
+def test_a_tolerance_out_of_reach_stops_at_the_cap_and_says_so():
+    tree = bs.run(bs.Study(normals(), simulation={"tolerance": 1e-5, "draws": 20_000}))
+    assert tree["oracle/draws"].sel(by="count") <= 20_000
+    assert tree["oracle/capped"].sel(by="count") == 1
