@@ -38,12 +38,19 @@ def _estimator(name: str, spec: Any, key: Key) -> Any:
         with under(key):
             return make_classifier(name, params)
     kind = _classifier_class(name, (*key, "estimator"))
-    nested = {
-        param: _estimator(param, value, (*key, "params", param))
-        for param, value in params.items()
-        if isinstance(value, dict) and "estimator" in value
-    }
-    return construct(kind, params | nested, (*key, "params"))
+    built = {param: _parameter(value, (*key, "params", param)) for param, value in params.items()}
+    return construct(kind, built, (*key, "params"))
+
+
+def _parameter(value: Any, key: Key) -> Any:
+    if isinstance(value, dict) and "estimator" in value:
+        return _estimator("", value, key)
+    if isinstance(value, list):  # such as the members of an ensemble
+        return [_parameter(item, (*key, i)) for i, item in enumerate(value)]
+    # 1e3 is a count. Smaller values keep their type: to a forest, 1.0 is a share and 1 a count.
+    return (
+        int(value) if isinstance(value, float) and 10 <= value < 2**53 and value % 1 == 0 else value
+    )
 
 
 def _classifier_class(path: str, key: Key) -> type:

@@ -1,6 +1,7 @@
 """A YAML or JSON file as plain values, and the line on which each key stands."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from bayessim.core.limits import LIMITS, check_limit
 
 _STANDARD = "tag:yaml.org,2002:"
 _TYPED = {_STANDARD + kind for kind in ("int", "float", "bool", "null")}
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")  # results could not be saved with these
 
 
 def read(path: Path) -> Any:
@@ -118,6 +120,9 @@ def _bounded(root: Any) -> Any:
     def size_and_depth(value: Any) -> tuple[int, int]:
         if isinstance(value, int) and value.bit_length() > 1000:
             raise InputError("A whole number has over 300 digits; check it.")
+        for text in value if isinstance(value, dict) else [value]:
+            if isinstance(text, str) and _NOT_TEXT.search(text):
+                raise InputError(f"{text!r:.60} holds a code that is not a character; remove it.")
         if not isinstance(value, dict | list) or not value:
             return 1 + (len(value) // 8 if isinstance(value, str) else 0), 0
         if id(value) not in measured:

@@ -73,8 +73,8 @@ def _check_placeholders(config: dict[str, Any]) -> None:
             raise InputError(f"${name} is not an axis of the sweep. {remedy}", key)
     for name in axes:
         if name not in used:
-            message = f"Nothing uses the axis {name!r}; write ${name} in place of a value."
-            raise InputError(message, ("sweep", name))
+            remedy = f"write ${name} in place of a whole value, with no sign or arithmetic"
+            raise InputError(f"Nothing uses the axis {name!r}; {remedy}.", ("sweep", name))
 
 
 def _problem(models: ModelFiles, sections: dict[str, Any]) -> Problem:

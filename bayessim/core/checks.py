@@ -31,7 +31,8 @@ def positive_number(value: Any, what: str, key: Key = ()) -> float:
 
 def whole_number(value: Any, what: str, least: int = 1, key: Key = ()) -> int:
     """An integer of at least `least`; 1e6 counts as one."""
-    if number(value, what, key) != int(value) or value < least:
+    number(value, what, key)
+    if value != int(value) or value < least:
         raise InputError(f"{what} is {value!r}; it must be a whole number, {least} or more.", key)
     return int(value)
 

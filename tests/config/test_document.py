@@ -52,13 +52,15 @@ ALIASES = "a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" f
         ("c.yaml", "a: 건강".encode("cp949"), "not UTF-8"),
         ("c.yaml", b"a: !!python/object/apply:os.getcwd []", "takes no tags"),
         ("c.yaml", ALIASES.encode(), "aliases expanded"),
+        ("c.yaml", rb'"a\0": 1', "not a character"),
+        ("c.json", rb'{"a": ["\ud800"]}', "not a character"),
         ("c.yaml", b"a: &a [*a]", "nesting"),
         ("c.yaml", b"[" * 100 + b"]" * 100, "nesting"),
         ("c.json", b"[" * 100_000, "nesting"),
         ("c.yaml", b"a: " + b"9" * 400, "digits"),
         ("c.yaml", b"#" * 2**24, "config bytes"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_refusals_name_the_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)

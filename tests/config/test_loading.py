@@ -198,3 +198,20 @@ def test_any_value_anywhere_gives_a_study_or_an_input_error(tmp_path, place, val
     else:
         population = study.cells[0].problem.population
         assert np.isfinite(population.posterior(population.sample(5, rng=0)[0])).all()
+
+
+def test_counts_may_have_an_exponent_and_a_seed_may_be_long(tmp_path):
+    forest = (
+        "sklearn.ensemble.RandomForestClassifier, params: {n_estimators: 1e2, max_features: 1.0}"
+    )
+    text = f"{NORMALS}seed: {2**127 + 1}\nclassifiers: {{forest: {{estimator: {forest}}}}}"
+    (cell,) = bs.load_study(written(tmp_path, text)).cells
+    found = cell.classifiers["forest"]
+    assert repr((found.n_estimators, found.max_features, cell.seed)) == repr((100, 1.0, 2**127 + 1))
+
+
+def test_an_ensemble_lists_its_members(tmp_path):
+    members = "[[a, {estimator: lda}], [b, {estimator: knn, params: {k: 3}}]]"
+    vote = f"estimator: sklearn.ensemble.VotingClassifier, params: {{estimators: {members}}}"
+    (cell,) = bs.load_study(written(tmp_path, f"{NORMALS}classifiers: {{vote: {{{vote}}}}}")).cells
+    assert repr(cell.classifiers["vote"].estimators) == "[['a', LDA()], ['b', KNN(k=3)]]"
