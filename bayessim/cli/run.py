@@ -1,5 +1,6 @@
 """`bayessim run`."""
 
+import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -28,8 +29,11 @@ def run(
     folder, stdout = out or Path("results", config.stem), sys.stdout
 
     def print_results(tree: Any) -> None:
-        with redirect_stdout(stdout):
-            show(tree, json)
+        try:
+            with redirect_stdout(stdout):
+                show(tree, json)
+        except BrokenPipeError:  # a reader such as `head` has left; the report is still due
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
 
     with working(config.stem) as progress:
         how: dict[str, Any] = {"workers": workers, "client": scheduler, "report": report}

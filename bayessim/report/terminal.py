@@ -124,7 +124,7 @@ def _methods(found: Cells) -> list[str]:
         details = "; ".join(found[0][1]["oracle"]["detail"].values)
         return [*labelled("Methods", details), *lines]
     capped = sum(bool((groups["oracle"]["capped"] == 1).any()) for _, groups, _ in found)
-    short = f"In {capped} cells a simulation stopped at its cap before reaching the tolerance."
+    short = f"In {capped} of the cells a simulation stopped at its cap, short of the tolerance."
     return lines + labelled("Note", short) * bool(capped)
 
 

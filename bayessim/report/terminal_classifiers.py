@@ -16,10 +16,11 @@ _COLUMNS = {
 }
 _FLAGS = ("separated", "unconverged")
 _MOST_CAUSES = 3
+_MOST_ROWS = 100  # six classifiers at three sizes in five cells still show in full
 
 
 def classifier_lines(found: Cells) -> list[str]:
-    scores, sizes = table(*classifier_table(found)), table(*sample_size_table(found))
+    scores, sizes = table(*classifier_table(found), _MOST_ROWS), table(*sample_size_table(found))
     title = "Classifiers (mean over training sets ± s.e.; regret is ECM above the Bayes rule's)"
     return [title, *scores, *_failures(found), *[""] * bool(sizes), *sizes] if scores else []
 

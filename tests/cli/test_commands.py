@@ -154,3 +154,11 @@ def test_python_runs_without_a_writable_home(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_a_closed_pipe_does_not_lose_the_report(tmp_path):
+    arguments = [sys.executable, "-m", "bayessim", "run", written(tmp_path, NORMALS)]
+    with subprocess.Popen([*arguments, "--out", tmp_path / "out"], stdout=subprocess.PIPE) as run:
+        run.stdout.close()
+    assert run.returncode == 0
+    assert (tmp_path / "out" / "report.html").exists()
