@@ -107,6 +107,8 @@ def _solve(problem: Problem, rule: Rule, patient: bool = False) -> analytic.Solu
         rule.population.require_density()
         if rule.population is not population:
             raise Declined("No analytic method scores the Bayes rule of another population.")
+        if len(population.structure.others):
+            population = population.untransformed
     return analytic.solve(population, rule, patient=patient)
 
 

@@ -94,6 +94,11 @@ class Population(ABC):
         """The population whose sampled latents take only `count` values, drawn from their prior."""
 
     @property
+    def untransformed(self) -> "Population":
+        """The population before one-to-one maps of its features, with the same Bayes risk."""
+        return self
+
+    @property
     def stratified(self) -> bool:
         """True when each class can be drawn from directly."""
         return len(self.sources) > 1

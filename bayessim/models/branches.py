@@ -2,14 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pytensor.graph import Constant
 
+from bayessim.models.comparisons import Option, intervals, race
 from bayessim.models.graph.elements import element, take
 from bayessim.models.graph.folding import constant, copy_of, fold
 from bayessim.models.graph.variables import (
@@ -19,11 +21,14 @@ from bayessim.models.graph.variables import (
     family,
     finite_values,
     is_integer,
+    is_mixture,
+    is_random,
     size_of,
 )
 from bayessim.models.scalars import count_masses
 
 MOST_BRANCHES = 1024
+_MOST_COMPARED = 4  # with more latents, each case of a comparison would still need a bracket
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +40,8 @@ class Branch:
     # The log probabilities of choices that depend on other variables.
     terms: tuple[Variable, ...] = ()
 
-    def given(self, draw: Variable, replacement: Variable) -> "Branch":
-        folded = fold([*self.outputs, *self.terms], {draw: replacement})
+    def given(self, replacements: Mapping[Variable, Any]) -> "Branch":
+        folded = fold([*self.outputs, *self.terms], replacements)
         count = len(self.outputs)
         return Branch(self.log_weight, tuple(folded[:count]), tuple(folded[count:]))
 
@@ -54,41 +59,53 @@ def expand(outputs: Sequence[Variable], roots_only: bool = False) -> list[Branch
 
 
 def _expand(branch: Branch, budget: int, roots_only: bool) -> Iterator[Branch]:
-    draws = draws_in([*branch.outputs, *branch.terms])
+    everything = [*branch.outputs, *branch.terms]
+    draws = draws_in(everything)
     hidden = set(draws) - set(branch.outputs) - components_in(draws)
     if roots_only:
         hidden = {draw for draw in hidden if len(draws_in([draw])) == 1}
+    comparable = len(hidden) <= _MOST_COMPARED and not any(map(is_mixture, draws))
     for draw in draws:
-        options = _components(draw) or (draw in hidden and _values(draw, budget))
+        options = _components(draw, roots_only)
+        if not options and draw in hidden:
+            options = _values(draw, budget)
+        if not options and draw in hidden and comparable:
+            options = intervals(draw, branch.outputs)
+            options = options or ([] if roots_only else race(draw, everything))
         if not options or len(options) > budget:
             continue
-        for value, log_weight in options:
+        for replacements, log_weight in options:
             if isinstance(log_weight, float):
                 child = replace(branch, log_weight=branch.log_weight + log_weight)
             else:
                 child = replace(branch, terms=(*branch.terms, log_weight))
-            yield from _expand(child.given(draw, value), budget // len(options), roots_only)
+            yield from _expand(child.given(replacements), budget // len(options), roots_only)
         return
     yield branch
 
 
-def _components(draw: Variable) -> list[tuple[Variable, Any]]:
+def _components(draw: Variable, roots_only: bool) -> list[Option]:
     """The parts of a mixture that makes one choice for its whole value."""
-    if family(draw) not in ("MixtureRV", "_HurdleRV"):
+    if not is_mixture(draw):
         return []
     _, weights, *parts = draw.owner.inputs
-    batch = draw.type.shape[: draw.ndim - draw.owner.op.ndim_supp]
-    if math.prod(batch) > 1 or not isinstance(weights, Constant):
+    fixed = isinstance(weights, Constant)
+    # Under random weights, PyMC's own density is quicker, but it cannot take a censored part.
+    wanted = fixed or not (roots_only or all(map(is_random, parts)))
+    if not wanted or math.prod(draw.type.shape[: draw.ndim - draw.owner.op.ndim_supp]) > 1:
         return []
     if len(parts) == 1:
-        parts = [take(parts[0], (i,)) for i in range(weights.data.size)]
+        parts = [take(parts[0], (i,)) for i in range(size_of(weights))]
     if any(part is None for part in parts):
         return []
-    pairs = zip(parts, weights.data.ravel() / weights.data.sum(), strict=True)
-    return [(copy_of(part, draw.name), math.log(weight)) for part, weight in pairs if weight > 0]
+    choices = [{draw: copy_of(part, draw.name)} for part in parts]
+    if not fixed:
+        return [(choice, pt.log(weights.ravel()[i])) for i, choice in enumerate(choices)]
+    pairs = zip(choices, weights.data.ravel() / weights.data.sum(), strict=True)
+    return [(choice, math.log(weight)) for choice, weight in pairs if weight > 0]
 
 
-def _values(draw: Variable, budget: int) -> list[tuple[Variable, Any]]:
+def _values(draw: Variable, budget: int) -> list[Option]:
     """Each value of a discrete latent, with its log probability: a number or a graph."""
     if not (is_integer(draw) or family(draw) == "DiracDeltaRV"):
         return []
@@ -100,14 +117,14 @@ def _values(draw: Variable, budget: int) -> list[tuple[Variable, Any]]:
         log_mass = pm.logp(draw, value, warn_rvs=False).sum()
     except NotImplementedError:
         return []
-    options = []
+    options: list[Option] = []
     for cell in itertools.product(*axes):
         chosen = constant(draw, np.reshape(cell, draw.type.shape))
         (term,) = fold([log_mass], {value: chosen})
         if not isinstance(term, Constant):
-            options.append((chosen, term))
+            options.append(({draw: chosen}, term))
         elif term.data > -np.inf:
-            options.append((chosen, float(term.data)))
+            options.append(({draw: chosen}, float(term.data)))
     return options
 
 

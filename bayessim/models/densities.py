@@ -87,15 +87,14 @@ class BranchDensity:
     def _summed(self, values: list[Any], count: int) -> tuple[Floats, Any]:
         shared = self._programs[0](*values)
         step = max(_CASES_PER_RUN // max(count, 1), 1)
-        terms: list[Floats] = []
+        terms: list[tuple[Floats, Any]] = []
         for start in range(0, len(self.log_weights), step):
-            logs, masses = self._terms(shared, count, slice(start, start + step))
-            terms.extend(logs)
+            terms += self._terms(shared, count, slice(start, start + step))
             if len(terms) >= _TERMS_PER_SUM:
-                terms = [log_sum(np.array(terms), axis=0)]
-        return terms[0] if len(terms) == 1 else log_sum(np.array(terms), axis=0), masses
+                terms = [log_total(terms)]
+        return terms[0] if len(terms) == 1 else log_total(terms)
 
-    def _terms(self, shared: list[Any], count: int, which: slice) -> tuple[Floats, Any]:
+    def _terms(self, shared: list[Any], count: int, which: slice) -> list[tuple[Floats, Any]]:
         weights, (first, rest) = self.log_weights[which], self._programs
         if len(weights) == 1:
             nodes = [node[..., which.start] for node in self.nodes]
@@ -105,7 +104,8 @@ class BranchDensity:
             shared = [np.tile(v, len(weights)) if is_batched(v, of) else v for v, of in pairs]
         logs, masses = rest(*shared, *nodes)
         logs = np.broadcast_to(_cleaned(logs), len(weights) * count).reshape(len(weights), count)
-        return logs + weights[:, None], masses[:count] if np.ndim(masses) else int(masses)
+        masses = masses.reshape(logs.shape) if np.ndim(masses) else [int(masses)] * len(logs)
+        return list(zip(logs + weights[:, None], masses, strict=True))
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
         normals = sobol_normals(self.latent_program.probe().used, count, rng)
@@ -123,6 +123,22 @@ class BranchDensity:
         if self.factors is not None:
             vars(other)["_programs"] = self._programs
         return other
+
+
+def dominant(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
+    """Stack (log density, masses) pairs; at each point, those with fewer masses become -inf."""
+    logs, counts = np.array([pair[0] for pair in pairs]), [pair[1] for pair in pairs]
+    if all(isinstance(count, int) and count == counts[0] for count in counts):
+        return logs, counts[0]
+    masses = np.where(logs > -np.inf, [np.broadcast_to(c, logs.shape[1]) for c in counts], -1)
+    most = masses.max(axis=0)
+    return np.where(masses == most, logs, -np.inf), most
+
+
+def log_total(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
+    """The sum of (log density, masses) pairs."""
+    logs, masses = dominant(pairs)
+    return log_sum(logs, axis=0), masses
 
 
 def density_of(branch: Branch) -> BranchDensity:

@@ -11,11 +11,11 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant
 
 from bayessim.core import InputError, NoDensity
+from bayessim.models.atoms import at_value, atoms_of, is_smeared, untransformed
 from bayessim.models.branches import Branch
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.variables import (
     Variable,
-    atoms_of,
     components_in,
     draws_in,
     family,
@@ -37,7 +37,8 @@ class Factors:
     masses: Variable
 
 
-def derive(branch: Branch) -> Factors:
+def derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Factors:
+    """`computed` holds outputs to take as functions of the latents, without inverting them."""
     outputs = branch.outputs
     values = [output.type() for output in outputs]
     observed: dict[Variable, Variable] = {}
@@ -47,42 +48,55 @@ def derive(branch: Branch) -> Factors:
     logs, masses = [*branch.terms], []
     inverted: dict[Variable, Variable] = {}
     for output, value in zip(outputs, values, strict=True):
-        log_density, mass, carriers = _factor(output, value, observed)
+        log_density, mass, carriers = _factor(output, value, observed, output in computed)
         logs.append(log_density.sum())
         masses.append(mass)
         for carrier in carriers:
             if inverted.setdefault(carrier, output) is not output:
-                raise _entangled(carrier, output)
+                return _untangled(branch, computed, carrier, [inverted[carrier], output])
     totals = [reduce(pt.add, logs), reduce(pt.add, masses)]
     for draw in draws_in(fold(totals), stop=observed):
         if draw in inverted:
-            raise _entangled(draw, inverted[draw])
+            return _untangled(branch, computed, draw, [inverted[draw]])
         if observed.keys() & set(nearest_draws(draw.owner.inputs, observed)):
-            return derive(branch.given(draw, _from_noise(draw)))
+            return derive(branch.given({draw: _from_noise(draw)}))
     log_density, mass = fold(totals, observed)
     return Factors(branch, values, nearest_draws([log_density, mass]), log_density, mass)
 
 
-def _entangled(draw: Variable, output: Variable) -> NoDensity:
-    return NoDensity(
-        f"No density can be derived for {name_of(output)}, because other features also depend on "
-        f"{name_of(draw)}. Use {name_of(draw)} as the feature, or add measurement noise."
+def _untangled(
+    branch: Branch, computed: frozenset[Variable], draw: Variable, users: list[Variable]
+) -> Factors:
+    """A discrete function of a shared draw can be checked at each of the draw's nodes."""
+    for output in filter(is_integer, users):
+        return derive(branch, computed | {output})
+    raise NoDensity(
+        f"No density can be derived for {name_of(users[-1])}, because other features also depend "
+        f"on {name_of(draw)}. Use {name_of(draw)} as the feature, or add measurement noise."
     )
 
 
 def _factor(
-    output: Variable, value: Variable, observed: dict[Variable, Variable]
+    output: Variable, value: Variable, observed: dict[Variable, Variable], computed: bool
 ) -> tuple[Variable, Variable, list[Variable]]:
     """The log density of one output, its count of masses, and the draws that it inverts."""
     everything = pt.constant(size_of(output))
     is_copy = observed.get(output) is not value
     nearest = [] if is_copy else nearest_draws([output], observed.keys() - {output})
     free = [draw for draw in nearest if draw is output or draw not in observed]
-    for carriers in _carrier_choices(output, free):
-        if (log_density := _log_density(output, value, carriers, observed)) is not None:
-            on_atom = [pt.eq(value, atom) for atom in atoms_of(output) if _is_finite(atom)]
-            mass = reduce(pt.or_, on_atom).sum() if on_atom else pt.constant(0)
-            return log_density, everything if is_integer(output) else mass, carriers
+    for carriers in [] if computed else _carrier_choices(output, free):
+        parents = _parents(output, carriers, observed)
+        atoms = [] if is_integer(output) else atoms_of(output, parents)
+        if any(is_smeared(atom, observed) for atom in atoms):
+            continue
+        if (log_density := _log_density(output, value, parents)) is None:
+            continue
+        if not atoms:
+            return log_density, everything if is_integer(output) else pt.constant(0), carriers
+        on_atom = reduce(pt.or_, [pt.eq(value, atom) for atom in atoms])
+        if (log_mass := _log_mass_before_maps(output, value, parents)) is not None:
+            log_density = pt.switch(on_atom, log_mass, log_density)
+        return log_density, on_atom.sum(), carriers
     if (free and not is_integer(output)) or (is_random(output) and not is_copy):
         raise NoDensity(
             f"No density can be derived for {name_of(output)}, so there is no oracle. Rules can "
@@ -96,8 +110,20 @@ def _factor(
     return pt.switch(matches, 0.0, -np.inf), everything, []
 
 
-def _is_finite(atom: Variable) -> bool:
-    return not isinstance(atom, Constant) or bool(np.isfinite(atom.data).any())
+def _log_mass_before_maps(
+    output: Variable, value: Variable, parents: list[Variable]
+) -> Variable | None:
+    """PyMC scales the point masses of a transformed variable by the Jacobian, like a density."""
+    inner = untransformed(output, parents)
+    place = inner.type()
+    if inner is output or (log_density := _log_density(inner, place, parents)) is None:
+        return None
+    atoms, logs = atoms_of(inner, parents), []
+    for index, atom in enumerate(atoms):
+        unseen = [pt.neq(atom, earlier) for earlier in atoms[:index]]
+        hit = reduce(pt.and_, unseen, pt.eq(value, at_value(output, inner, atom)))
+        logs.append(pt.switch(hit, at_value(log_density, place, atom), -np.inf))
+    return reduce(pt.logaddexp, logs)
 
 
 def _carrier_choices(output: Variable, free: list[Variable]) -> list[list[Variable]]:
@@ -109,22 +135,14 @@ def _carrier_choices(output: Variable, free: list[Variable]) -> list[list[Variab
     return [choice for choice in choices if sum(map(size_of, choice)) >= size_of(output)]
 
 
-def _log_density(
-    output: Variable,
-    value: Variable,
-    carriers: Sequence[Variable],
-    observed: dict[Variable, Variable],
-) -> Variable | None:
+def _log_density(output: Variable, value: Variable, parents: list[Variable]) -> Variable | None:
     # PyMC may copy the graph that it derives from, so parents are hidden and then put back.
-    draws = draws_in([output], observed.keys() - {output})
-    visible = {*carriers, *components_in(draws)}
-    parents = [v for v in _parents(output, visible, observed) if v is not output]
     stand_ins = {parent: parent.type() for parent in parents}
     (isolated,) = fold([output], stand_ins)
     try:
         with warnings.catch_warnings(action="ignore"):
             log_density = pm.logp(isolated, value, warn_rvs=False)
-    except (NotImplementedError, RuntimeError, TypeError, ValueError):
+    except (AttributeError, NotImplementedError, RuntimeError, TypeError, ValueError):
         return None
     try:
         (log_density,) = fold([log_density], {new: old for old, new in stand_ins.items()})
@@ -135,17 +153,19 @@ def _log_density(
 
 
 def _parents(
-    output: Variable, visible: set[Variable], observed: dict[Variable, Variable]
+    output: Variable, carriers: Sequence[Variable], observed: dict[Variable, Variable]
 ) -> list[Variable]:
+    others = observed.keys() - {output}
+    visible = {*carriers, *components_in(draws_in([output], others))}
     parents: dict[Variable, None] = {}
-    pending = nearest_draws([output], observed.keys() - {output})
+    pending = nearest_draws([output], others)
     while pending:
         draw = pending.pop()
         if draw in visible:
             pending += nearest_draws(draw.owner.inputs, observed)
         else:
             parents[draw] = None
-    return list(parents)
+    return [parent for parent in parents if parent is not output]
 
 
 def _from_noise(draw: Variable) -> Variable:

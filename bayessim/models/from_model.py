@@ -89,6 +89,8 @@ def _read(
     with graph_faults("In the model"):
         *outputs, target = fold([model[name] for name in (*names, label)])
         check_parameters([*outputs, target])
+    for name, output in zip(names, outputs, strict=True):
+        output.name = name  # some operations, such as mean, name their result themselves
     values = _label_values(target, label, classes)
     axes = {name: _axes(model, name, output) for name, output in zip(names, outputs, strict=True)}
     layout = Layout.of(_class_names(model, label, names, values, classes), axes)

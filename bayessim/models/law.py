@@ -5,31 +5,30 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pytensor.scalar as ps
+from pytensor.graph import Constant
 from scipy.cluster.hierarchy import DisjointSet
 
 from bayessim.core import NoDensity
 from bayessim.models import gaussians, shipping
 from bayessim.models.branches import expand
-from bayessim.models.densities import BranchDensity, density_of
+from bayessim.models.densities import BranchDensity, density_of, log_total
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import Variable, components_in, draws_in, size_of
+from bayessim.models.graph.variables import (
+    Variable,
+    components_in,
+    draws_in,
+    nodes_above,
+    scalar_op,
+    size_of,
+)
 from bayessim.models.scalars import quantile_for
-from bayessim.numerics.arrays import Floats, Ints, log_sum
+from bayessim.numerics.arrays import Floats, Ints
 
 _MOST_SPLIT = 256
-
-
-def dominant(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
-    """Stack (log density, masses) pairs; at each point, those with fewer masses become -inf."""
-    logs, counts = np.array([pair[0] for pair in pairs]), [pair[1] for pair in pairs]
-    if all(isinstance(count, int) and count == counts[0] for count in counts):
-        return logs, counts[0]
-    masses = np.where(logs > -np.inf, [np.broadcast_to(c, logs.shape[1]) for c in counts], -1)
-    most = masses.max(axis=0)
-    return np.where(masses == most, logs, -np.inf), most
 
 
 class Group:
@@ -84,9 +83,8 @@ class Group:
             return self.mixture.log_density(points), 0
         if len(self.densities) == 1:
             return self.densities[0](points)
-        logs, masses = dominant([density(points) for density in self.densities])
-        weights = np.array([density.branch.log_weight for density in self.densities])
-        return log_sum(logs + weights[:, None], axis=0), masses
+        pairs = ((density.branch.log_weight, *density(points)) for density in self.densities)
+        return log_total([(weight + logs, masses) for weight, logs, masses in pairs])
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Group":
         if not self.is_sampled:
@@ -136,7 +134,8 @@ class Law:
         """Elements that each have latents of their own are integrated one at a time."""
         draws = draws_in(outputs)
         has_latents = len(draws) - len(components_in(draws)) > 1
-        if has_latents and 1 < len(columns) <= _MOST_SPLIT and self.is_separable(outputs[0]):
+        wanted = 1 < len(columns) <= _MOST_SPLIT and (has_latents or _is_masked(outputs))
+        if wanted and self.is_separable(outputs[0]):
             return [
                 self._group([self.element(outputs[0], i)], columns[[i]])
                 for i in range(len(columns))
@@ -213,6 +212,12 @@ class Law:
         law.groups = [group.with_latent_draws(count, rng) for group in self.groups]
         law.program, law._on_nodes = self.program, True
         return law
+
+
+def _is_masked(outputs: Sequence[Variable]) -> bool:
+    """Whether some elements are multiplied by zero, which makes them points, with no density."""
+    products = (n for n in nodes_above(outputs) if isinstance(scalar_op(n.outputs[0]), ps.Mul))
+    return any(isinstance(i, Constant) and not i.data.all() for n in products for i in n.inputs)
 
 
 def _unpickled(outputs: Sequence[Variable], registrations: shipping.Registrations) -> Law:

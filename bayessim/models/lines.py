@@ -9,14 +9,15 @@ from pytensor.graph import Constant
 from scipy.special import log_ndtr
 
 from bayessim.core import Line, LinePart
-from bayessim.models.densities import BranchDensity
+from bayessim.models.atoms import atoms_of
+from bayessim.models.densities import BranchDensity, dominant
 from bayessim.models.gaussians import Mixture
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import atoms_of, is_integer
-from bayessim.models.law import Law, dominant
+from bayessim.models.graph.variables import is_integer
+from bayessim.models.law import Law
 from bayessim.models.scalars import function_of
 from bayessim.numerics.arrays import Floats, log
 
@@ -53,7 +54,7 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
         log_cdf = function_of(pm.logcdf, scalar)
     draws = Program([output]).columns(noise=Noise(_LANDMARK_DRAWS, np.random.default_rng(0)))[0]
     ranks = np.rint(np.exp(log_ndtr(_SCORES)) * (_LANDMARK_DRAWS - 1)).astype(int)
-    atoms = [] if is_integer(output) else fold(atoms_of(output))
+    atoms = [] if is_integer(output) else fold(atoms_of(output, density.latents))
     values = np.array([atom.data.item() for atom in atoms if isinstance(atom, Constant)], float)
     part = LinePart(
         owner=owner,

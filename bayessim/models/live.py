@@ -35,6 +35,7 @@ class ForwardingPopulation(Population):
     with_priors = _forwarded("with_priors")
     select = _forwarded("select")
     with_latent_draws = _forwarded("with_latent_draws")
+    untransformed = _forwarded("untransformed")
     draw_labels = _forwarded("draw_labels")
 
 

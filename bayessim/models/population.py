@@ -10,13 +10,15 @@ import numpy as np
 from bayessim.core import InputError, NoDensity, Population, Source, Structure
 from bayessim.core.checks import Priors, class_priors
 from bayessim.models.assembly import assemble
+from bayessim.models.densities import dominant
 from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import fixed_parameters, is_integer, size_of
-from bayessim.models.law import Law, dominant
+from bayessim.models.law import Law
 from bayessim.models.layout import Layout
 from bayessim.models.structure import read_joint_structure, read_structure
+from bayessim.models.transforms import before_shared_maps
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
 from bayessim.numerics.sobol import SobolNormals
 
@@ -139,6 +141,20 @@ class ClassPopulation(GraphPopulation):
     @cached_property
     def structure(self) -> Structure:
         return read_structure(self.laws)
+
+    @property
+    def untransformed(self) -> Population:
+        if self._plain_laws is None:
+            return self
+        return ClassPopulation(self.layout, self._plain_laws, self.priors)
+
+    @cached_property
+    def _plain_laws(self) -> list[Law] | None:
+        by_class = [law.outputs for law in self.laws]
+        if len({tuple(map(size_of, outputs)) for outputs in by_class}) > 1:
+            return None
+        plain = [*zip(*map(before_shared_maps, zip(*by_class, strict=True)), strict=True)]
+        return None if list(plain[0]) == by_class[0] else [Law(outputs) for outputs in plain]
 
     def _log_joint(self, points: Floats) -> Floats:
         logs = dominant([law.log_density(points) for law in self.laws])[0]

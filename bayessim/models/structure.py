@@ -9,9 +9,10 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from bayessim.core import Gaussians, Line, Structure, Table
 from bayessim.models import gaussians
+from bayessim.models.densities import dominant
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.variables import finite_values, size_of
-from bayessim.models.law import Group, Law, dominant
+from bayessim.models.law import Group, Law
 from bayessim.models.lines import line_of
 from bayessim.numerics.arrays import Bools, Floats, Ints
 

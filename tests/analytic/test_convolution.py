@@ -143,3 +143,16 @@ def test_what_is_out_of_reach_is_declined_with_the_reason():
         kit.solve(kit.problem(*(pm.Gamma.dist([k, k], 1) for k in (1, 2, 3))))
     with pytest.raises(Declined, match="neither Gaussian, finite, nor independent"):
         kit.solve(kit.problem(*(pm.MvStudentT.dist(4, mu=[k, 0], scale=np.eye(2)) for k in (0, 1))))
+
+
+@pytest.mark.parametrize(
+    ("costs", "truth"),
+    [
+        ([[0, 0], [1, 0]], [[0.75, 0.25], [0, 1]]),
+        ([[0, 1, 0.2], [1, 0, 0]], [[0.75, 0, 0.25], [0, 0.75, 0.25]]),
+    ],
+)
+def test_a_tie_where_one_class_is_certain_goes_to_the_first_action(costs, truth):
+    squares = (pm.Uniform.dist(low, low + 2, shape=2) for low in (0, 1))
+    risk = kit.solve(kit.problem(*squares, costs=costs))
+    np.testing.assert_allclose(risk.table.values, truth, atol=1e-8)

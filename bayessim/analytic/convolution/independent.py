@@ -14,10 +14,11 @@ from bayessim.analytic.tails import Tails
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import Declined
 from bayessim.numerics.arrays import Floats, log, log_sum
-from bayessim.numerics.decision import TIE
+from bayessim.numerics.decision import TIE, least_loss
 from bayessim.numerics.log_sums import log_difference
 
 ACCURACY = 1e-5
+_ROUNDING = 1e-9
 _HALF = 2**17  # the atoms of a sum are listed exactly as two halves of at most this many
 
 
@@ -38,20 +39,33 @@ def independent(task: Task) -> Answer:
             whole = Sum([share.terms[k] for share in found], [share.count for share in found], cost)
             tail = one_tail(whole, threshold, of_atoms, tolerance)
             tails[:, k, i] = _both_tails(found, k, tail, whole.log_mgf(0))
-    values, errors = cut.table(Tails(*tails))[:, None]
+    table = cut.table(Tails(*tails))
+    for k, first in enumerate(least_loss(log(np.eye(2)), task.loss)):
+        # Where class k is certain, the outermost band's action may tie with an earlier one.
+        if (action := cut.actions[-k]) != first:
+            mass = _infinite(found, k)[k]
+            table[0, k, action] = log_difference(table[0, k, action], mass)
+            table[:, k, first] = np.logaddexp(table[:, k, first], mass + log([1, _ROUNDING]))
+            table[1, k, action] = np.logaddexp(table[1, k, action], mass + log(_ROUNDING))
+    values, errors = table[:, None]
     return Answer(values, errors, "convolution of independent features", ACCURACY)
 
 
 def _both_tails(found: Sequence[Share], k: int, tail: Tail, log_finite: float) -> Floats:
     """The fields of `Tails`, with the outcomes in which one feature settles the matter."""
     counts = np.array([share.count for share in found])
-    never = counts @ np.log1p(-np.minimum([share.infinite[k] for share in found], 1))
     rest = log_difference(np.array(log_finite), np.array(tail.log_mass))
     finite = np.array([rest, tail.log_mass] if tail.above else [tail.log_mass, rest])
-    masses = np.logaddexp(finite, log_difference(np.zeros(2), never))
+    masses = np.logaddexp(finite, _infinite(found, k))
     # Mass that quadrature missed is in a sliver, which is as likely as the rest to be misjudged.
     missing = 4 * (counts @ [share.missing[k] for share in found])
-    return np.append(masses, np.logaddexp(tail.log_error, masses + log(missing + 1e-9)))
+    return np.append(masses, np.logaddexp(tail.log_error, masses + log(missing + _ROUNDING)))
+
+
+def _infinite(found: Sequence[Share], k: int) -> Floats:
+    """The log masses, under class k, of T = -inf and of T = inf."""
+    chances = np.minimum([share.infinite[k] for share in found], 1)
+    return log_difference(np.zeros(2), [share.count for share in found] @ np.log1p(-chances))
 
 
 def _atom_halves(found: Sequence[Share]) -> list[Cells]:

@@ -52,6 +52,8 @@ def step_for(node: Apply, quantile_for: Callable[[Any], Quantile | None]) -> Ste
         noise.complete = False
         if kind == "TruncatedRV":
             return _by_rejection(node, noise, inputs)
+        if kind in ("LKJCorrRV", "_LKJCholeskyCovRV"):
+            return _lkj(node, noise, inputs)
         if not is_plain(draw):
             return by_pymc(node, noise)
         return _by_sampler(node.op, node, draw, noise, inputs[2:])
@@ -149,8 +151,27 @@ def _by_sampler(op: Any, node: Apply, draw: Any, noise: Noise, values: Sequence[
     )[0]
 
 
+def _lkj(node: Apply, noise: Noise, inputs: Sequence[Any]) -> Any:
+    """PyMC's onion method, whose own loop changes shape at each step and so cannot be batched."""
+    shape, packed = node.outputs[1].type.shape, family(node.outputs[1]) != "LKJCorrRV"
+    n, eta = inputs[1:3] if packed else inputs[2:]
+    n, cases = int(n), (*shape[: -1 if packed else -2], noise.count)
+    factor = np.zeros((n, n, *cases))
+    factor[0, 0] = 1
+    for row in range(1, n):
+        share = noise.rng.beta(row / 2, eta + (n - 1 - row) / 2, cases)
+        direction = noise.rng.standard_normal((row, *cases))
+        factor[row, :row] = direction * np.sqrt(share / np.square(direction).sum(axis=0))
+        factor[row, row] = np.sqrt(1 - share)
+    factor = np.moveaxis(factor, (0, 1), (-3, -2))
+    if not packed:
+        return factor
+    rows, columns = np.tril_indices(n)
+    return factor[..., rows, columns, :] * _with_case_axis(node, inputs)[1][..., rows, :]
+
+
 def by_pymc(node: Apply, noise: Noise) -> Any:
-    """A batch of a distribution whose own graph is irregular, such as LKJCorr's."""
+    """A batch of a distribution whose own graph is irregular."""
     draw = next(filter(is_random, node.outputs))
     parents = draws_in([draw])[:-1]
     if set(parents) - components_in([draw]) or not all(

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorType
@@ -12,6 +13,7 @@ from bayessim.models.graph.variables import (
     Variable,
     family,
     fixed_parameters,
+    is_mixture,
     is_plain,
     is_random,
     is_rng,
@@ -70,8 +72,11 @@ class _Slicer:
             return self._plain(op, inputs, variable)
         if op.ndim_supp:
             raise _Entangled
-        if family(variable) in ("MixtureRV", "_HurdleRV") and len(inputs) > 3:
-            return op.rv_op(self.entry(inputs[1], core=1), *map(self.entry, inputs[2:]))
+        if is_mixture(variable) and len(inputs) > 3:
+            weights, parts = self.entry(inputs[1], core=1), [*map(self.entry, inputs[2:])]
+            if all(map(is_random, parts)):
+                return op.rv_op(weights, *parts)
+            return pt.stack(parts)[pm.Categorical.dist(weights)]  # a censored part is no draw
         if family(variable) == "TruncatedRV" and sum(map(is_rng, inputs)) == 1:
             base = self._plain(op.base_rv_op, inputs[:-2], variable)
             return op.rv_op(base, *map(self.entry, inputs[-2:]), op.max_n_steps)

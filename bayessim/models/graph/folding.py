@@ -180,8 +180,8 @@ def _chosen_input(scalar: Any, inputs: list[Variable]) -> Variable | None:
         return inputs[1]
     if isinstance(scalar, ps.Switch) and isinstance(inputs[0], Constant):
         return inputs[1] if inputs[0].data.all() else None if inputs[0].data.any() else inputs[2]
-    if isinstance(scalar, ps.AND) and fixed and not fixed[0].data.any():
-        return fixed[0]
+    if isinstance(scalar, ps.AND | ps.Mul):  # so 0 × z is a constant, and z no longer a parent
+        return next((i for i in fixed if not i.data.any()), None)
     return None
 
 

@@ -43,6 +43,11 @@ def is_plain(variable: Variable) -> bool:
     return is_random(variable) and isinstance(variable.owner.op, RandomVariable)
 
 
+def is_mixture(variable: Variable) -> bool:
+    """Whether it is a draw with inputs (rng, weights, *parts)."""
+    return family(variable) in ("MixtureRV", "_HurdleRV")
+
+
 def is_integer(variable: Variable) -> bool:
     return not variable.dtype.startswith("float") or isinstance(scalar_op(variable), _ROUNDING)
 
@@ -123,7 +128,7 @@ def finite_values(variable: Variable) -> Floats | None:
         return np.unique(variable.data).astype(float)
     if family(variable) == "DiracDeltaRV":
         return finite_values(variable.owner.inputs[1])
-    if family(variable) in ("MixtureRV", "_HurdleRV"):
+    if is_mixture(variable):
         parts = [finite_values(part) for part in variable.owner.inputs[2:]]
         known = [part for part in parts if part is not None]
         return np.unique(np.concatenate(known)) if len(known) == len(parts) else None
@@ -157,25 +162,3 @@ def _integer_range(variable: Variable) -> tuple[float, float]:
             signed = type(variable.owner.op.base_rv_op).__name__ == "DiscreteUniformRV"
             return max(low(inputs[-2]), -np.inf if signed else 0), high(inputs[-1])
     return -np.inf, np.inf
-
-
-def atoms_of(variable: Variable) -> list[Variable]:
-    """Values at which a continuous variable has a point mass, such as censoring bounds."""
-    if isinstance(variable, Constant):
-        return [variable]
-    inputs, scalar = variable.owner.inputs if variable.owner else [], scalar_op(variable)
-    if family(variable) == "DiracDeltaRV":
-        return [inputs[1]]
-    if family(variable) in ("MixtureRV", "_HurdleRV"):
-        return [atom for part in inputs[2:] for atom in atoms_of(part)]
-    if isinstance(scalar, ps.Clip):
-        return [*atoms_of(inputs[0]), *(bound for bound in inputs[1:] if bound is not inputs[0])]
-    varying = [i for i in inputs if not isinstance(i, Constant)]
-    if scalar is None or len(varying) != 1:
-        return []
-    if isinstance(scalar, ps.Maximum | ps.Minimum):
-        return [atom for i in inputs for atom in atoms_of(i)]
-    return [
-        variable.owner.op(*(pt.cast(atom, i.dtype) if i is varying[0] else i for i in inputs))
-        for atom in atoms_of(varying[0])
-    ]

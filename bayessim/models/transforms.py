@@ -1,0 +1,45 @@
+"""One-to-one maps that every class applies to a feature. They do not change any posterior."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pytensor.scalar as ps
+from pytensor.graph import Constant
+
+from bayessim.models.graph.variables import Variable, is_integer, scalar_op
+
+_ONE_TO_ONE = (
+    *(ps.Exp, ps.Expm1, ps.Log, ps.Log1p, ps.Log2, ps.Log10, ps.Sqrt, ps.Neg, ps.Reciprocal),
+    *(ps.Sigmoid, ps.Softplus, ps.Sinh, ps.Tanh, ps.ArcSinh, ps.ArcTan, ps.Erf, ps.Erfc),
+    *(ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Pow),
+)
+
+
+def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
+    """From one feature's output in each class."""
+    first = outputs[0]
+    if not all(_is_one_to_one(out) and _same_map(out, first) for out in outputs):
+        return outputs
+    return before_shared_maps([_varying(out)[0] for out in outputs])
+
+
+def _varying(output: Variable) -> list[Variable]:
+    return [i for i in output.owner.inputs if not isinstance(i, Constant)]
+
+
+def _is_one_to_one(output: Variable) -> bool:
+    scalar = scalar_op(output)
+    if not isinstance(scalar, _ONE_TO_ONE) or len(varying := _varying(output)) != 1:
+        return False
+    if varying[0].type.shape != output.type.shape or is_integer(varying[0]):
+        return False
+    fixed = [i.data for i in output.owner.inputs if i is not varying[0]]
+    if isinstance(scalar, ps.Pow):
+        return varying[0] is output.owner.inputs[0] and bool((fixed[0] % 2 == 1).all())
+    return isinstance(scalar, ps.Add | ps.Sub) or all(value.all() for value in fixed)
+
+
+def _same_map(output: Variable, other: Variable) -> bool:
+    mine, theirs = ([getattr(i, "data", ()) for i in v.owner.inputs] for v in (output, other))
+    same_kind = scalar_op(output) == scalar_op(other) and len(mine) == len(theirs)
+    return same_kind and all(map(np.array_equal, mine, theirs))
