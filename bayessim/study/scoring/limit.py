@@ -90,13 +90,14 @@ class _LargeFits:
         if (rows := self._rows(n, smooth)) is None:
             return None
         fits = [self._fit(rows, smooth) for _ in range(_REPEATS)]
-        if smooth and self._dissent(fits) > _MOST_DISSENT:
-            return None
         larger, error = self._regret(fits)
         smaller, _ = self._regret([self._fit(rows // _GROWTH, smooth) for _ in range(_REPEATS)])
         step = (smaller - larger) / (_GROWTH - 1)
         doubt = step if smooth else smaller - larger
-        return _estimate(max(larger - max(step, 0), 0.0), math.hypot(error, doubt))
+        limit = _estimate(max(larger - max(step, 0), 0.0), math.hypot(error, doubt))
+        # Fits may differ for ever on tied cases, but then little regret is left to explain.
+        settled = not smooth or limit.interval[0] == 0 or self._dissent(fits) <= _MOST_DISSENT
+        return limit if settled else None
 
     def _rows(self, least: int, smooth: bool) -> int | None:
         """The size of the larger sets, or None if none that is affordable would do."""

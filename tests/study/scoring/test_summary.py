@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -19,6 +21,7 @@ from tests.reference import problem as reference
 
 pytestmark = pytest.mark.filterwarnings("error")
 NORMALS = reference("cover_hart_normals")
+LED = Path(__file__).parents[3] / "configs" / "led7.yaml"
 UNEQUAL = bs.Problem(bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(1, 3)}))
 
 
@@ -119,3 +122,7 @@ def test_the_true_model_has_a_limit_of_exactly_zero_however_wide(estimator):
 )
 def test_fits_far_from_their_limit_give_no_number(problem, estimator, training):
     assert approximation(problem, estimator, training, 0) is None
+
+
+def test_fits_that_differ_only_on_ties_have_a_limit():
+    assert near(approximation(bs.load_problem(LED), bs.NaiveBayes(), bs.Training(), 0), 0, 1e-3)
