@@ -23,11 +23,13 @@ from bayessim.models.graph.variables import (
     is_integer,
     is_mixture,
     is_random,
+    signature,
     size_of,
 )
-from bayessim.models.scalars import count_masses
+from bayessim.models.scalars import count_masses, pilot_draws
 
 MOST_BRANCHES = 1024
+_PILOT_COUNTS = 2**16
 _MOST_COMPARED = 4  # with more latents, each case of a comparison would still need a bracket
 
 
@@ -50,9 +52,8 @@ def expand(outputs: Sequence[Variable], roots_only: bool = False) -> list[Branch
     """With `roots_only`, latents that depend on other draws stay, and no branch has terms."""
     merged: dict[Any, Branch] = {}
     for branch in _expand(Branch(0.0, tuple(outputs)), MOST_BRANCHES, roots_only):
-        # Many values of a latent may give the same point, as in a censored count.
-        fixed = not branch.terms and all(isinstance(out, Constant) for out in branch.outputs)
-        key = tuple(out.data.tobytes() for out in branch.outputs) if fixed else branch
+        # Many values of a latent may leave the same graph, as in a sum or a censored count.
+        key = signature([*branch.outputs, *branch.terms])
         earlier = merged[key].log_weight if key in merged else -np.inf
         merged[key] = replace(branch, log_weight=float(np.logaddexp(earlier, branch.log_weight)))
     return list(merged.values())
@@ -68,7 +69,7 @@ def _expand(branch: Branch, budget: int, roots_only: bool) -> Iterator[Branch]:
     for draw in draws:
         options = _components(draw, roots_only)
         if not options and draw in hidden:
-            options = _values(draw, budget)
+            options = _values(draw, budget, branch.outputs)
         if not options and draw in hidden and comparable:
             options = intervals(draw, branch.outputs)
             options = options or ([] if roots_only else race(draw, everything))
@@ -105,11 +106,11 @@ def _components(draw: Variable, roots_only: bool) -> list[Option]:
     return [(choice, math.log(weight)) for choice, weight in pairs if weight > 0]
 
 
-def _values(draw: Variable, budget: int) -> list[Option]:
+def _values(draw: Variable, budget: int, outputs: Sequence[Variable]) -> list[Option]:
     """Each value of a discrete latent, with its log probability: a number or a graph."""
     if not (is_integer(draw) or family(draw) == "DiracDeltaRV"):
         return []
-    axes = [_candidates(draw, position) for position in range(min(size_of(draw), 11))]
+    axes = [_candidates(draw, position, outputs) for position in range(min(size_of(draw), 11))]
     if size_of(draw) > 10 or not 0 < math.prod(map(len, axes)) <= budget:
         return []
     value = draw.type()
@@ -128,9 +129,15 @@ def _values(draw: Variable, budget: int) -> list[Option]:
     return options
 
 
-def _candidates(draw: Variable, position: int) -> Sequence[float]:
+def _candidates(draw: Variable, position: int, outputs: Sequence[Variable]) -> Sequence[float]:
     if (values := finite_values(draw)) is not None:
         return values.tolist()
+    if draw.ndim == 0 and not set(outputs).isdisjoint(draws_in([draw])):
+        # Given a feature, a count can be neither sampled nor inverted: go far past every draw.
+        seen = pilot_draws(draw, _PILOT_COUNTS)
+        low, high = int(seen.min()), int(seen.max())
+        reach = high - low + 8
+        return range(low - reach if low < 0 else max(low - reach, 0), high + reach)
     scalar = element(draw, position)
     counts = None if scalar is None else count_masses(scalar)
     return [] if counts is None else counts[0].tolist()

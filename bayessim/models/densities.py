@@ -92,7 +92,7 @@ class BranchDensity:
             terms += self._terms(shared, count, slice(start, start + step))
             if len(terms) >= _TERMS_PER_SUM:
                 terms = [log_total(terms)]
-        return terms[0] if len(terms) == 1 else log_total(terms)
+        return log_total(terms)
 
     def _terms(self, shared: list[Any], count: int, which: slice) -> list[tuple[Floats, Any]]:
         weights, (first, rest) = self.log_weights[which], self._programs
@@ -137,6 +137,8 @@ def dominant(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
 
 def log_total(pairs: Sequence[tuple[Floats, Any]]) -> tuple[Floats, Any]:
     """The sum of (log density, masses) pairs."""
+    if len(pairs) == 1:
+        return pairs[0]
     logs, masses = dominant(pairs)
     return log_sum(logs, axis=0), masses
 

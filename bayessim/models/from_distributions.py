@@ -14,7 +14,7 @@ from bayessim.models.law import Law
 from bayessim.models.layout import Layout
 from bayessim.models.live import following_data
 from bayessim.models.population import ClassPopulation
-from bayessim.models.validation import check_parameters, graph_faults
+from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
 
 
 def from_distributions(
@@ -75,6 +75,7 @@ def _folded(owner: str, features: dict[str, Variable]) -> dict[str, Variable]:
             parents = {} if distribution in done else done
             (outputs[name],) = fold([distribution], parents)
             check_parameters([outputs[name]])
+            check_random_parameters([outputs[name]])
         done.setdefault(distribution, outputs[name])
         if outputs[name].owner:
             outputs[name].name = name

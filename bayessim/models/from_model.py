@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.graph import rewrite_graph
 from pytensor.graph.traversal import ancestors
+from pytensor.xtensor.type import XTensorType
 
 from bayessim.core import InputError, Population
 from bayessim.core.checks import class_priors, distinct_names
@@ -18,7 +20,7 @@ from bayessim.models.layout import Layout
 from bayessim.models.live import following_data
 from bayessim.models.population import ClassPopulation, JointPopulation
 from bayessim.models.scalars import function_of
-from bayessim.models.validation import check_parameters, graph_faults
+from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
 from bayessim.numerics.arrays import Floats
 
 _LABEL_DRAWS = 2**14
@@ -87,7 +89,7 @@ def _read(
     model: Any, label: str, names: Sequence[str], classes: Sequence[Any] | None
 ) -> Population:
     with graph_faults("In the model"):
-        *outputs, target = fold([model[name] for name in (*names, label)])
+        *outputs, target = fold(_as_tensors([model[name] for name in (*names, label)]))
         check_parameters([*outputs, target])
     for name, output in zip(names, outputs, strict=True):
         output.name = name  # some operations, such as mean, name their result themselves
@@ -96,15 +98,26 @@ def _read(
     layout = Layout.of(_class_names(model, label, names, values, classes), axes)
     log_prior = is_random(target) and len(draws_in([target])) == 1 and target.ndim == 0
     if not (log_prior := log_prior and function_of(pm.logp, target)):
+        with graph_faults("In the model"):
+            check_random_parameters([*outputs, target])
         return JointPopulation(layout, Law([*outputs, target]), values, model)
     laws = []
     for name, value in zip(layout.classes, values, strict=True):
         with graph_faults(f"In class {name!r}"):
             given = fold(outputs, {target: value})
             check_parameters(given)
+            check_random_parameters(given)
         laws.append(Law(given))
     priors = class_priors(np.exp(log_prior(values)), layout.classes)
     return ClassPopulation(layout, laws, priors, model)
+
+
+def _as_tensors(variables: list[Variable]) -> list[Variable]:
+    """Variables from `pymc.dims` name their axes, and are rewritten as plain ones."""
+    if not any(isinstance(v.type, XTensorType) for v in ancestors(variables)):
+        return variables
+    plain = [v.values if isinstance(v.type, XTensorType) else v for v in variables]
+    return list(rewrite_graph(plain, include=("lower_xtensor",), clone=True))
 
 
 def _label_values(target: Variable, label: str, classes: Sequence[Any] | None) -> Floats:

@@ -9,9 +9,10 @@ import numpy as np
 import pytensor.scalar as ps
 import scipy.linalg
 from pytensor.graph import Apply
+from pytensor.scan.op import Scan
 
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import Program, body_of
 from bayessim.models.graph.variables import (
     Variable,
     draws_in,
@@ -27,7 +28,7 @@ from bayessim.numerics.arrays import Bools, Floats, Ints, log
 from bayessim.numerics.mixtures import GaussianMixture
 
 _NORMALS = ("NormalRV", "MvNormalRV")
-_REARRANGING = {"DimShuffle", "MakeVector", "Join", "Sum", "JoinDims", "SplitDims"}
+_REARRANGING = {"DimShuffle", "MakeVector", "Join", "IncSubtensor", "Sum", "JoinDims", "SplitDims"}
 _REARRANGING_FIRST_INPUT = {"Subtensor", "AdvancedSubtensor", "Reshape", "Alloc", "Split"}
 _MOST_LOADINGS = 2**25
 _SINGULAR = 1e-13
@@ -199,12 +200,16 @@ def _well_defined(covariances: Floats) -> bool:
     return bool(np.linalg.eigvalsh(correlations).min() > _SINGULAR)
 
 
-def _is_affine(program: Program) -> bool:
-    """Whether every output is an affine function of normal draws, given the program's inputs."""
-    noisy: set[Variable] = set()
+def _is_affine(program: Program, noisy_inputs: Sequence[Variable] = ()) -> bool:
+    """Whether every output is an affine function of normal draws, given the other inputs."""
+    noisy = set(noisy_inputs)
     for node in program.nodes:
         flags = [i in noisy for i in node.inputs]
-        if any(map(is_random, node.outputs)) or type(node.op).__name__ == "Scan":
+        if isinstance(node.op, Scan):
+            body = body_of(node)
+            if not _is_affine(body, body.inputs):
+                return False
+        elif any(map(is_random, node.outputs)):
             if family(node.outputs[-1]) not in _NORMALS or flags[3]:
                 return False
         elif not any(flags):

@@ -81,8 +81,6 @@ class Group:
     def log_density(self, points: Floats) -> tuple[Floats, Any]:
         if self.mixture is not None:
             return self.mixture.log_density(points), 0
-        if len(self.densities) == 1:
-            return self.densities[0](points)
         pairs = ((density.branch.log_weight, *density(points)) for density in self.densities)
         return log_total([(weight + logs, masses) for weight, logs, masses in pairs])
 

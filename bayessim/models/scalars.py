@@ -30,8 +30,8 @@ from bayessim.numerics.arrays import Floats
 
 _LARGEST_BELOW_ONE = 1 - 2.0**-53
 _MOST_INVERTED = 512  # Sobol points gain too little on a longer vector to pay for its tables
-# PyMC looks at the values of their parameters while it builds the density.
-_NEEDS_CONSTANTS = ("CustomDist", "Interpolated", "TruncatedNormal")
+# PyMC looks at the values of their parameters, or draws from them, while it builds the density.
+_NEEDS_CONSTANTS = ("CustomDist", "Interpolated", "Simulator", "TruncatedNormal")
 
 
 def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | None:

@@ -14,16 +14,28 @@ from pytensor.scalar import Clip
 from bayessim.core import InputError
 from bayessim.core.checks import Key
 from bayessim.models.graph.folding import fold
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import (
     Variable,
     draws_in,
     family,
     is_plain,
+    name_of,
     nodes_above,
     scalar_op,
+    size_of,
 )
 from bayessim.models.scalars import family_function
 
+_PILOT_CASES, _PILOT_VALUES = 2048, 2**18
+# The last parameter of families that are drawn by formula, and its upper limit.
+_RANGES = {
+    "NormalRV": ("sigma", np.inf),
+    "LogNormalRV": ("sigma", np.inf),
+    "BernoulliRV": ("p", 1.0),
+    "CategoricalRV": ("p", 1.0),
+}
 _LARGEST_SCALE = 1e150
 _TAKES_INFINITE_BOUNDS = ("TruncatedRV", "TruncatedNormalRV")
 
@@ -49,6 +61,25 @@ def check_parameters(outputs: Sequence[Variable]) -> None:
             kind = getattr(draw.owner.op, "_print_name", ("draw",))[0]
             subject = f"{draw.name!r} ({kind})" if draw.name else kind
             raise InputError(f"{subject} {fault}.")
+
+
+def check_random_parameters(outputs: Sequence[Variable]) -> None:
+    """On a pilot sample, refuse indices out of range and parameters that drawing would let pass."""
+    draws = [d for d in draws_in(outputs) if family(d) in _RANGES]
+    draws = [d for d in draws if not isinstance(d.owner.inputs[-1], Constant)]
+    indexed = any("Subtensor" in family(node.outputs[0]) for node in nodes_above(outputs))
+    if not (draws or indexed):
+        return
+    program = Program([*(draw.owner.inputs[-1] for draw in draws), *outputs])
+    count = int(np.clip(_PILOT_VALUES / sum(map(size_of, program.outputs)), 16, _PILOT_CASES))
+    pilot = program(noise=Noise(count, np.random.default_rng(0)))
+    for draw, values in zip(draws, pilot, strict=False):
+        parameter, highest = _RANGES[family(draw)]
+        for value in values[(values < -1e-15) | (values > highest + 1e-9)][:1]:
+            raise InputError(
+                f"{name_of(draw)} was drawn with {parameter} = {value:.3g}, which leaves its "
+                "valid range; give that parameter a distribution that stays inside."
+            )
 
 
 def _fault(draw: Variable) -> str:

@@ -77,7 +77,7 @@ def test_bad_models(build, words):
 @pytest.mark.parametrize("method", ["count", "simulate"])
 def test_a_parameter_that_is_sometimes_invalid(method):
     population = bs.from_model(
-        model_of(lambda y: pm.Normal("x", 0, pm.Normal("s", 1 + y))), "y", ["x", "s"]
+        model_of(lambda y: pm.Weibull("x", 2, pm.Normal("s", 1 + y))), "y", ["x", "s"]
     )
     with pytest.raises(bs.InputError, match="leaves its valid range"):
         bs.risk(population, method=method, rng=1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
@@ -178,3 +179,61 @@ def test_other_maps_are_not_undone():
     for transform in (lambda z: z**2, lambda z: z ** next(powers)):
         population = three_classes(transform)
         assert population.untransformed is population
+
+
+def test_part_of_an_autoregression_is_gaussian():
+    start = pm.Normal.dist(0, 1)
+    series = {k: pm.AR.dist([k, 0.5], 1, constant=True, init_dist=start, shape=3) for k in (0, 1)}
+    error = bs.bayes_error(bs.from_distributions(series).select(["x[2]"]), method="analytic")
+    assert error.value == pytest.approx(normal.cdf(-0.75 / np.sqrt(1.25 + 1 / 16)), rel=1e-9)
+
+
+def test_a_count_between_two_features_can_be_left_out():
+    with pm.Model() as model:
+        rate = pm.Gamma("rate", 4, 4)
+        pm.Normal("x", pm.Poisson("count", rate * (1 + pm.Bernoulli("y", 0.5))))
+    population, counts = bs.from_model(model, "y", ["rate", "x"]), np.arange(60)[:, None]
+    rows = np.column_stack([np.full(4, 1.5), POINTS])
+    assert_posterior(
+        population,
+        rows,
+        lambda y: (stats.poisson.pmf(counts, 1.5 + 1.5 * y) * normal.pdf(POINTS, counts)).sum(0),
+    )
+
+
+def test_the_elements_of_a_normal_mixture_are_independent():
+    weights = {"a": [0.2, 0.8], "b": [0.7, 0.3]}
+    whole = {k: pm.NormalMixture.dist(w, [0, 3], 1, shape=2) for k, w in weights.items()}
+    apart = {
+        k: {name: pm.NormalMixture.dist(w, [0, 3], 1) for name in "uv"} for k, w in weights.items()
+    }
+    first, second = (
+        bs.bayes_error(bs.from_distributions(classes), method="analytic")
+        for classes in (whole, apart)
+    )
+    assert abs(first.value - second.value) <= first.error + second.error
+
+
+def test_a_model_written_with_named_axes():
+    with pm.Model(coords={"axis": ["u", "v"]}) as model:
+        mean = pmd.as_xtensor(2.0 * pm.Bernoulli("y", 0.5), dims=())
+        pmd.Normal("x", mean, 1, dims=("axis",))
+    population = bs.from_model(model, "y", ["x"])
+    assert population.columns == ("x[u]", "x[v]")
+    assert bs.bayes_error(population).value == pytest.approx(normal.cdf(-(2**0.5)))
+
+
+FAULTS = {
+    "sigma = -": lambda y: pm.Normal("z", y, pm.Normal("s", 1, 1)),
+    "valid range": lambda y: pm.Bernoulli("z", pm.Normal("s", 0.5 + 0.3 * y, 0.2)),
+    "out of bounds": lambda y: pm.Normal("z", pt.as_tensor([0.0, 1.0])[pm.Poisson("k", 1 + y)]),
+    "cannot be drawn": lambda y: pm.CustomDist("z", y, logp=lambda x, m: -abs(x - m) - np.log(2)),
+    "No density": lambda y: pm.Simulator("z", lambda rng, m, size: rng.normal(m, 1, size), y),
+}
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from building a Simulator
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_faulty_model_gets_a_message(message):
+    with pytest.raises(bs.InputError, match=message):
+        bs.risk(population_of(FAULTS[message]))

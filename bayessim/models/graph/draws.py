@@ -134,6 +134,9 @@ def _by_sampler(op: Any, node: Apply, draw: Any, noise: Noise, values: Sequence[
     custom = family(draw).startswith("CustomDist")
     try:
         drawn = np.asarray(op.rng_fn(noise.rng, *parameters, (noise.count, *size)))
+    except NotImplementedError:
+        name = draw.name or "A CustomDist"
+        raise InputError(f"{name} cannot be drawn; give it `random=` or `dist=`.") from None
     except (TypeError, ValueError) as error:
         if not custom:
             raise InputError(f"{draw.name or family(draw)} cannot be drawn: {error}") from error

@@ -72,17 +72,26 @@ class _Slicer:
             return self._plain(op, inputs, variable)
         if op.ndim_supp:
             raise _Entangled
-        if is_mixture(variable) and len(inputs) > 3:
-            weights, parts = self.entry(inputs[1], core=1), [*map(self.entry, inputs[2:])]
-            if all(map(is_random, parts)):
-                return op.rv_op(weights, *parts)
-            return pt.stack(parts)[pm.Categorical.dist(weights)]  # a censored part is no draw
+        if is_mixture(variable):
+            return self._mixture(op, inputs)
         if family(variable) == "TruncatedRV" and sum(map(is_rng, inputs)) == 1:
             base = self._plain(op.base_rv_op, inputs[:-2], variable)
             return op.rv_op(base, *map(self.entry, inputs[-2:]), op.max_n_steps)
         if "[size]" in (op.extended_signature or ""):
             return op.rv_op(*map(self.entry, op.dist_params(variable.owner)))
         raise _Entangled
+
+    def _mixture(self, op: Any, inputs: list[Variable]) -> Variable:
+        weights = self.entry(inputs[1], core=1)
+        if len(inputs) > 3:
+            parts = [self.entry(part) for part in inputs[2:]]
+        else:  # one draw holds the parts along its last axis
+            parts = [take(inputs[2], (*self._index, i)) for i in range(weights.type.shape[0])]
+        if len(parts) < 2 or any(part is None for part in parts):
+            raise _Entangled
+        if all(map(is_random, parts)):
+            return op.rv_op(weights, *parts)
+        return pt.stack(parts)[pm.Categorical.dist(weights)]  # a censored part is no draw
 
     def _plain(self, op: Any, inputs: list[Variable], like: Variable) -> Variable:
         if not hasattr(op, "ndims_params"):

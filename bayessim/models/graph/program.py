@@ -14,6 +14,8 @@ from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import Variable, is_random, nodes_above
 from bayessim.numerics.arrays import Floats
 
+type QuantileFor = Callable[[Variable], draws.Quantile | None]
+
 
 class Program:
     """Computes `outputs` from `inputs`. Values may carry a trailing axis of cases.
@@ -25,7 +27,7 @@ class Program:
         self,
         outputs: Sequence[Variable],
         inputs: Sequence[Variable] = (),
-        quantile_for: Callable[[Variable], draws.Quantile | None] = lambda draw: None,
+        quantile_for: QuantileFor = lambda draw: None,
     ) -> None:
         self._quantile_for = quantile_for
         self.inputs = [variable.type() for variable in inputs]
@@ -76,9 +78,13 @@ class Program:
     def _step_for(self, node: Apply) -> tuple[Step, bool]:
         """The node's function, and whether it takes the noise first."""
         if isinstance(node.op, Scan):
-            inputs = loops.body_inputs(node)
-            body = Program(fold_inner(node.op, inputs), inputs, self._quantile_for)
-            return loops.step_for(node, body), True
+            return loops.step_for(node, body_of(node, self._quantile_for)), True
         if any(map(is_random, node.outputs)):
             return draws.step_for(node, self._quantile_for), True
         return operations.step_for(node), False
+
+
+def body_of(scan: Apply, quantile_for: QuantileFor = lambda draw: None) -> Program:
+    """One step of a scan."""
+    inputs = loops.body_inputs(scan)
+    return Program(fold_inner(scan.op, inputs), inputs, quantile_for)

@@ -69,6 +69,20 @@ def nodes_above(outputs: Iterable[Variable], stop: Collection[Variable] = ()) ->
     return list(walk_toposort(makers(outputs), lambda node: makers(node.inputs)))
 
 
+def signature(outputs: Sequence[Variable]) -> tuple[Any, ...]:
+    """Equal for two folded graphs that apply the same operations to the same constants."""
+    nodes = nodes_above(outputs)
+    places = {out: i for i, out in enumerate(out for node in nodes for out in node.outputs)}
+
+    def describe(variable: Variable) -> Any:
+        if isinstance(variable, Constant) and isinstance(variable.data, np.ndarray):
+            return variable.type, variable.data.tobytes()
+        return None if is_rng(variable) else places.get(variable, variable)
+
+    steps = [(node.op, *map(describe, node.inputs)) for node in nodes]
+    return (*steps, *map(describe, outputs))
+
+
 def draws_in(outputs: Iterable[Variable], stop: Collection[Variable] = ()) -> list[Variable]:
     """Every draw that the outputs are or depend on, parents first, not looking past `stop`."""
     nodes = nodes_above(outputs, stop)
