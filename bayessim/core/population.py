@@ -29,6 +29,9 @@ class Source(Protocol):
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """As `draw`, by inverse CDFs from normals (n, dimension); `rng` serves what has none."""
 
+    def steerable(self) -> "Source":
+        """The same, with slow inverse CDFs too, so that the normals decide more of a row."""
+
 
 class Population(ABC):
     """Classes, their priors, and the features of a case, flattened into numeric columns.

@@ -25,7 +25,7 @@ from bayessim.models.graph.variables import (
     scalar_op,
     size_of,
 )
-from bayessim.models.scalars import quantile_for
+from bayessim.models.scalars import quantile_for, thorough_quantile_for
 from bayessim.numerics.arrays import Floats, Ints
 
 _MOST_SPLIT = 256
@@ -204,6 +204,11 @@ class Law:
     def is_separable(self, output: Variable) -> bool:
         """Whether the elements of an output are independent of each other and of all else."""
         return output in self._alone and self.element(output, 0) is not None
+
+    def steerable(self) -> "Law":
+        law = Law(self.outputs, self)
+        law.program = Program(self.outputs, quantile_for=thorough_quantile_for)
+        return law
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Law":
         law = Law(self.outputs, self)

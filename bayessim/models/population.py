@@ -42,6 +42,9 @@ class _LawSource:
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         return self._rows(Noise(len(normals), rng, normals.T))
 
+    def steerable(self) -> Source:
+        return replace(self, law=self.law.steerable())
+
     def _rows(self, noise: Noise) -> tuple[Floats, Ints]:
         points = self.law.draw(noise)
         if np.isnan(points.max(initial=0)):

@@ -11,6 +11,7 @@ from pytensor.tensor import TensorType
 from pytensor.tensor.random.type import RandomGeneratorType
 from scipy.special import ndtr
 
+from bayessim.models.graph.batches import is_batched
 from bayessim.models.graph.draws import Quantile
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
@@ -27,9 +28,17 @@ from bayessim.models.graph.variables import (
 )
 from bayessim.numerics import quantiles
 from bayessim.numerics.arrays import Floats
+from bayessim.numerics.counts import count_quantiles
 
 _LARGEST_BELOW_ONE = 1 - 2.0**-53
 _MOST_INVERTED = 512  # Sobol points gain too little on a longer vector to pay for its tables
+_MOST_STEERED = 10  # a count costs some 100 ns, which a longer vector would feel
+# From the parameters to a and b in p(k) / p(k - 1) = a + b / k.
+_MASS_RATIOS: dict[str, Callable[..., tuple[Floats, Floats]]] = {
+    "PoissonRV": lambda mu: (0 * mu, mu),
+    "BinomialRV": lambda n, p: (p / (p - 1), (n + 1) * p / (1 - p)),
+    "NegBinomialRV": lambda n, p: (1 - p, (n - 1) * (1 - p)),
+}
 # PyMC looks at the values of their parameters, or draws from them, while it builds the density.
 _NEEDS_CONSTANTS = ("CustomDist", "Interpolated", "Simulator", "TruncatedNormal")
 
@@ -100,6 +109,29 @@ def quantile_for(draw: Variable) -> Quantile | None:
     inputs = draw.owner.inputs
     varying = [i for i in dict.fromkeys(inputs) if not (isinstance(i, Constant) or is_rng(i))]
     return (None if varying else _tabulated(draw)) or _from_pymc(draw, varying)
+
+
+def thorough_quantile_for(draw: Variable) -> Quantile | None:
+    """Also for counts with random parameters: too slow for Sobol points alone, but it lets
+    importance sampling steer them.
+    """
+    quantile = quantile_for(draw)
+    if quantile or family(draw) not in _MASS_RATIOS or size_of(draw) > _MOST_STEERED:
+        return quantile
+
+    def count(normals: Floats, *inputs: Any) -> Floats:
+        pairs = zip(inputs[2:], draw.owner.inputs[2:], strict=True)
+        given = [value if is_batched(value, of) else value[..., None] for value, of in pairs]
+        scores, *parameters = (v.ravel() for v in np.broadcast_arrays(normals, *given))
+        counts = np.empty(len(scores))
+        ratios = (np.array(v, dtype=float) for v in _MASS_RATIOS[family(draw)](*parameters))
+        count_quantiles(scores.copy(), *ratios, counts)
+        if (wide := np.isnan(counts)).any():  # PyMC draws these, seeded by the scores' last digits
+            rng = np.random.default_rng(scores[wide][:4].view(np.uint64))
+            counts[wide] = draw.owner.op.rng_fn(rng, *(p[wide] for p in parameters), None)
+        return counts.reshape(normals.shape)
+
+    return count
 
 
 def _dirichlet(draw: Variable) -> Quantile | None:

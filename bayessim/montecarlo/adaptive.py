@@ -48,7 +48,8 @@ def adapted_plan(
     strata, spent, found = [], 0, []
     for index, plain in enumerate(plan.strata):
         assert isinstance(plain, SourceStratum)
-        stratum = replace(plain, checked=False)  # far out, rounding may leave the support
+        # Unchecked, since far out rounding may leave the support.
+        stratum = replace(plain, source=plain.source.steerable(), checked=False)
         axis_points = stratum.dimension * len(AXIS_POINTS)
         products = _products(stratum, index, rule, rng) if axis_points <= 16 * size else None
         proposal, rounds, settled = _fit(stratum, products or [], problem, rule, size, rng)
