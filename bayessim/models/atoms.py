@@ -16,6 +16,7 @@ from bayessim.models.graph.variables import (
     family,
     is_integer,
     is_mixture,
+    is_plain,
     is_random,
     nearest_draws,
     scalar_op,
@@ -23,31 +24,68 @@ from bayessim.models.graph.variables import (
 
 type Given = Collection[Variable]
 
+_REARRANGING = ("DimShuffle", "Join", "MakeVector", "Subtensor", "AdvancedSubtensor")
+
+
+class HiddenMass(Exception):
+    """A point mass passes through an operation after which PyMC would take it for a density."""
+
 
 def atoms_of(variable: Variable, given: Given = ()) -> list[Variable]:
-    """Where the masses lie. One that a switch has turned off is NaN."""
+    """Where the masses lie; NaN for an element that has none there."""
     if _is_known(variable, given):
         infinite = isinstance(variable, Constant) and not np.isfinite(variable.data).any()
         return [] if infinite else [variable]
+    if is_integer(variable) or is_masked(variable):
+        raise HiddenMass
     inputs, scalar = variable.owner.inputs, scalar_op(variable)
     if family(variable) == "DiracDeltaRV":
         return [inputs[1]]
     if is_mixture(variable):
-        return [atom for part in inputs[2:] for atom in atoms_of(part, given)]
+        return [atom for part in inputs[2:] for atom in _passed_on(part, given)]
     if isinstance(scalar, ps.Clip | ps.Maximum | ps.Minimum):
-        return [atom for part in dict.fromkeys(inputs) for atom in atoms_of(part, given)]
+        return [atom for part in dict.fromkeys(inputs) for atom in _passed_on(part, given)]
     if isinstance(scalar, ps.Switch):
-        chosen = [pt.switch(inputs[0], atom, np.nan) for atom in atoms_of(inputs[1], given)]
-        return chosen + [pt.switch(inputs[0], np.nan, a) for a in atoms_of(inputs[2], given)]
-    if (inner := untransformed(variable, given)) is variable:
-        return []
-    return [at_value(variable, inner, atom) for atom in atoms_of(inner, given)]
+        chosen = [pt.switch(inputs[0], atom, np.nan) for atom in _passed_on(inputs[1], given)]
+        return chosen + [pt.switch(inputs[0], np.nan, a) for a in _passed_on(inputs[2], given)]
+    if (inner := untransformed(variable, given)) is not variable:
+        return [at_value(variable, inner, atom) for atom in atoms_of(inner, given)]
+    parts = [i for i in inputs if getattr(i, "dtype", "") == "float64"]
+    if family(variable) in _REARRANGING:
+        blank = {part: np.full(part.type.shape, np.nan) for part in parts}
+        return [
+            fold([variable], blank | {part: _filled(part, atom)})[0]
+            for part in parts
+            for atom in _passed_on(part, given)
+        ]
+    if not is_plain(variable) and any(atoms_of(i, given) for i in parts if not _is_known(i, given)):
+        raise HiddenMass
+    return []
+
+
+def _passed_on(part: Variable, given: Given) -> list[Variable]:
+    """The masses of an input, unless a map has already scaled them by its Jacobian."""
+    atoms = atoms_of(part, given)
+    if atoms and not _is_known(part, given) and untransformed(part, given) is not part:
+        raise HiddenMass
+    return atoms
+
+
+def is_masked(variable: Variable) -> bool:
+    """Whether it is a product with a factor that can be zero."""
+    return isinstance(scalar_op(variable), ps.Mul) and any(
+        not i.data.all()
+        if isinstance(i, Constant)
+        else family(i) == "BernoulliRV" or i.dtype == "bool"
+        for i in variable.owner.inputs
+    )
 
 
 def untransformed(variable: Variable, given: Given) -> Variable:
     """The variable before the smooth elementwise maps that end its graph."""
     scalar = scalar_op(variable)
-    if scalar is None or isinstance(scalar, ps.Clip | ps.Maximum | ps.Minimum | ps.Switch):
+    makes_mass = isinstance(scalar, ps.Clip | ps.Maximum | ps.Minimum | ps.Switch)
+    if scalar is None or makes_mass or is_integer(variable) or is_masked(variable):
         return variable
     varying = [i for i in variable.owner.inputs if not _is_known(i, given)]
     return untransformed(varying[0], given) if len(varying) == 1 else variable
@@ -55,8 +93,11 @@ def untransformed(variable: Variable, given: Given) -> Variable:
 
 def at_value(result: Variable, variable: Variable, value: Variable) -> Variable:
     """The result where `variable` has this value, which is broadcast to its shape."""
-    (full,) = fold([value + np.zeros(variable.type.shape)])
-    return fold([result], {variable: full})[0]
+    return fold([result], {variable: _filled(variable, value)})[0]
+
+
+def _filled(like: Variable, value: Variable) -> Variable:
+    return fold([value + np.zeros(like.type.shape)])[0]
 
 
 def is_smeared(atom: Variable, features: Given) -> bool:

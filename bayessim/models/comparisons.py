@@ -13,7 +13,6 @@ import pymc as pm
 import pytensor.scalar as ps
 from pytensor.graph import Constant
 
-from bayessim.models.atoms import atoms_of
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.variables import (
     Variable,
@@ -21,6 +20,7 @@ from bayessim.models.graph.variables import (
     family,
     fixed_parameters,
     is_integer,
+    is_mixture,
     is_random,
     nodes_above,
     scalar_op,
@@ -123,7 +123,8 @@ def _outcome(test: Variable, draw: Variable, is_larger: bool) -> bool:
 
 
 def _is_continuous_scalar(draw: Variable) -> bool:
-    return is_random(draw) and draw.ndim == 0 and not (is_integer(draw) or atoms_of(draw))
+    spread = is_random(draw) and not is_mixture(draw) and family(draw) != "DiracDeltaRV"
+    return spread and draw.ndim == 0 and not is_integer(draw)
 
 
 def _users(draw: Variable, outputs: Sequence[Variable]) -> list[Any]:

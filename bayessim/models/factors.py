@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant
 
 from bayessim.core import InputError, NoDensity
-from bayessim.models.atoms import at_value, atoms_of, is_smeared, untransformed
+from bayessim.models.atoms import HiddenMass, at_value, atoms_of, is_smeared, untransformed
 from bayessim.models.branches import Branch
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.variables import (
@@ -86,7 +86,10 @@ def _factor(
     free = [draw for draw in nearest if draw is output or draw not in observed]
     for carriers in [] if computed else _carrier_choices(output, free):
         parents = _parents(output, carriers, observed)
-        atoms = [] if is_integer(output) else atoms_of(output, parents)
+        try:
+            atoms = [] if is_integer(output) else atoms_of(output, parents)
+        except HiddenMass:
+            continue
         if any(is_smeared(atom, observed) for atom in atoms):
             continue
         if (log_density := _log_density(output, value, parents)) is None:

@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pytensor.scalar as ps
-from pytensor.graph import Constant
 from scipy.cluster.hierarchy import DisjointSet
 
 from bayessim.core import NoDensity
 from bayessim.models import gaussians, shipping
+from bayessim.models.atoms import is_masked
 from bayessim.models.branches import expand
 from bayessim.models.densities import BranchDensity, density_of, log_total
 from bayessim.models.graph.elements import element
@@ -22,7 +21,6 @@ from bayessim.models.graph.variables import (
     components_in,
     draws_in,
     nodes_above,
-    scalar_op,
     size_of,
 )
 from bayessim.models.scalars import quantile_for, thorough_quantile_for
@@ -132,7 +130,8 @@ class Law:
         """Elements that each have latents of their own are integrated one at a time."""
         draws = draws_in(outputs)
         has_latents = len(draws) - len(components_in(draws)) > 1
-        wanted = 1 < len(columns) <= _MOST_SPLIT and (has_latents or _is_masked(outputs))
+        masked = (is_masked(node.outputs[0]) for node in nodes_above(outputs))
+        wanted = 1 < len(columns) <= _MOST_SPLIT and (has_latents or any(masked))
         if wanted and self.is_separable(outputs[0]):
             return [
                 self._group([self.element(outputs[0], i)], columns[[i]])
@@ -215,12 +214,6 @@ class Law:
         law.groups = [group.with_latent_draws(count, rng) for group in self.groups]
         law.program, law._on_nodes = self.program, True
         return law
-
-
-def _is_masked(outputs: Sequence[Variable]) -> bool:
-    """Whether some elements are multiplied by zero, which makes them points, with no density."""
-    products = (n for n in nodes_above(outputs) if isinstance(scalar_op(n.outputs[0]), ps.Mul))
-    return any(isinstance(i, Constant) and not i.data.all() for n in products for i in n.inputs)
 
 
 def _unpickled(outputs: Sequence[Variable], registrations: shipping.Registrations) -> Law:

@@ -237,3 +237,27 @@ FAULTS = {
 def test_a_faulty_model_gets_a_message(message):
     with pytest.raises(bs.InputError, match=message):
         bs.risk(population_of(FAULTS[message]))
+
+
+def floored(y, shape):
+    return pm.Censored("z", pm.Normal.dist(), lower=-1.0 * y, upper=None, shape=shape)
+
+
+@pytest.mark.parametrize(
+    ("build", "row"),
+    [
+        (lambda y: floored(y, 3)[0], [0]),
+        (lambda y: floored(y, (2, 2)).T, [1, 0, 1, 1]),
+        (lambda y: pt.concatenate([pm.Normal("w", shape=1), floored(y, 2)]), [1, 1, 0]),
+    ],
+)
+def test_a_mass_outweighs_a_density_after_rearranging(build, row):
+    np.testing.assert_array_equal(population_of(build).posterior([row]), [[1, 0]])
+
+
+@pytest.mark.parametrize(
+    "build", [lambda y: floored(y, 2).cumsum(), lambda y: (1 + y) * pt.round(pm.Normal("z"))]
+)
+def test_a_mass_that_cannot_be_followed_is_refused(build):
+    with pytest.raises(bs.InputError, match="No density"):
+        bs.risk(population_of(build))
