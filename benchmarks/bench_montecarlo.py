@@ -1,8 +1,9 @@
 """`simulate` and `count` beside a SciPy counting loop and PyMC's prior predictive sampler."""
 
 import logging
+import subprocess
+import sys
 import time
-import tracemalloc
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -53,18 +54,19 @@ def against_prior_predictive(name: str) -> list[Any]:
 def two_cores() -> Iterator[list[Any]]:
     for pair in (scipy_loops.gaussians(10, 3), scipy_loops.chain()):
         for method in ("simulate", "count"):
-            run = partial(bs.risk, pair.population, method=method, draws=2**23, rng=1)
+            run = partial(bs.risk, pair.population, method=method, draws=2**24, rng=1)
             one, two = (seconds(partial(run, workers=n), 2, time.perf_counter) for n in (1, 2))
             yield [pair.name, method, one / two, run(workers=1).ecm == run(workers=2).ecm]
 
 
 def peak_memory(method: str, draws: int) -> float:
-    population = scipy_loops.gaussians(2, 2).population
-    tracemalloc.start()
-    bs.risk(population, method=method, draws=draws)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+    """Peak resident memory of a new process, in MB."""
+    script = (
+        "import resource, bayessim as bs; from benchmarks.scipy_loops import gaussians;"
+        f"bs.risk(gaussians(2, 2).population, method={method!r}, draws={draws});"
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", script])) / 1024
 
 
 def main() -> None:
@@ -73,9 +75,15 @@ def main() -> None:
     rows = [compare(scipy_loops.gaussians(*shape)) for shape in _SHAPES]
     mean = ["geometric mean", "", *gmean([row[2:] for row in rows])]
     print_table("Gaussian classes against a SciPy loop", header, [*rows, mean])
-    print_table("Other families against a SciPy loop", header, map(compare, scipy_loops.other_families()))
-    print_table("Two threads against one", ["problem", "method", "× speed", "identical"], two_cores())
+    print_table(
+        "Other families against a SciPy loop", header, map(compare, scipy_loops.other_families())
+    )
+    print_table(
+        "Two threads against one", ["problem", "method", "× speed", "identical"], two_cores()
+    )
     memory = ([m, peak_memory(m, 10**7), peak_memory(m, 10**9)] for m in ("simulate", "count"))
     print_table("Peak memory, MB", ["method", "1e7 draws", "1e9 draws"], memory)
     header = ["model", "count, M rows/s", "PyMC, M rows/s", "× rows/s"]
-    print_table("count against sample_prior_predictive", header, map(against_prior_predictive, zoo.ZOO))
+    print_table(
+        "count against sample_prior_predictive", header, map(against_prior_predictive, zoo.ZOO)
+    )

@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from bayessim.core import BayesRule, Confusion, Costs, InputError, Population, Rule
 from bayessim.core.checks import number, whole_number
@@ -16,8 +18,9 @@ _BLACK_BOX_CAP = 2**19
 _FEWEST_CAP = 2**14
 _WORK_CAP = 2**31  # some seconds; drawing a value is about seven density evaluations' work
 _EXPLICIT_TOLERANCE_FACTOR = 16
-_VALUES_PER_CHUNK = 2**17
-_MOST_ROWS_PER_CHUNK = 2**15
+# Smaller chunks are no faster, and leave threads waiting for Python between NumPy calls.
+_VALUES_PER_CHUNK = 2**19
+_MOST_ROWS_PER_CHUNK = 2**16
 _LARGE_BLOCK = 30 * 2**20
 
 
@@ -67,9 +70,13 @@ class Budget:
         # Freeing one large block makes glibc keep freed memory. Otherwise it returns each chunk's
         # arrays to the system, and the page faults take as long as the arithmetic.
         np.empty(_LARGE_BLOCK, dtype=np.uint8)
-        if self.workers == 1:
-            yield from map(work, tasks)
-            return
+        # BLAS threads would fight the workers for the cores, and might sum in another order.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield from map(work, tasks) if self.workers == 1 else self._on_threads(work, tasks)
+
+    def _on_threads[Task, Result](
+        self, work: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[Result]:
         with ThreadPoolExecutor(self.workers) as pool:
             waiting: deque[Future[Result]] = deque()
             for task in tasks:
@@ -83,13 +90,16 @@ class Budget:
             self.progress(draws)
 
 
-def chunk_rows(width: int) -> int:
-    """Rows to handle at once: a power of two whose arrays of `width` columns stay in cache.
+_thread_pools = cache(ThreadpoolController)
 
-    Very wide rows leave the cache anyway, and go in bigger chunks to spread Python's overhead.
+
+def chunk_rows(width: int) -> int:
+    """Rows to handle at once: a power of two whose arrays of `width` columns take a few MB.
+
+    Very wide rows go in bigger chunks to spread Python's overhead.
     """
     width = max(width, 1)
-    fewest = min(1024, 32 * _VALUES_PER_CHUNK / width)
+    fewest = min(1024, 8 * _VALUES_PER_CHUNK / width)
     return min(floor_power_of_two(max(_VALUES_PER_CHUNK / width, fewest)), _MOST_ROWS_PER_CHUNK)
 
 

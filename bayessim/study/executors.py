@@ -152,7 +152,7 @@ def _connected(client: Any) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("A scheduler needs Dask: pip install 'bayessim[dask]'.") from None
+        raise InputError("A scheduler needs Dask: pip install 'dask[distributed]'.") from None
     try:
         own = Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
