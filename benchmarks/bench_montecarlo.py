@@ -1,9 +1,9 @@
 """`simulate` and `count` beside a SciPy counting loop and PyMC's prior predictive sampler."""
 
+import itertools
 import logging
-import subprocess
-import sys
 import time
+import tracemalloc
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -55,18 +55,24 @@ def two_cores() -> Iterator[list[Any]]:
     for pair in (scipy_loops.gaussians(10, 3), scipy_loops.chain()):
         for method in ("simulate", "count"):
             run = partial(bs.risk, pair.population, method=method, draws=2**24, rng=1)
-            one, two = (seconds(partial(run, workers=n), 2, time.perf_counter) for n in (1, 2))
+            one, two = (seconds(partial(run, workers=n), 5, time.perf_counter) for n in (1, 2))
             yield [pair.name, method, one / two, run(workers=1).ecm == run(workers=2).ecm]
 
 
 def peak_memory(method: str, draws: int) -> float:
-    """Peak resident memory of a new process, in MB."""
-    script = (
-        "import resource, bayessim as bs; from benchmarks.scipy_loops import gaussians;"
-        f"bs.risk(gaussians(2, 2).population, method={method!r}, draws={draws});"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    """Peak traced memory in MB, after the first chunk: a block freed before it is never touched."""
+    population, chunks = scipy_loops.gaussians(2, 2).population, itertools.count()
+    bs.risk(population, method=method, draws=1000)
+    tracemalloc.start()
+    bs.risk(
+        population,
+        method=method,
+        draws=draws,
+        progress=lambda _: next(chunks) or tracemalloc.reset_peak(),
     )
-    return int(subprocess.check_output([sys.executable, "-c", script])) / 1024
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def main() -> None:

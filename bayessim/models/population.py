@@ -22,7 +22,7 @@ from bayessim.models.transforms import before_shared_maps
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
 from bayessim.numerics.sobol import SobolNormals
 
-_VALUES_PER_CHUNK = 2**17
+_VALUES_PER_CHUNK = 2**19
 _PRIOR_DRAWS = 2**18
 
 
