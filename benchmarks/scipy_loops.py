@@ -51,7 +51,9 @@ def gaussians(width: int, classes: int, seed: int = 0) -> Pair:
 
 def independent(name: str, ours: list[Any], theirs: list[Any], width: int) -> Pair:
     def log_density(k: int, rows: Any) -> Any:
-        return getattr(theirs[k], "logpmf" if rows.dtype.kind == "i" else "logpdf")(rows).sum(axis=1)
+        return getattr(theirs[k], "logpmf" if rows.dtype.kind == "i" else "logpdf")(rows).sum(
+            axis=1
+        )
 
     return Pair(
         name,
@@ -66,7 +68,9 @@ def multivariate_t() -> Pair:
     frozen = [stats.multivariate_t(mean, scale, df=4) for mean in means]
     return Pair(
         "multivariate t, d=4",
-        bs.from_distributions({k: pm.MvStudentT.dist(4, mu=m, scale=scale) for k, m in enumerate(means)}),
+        bs.from_distributions(
+            {k: pm.MvStudentT.dist(4, mu=m, scale=scale) for k, m in enumerate(means)}
+        ),
         lambda k, n, rng: frozen[k].rvs(n, random_state=rng),
         lambda k, rows: frozen[k].logpdf(rows),
     )
@@ -119,7 +123,9 @@ def other_families() -> list[Pair]:
             [stats.laplace(m) for m in (0, 0.9)],
             8,
         ),
-        independent("Poisson, d=6", [*map(pm.Poisson.dist, rates)], [*map(stats.poisson, rates)], 6),
+        independent(
+            "Poisson, d=6", [*map(pm.Poisson.dist, rates)], [*map(stats.poisson, rates)], 6
+        ),
         independent(
             "Bernoulli, d=12, 3 classes",
             [*map(pm.Bernoulli.dist, chances)],
