@@ -74,12 +74,17 @@ def coverage(problem: bs.Problem, truth: float, seeds: int, **options) -> float:
     return float(np.mean([low <= truth <= high for low, high in intervals]))
 
 
+def coverage_of(name: str, seeds: int, **options) -> float:
+    """Workers build the problem themselves, since joblib cannot send a `pm.Model`."""
+    return coverage(*problems()[name], seeds, **options)
+
+
 def main(seeds: int = 1000) -> None:
     print("| problem | count, draws | count, tolerance | simulate, draws | simulate, tolerance |")
     print("|---|---|---|---|---|")
     with Parallel(n_jobs=-1) as parallel:
         for name, (problem, truth) in problems().items():
-            runs = (delayed(coverage)(problem, truth, seeds, **s) for s in settings(problem, truth))
+            runs = (delayed(coverage_of)(name, seeds, **s) for s in settings(problem, truth))
             shares = [f"{share:.1%}" for share in parallel(runs)]
             print(f"| {name} | {' | '.join(shares * (4 // len(shares)))} |", flush=True)
 
