@@ -69,6 +69,7 @@ class Discriminants:
         names = self.columns
         terms = [(self.linear[k, j], names[j]) for j in np.flatnonzero(self.linear[k])]
         if self.quadratic is not None:
+            names = tuple(f"({name})" if " " in name else name for name in names)  # (log x)²
             for place in np.argwhere(matrix := self.quadratic[k]):
                 i, j, value = place[0], place[-1], matrix[tuple(place)]
                 if i <= j:
