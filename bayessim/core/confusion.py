@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from bayessim.core.estimate import Estimate
-from bayessim.numerics.arrays import Floats, log, log_sum
+from bayessim.numerics.arrays import EPS, Floats, log, log_sum
 
-_ROUNDING = 2 * float(np.finfo(float).eps)
+_ROUNDING = 2 * EPS
 
 
 class Confusion(Protocol):

@@ -166,7 +166,7 @@ def _filler(scalar: Variable) -> Callable[[Floats, Floats], Any] | None:
     if is_integer(scalar):
         if (counts := count_masses(scalar)) is None:
             return None
-        first, steps = counts[0][0], quantiles.count_thresholds(counts[1])
+        first, steps = counts[0][0], quantiles.edge_scores(counts[1])
         return lambda scores, out: np.add(first, np.searchsorted(steps, scores), out=out)
     log_density = function_of(pm.logp, scalar)
     table = log_density and quantiles.continuous_table(log_density, pilot_draws(scalar))

@@ -38,7 +38,7 @@ def continuous_table(log_density: LogDensity, draws: Floats) -> Floats | None:
         masses = half * density(edges[:-1, None] + half * (1 + nodes)) @ weights
         if not abs(masses.sum() - 1) < _MASS_TOLERANCE:
             return None
-        scores, heights = _scores(masses), density(edges[1:-1])
+        scores, heights = edge_scores(masses), density(edges[1:-1])
         usable = np.isfinite(scores) & (heights > 0) & (np.diff(scores, prepend=-np.inf) > 0)
         scores, knots = scores[usable], edges[1:-1][usable]
         grid = np.linspace(-_REACH, _REACH, int(2 * _REACH * _STEPS_PER_UNIT) + 1)
@@ -78,12 +78,8 @@ def count_masses(log_mass: LogDensity, draws: Floats) -> tuple[Floats, Floats] |
     return None
 
 
-def count_thresholds(masses: Floats) -> Floats:
-    """The normal scores at which the quantile steps from one integer to the next."""
-    return _scores(masses)
-
-
-def _scores(masses: Floats) -> Floats:
+def edge_scores(masses: Floats) -> Floats:
+    """The normal scores at the edges between consecutive masses."""
     below, above = np.cumsum(masses)[:-1], np.cumsum(masses[::-1])[::-1][1:]
     return np.where(below < above, ndtri(np.minimum(below, 0.5)), -ndtri(np.minimum(above, 0.5)))
 

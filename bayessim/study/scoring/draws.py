@@ -9,7 +9,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core import Population, Problem
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.sobol import SobolNormals
+from bayessim.numerics.sobol import sobol_normals
 from bayessim.study.keys import seed_for
 from bayessim.study.training import Training
 
@@ -75,8 +75,7 @@ def large_set(
     counts = np.maximum(np.round(n * class_shares(source, training)), 2).astype(int).tolist()
     parts = []
     for stratum, count in zip(source.sources, counts, strict=True):
-        sequence = SobolNormals(stratum.dimension, rng)
-        normals = sequence.normals(sequence.shifts(1, rng), 0, count)
+        normals = sobol_normals(stratum.dimension, count, rng)
         parts.append(stratum.transport(normals.T, rng))
     order = rng.permutation(sum(counts))
     rows, labels = (np.concatenate(each)[order] for each in zip(*parts, strict=True))
