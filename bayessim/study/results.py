@@ -1,8 +1,10 @@
 """`results.nc`: a DataTree with a format version, and no pickles."""
 
+import io
 import os
 from pathlib import Path
 
+import h5netcdf
 import xarray as xr
 
 from bayessim.core import InputError
@@ -13,7 +15,13 @@ RESULTS_FILE = "results.nc"
 
 def to_bytes(tree: xr.DataTree) -> bytes:
     """Built in memory, because HDF5 does not recover from a failed write to disk."""
-    return bytes(tree.to_netcdf(engine="h5netcdf"))
+    buffer = io.BytesIO()
+    # Not `to_netcdf`: while a Dask client is open, it asks the cluster for a lock on the buffer.
+    with h5netcdf.File(buffer, "w") as file:
+        for node in tree.subtree:
+            group = file if node.is_root else file.create_group(node.path)
+            node.to_dataset(inherit=False).dump_to_store(xr.backends.H5NetCDFStore(group))
+    return buffer.getvalue()
 
 
 def load_results(path: str | os.PathLike[str]) -> xr.DataTree:
