@@ -1,6 +1,7 @@
 """What a study asks for, and the cells that its sweep spans."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from itertools import product
@@ -97,6 +98,7 @@ class Study:
                 built[key] = self._part(part, {a: self.sweep[a][at[a]] for a in taken[part]})
             return built[key]
 
+        self._check_fits(part_at, [*taken["training"], *taken["classifiers"]])
         cells: list[Cell] = []
         axes = self.axes
         for position in product(*(range(len(values)) for values in axes.values())):
@@ -104,8 +106,19 @@ class Study:
             values = {axis: axes[axis][index] for axis, index in at.items()}
             parts = {part: part_at(part, at) for part in _PARTS}
             cells.append(_cell(values, parts, cells[0] if cells else None))
-        check_limit("fits", sum(cell.fits for cell in cells), ("training",))
         return cells
+
+    def _check_fits(self, part_at: Callable[..., Any], axes: Sequence[str]) -> None:
+        """The count varies along these axes alone, and needs no problem to be built."""
+        varying = {axis: range(len(self.sweep[axis])) for axis in axes}
+        cells_alike = math.prod(len(v) for axis, v in self.sweep.items() if axis not in varying)
+        fits = 0
+        for position in product(*varying.values()):
+            at = dict(zip(varying, position, strict=True))
+            training = _as_record(Training, part_at("training", at), "training")
+            classifiers = _listed(part_at("classifiers", at))
+            fits += cells_alike * training.replications * len(training.sizes) * len(classifiers)
+            check_limit("fits", fits, ("training",))
 
     def problem_at(self, values: Mapping[str, Any]) -> Problem:
         """The problem at any values of the axes, on the grid or off it."""
@@ -172,14 +185,20 @@ def _cell(values: dict[str, Any], parts: dict[str, Any], first: Cell | None) -> 
     return Cell(values, problem, classifiers, training, simulation, goal, analysis, seed)
 
 
+def _listed(classifiers: Any) -> Collection[Any]:
+    if classifiers is None:
+        return ()
+    return classifiers if isinstance(classifiers, Mapping | list | tuple) else [classifiers]
+
+
 def _named(given: Any) -> dict[str, Any]:
     """Estimators by name. In a sequence, each is a built-in's name or is named after its class."""
-    if not given:
+    if not _listed(given):
         return {}
     from bayessim.classifiers import check_classifier, make_classifier
 
     if not isinstance(given, Mapping):
-        listed = given if isinstance(given, list | tuple) else [given]
+        listed = _listed(given)
         names = [each if isinstance(each, str) else type(each).__name__ for each in listed]
         given = dict(zip(distinct_names(names, "classifiers"), listed, strict=True))
     named = dict(zip(distinct_names(given, "classifiers"), given.values(), strict=True))
