@@ -2,6 +2,7 @@
 
 from bayessim.classifiers.bayesian_logistic import BayesianLogistic
 from bayessim.classifiers.conjugate import BayesianLDA, BayesianQDA
+from bayessim.classifiers.decisions import OwnDecisions
 from bayessim.classifiers.discriminant import LDA, QDA
 from bayessim.classifiers.fits import FitFailed
 from bayessim.classifiers.logistic import Logistic
@@ -22,6 +23,7 @@ __all__ = [
     "FitFailed",
     "FittedRule",
     "Logistic",
+    "OwnDecisions",
     "check_classifier",
     "fit",
     "make_classifier",

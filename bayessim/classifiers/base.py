@@ -82,6 +82,16 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return self._fits.scores(rows[None], ONLY)[:, 0].T
 
 
+def fits_in_batches(estimator: Any) -> bool:
+    """True for ours, unless a subclass has changed how it fits or predicts."""
+    for kind in type(estimator).__mro__:
+        if "fit_many" in vars(kind):
+            return True
+        if vars(kind).keys() & {"fit", "predict", "predict_proba"}:
+            break
+    return False
+
+
 @contextmanager
 def as_input_error() -> Iterator[None]:
     try:

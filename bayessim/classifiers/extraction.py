@@ -6,27 +6,53 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
+from bayessim.classifiers.parts import is_sampler, steps_of
+from bayessim.classifiers.predictions import Predictions
 from bayessim.core import QuadraticScores
-from bayessim.numerics.arrays import Floats, log
+from bayessim.numerics.arrays import Floats, log, softmax
 
 _AFFINE = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, PCA)
+_PROBES = 128
 
 
-def steps_of(estimator: Any) -> list[Any]:
-    """Transformers and then the classifier, through any pipelines and finished searches."""
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    if not isinstance(estimator, Pipeline):
-        return [] if estimator is None or estimator == "passthrough" else [estimator]
-    return [inner for _, step in estimator.steps for inner in steps_of(step)]
+def checked_form(seen: Predictions, rows: Floats) -> QuadraticScores | None:
+    """Its form, if that repeats its own predictions on training rows and far beyond them."""
+    form = None if seen.own_decisions else _described_form(seen.estimator, rows)
+    if form is None:
+        return None
+    order, curve = seen.order, form.quadratic
+    curve = None if curve is None else curve[order]
+    form = QuadraticScores(form.origin, form.constant[order], form.linear[order], curve)
+    stretch = np.geomspace(0.1, 10, _PROBES)[:, None] * rows.std(axis=0)
+    around = form.origin + stretch * np.random.default_rng(0).standard_normal(stretch.shape)
+    probes = np.vstack([rows[:_PROBES], around])
+    if seen.gives_posteriors:
+        return form if np.abs(softmax(form(probes)) - softmax(seen(probes))).max() < 1e-6 else None
+    if curve is not None:
+        return None
+    probes = np.vstack([probes, *_beside_boundaries(form, probes, rows.std(axis=0))])
+    scores = form(probes)
+    chosen = np.take_along_axis(scores, seen(probes).argmax(axis=1)[:, None], axis=1)[:, 0]
+    return form if (chosen >= scores.max(axis=1) - 1e-12 * np.abs(scores).mean()).all() else None
 
 
-def extract_form(estimator: Any, rows: Floats) -> QuadraticScores | None:
+def _beside_boundaries(form: QuadraticScores, probes: Floats, spread: Floats) -> list[Floats]:
+    """Probes moved to either side of a linear boundary, the only place where a shift shows."""
+    scores = form(probes)
+    second, first = np.argsort(scores, axis=1)[:, -2:].T
+    normals = (form.linear[first] - form.linear[second]) * spread
+    lengths = np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-100)
+    distances = np.diff(np.sort(scores, axis=1)[:, -2:]) / lengths
+    return [probes - (distances + side) * normals / lengths * spread for side in (-1e-5, 1e-5)]
+
+
+def _described_form(estimator: Any, rows: Floats) -> QuadraticScores | None:
     """The scores that its attributes describe, in the order of its `classes_`; yet unchecked."""
-    *transformers, final = steps_of(estimator)
+    *earlier, final = steps_of(estimator)
+    transformers = [step for step in earlier if not is_sampler(step)]
     if not all(type(step) in _AFFINE and not getattr(step, "clip", False) for step in transformers):
         return None
     origin = rows.mean(axis=0)

@@ -38,6 +38,7 @@ class Fits:
     diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # each (M,)
     labels_only: bool = False  # the scores rank the classes, but are not log posteriors
     offsets: Floats | None = None  # (M, K) added to the scores
+    unused: "Fits | None" = None  # the posteriors of classifiers that keep their own decisions
 
     @classmethod
     def of(
@@ -57,6 +58,11 @@ class Fits:
     def fitted(self) -> Ints:
         """Positions of the fits that succeeded."""
         return np.flatnonzero([not cause for cause in self.failures])
+
+    @property
+    def posteriors(self) -> "Fits | None":
+        """Fits whose scores are log posteriors; None if the classifier has none."""
+        return self.unused if self.labels_only else self
 
     def moved_to(self, priors: Floats) -> Self:
         """Posteriors under other class priors: τ_k(x) priors[k] / own priors[k], normalised."""

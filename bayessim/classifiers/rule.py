@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.classifiers.base import ONLY
+from bayessim.classifiers.base import ONLY, fits_in_batches
 from bayessim.classifiers.fits import FitFailed, Fits
 from bayessim.classifiers.foreign import fit_foreign
 from bayessim.classifiers.registry import check_classifier
@@ -14,6 +14,8 @@ from bayessim.core import InputError, Problem, Rule, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
 from bayessim.numerics.arrays import Floats, Ints, softmax
+
+_TRIAL_ROWS = 64
 
 
 class FittedRule(Rule):
@@ -37,15 +39,19 @@ class FittedRule(Rule):
         return bool(self.diagnostics.get("separated"))
 
     def scores(self, rows: Floats) -> Floats:
+        return self._scores_of(self._fits, rows)
+
+    def _scores_of(self, fits: Fits, rows: Floats) -> Floats:
         if not len(rows):
             return np.empty((0, len(self.loss)))
-        return self._fits.scores(rows[None], ONLY)[:, 0].T
+        return fits.scores(rows[None], ONLY)[:, 0].T
 
     def posterior(self, X: Any) -> Floats:
         """The classifier's class probabilities (n, K), in the problem's order of classes."""
-        if self._fits.labels_only:
+        posteriors = self._fits.posteriors
+        if posteriors is None:
             raise InputError("This classifier has no predict_proba, so it gives only labels.")
-        return softmax(self.scores(self.population.rows(X)))
+        return softmax(self._scores_of(posteriors, self.population.rows(X)))
 
     def __repr__(self) -> str:
         curved = self.form is not None and self.form.quadratic is not None
@@ -65,9 +71,10 @@ def fit(
 ) -> FittedRule:
     """Fit a copy of a scikit-learn classifier to features (n, d) and class names (n,).
 
-    The rule takes the action a with the least Σ_k τ̂_k(x) costs[k][a]; a classifier with no
-    `predict_proba` keeps its own labels. Class priors are the training set's, or with
-    `known_priors` the population's. `rng` seeds an estimator whose `random_state` is None.
+    The rule takes the action a with the least Σ_k τ̂_k(x) costs[k][a]. A classifier with no
+    `predict_proba`, a threshold classifier and `OwnDecisions` keep their own labels. Class priors
+    are the training set's, or with `known_priors` the population's. `rng` seeds every part of the
+    estimator whose `random_state` is None.
     Raises `FitFailed` when the training set cannot support the classifier.
 
     >>> import bayessim as bs, pymc as pm
@@ -85,28 +92,19 @@ def fit(
     seeds = generator(rng).integers(2**32, size=1)
     samples = Samples.of(population, rows[None], labels[None], seeds)
     priors = population.priors if known_priors else None
-    return FittedRule(problem, fit_samples(estimator, samples, priors))
+    rule = FittedRule(problem, fit_samples(estimator, samples, priors))
+    rule.scores(rows[:_TRIAL_ROWS])  # one that fits but cannot predict fails here, not later
+    return rule
 
 
 def fit_samples(estimator: Any, samples: Samples, priors: Floats | None = None) -> Fits:
     """Fit any classifier to each training set, and move it to `priors` if they are given."""
     if not fits_in_batches(estimator):
-        fits = fit_foreign(estimator, samples, priors)
-    else:
-        if isinstance(seed := getattr(estimator, "random_state", None), int):
-            samples = replace(samples, seeds=np.full(len(samples), seed))
-        fits = estimator.fit_many(samples)
-    return fits if priors is None or fits.labels_only else fits.moved_to(priors)
-
-
-def fits_in_batches(estimator: Any) -> bool:
-    """True for ours, unless a subclass has changed how it fits or predicts."""
-    for kind in type(estimator).__mro__:
-        if "fit_many" in vars(kind):
-            return True
-        if vars(kind).keys() & {"fit", "predict", "predict_proba"}:
-            break
-    return False
+        return fit_foreign(estimator, samples, priors)
+    if isinstance(seed := getattr(estimator, "random_state", None), int):
+        samples = replace(samples, seeds=np.full(len(samples), seed))
+    fits = estimator.fit_many(samples)
+    return fits if priors is None else fits.moved_to(priors)
 
 
 def _positions(y: Any, classes: tuple[str, ...]) -> Ints:

@@ -78,11 +78,16 @@ class Samples:
         return self.rows[:, :1] + shifted.mean(axis=2)[:, None], scale[:, None]
 
     def folds(self, count: int) -> Iterator[tuple[Self, Self]]:
-        """Kept and held-out rows of each fold. Each class is dealt evenly among the folds."""
+        """Kept and held-out rows of each fold."""
+        for kept, held in self.fold_positions(count):
+            yield self._rows_at(kept), self._rows_at(held)
+
+    def fold_positions(self, count: int) -> Iterator[tuple[Ints, Ints]]:
+        """Positions (M, ·) of kept and held-out rows. Each class is dealt evenly among folds."""
         order = np.argsort(self.labels, axis=1, kind="stable")
         fold = np.arange(order.shape[1]) % count
         for held in range(min(count, len(fold))):
-            yield self._rows_at(order[:, fold != held]), self._rows_at(order[:, fold == held])
+            yield order[:, fold != held], order[:, fold == held]
 
     def _rows_at(self, positions: Ints) -> Self:
         where = (np.arange(len(self))[:, None], positions)

@@ -1,18 +1,20 @@
 """The regret that a classifier keeps however large its training set."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 from sklearn.svm import SVC, NuSVC
 
 from bayessim.classifiers import KNN, LDA, QDA, FitFailed, Logistic
-from bayessim.classifiers.base import ONLY, Classifier
-from bayessim.classifiers.extraction import steps_of
+from bayessim.classifiers.base import ONLY, fits_in_batches
 from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.naive_bayes import NaiveBayes
-from bayessim.classifiers.rule import fit_samples, fits_in_batches
+from bayessim.classifiers.parts import steps_of
+from bayessim.classifiers.penalties import without_fading_penalty
+from bayessim.classifiers.rule import fit_samples
 from bayessim.core import Estimate, Problem
 from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import cheapest
@@ -32,6 +34,7 @@ _ROWS_A_FEATURE = 4  # of the rarest class, in the smaller sets
 # remains is less than what quadrupling n has just gained; beyond it, no affordable n will tell.
 _MOST_FLEXIBLE_FEATURES = 2
 _PROBES, _MOST_DISSENT = 2**10, 0.1
+_MOST_SHARPENING = 1.2
 
 
 def approximation(
@@ -41,9 +44,10 @@ def approximation(
 
     It is 0 where the classifier's model is the true one. kNN's limit is known: k labels drawn
     from the posterior at the point itself. Any other classifier is fitted to large sets of two
-    sizes, and its regret extrapolated in 1 / n. The whole extrapolation counts towards the error,
-    and for a flexible model, which converges more slowly, so does the whole change between the
-    two sizes. Fits that are still far from their limit say nothing of it, and give None.
+    sizes, and its regret extrapolated in 1 / n. A linear one first loses any penalty that the data
+    would outgrow. The whole extrapolation counts towards the error, and for a flexible model, which
+    converges more slowly, so does the whole change between the two sizes. Fits that are still far
+    from their limit say nothing of it, and give None.
     """
     yardstick = yardstick_for(problem, training, seed)
     if yardstick.oracle is None:
@@ -52,7 +56,7 @@ def approximation(
     posterior = _learnt_posterior(yardstick, training) if type(estimator) is KNN else None
     if posterior is not None:
         return _neighbours_limit(yardstick, training, estimator, posterior, rng)
-    estimator = estimator.in_the_limit() if isinstance(estimator, Classifier) else estimator
+    estimator = estimator.in_the_limit() if fits_in_batches(estimator) else estimator
     if _is_true_model(problem, estimator, training):
         return Estimate.exact(0.0)
     try:
@@ -89,15 +93,34 @@ class _LargeFits:
         smooth = self._is_smooth(n // _GROWTH)
         if (rows := self._rows(n, smooth)) is None:
             return None
-        fits = [self._fit(rows, smooth) for _ in range(_REPEATS)]
+        source = replace(self, estimator=without_fading_penalty(self.estimator)) if smooth else self
+        fits = [source._fit(rows, smooth) for _ in range(_REPEATS)]
+        earlier = [source._fit(rows // _GROWTH, smooth) for _ in range(_REPEATS)]
         larger, error = self._regret(fits)
-        smaller, _ = self._regret([self._fit(rows // _GROWTH, smooth) for _ in range(_REPEATS)])
+        smaller, _ = self._regret(earlier)
         step = (smaller - larger) / (_GROWTH - 1)
         doubt = step if smooth else smaller - larger
         limit = _estimate(max(larger - max(step, 0), 0.0), math.hypot(error, doubt))
         # Fits may differ for ever on tied cases, but then little regret is left to explain.
-        settled = not smooth or limit.interval[0] == 0 or self._dissent(fits) <= _MOST_DISSENT
-        return limit if settled else None
+        if limit.interval[0] == 0:
+            return limit
+        probes = self.yardstick.problem.population.draw(_PROBES, self.rng)[0][None]
+        if smooth and self._dissent(fits, probes) > _MOST_DISSENT:
+            return None
+        return None if self._held_back(earlier, fits, probes, smooth) else limit
+
+    def _held_back(
+        self, earlier: list[Fits], fits: list[Fits], probes: Floats, smooth: bool
+    ) -> bool:
+        """True if a penalty or a least leaf size still rules the fits.
+
+        Their regret may then rest on a plateau that more data would leave. It shows in posteriors
+        that still spread out as n grows, or in a flexible model that ignores the features.
+        """
+        before, after = _spread(earlier, probes), _spread(fits, probes)
+        if after > _MOST_SHARPENING * before:
+            return True
+        return after == 0 and not smooth and not isinstance(self.estimator, DummyClassifier)
 
     def _rows(self, least: int, smooth: bool) -> int | None:
         """The size of the larger sets, or None if none that is affordable would do."""
@@ -113,11 +136,10 @@ class _LargeFits:
         wanted = min(_MANY_ROWS, affordable, _MOST_PRODUCTS / parameters**2)
         return int(max(least, enough, wanted)) if enough <= max(least, affordable) else None
 
-    def _dissent(self, fits: list[Fits]) -> float:
+    def _dissent(self, fits: list[Fits], probes: Floats) -> float:
         """The share of cases on which two fits to different sets differ; it is 0 in the limit."""
         problem = self.yardstick.problem
-        rows = problem.population.draw(_PROBES, self.rng)[0][None]
-        actions = [decide(f.scores(rows, ONLY), f.loss(problem.costs.matrix)) for f in fits]
+        actions = [decide(f.scores(probes, ONLY), f.loss(problem.costs.matrix)) for f in fits]
         return float(np.not_equal(actions, np.roll(actions, 1, axis=0)).mean())
 
     def _is_smooth(self, n: int) -> bool:
@@ -142,6 +164,12 @@ class _LargeFits:
                 if len(which) and "regret" in found:
                     regrets[i], errors[i] = found["regret"][0], found["scoring_error"][0]
         return float(regrets.mean()), math.hypot(regrets.std(ddof=1) / _REPEATS**0.5, errors.mean())
+
+
+def _spread(fits: list[Fits], probes: Floats) -> float:
+    """How far the fits' posteriors, or their labels, vary over the probes (1, P, d)."""
+    posteriors = [softmax((each.posteriors or each).scores(probes, ONLY)[:, 0].T) for each in fits]
+    return float(np.mean([(each - each[0]).std(axis=0) for each in posteriors]))
 
 
 def _learnt_posterior(yardstick: Yardstick, training: Training) -> Floats | None:

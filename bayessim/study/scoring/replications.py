@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayessim.classifiers import KNN, BayesianLogistic, FitFailed, FittedRule
+from bayessim.classifiers.base import fits_in_batches
 from bayessim.classifiers.fits import Fits
-from bayessim.classifiers.rule import fit_samples, fits_in_batches
+from bayessim.classifiers.rule import fit_samples
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Problem
 from bayessim.core.checks import whole_number
@@ -98,7 +99,8 @@ class _Batch:
         return arrays | {"seed": self.samples.seeds, "failure": np.array(failures)}
 
     def _calibrates(self, fits: Fits) -> bool:
-        return self.training.calibration and self.yardstick.has_posterior and not fits.labels_only
+        has_both_posteriors = self.yardstick.has_posterior and fits.posteriors is not None
+        return self.training.calibration and has_both_posteriors
 
     def _shapes(self, fits: Fits) -> dict[str, tuple[int, ...]]:
         names = [*CALIBRATION, "_turn"] if self._calibrates(fits) else []
@@ -118,8 +120,8 @@ class _Batch:
 
     def _measures(self, fits: Fits, which: Ints) -> Found:
         yield from true_risks(self.yardstick, fits, which)
-        if self._calibrates(fits):
-            yield from calibration(self.yardstick, fits, which, self.numbers)
+        if self._calibrates(fits) and fits.posteriors is not None:
+            yield from calibration(self.yardstick, fits.posteriors, which, self.numbers)
         problem = self.yardstick.problem
         yield from in_sample(problem, self.training, self.estimator, self.samples, fits, which)
         yield which, {name: values[which] for name, values in fits.diagnostics.items()}

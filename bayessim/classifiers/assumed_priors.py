@@ -1,0 +1,113 @@
+"""The class priors within a fitted posterior, found from what it predicts.
+
+A posterior τ̂ that assumes priors π averages to π over cases drawn with those priors:
+π_j = Σ_k π_k E[τ̂_j(X) | class k]. So π is the stationary distribution of the soft confusion matrix,
+whether weights, resampling or anything else put it there. This is calibration in the large, solved
+for the priors. For a logistic regression it is the intercept's own score equation, and is exact.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.stats import chi2
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
+
+from bayessim.classifiers.base import fits_in_batches
+from bayessim.classifiers.fits import FitFailed
+from bayessim.classifiers.parts import is_sampler, steps_of
+from bayessim.classifiers.predictions import Predictions
+from bayessim.classifiers.samples import Samples
+from bayessim.numerics.arrays import Floats, Ints, softmax
+
+_FOLDS = 5
+_LEVEL = 0.99
+_SOLVER_TOLERANCE = 2e-4  # an imbalance that a converged solver may leave
+
+
+def assumed_priors(seen: Predictions, rows: Floats, labels: Ints, has_form: bool) -> Floats:
+    """Priors (K,) for a fit to these rows.
+
+    The training shares or equal priors are preferred where its behaviour fits them, since they
+    add no noise. A flexible fit that strays from the training shares is judged on held-out rows:
+    it knows too well those that it kept.
+    """
+    stated = _priors_in_bayes_formula(seen)
+    if stated is not None:
+        return stated
+    shares = np.bincount(labels) / len(labels)
+    usual = [shares, np.full(len(shares), 1 / len(shares))]
+    in_sample = _Behaviour(softmax(seen(rows)), labels)
+    if has_form and not any(map(is_sampler, steps_of(seen.estimator))):
+        nearest = min(usual, key=lambda priors: np.abs(in_sample.imbalance(priors)).max())
+        exact = np.abs(in_sample.imbalance(nearest)).max() < _SOLVER_TOLERANCE
+        return nearest if exact else in_sample.stationary(shares)
+    if not in_sample.is_faultless and in_sample.best_of([shares]) is not None:
+        return shares
+    try:
+        behaviour = _Behaviour(_held_out_posteriors(seen, rows, labels), labels)
+    except FitFailed:  # a class is too rare to spare a row
+        behaviour = in_sample
+    best = behaviour.best_of(usual)
+    return behaviour.stationary(shares) if best is None else best
+
+
+def _priors_in_bayes_formula(seen: Predictions) -> Floats | None:
+    """Exact for models that multiply a density by priors. A subclass may do otherwise."""
+    final = steps_of(seen.estimator)[-1]
+    kind = type(final)
+    ours = fits_in_batches(final)
+    if ours or kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis):
+        priors = final.priors_
+    elif kind is GaussianNB:
+        priors = final.class_prior_
+    elif kind in (BernoulliNB, CategoricalNB, MultinomialNB):
+        priors = np.exp(final.class_log_prior_)
+    else:
+        return None
+    return np.maximum(priors[seen.order], 1e-300)
+
+
+def _held_out_posteriors(seen: Predictions, rows: Floats, labels: Ints) -> Floats:
+    if np.bincount(labels).min() < 2:
+        raise FitFailed("A class has one row.")
+    chosen = getattr(seen.estimator, "best_estimator_", seen.estimator)
+    posteriors = np.empty((len(rows), len(seen.names)))
+    for (kept,), (held,) in Samples.one(rows, labels, seen.names).fold_positions(_FOLDS):
+        refit = seen.fitted(clone(chosen), rows[kept], labels[kept])
+        posteriors[held] = softmax(refit(rows[held]))
+    return posteriors
+
+
+class _Behaviour:
+    """The mean posterior (K, K) on the rows of each class, with its sampling variance."""
+
+    def __init__(self, posteriors: Floats, labels: Ints) -> None:
+        by_class = [posteriors[labels == k] for k in range(posteriors.shape[1])]
+        self._means = np.array([own.mean(axis=0) for own in by_class])
+        self._variances = np.array([own.var(axis=0) / len(own) for own in by_class])
+
+    @property
+    def is_faultless(self) -> bool:
+        """True if it is sure and right on every row, as it could be under any priors."""
+        return bool(self._means.diagonal().min() > 1 - 1e-9)
+
+    def imbalance(self, priors: Floats) -> Floats:
+        return priors @ self._means - priors
+
+    def best_of(self, candidates: Sequence[Floats]) -> Floats | None:
+        """The priors that fit best, or None if a chi-squared test rejects even those."""
+        best = min(candidates, key=self._chi_squared)
+        return best if self._chi_squared(best) <= chi2.ppf(_LEVEL, len(best) - 1) else None
+
+    def _chi_squared(self, priors: Floats) -> float:
+        variances = priors**2 @ self._variances + _SOLVER_TOLERANCE**2
+        # The K imbalances sum to 0, which leaves K - 1 degrees of freedom.
+        return float((self.imbalance(priors) ** 2 / variances).mean() * (len(priors) - 1))
+
+    def stationary(self, shares: Floats) -> Floats:
+        """A trace of `shares` in each row settles the priors of classes that are never confused."""
+        trace = 1e-6
+        priors = np.linalg.solve((np.eye(len(shares)) - (1 - trace) * self._means).T, shares)
+        return priors / priors.sum()

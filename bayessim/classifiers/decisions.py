@@ -1,0 +1,57 @@
+"""Classifiers whose own `predict` is the rule, whatever the problem's costs and priors."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.utils.metaestimators import available_if
+
+from bayessim.classifiers.parts import parts_of, steps_of
+from bayessim.classifiers.registry import check_classifier
+
+
+class OwnDecisions(ClassifierMixin, BaseEstimator):
+    """Has `estimator` scored on what its `predict` says, not on its posterior and the costs.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> OwnDecisions(LogisticRegression()).fit([[0], [1]], ["a", "b"]).predict([[2]]).tolist()
+    ['b']
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def check_parameters(self) -> None:
+        check_classifier(self.estimator)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.estimator_ = clone(self.estimator)
+        self.estimator_.fit(X, y)
+        return self
+
+    @property
+    def classes_(self) -> Any:
+        return self.estimator_.classes_
+
+    def predict(self, X: Any) -> Any:
+        return self.estimator_.predict(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        return self.estimator_.predict_proba(X)
+
+
+_DECIDERS = (OwnDecisions, FixedThresholdClassifier, TunedThresholdClassifierCV)
+
+
+def keeps_own_decisions(estimator: Any) -> bool:
+    """True if its last word is a threshold classifier's, or that of `OwnDecisions`."""
+    final = steps_of(estimator)[-1]
+    if isinstance(final, FrozenEstimator):
+        return keeps_own_decisions(final.estimator)
+    grid = getattr(final, "param_grid", getattr(final, "param_distributions", None))
+    if grid is None:
+        return isinstance(final, _DECIDERS)
+    among_candidates = any(isinstance(part, _DECIDERS) for part in parts_of(grid))
+    return among_candidates or keeps_own_decisions(final.estimator)

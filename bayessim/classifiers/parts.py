@@ -1,0 +1,69 @@
+"""The parts of a composite scikit-learn estimator, and seeding all of them."""
+
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Transformers and then the classifier, through any pipelines and finished searches."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    if not isinstance(estimator, Pipeline):
+        return [] if estimator is None or estimator == "passthrough" else [estimator]
+    return [inner for _, step in estimator.steps for inner in steps_of(step)]
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Every estimator and splitter at any depth, those in a search's grid included.
+
+    A frozen estimator is passed over: its clones share it with the user, so it must not change.
+    """
+    if isinstance(value, type | FrozenEstimator):
+        return
+    if isinstance(value, Mapping):
+        yield from parts_of(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from parts_of(item)
+    elif hasattr(value, "get_params"):
+        yield value
+        yield from parts_of(value.get_params(deep=False))
+    elif hasattr(value, "get_n_splits"):
+        yield value
+
+
+def is_sampler(part: Any) -> bool:
+    """True for a step that adds or drops training rows, as imbalanced-learn's do."""
+    return hasattr(part, "fit_resample")
+
+
+def seeded_clone(template: Any, seed: int) -> Any:
+    """An unfitted copy in which each `random_state` that was None comes from `seed`."""
+    estimator = clone(template)
+    unseeded = [part for part in parts_of(estimator) if getattr(part, "random_state", 0) is None]
+    states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1
+    for part, state in zip(unseeded, states.tolist(), strict=True):
+        if hasattr(part, "get_params") and "random_state" in part.get_params(deep=False):
+            part.set_params(random_state=state)
+        else:
+            part.random_state = state
+    return estimator
+
+
+@contextmanager
+def global_generators_seeded(seed: int) -> Iterator[None]:
+    """For code with no `random_state` to set, such as `SelectKBest(mutual_info_classif)`."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    np.random.seed(seed)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)

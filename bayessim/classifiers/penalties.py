@@ -1,0 +1,30 @@
+"""Penalties that a growing training set outweighs."""
+
+from numbers import Real
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.svm import LinearSVC
+
+from bayessim.classifiers.parts import steps_of
+
+_NEGLIGIBLE = 1e-8  # some solvers refuse a penalty of 0
+
+
+def without_fading_penalty(estimator: Any) -> Any:
+    """A linear classifier with the same limit as n grows, which it reaches sooner.
+
+    These add a fixed penalty to a sum over rows. SGD adds it to a mean, so there it stays.
+    """
+    if not isinstance(steps_of(estimator)[-1], LogisticRegression | RidgeClassifier | LinearSVC):
+        return estimator
+    estimator = clone(estimator)
+    final = steps_of(estimator)[-1]
+    if isinstance(final, LinearSVC):  # its dual solver stalls under a much weaker penalty
+        final.set_params(C=max(final.C, 1.0))
+    elif isinstance(getattr(final, "C", None), Real):
+        final.set_params(C=max(final.C, 1 / _NEGLIGIBLE))
+    else:
+        final.set_params(alpha=_NEGLIGIBLE)
+    return estimator

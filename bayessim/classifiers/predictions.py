@@ -1,0 +1,132 @@
+"""Anyone's estimator, seen through float rows and class positions, with its answers checked."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayessim.classifiers.fits import FitFailed
+from bayessim.classifiers.parts import parts_of
+from bayessim.numerics.arrays import Floats, Ints, log, softmax
+
+_LONGEST_CAUSE = 200
+# Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
+_RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
+    ("decision_function", {}),
+    ("predict_log_proba", {}),
+    ("predict", {"output_margin": True}),
+    ("predict", {"raw_score": True}),
+]
+
+
+@contextmanager
+def as_failure() -> Iterator[None]:
+    """Other people's code may fail in any way, and each time that is one failed fit."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except FitFailed:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
+        raise FitFailed(f"{type(error).__name__}: {cause}") from error
+
+
+def shown_labels(estimator: Any, classes: Sequence[str]) -> Any:
+    """The label (K,) that stands for each class in `fit`: its name, unless XGBoost is a part."""
+    numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in classes)
+    names = np.array(classes).astype(int if numbered else str)
+    kinds = (kind for part in parts_of(estimator) for kind in type(part).__mro__)
+    needs_positions = any(kind.__module__.startswith("xgboost.") for kind in kinds)
+    if needs_positions and set(names.tolist()) != set(range(len(names))):
+        return np.arange(len(names))
+    return names
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Called on rows (P, d), it gives log posteriors (P, K), or 0 and -inf for labels alone."""
+
+    estimator: Any
+    names: Any  # (K,) the labels that it is shown
+    columns: tuple[str, ...] | None = None  # None unless it picks columns by name
+    own_decisions: bool = False
+
+    @property
+    def gives_posteriors(self) -> bool:
+        return not self.own_decisions and hasattr(self.estimator, "predict_proba")
+
+    @property
+    def order(self) -> Ints:
+        """The position of each class among the estimator's."""
+        own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.names))).tolist()
+        return np.array([own.index(name) for name in self.names.tolist()])
+
+    def fitted(self, estimator: Any, rows: Floats, labels: Ints, **keywords: Any) -> Self:
+        """The same view of another estimator, which is fitted in place."""
+        with as_failure():
+            estimator.fit(self._table(rows), self.names[labels], **keywords)
+        return replace(self, estimator=estimator)
+
+    def __call__(self, rows: Any) -> Floats:
+        with as_failure():
+            return self._log_posteriors(rows) if self.gives_posteriors else self._labels(rows)
+
+    def _table(self, rows: Any) -> Any:
+        import pandas as pd
+
+        # A copy, because a scaler with copy=False would write into rows that others share.
+        return pd.DataFrame(rows, columns=self.columns, copy=True) if self.columns else rows.copy()
+
+    def _labels(self, rows: Any) -> Floats:
+        labels = np.asarray(self.estimator.predict(self._table(rows)))
+        if labels.shape not in ((len(rows),), (len(rows), 1)):
+            raise FitFailed("Its predict does not give one label for each row.")
+        chosen = labels.reshape(-1, 1) == self.names
+        if not chosen.any(axis=1).all():
+            raise FitFailed("Its predictions are not names of the classes.")
+        return np.where(chosen, 0.0, -np.inf)
+
+    def _log_posteriors(self, rows: Any) -> Floats:
+        given = np.asarray(self.estimator.predict_proba(self._table(rows)))
+        if given.shape != (len(rows), len(self.names)):
+            wanted = f"one probability for each row and each of the {len(self.names)} classes"
+            raise FitFailed(f"Its predict_proba gives the wrong shape; it must give {wanted}.")
+        chances = given.astype(float)
+        if not (np.isfinite(chances).all() and chances.min() >= 0 and chances.any(axis=1).all()):
+            raise FitFailed(
+                "Its predictions are not probabilities: some are infinite, negative or missing, "
+                "or a row is all 0."
+            )
+        if chances.all():
+            return np.log(chances)[:, self.order]
+        precision = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
+        return self._before_rounding(rows, chances, float(precision))[:, self.order]
+
+    def _before_rounding(self, rows: Any, chances: Floats, precision: float) -> Floats:
+        """Logs of probabilities, some of which are 0 and may have been rounded to it.
+
+        Shares of votes are truly 0, and never tiny. A model that gives tiny values rounds others,
+        so its raw scores are used; failing those, its zeros become the largest that would round.
+        """
+        least = np.where(chances > 0, chances, 1).min(axis=0)
+        rounds = least.min() < precision**0.5
+        if rounds or hasattr(self.estimator, "decision_function"):
+            for scores in self._raw_scores(rows):
+                sound = scores.shape == chances.shape and np.isfinite(scores).all()
+                if sound and np.allclose(softmax(scores), chances, rtol=0, atol=1e-6):
+                    return scores
+        if rounds:
+            chances = np.where(chances > 0, chances, np.minimum(least, precision / 4))
+        return log(chances)
+
+    def _raw_scores(self, rows: Any) -> Iterator[Floats]:
+        for method, keywords in _RAW_SCORES:
+            with suppress(AttributeError, TypeError, ValueError):
+                scores = getattr(self.estimator, method)(self._table(rows), **keywords)
+                scores = np.asarray(scores, dtype=float)
+                yield np.column_stack([np.zeros(len(rows)), scores]) if scores.ndim == 1 else scores

@@ -1,0 +1,111 @@
+"""Meeting known priors with a classifier that has no posterior to move: by weighting its rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from bayessim.classifiers.fits import FitFailed
+from bayessim.classifiers.parts import is_sampler, parts_of, steps_of
+from bayessim.classifiers.predictions import Predictions
+from bayessim.numerics.arrays import Floats, Ints
+
+_NO_CLASS_WEIGHTS = {"class_weight": None, "is_unbalance": False, "scale_pos_weight": 1}
+_MOST_COPIES = 1000
+_PROBE_ROWS = 24
+_FOLDS = 5
+
+
+def has_only_votes(estimator: Any) -> bool:
+    """True if it gives labels, or bags classifiers that do; no prior moves a unanimous vote."""
+    final = steps_of(estimator)[-1]
+    if isinstance(final, BaggingClassifier) and final.estimator is not None:
+        return has_only_votes(final.estimator)
+    return not hasattr(estimator, "predict_proba")
+
+
+def fit_to_priors(
+    seen: Predictions, rows: Floats, labels: Ints, priors: Floats, seed: int
+) -> "Predictions | Moved":
+    """Row weights replace its class weights. If it would undo them, its scores are calibrated."""
+    unweighted = _without_class_weights(seen.estimator)
+    if _follows_class_shares(seen, unweighted, rows, labels):
+        rows, labels, keywords = _weighted(unweighted, rows, labels, priors, seed)
+        return seen.fitted(unweighted, rows, labels, **keywords)
+    if not hasattr(seen.estimator, "decision_function"):
+        seen.fitted(unweighted, rows, labels)  # a fault of its own is the better cause to give
+        raise FitFailed(
+            "It gives only labels, and they do not follow the classes' shares of its rows, so it "
+            "cannot be moved to known priors. Give it probabilities, or use bs.OwnDecisions."
+        )
+    counts = np.bincount(labels)
+    folds = int(np.clip(counts.min(), 2, _FOLDS))
+    platt = CalibratedClassifierCV(seen.estimator, cv=folds, ensemble=False)
+    return Moved(seen.fitted(platt, rows, labels), np.log(priors * len(labels) / counts))
+
+
+@dataclass(frozen=True, eq=False)
+class Moved:
+    """Log posteriors under other priors."""
+
+    calibrated: Predictions
+    offsets: Floats
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.calibrated(rows) + self.offsets
+
+
+def _without_class_weights(estimator: Any) -> Any:
+    estimator = clone(estimator)
+    for part in parts_of(estimator):
+        own = part.get_params(deep=False) if hasattr(part, "set_params") else {}
+        neutral = {name: value for name, value in _NO_CLASS_WEIGHTS.items() if own.get(name)}
+        if neutral:
+            part.set_params(**neutral)
+    return estimator
+
+
+def _follows_class_shares(seen: Predictions, estimator: Any, rows: Floats, labels: Ints) -> bool:
+    """When every class has the same rows, it must choose the class that has more copies of them.
+
+    One that resamples, balances or favours a class fails for the rarest class or the commonest.
+    """
+    if any(map(is_sampler, parts_of(estimator))):
+        return False
+    probes = rows[np.linspace(0, len(rows) - 1, min(len(rows), _PROBE_ROWS)).astype(int)]
+    by_count = np.argsort(np.bincount(labels), kind="stable")
+    for favoured in by_count[[0, -1]]:
+        classes = np.append(np.repeat(np.arange(len(by_count)), 2), favoured)
+        copies = np.repeat(probes, len(classes), axis=0)
+        try:
+            fit = seen.fitted(clone(estimator), copies, np.tile(classes, len(probes)))
+            chosen = fit(probes).argmax(axis=1)
+        except FitFailed:  # it needs more rows or more signal, so the probe shows nothing
+            return True
+        if np.mean(chosen == favoured) <= 0.5:
+            return False
+    return True
+
+
+def _weighted(
+    estimator: Any, rows: Floats, labels: Ints, priors: Floats, seed: int
+) -> tuple[Floats, Ints, dict[str, Floats]]:
+    """Rows, labels and keywords for `fit` under which the classes have these priors."""
+    if np.abs(priors * len(labels) - np.bincount(labels)).max() < 1:
+        return rows, labels, {}
+    weights, keyword = (priors * len(labels) / np.bincount(labels))[labels], ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        keyword += f"{name}__"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return rows, labels, {f"{keyword}sample_weight": weights}
+    # Each row is repeated in proportion to its weight, and the lightest appear once.
+    copies = np.minimum(weights / weights.min(), _MOST_COPIES)
+    rounded = (copies + np.random.default_rng(seed).random(len(rows))).astype(int)
+    kept = np.repeat(np.arange(len(rows)), rounded)
+    return rows[kept], labels[kept], {}
