@@ -2,7 +2,7 @@
 
 from bayessim.classifiers.base import Classifier
 from bayessim.classifiers.fits import Fits
-from bayessim.classifiers.gaussian import fit_gaussians
+from bayessim.classifiers.gaussian import discriminant_fits
 from bayessim.classifiers.samples import Samples
 
 
@@ -14,7 +14,7 @@ class LDA(Classifier):
     """
 
     def fit_many(self, samples: Samples) -> Fits:
-        return fit_gaussians(samples, "pooled").fits()
+        return discriminant_fits(samples, "pooled")
 
 
 class QDA(Classifier):
@@ -25,4 +25,4 @@ class QDA(Classifier):
     """
 
     def fit_many(self, samples: Samples) -> Fits:
-        return fit_gaussians(samples, "per_class").fits()
+        return discriminant_fits(samples, "per_class")

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csc_array
 
-from bayessim.classifiers.fits import Fits, missing_classes
+from bayessim.classifiers.fits import Each, Fits, missing_classes
 from bayessim.classifiers.forms import Forms
 from bayessim.classifiers.samples import Samples
+from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
 type Covariance = Literal["pooled", "per_class", "diagonal"]
@@ -66,24 +67,20 @@ class GaussianFit:
         return causes
 
     def _cause(self, m: int, k: int, j: int) -> str:
-        classes, column = self.samples.classes, self.samples.columns[j]
-        needed = 1 if self.covariances.ndim == 3 else len(self.samples.columns)
-        if self.covariances.shape[1] == 1:
-            what, rows, needed = (
-                "The pooled covariance",
-                self.counts[m].sum(),
-                needed + len(classes),
-            )
-        else:
-            what, rows = f"The covariance of class {classes[k]!r}", self.counts[m, k]
-            needed += 1
-        if rows < needed:
+        kind: Covariance = "per_class"
+        if self.covariances.ndim == 3:
+            kind = "diagonal"
+        elif self.covariances.shape[1] == 1:
+            kind = "pooled"
+        column = self.samples.columns[j]
+        rows = self.counts[m].sum() if kind == "pooled" else self.counts[m, k]
+        if rows < (needed := _rows_needed(self.samples, kind)):
             why = f"it needs {needed} rows or more"
         elif self.variances[m, k, j] > 0:
             why = f"{column!r} is a linear function of other features"
         else:
             why = f"{column!r} does not vary"
-        return f"{what} is singular: {why}."
+        return _singular(self.samples, kind, k, why)
 
     def fits(self, **diagnostics: Floats) -> Fits:
         """score_k(x) = log p_k - ½ log|Σ_k| - ½ (x - μ_k)ᵀ Σ_k⁻¹ (x - μ_k)."""
@@ -101,6 +98,31 @@ class GaussianFit:
         else:
             forms = Forms(origin, constant - log_determinants / 2, linear, precisions / -2)
         return Fits(forms, self.failures, priors, diagnostics)
+
+
+def discriminant_fits(samples: Samples, covariance: Covariance) -> Fits:
+    """LDA or QDA. Sets too small for any fit fail before a d × d matrix is formed."""
+    needed = _rows_needed(samples, covariance)
+    rows = samples.counts.sum(axis=1, keepdims=True) if covariance == "pooled" else samples.counts
+    too_few = rows < needed
+    if not too_few.any(axis=1).all():
+        return fit_gaussians(samples, covariance).fits()
+    why = f"it needs {needed} rows or more"
+    causes = [_singular(samples, covariance, k, why) for k in too_few.argmax(axis=1)]
+    return Fits.of(samples, Each({}), causes)
+
+
+def _rows_needed(samples: Samples, covariance: Covariance) -> int:
+    """For a covariance that is not singular: in all if it is pooled, or else in each class."""
+    if covariance == "diagonal":
+        return 2
+    return len(samples.columns) + (len(samples.classes) if covariance == "pooled" else 1)
+
+
+def _singular(samples: Samples, covariance: Covariance, k: int, why: str) -> str:
+    if covariance == "pooled":
+        return f"The pooled covariance is singular: {why}."
+    return f"The covariance of class {samples.classes[k]!r} is singular: {why}."
 
 
 def fit_gaussians(samples: Samples, covariance: Covariance) -> GaussianFit:
@@ -135,6 +157,8 @@ def class_scatter(samples: Samples, covariance: Covariance) -> tuple[Floats, Flo
         squares = (by_class @ deviations**2).reshape(means.shape)
         squares = squares.sum(axis=1, keepdims=True) if covariance == "pooled" else squares
         return means, squares if covariance == "diagonal" else squares[..., None]
+    matrices = 1 if covariance == "pooled" else len(samples.classes)
+    check_limit("values in fitted covariance matrices", matrices * width**2)
     deviations = deviations.reshape(samples.rows.shape)
     if covariance == "pooled":
         return means, (deviations.mT @ deviations)[:, None]

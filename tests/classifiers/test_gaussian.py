@@ -106,3 +106,18 @@ def test_singularity_is_found_whatever_the_rounding(width):
             bs.LDA().fit(np.c_[rows, rows @ rng.normal(size=width)], y)
         with pytest.raises(bs.FitFailed, match="needs"):
             bs.QDA().fit(rows, y)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "cause"),
+    [
+        (bs.LDA(), "needs 100002 rows"),
+        (bs.QDA(), "needs 100001 rows"),
+        (bs.RDA(), "covariance matrices is past the limit"),
+        (bs.BayesianLDA(), "covariance matrices is past the limit"),
+    ],
+)
+def test_a_covariance_too_large_to_hold_is_never_formed(classifier, cause):
+    X = np.random.default_rng(0).normal(size=(10, 100_000))
+    with pytest.raises(bs.InputError, match=cause):
+        classifier.fit(X, np.arange(10) % 2)

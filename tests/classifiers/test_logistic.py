@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.special import expit, log_expit, softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayessim as bs
@@ -93,3 +94,30 @@ def test_the_bayesian_predictive_matches_quadrature_and_compiles_once():
 def test_bayesian_logistic_passes_scikit_learn_checks():
     results = check_estimator(bs.BayesianLogistic(draws=20, tune=50), on_fail=None, on_skip=None)
     assert [r["check_name"] for r in results if r["status"] == "failed"] == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_separated_classes_get_the_widest_margin(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(16, 12)) * rng.uniform(0.1, 100, 12), np.arange(16) % 2
+    standard = (X - X.mean(axis=0)) / X.std(axis=0)
+    widest = SVC(kernel="linear", C=1e8, tol=1e-8).fit(standard, y).coef_[0]
+    fit = bs.Logistic().fit(X, y)
+    log_odds = np.diff(fit.predict_log_proba(np.vstack([np.zeros(12), np.eye(12)])))[:, 0]
+    slopes = (log_odds[1:] - log_odds[0]) * X.std(axis=0)
+    assert fit.separated_
+    assert slopes @ widest / np.linalg.norm(slopes) / np.linalg.norm(widest) > 0.995
+
+
+def test_a_separated_fit_does_not_depend_on_which_class_is_first():
+    rng = np.random.default_rng(0)
+    X, y, new = rng.normal(size=(12, 8)), np.arange(12) % 3, rng.normal(size=(200, 8))
+    forwards, backwards = bs.Logistic().fit(X, y), bs.Logistic().fit(X, 2 - y)
+    assert forwards.predict_proba(new) == pytest.approx(
+        backwards.predict_proba(new)[:, ::-1], abs=0.02
+    )
+
+
+def test_far_more_features_than_rows_are_fitted_in_the_span_of_the_rows():
+    X, y = np.random.default_rng(0).normal(size=(20, 50_000)), np.arange(20) % 2
+    assert (bs.Logistic().fit(X, y).predict(X) == y).all()
