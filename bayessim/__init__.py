@@ -13,6 +13,7 @@ use_writable_caches()  # before any library is loaded
 _HOMES = {
     "BayesRule": "core",
     "Costs": "core",
+    "Declined": "core.errors",
     "Estimate": "core",
     "InputError": "core.errors",
     "Population": "core",
@@ -39,6 +40,7 @@ _HOMES = {
     "KNN": "classifiers",
     "LDA": "classifiers",
     "Logistic": "classifiers",
+    "OwnDecisions": "classifiers",
     "QDA": "classifiers",
     "RDA": "classifiers",
     "fit": "classifiers",

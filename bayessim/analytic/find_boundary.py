@@ -31,13 +31,23 @@ def boundary(problem: Problem | Population) -> Thresholds | Discriminants:
     healthy below 1.576351, sick above
     """
     problem = problem if isinstance(problem, Problem) else Problem(problem)
-    with np.errstate(all="ignore"):
-        task = task_for(problem.population, problem.oracle)
-        blocks = [b.columns for b in (task.gaussians, *task.tables) if b is not None]
-        columns = [*(line.column for line in task.lines), *(c for block in blocks for c in block)]
-        if len(columns) == 1:
-            return _thresholds(problem, task, columns[0])
-        return _discriminants(problem, task)
+    try:
+        with np.errstate(all="ignore"):
+            return _boundary(problem)
+    except Declined as reason:
+        raise Declined(
+            f"The Bayes rule cannot be written as thresholds or coefficients, because {reason}. "
+            "problem.oracle.predict(X) still gives its decisions."
+        ) from None
+
+
+def _boundary(problem: Problem) -> Thresholds | Discriminants:
+    task = task_for(problem.population, problem.oracle)
+    blocks = [b.columns for b in (task.gaussians, *task.tables) if b is not None]
+    columns = [*(line.column for line in task.lines), *(c for block in blocks for c in block)]
+    if len(columns) == 1:
+        return _thresholds(problem, task, columns[0])
+    return _discriminants(problem, task)
 
 
 def _thresholds(problem: Problem, task: Task, column: int) -> Thresholds:

@@ -10,11 +10,12 @@ import numpy as np
 
 from bayessim.numerics.arrays import EPS, Floats, Ints
 from bayessim.numerics.decision import TIE
-from bayessim.numerics.jit import inner_kernel
+from bayessim.numerics.jit import inner_kernel, kernel
 
 # Rows of `terms`: q = HEIGHT + LINEAR u + CURVE u², u = y - CENTRE; VALUE and SLOPE are scratch.
 CENTRE, HEIGHT, LINEAR, CURVE, VALUE, SLOPE = range(6)
 _MOST_STEPS = 100_000
+_STEPS_PER_PAIR = 8  # in each action's region, every rival takes some steps to rule out
 _UNSEEN = -40.0  # in logs, below the largest term
 
 
@@ -26,15 +27,38 @@ def contests_of(weights: Floats) -> Contests:
 
     They are entries starts[a, b, 0] to starts[a, b, 1] of the last two arrays.
     """
-    excess = weights.T[:, None] - weights.T
-    dearer = excess > TIE * weights.T[:, None]
-    counts = dearer.sum(axis=2)
-    ends = counts.cumsum().reshape(counts.shape)
-    return (
-        np.stack([ends - counts, ends], axis=2),
-        dearer.nonzero()[2].copy(),
-        np.log(excess[dearer]),
-    )
+    by_action = np.ascontiguousarray(weights.T)
+    starts = _contest_ranges(by_action)
+    entries = starts[-1, -1, 1]
+    members, logs = np.empty(entries, dtype=np.intp), np.empty(entries)
+    _fill_contests(by_action, starts, members, logs)
+    return starts, members, logs
+
+
+@kernel
+def _contest_ranges(weights: Floats) -> Ints:
+    actions, terms = weights.shape
+    starts, entries = np.empty((actions, actions, 2), dtype=np.intp), 0
+    for a in range(actions):
+        for b in range(actions):
+            starts[a, b, 0] = entries
+            for c in range(terms):
+                entries += weights[a, c] - weights[b, c] > TIE * weights[a, c]
+            starts[a, b, 1] = entries
+    return starts
+
+
+@kernel
+def _fill_contests(weights: Floats, starts: Ints, members: Ints, logs: Floats) -> None:
+    actions, terms = weights.shape
+    for a in range(actions):
+        for b in range(actions):
+            entry = starts[a, b, 0]
+            for c in range(terms):
+                excess = weights[a, c] - weights[b, c]
+                if excess > TIE * weights[a, c]:
+                    members[entry], logs[entry] = c, math.log(excess)
+                    entry += 1
 
 
 @inner_kernel
@@ -48,7 +72,7 @@ def march(terms: Floats, contests: Contests, y: float, end: float, cuts: Floats,
     cuts[0, 0], cuts[1, 0], acts[0] = -math.inf, 0.0, 0
     for rival in range(actions):
         cuts[2, rival] = y
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MOST_STEPS + _STEPS_PER_PAIR * actions**2):
         best, rival, at = acts[count - 1], -1, math.inf
         for a in range(actions):
             if a != best and cuts[2, a] < at:

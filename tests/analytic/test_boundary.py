@@ -1,6 +1,7 @@
 import numpy as np
 import pymc as pm
 import pytest
+from scipy.special import ndtr
 
 import bayessim as bs
 from bayessim.core import Declined, QuadraticScores
@@ -68,3 +69,10 @@ def test_coefficients_give_the_log_odds_and_the_decisions(classes):
 def test_a_boundary_with_no_formula_is_declined():
     with pytest.raises(Declined, match="neither linear nor quadratic"):
         bs.boundary(kit.problem(pm.Gamma.dist([1, 2], 1), pm.Gamma.dist([2, 3], 1)))
+
+
+def test_hundreds_of_evenly_spaced_normals_are_cut_half_way():
+    population = bs.from_distributions({f"c{k}": pm.Normal.dist(k, 1) for k in range(400)})
+    assert bs.boundary(population).thresholds == pytest.approx(np.arange(399) + 0.5)
+    error = bs.bayes_error(population, method="analytic")
+    assert error.value == pytest.approx(2 * 399 / 400 * ndtr(-0.5), rel=1e-10)

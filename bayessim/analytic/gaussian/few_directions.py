@@ -18,7 +18,8 @@ _DETAIL = {
     3: "quadrature in three directions",
 }
 # Components times actions, for one rule and for all of them: some seconds of work.
-_MOST_WORK = {1: (1e5, 3e5), 2: (1.1e4, 4e4), 3: (64, 200)}
+_MOST_WORK = {1: (1.1e6, 1.1e6), 2: (1.1e4, 4e4), 3: (64, 200)}
+_MOST_CONTEST_TERMS = 10**8
 _REACH = 1e4  # standard deviations
 
 
@@ -53,6 +54,11 @@ def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
     ends = (seen.means[:, 0] - _REACH * sds).min(), (seen.means[:, 0] + _REACH * sds).max()
     for rule, offset in enumerate(offsets):
         terms, weights = seen.losses(offset, loss)
+        below_dearest = weights < weights.max(axis=1, keepdims=True)
+        if below_dearest.sum() * weights.shape[1] > _MOST_CONTEST_TERMS:
+            raise Declined(
+                "the costs differ among too many classes and actions to compare them all"
+            )
         rows = np.zeros((6, len(weights)))
         rows[:4] = terms.centre[:, 0], terms.height, terms.linear[:, 0], terms.curve[:, 0, 0]
         cuts, acts = np.empty((3, 4 * weights.size)), np.empty(4 * weights.size, dtype=np.intp)
