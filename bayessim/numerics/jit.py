@@ -1,20 +1,32 @@
 """The one way a function becomes a Numba kernel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # Infinities and NaNs keep their meaning: -inf is the log of an impossible event.
 _REORDER = {"contract", "reassoc", "arcp", "nsz"}
 
 
+class _DisposableCache(FunctionCache):
+    """Numba's disk cache, emptied if a crash or a full disk has left a file of it unreadable."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            self.flush()
+            return None
+
+
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options.update(nogil=True, error_model="numpy")
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # neither the install nor the home folder is writable
+        compiled._cache = _DisposableCache(function)
+    return compiled
 
 
 def kernel(function: Callable[..., Any]) -> Any:
