@@ -10,10 +10,10 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help setup run summary report experiments test lint bench lock
+.PHONY: help setup run summary report experiments test test-lowest lint bench lock
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 
 setup: $(READY) ## Install everything into .venv
 
@@ -31,6 +31,12 @@ experiments: $(READY) ## Run every config and compare analytic with simulated va
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+test-lowest: $(READY) ## Run the tests on the lowest versions that pyproject.toml allows
+	$(UV) venv -q --clear --python "$(PYTHON)" .venv-lowest
+	$(UV) pip install -q --compile-bytecode --python .venv-lowest --resolution lowest-direct \
+		--all-extras -r pyproject.toml --group dev -e .
+	.venv-lowest/bin/pytest -q -n auto --dist loadfile
 
 lint: $(READY) ## Check style, types and layering
 	$(BIN)/ruff check .
