@@ -10,24 +10,24 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import chi2
-from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
 from bayessim.classifiers.base import fits_in_batches
-from bayessim.classifiers.fits import FitFailed
 from bayessim.classifiers.parts import is_sampler, steps_of
 from bayessim.classifiers.predictions import Predictions
-from bayessim.classifiers.samples import Samples
+from bayessim.classifiers.recalibration import Recalibration, held_out_scores
 from bayessim.numerics.arrays import Floats, Ints, softmax
 
-_FOLDS = 5
 _LEVEL = 0.99
 _SOLVER_TOLERANCE = 2e-4  # an imbalance that a converged solver may leave
+_MOST_SLOPE = 2  # of calibration, for scores that can pass as log posteriors
 
 
-def assumed_priors(seen: Predictions, rows: Floats, labels: Ints, has_form: bool) -> Floats:
-    """Priors (K,) for a fit to these rows.
+def assumed_priors(
+    seen: Predictions, rows: Floats, labels: Ints, target: Floats, has_form: bool
+) -> Floats:
+    """Priors (K,) for a fit to these rows, which is to be moved to `target`.
 
     The training shares or equal priors are preferred where its behaviour fits them, since they
     add no noise. A flexible fit that strays from the training shares is judged on held-out rows:
@@ -45,10 +45,11 @@ def assumed_priors(seen: Predictions, rows: Floats, labels: Ints, has_form: bool
         return nearest if exact else in_sample.stationary(shares)
     if not in_sample.is_faultless and in_sample.best_of([shares]) is not None:
         return shares
-    try:
-        behaviour = _Behaviour(_held_out_posteriors(seen, rows, labels), labels)
-    except FitFailed:  # a class is too rare to spare a row
-        behaviour = in_sample
+    scores = held_out_scores(seen, rows, labels, Predictions.__call__)
+    offsets = _offsets_for_shrunken_scores(scores, labels, np.log(target / shares))
+    if offsets is not None:
+        return softmax((np.log(target) - offsets)[None])[0]
+    behaviour = _Behaviour(softmax(scores), labels)
     best = behaviour.best_of(usual)
     return behaviour.stationary(shares) if best is None else best
 
@@ -69,15 +70,20 @@ def _priors_in_bayes_formula(seen: Predictions) -> Floats | None:
     return np.maximum(priors[seen.order], 1e-300)
 
 
-def _held_out_posteriors(seen: Predictions, rows: Floats, labels: Ints) -> Floats:
-    if np.bincount(labels).min() < 2:
-        raise FitFailed("A class has one row.")
-    chosen = getattr(seen.estimator, "best_estimator_", seen.estimator)
-    posteriors = np.empty((len(rows), len(seen.names)))
-    for (kept,), (held,) in Samples.one(rows, labels, seen.names).fold_positions(_FOLDS):
-        refit = seen.fitted(clone(chosen), rows[kept], labels[kept])
-        posteriors[held] = softmax(refit(rows[held]))
-    return posteriors
+def _offsets_for_shrunken_scores(scores: Floats, labels: Ints, shift: Floats) -> Floats | None:
+    """What moves the decisions by `shift`, if the log odds are far too small, as AdaBoost's are.
+
+    Those are a posterior under no priors, and a shift at face value would swamp them. Logistic
+    recalibration gives the shift in their own units.
+    """
+    if not np.isfinite(scores).all():
+        return None
+    free = Recalibration.of(scores, labels, slopes=(1, None))
+    if free.slope <= _MOST_SLOPE:
+        return None
+    at_face_value = Recalibration.of(scores, labels, slopes=(1, 1))
+    significant = at_face_value.deviance - free.deviance > chi2.ppf(_LEVEL, 1)
+    return (free.intercepts + shift) / free.slope if significant else None
 
 
 class _Behaviour:

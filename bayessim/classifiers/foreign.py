@@ -13,7 +13,7 @@ from bayessim.classifiers.extraction import checked_form
 from bayessim.classifiers.fits import Each, Fits, Scorer, fit_each
 from bayessim.classifiers.parts import global_generators_seeded, parts_of, seeded_clone, steps_of
 from bayessim.classifiers.predictions import Predictions, as_failure, shown_labels
-from bayessim.classifiers.reweighting import Moved, fit_to_priors, has_only_votes
+from bayessim.classifiers.reweighting import fit_to_priors, has_only_votes
 from bayessim.classifiers.samples import Samples
 from bayessim.numerics.arrays import Floats, Ints
 
@@ -47,18 +47,18 @@ def _fit_one(
     seed: int,
 ) -> tuple[Scorer, dict[str, Any]]:
     found: dict[str, Any] = {}
+    scorer: Scorer
     with as_failure(), global_generators_seeded(seed):
         fresh = replace(template, estimator=seeded_clone(template.estimator, seed))
         if priors is not None and has_only_votes(fresh.estimator):
-            seen, found["priors"] = fit_to_priors(fresh, rows, labels, priors, seed), priors
+            seen, scorer = fit_to_priors(fresh, rows, labels, priors, seed)
+            found["priors"] = priors
         else:
             seen = fresh.fitted(fresh.estimator, rows, labels)
-        if isinstance(seen, Moved):
-            return seen, found
-        form = checked_form(seen, rows)
-        if priors is not None and "priors" not in found:
-            found["priors"] = assumed_priors(seen, rows, labels, form is not None)
-    scorer: Scorer = form or seen
+            form = checked_form(seen, rows)
+            scorer = form or seen
+            if priors is not None:
+                found["priors"] = assumed_priors(seen, rows, labels, priors, form is not None)
     found["unconverged"] = _ran_out(steps_of(seen.estimator)[-1])
     if logistic:
         found["separated"] = (scorer(rows).argmax(axis=1) == labels).all()

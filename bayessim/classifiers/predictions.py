@@ -76,6 +76,19 @@ class Predictions:
         with as_failure():
             return self._log_posteriors(rows) if self.gives_posteriors else self._labels(rows)
 
+    def margins(self, rows: Any) -> Floats:
+        """Its `decision_function`, with a column for each class."""
+        with as_failure():
+            scores = self._by_class("decision_function", rows)
+        if scores.shape != (len(rows), len(self.names)) or not np.isfinite(scores).all():
+            raise FitFailed("Its decision_function does not give a finite score for each class.")
+        return scores[:, self.order]
+
+    def _by_class(self, method: str, rows: Any, **keywords: bool) -> Floats:
+        """With two classes, a method may give only the second's score less the first's."""
+        scores = np.asarray(getattr(self.estimator, method)(self._table(rows), **keywords), float)
+        return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+
     def _table(self, rows: Any) -> Any:
         import pandas as pd
 
@@ -127,6 +140,4 @@ class Predictions:
     def _raw_scores(self, rows: Any) -> Iterator[Floats]:
         for method, keywords in _RAW_SCORES:
             with suppress(AttributeError, TypeError, ValueError):
-                scores = getattr(self.estimator, method)(self._table(rows), **keywords)
-                scores = np.asarray(scores, dtype=float)
-                yield np.column_stack([np.zeros(len(rows)), scores]) if scores.ndim == 1 else scores
+                yield self._by_class(method, rows, **keywords)

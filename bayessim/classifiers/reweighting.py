@@ -1,24 +1,24 @@
 """Meeting known priors with a classifier that has no posterior to move: by weighting its rows."""
 
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from bayessim.classifiers.fits import FitFailed
+from bayessim.classifiers.extraction import checked_form
+from bayessim.classifiers.fits import FitFailed, Scorer
 from bayessim.classifiers.parts import is_sampler, parts_of, steps_of
 from bayessim.classifiers.predictions import Predictions
+from bayessim.classifiers.recalibration import Recalibration, held_out_scores
 from bayessim.numerics.arrays import Floats, Ints
 
 _NO_CLASS_WEIGHTS = {"class_weight": None, "is_unbalance": False, "scale_pos_weight": 1}
 _MOST_COPIES = 1000
 _PROBE_ROWS = 24
-_FOLDS = 5
 
 
 def has_only_votes(estimator: Any) -> bool:
@@ -31,33 +31,31 @@ def has_only_votes(estimator: Any) -> bool:
 
 def fit_to_priors(
     seen: Predictions, rows: Floats, labels: Ints, priors: Floats, seed: int
-) -> "Predictions | Moved":
-    """Row weights replace its class weights. If it would undo them, its scores are calibrated."""
+) -> tuple[Predictions, Scorer]:
+    """The fit, and its scores under `priors`.
+
+    Row weights replace its class weights. If it would undo them, its margins are recalibrated.
+    """
     unweighted = _without_class_weights(seen.estimator)
     if _follows_class_shares(seen, unweighted, rows, labels):
         rows, labels, keywords = _weighted(unweighted, rows, labels, priors, seed)
-        return seen.fitted(unweighted, rows, labels, **keywords)
+        seen = seen.fitted(unweighted, rows, labels, **keywords)
+        return seen, checked_form(seen, rows) or seen
     if not hasattr(seen.estimator, "decision_function"):
         seen.fitted(unweighted, rows, labels)  # a fault of its own is the better cause to give
         raise FitFailed(
             "It gives only labels, and they do not follow the classes' shares of its rows, so it "
             "cannot be moved to known priors. Give it probabilities, or use bs.OwnDecisions."
         )
-    counts = np.bincount(labels)
-    folds = int(np.clip(counts.min(), 2, _FOLDS))
-    platt = CalibratedClassifierCV(seen.estimator, cv=folds, ensemble=False)
-    return Moved(seen.fitted(platt, rows, labels), np.log(priors * len(labels) / counts))
+    seen = seen.fitted(seen.estimator, rows, labels)
+    scores = held_out_scores(seen, rows, labels, Predictions.margins)
+    found = Recalibration.of(scores, labels, slopes=(0, None))
+    shift = np.log(priors * len(labels) / np.bincount(labels))
+    return seen, partial(_recalibrated, seen, found.slope, found.intercepts + shift)
 
 
-@dataclass(frozen=True, eq=False)
-class Moved:
-    """Log posteriors under other priors."""
-
-    calibrated: Predictions
-    offsets: Floats
-
-    def __call__(self, rows: Floats) -> Floats:
-        return self.calibrated(rows) + self.offsets
+def _recalibrated(seen: Predictions, slope: float, intercepts: Floats, rows: Floats) -> Floats:
+    return slope * seen.margins(rows) + intercepts
 
 
 def _without_class_weights(estimator: Any) -> Any:
@@ -75,12 +73,12 @@ def _follows_class_shares(seen: Predictions, estimator: Any, rows: Floats, label
 
     One that resamples, balances or favours a class fails for the rarest class or the commonest.
     """
-    if any(map(is_sampler, parts_of(estimator))):
+    if any(map(_resamples, parts_of(estimator))):
         return False
     probes = rows[np.linspace(0, len(rows) - 1, min(len(rows), _PROBE_ROWS)).astype(int)]
     by_count = np.argsort(np.bincount(labels), kind="stable")
     for favoured in by_count[[0, -1]]:
-        classes = np.append(np.repeat(np.arange(len(by_count)), 2), favoured)
+        classes = np.append(by_count, np.repeat(favoured, 3 * (len(by_count) - 1)))
         copies = np.repeat(probes, len(classes), axis=0)
         try:
             fit = seen.fitted(clone(estimator), copies, np.tile(classes, len(probes)))
@@ -90,6 +88,11 @@ def _follows_class_shares(seen: Predictions, estimator: Any, rows: Floats, label
         if np.mean(chosen == favoured) <= 0.5:
             return False
     return True
+
+
+def _resamples(part: Any) -> bool:
+    """imbalanced-learn's ensembles make their samplers only when they are fitted."""
+    return is_sampler(part) or hasattr(part, "sampling_strategy")
 
 
 def _weighted(

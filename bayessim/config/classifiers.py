@@ -3,6 +3,7 @@
 import ast
 import inspect
 import sys
+from collections.abc import Callable
 from importlib import import_module, metadata
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -22,13 +23,26 @@ def estimators(section: Any) -> dict[str, Any]:
     if isinstance(section, list | str):
         section = dict.fromkeys(distinct_names(names(section, _KEY), "classifiers"))
     given = {} if section is None else mapping(section, _KEY, "{lda: {}, knn: {k: 15}}")
-    return {name: _estimator(name, spec, (*_KEY, name)) for name, spec in given.items()}
+    return {name: _classifier(name, spec, (*_KEY, name)) for name, spec in given.items()}
 
 
-def _estimator(name: str, spec: Any, key: Key) -> Any:
-    from bayessim.classifiers import make_classifier  # loads scikit-learn
+def _classifier(name: str, spec: Any, key: Key) -> Any:
+    from bayessim.classifiers import OwnDecisions  # loads scikit-learn
 
-    spec = {} if spec is None else mapping(spec, key, "{k: 15}, or {} for the defaults")
+    spec = {} if spec is None else dict(mapping(spec, key, "{k: 15}, or {} for the defaults"))
+    if "estimator" in spec:
+        check_keys(spec, ("estimator", "params", "own_decisions"), key)
+    own_decisions = spec.pop("own_decisions", False)
+    if not isinstance(own_decisions, bool):
+        message = f"own_decisions is {own_decisions!r}; give true or false."
+        raise InputError(message, (*key, "own_decisions"))
+    classifier = _built(name, spec, key, _is_classifier)
+    return OwnDecisions(classifier) if own_decisions else classifier
+
+
+def _built(name: str, spec: dict[str, Any], key: Key, suits: Callable[[type], bool]) -> Any:
+    from bayessim.classifiers import make_classifier
+
     params = spec
     if "estimator" in spec:
         check_keys(spec, ("estimator", "params"), key)
@@ -37,14 +51,16 @@ def _estimator(name: str, spec: Any, key: Key) -> Any:
     if "estimator" not in spec or "." not in name:
         with under(key):
             return make_classifier(name, params)
-    kind = _classifier_class(name, (*key, "estimator"))
+    kind = _named_class(name, (*key, "estimator"), suits)
     built = {param: _parameter(value, (*key, "params", param)) for param, value in params.items()}
     return construct(kind, built, (*key, "params"))
 
 
 def _parameter(value: Any, key: Key) -> Any:
-    if isinstance(value, dict) and "estimator" in value:
-        return _estimator("", value, key)
+    if isinstance(value, dict) and isinstance(value.get("estimator"), str):
+        return _built("", value, key, _is_part)
+    if isinstance(value, dict):  # such as a search's grid
+        return {name: _parameter(item, (*key, name)) for name, item in value.items()}
     if isinstance(value, list):  # such as the members of an ensemble
         return [_parameter(item, (*key, i)) for i, item in enumerate(value)]
     # 1e3 is a count. Smaller values keep their type: to a forest, 1.0 is a share and 1 a count.
@@ -53,11 +69,11 @@ def _parameter(value: Any, key: Key) -> Any:
     )
 
 
-def _classifier_class(path: str, key: Key) -> type:
-    from sklearn.base import ClassifierMixin
-
+def _named_class(path: str, key: Key, suits: Callable[[type], bool]) -> type:
     module, _, name = path.rpartition(".")
     refusal = f"{path!r} is not a scikit-learn classifier class; name one, such as {_EXAMPLE}."
+    if suits is _is_part:
+        refusal = f"{path!r} is not a scikit-learn classifier, transformer, sampler or splitter."
     if not _may_import(module, name):
         raise InputError(refusal, key)
     try:
@@ -67,20 +83,29 @@ def _classifier_class(path: str, key: Key) -> type:
     if not hasattr(contents, name):
         raise InputError(f"{module} has no {name!r}. {suggest(name, dir(contents))}", key)
     kind = getattr(contents, name)
-    methods = all(hasattr(kind, method) for method in ("fit", "predict", "get_params"))
-    if not (inspect.isclass(kind) and methods) or inspect.isabstract(kind):
-        raise InputError(refusal, key)
-    if (
-        not issubclass(kind, ClassifierMixin)
-        and "Classifier" not in name
-        and not hasattr(kind, "predict_proba")
-    ):
+    if not inspect.isclass(kind) or inspect.isabstract(kind) or not suits(kind):
         raise InputError(refusal, key)
     return kind
 
 
+def _is_classifier(kind: type) -> bool:
+    from sklearn.base import ClassifierMixin
+
+    declared = issubclass(kind, ClassifierMixin) or "Classifier" in kind.__name__
+    return _has(kind, "fit", "predict", "get_params") and (declared or _has(kind, "predict_proba"))
+
+
+def _is_part(kind: type) -> bool:
+    """True for any estimator, transformers and samplers included, or a splitter for `cv`."""
+    return _has(kind, "fit", "get_params") or _has(kind, "split", "get_n_splits")
+
+
+def _has(kind: type, *methods: str) -> bool:
+    return all(hasattr(kind, method) for method in methods)
+
+
 def _may_import(module: str, name: str) -> bool:
-    """Importing runs code, so first see, without doing so, that a classifier is to be had there."""
+    """Importing runs code, so first see, without doing so, that an estimator is to be had there."""
     parts = module.split(".")
     if not all(p.isidentifier() and p not in ("__main__", "tests", "conftest") for p in parts):
         return False
@@ -90,7 +115,7 @@ def _may_import(module: str, name: str) -> bool:
         return True
     owners = metadata.packages_distributions().get(parts[0], ())
     needs = (need for owner in owners for need in metadata.requires(owner) or ())
-    return "Classifier" in name and any(need.startswith("scikit-learn") for need in needs)
+    return name[:1].isupper() and any(need.startswith("scikit-learn") for need in needs)
 
 
 def _defines_estimator(parts: list[str], name: str) -> bool:

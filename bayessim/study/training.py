@@ -21,6 +21,7 @@ class Training:
 
     `balanced` draws equally many rows of each class. With it or `known_priors`, every classifier
     is moved to the priors of the deployed population; otherwise it keeps the training set's.
+    A threshold classifier or `OwnDecisions` is never moved.
     `population` is where training sets come from, if not from the deployed one.
     `label_noise` is the chance that a label is recorded as another class, each equally likely,
     or `{true class: {recorded class: chance}}`.

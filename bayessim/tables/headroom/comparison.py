@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from bayessim.classifiers import check_classifier
+from bayessim.classifiers import FitFailed, check_classifier
+from bayessim.classifiers.decisions import keeps_own_decisions
 from bayessim.classifiers.naive_bayes import NaiveBayes
+from bayessim.classifiers.parts import global_generators_seeded, seeded_clone
+from bayessim.classifiers.predictions import Predictions, shown_labels
 from bayessim.core import Costs, InputError
 from bayessim.core.errors import suggest
-from bayessim.numerics.arrays import Floats, Ints, log
+from bayessim.numerics.arrays import Floats, Ints
 from bayessim.tables.dataset import Dataset
 from bayessim.tables.folds import Folds
 from bayessim.tables.reading.spelling import matching, tidy
@@ -33,8 +35,10 @@ def recorded_actions(predictions: pd.Series, costs: Costs) -> Ints:
     return np.array([costs.actions.index(action) for action in actions])[codes]
 
 
-def cross_validated_scores(classifier: Any, data: Dataset, folds: Folds, X: Any) -> Floats:
-    """Log probabilities (n, K), or 0 and -inf from a classifier that gives only labels.
+def cross_validated_scores(
+    classifier: Any, data: Dataset, folds: Folds, X: Any, rng: np.random.Generator
+) -> Floats:
+    """Log probabilities (n, K), or 0 and -inf from a classifier that is scored on its own labels.
 
     A pipeline prepares its own columns, so it gets the rows of `X` as the user holds them.
     """
@@ -45,14 +49,15 @@ def cross_validated_scores(classifier: Any, data: Dataset, folds: Folds, X: Any)
         classifier, X = _with_encoding(classifier, data), data.features
     scores = np.full((len(data), len(data.classes)), -np.inf)
     for test in folds.tests:
+        seed = int(rng.integers(2**32))
+        present, labels = np.unique(data.labels[~test], return_inverse=True)
+        names = shown_labels(classifier, [str(position) for position in present])
+        view = Predictions(classifier, names, own_decisions=keeps_own_decisions(classifier))
         try:
-            model = clone(classifier).fit(X[~test], data.labels[~test])
-            if hasattr(model, "predict_proba"):
-                seen = np.unique(data.labels[~test])
-                scores[np.flatnonzero(test)[:, None], seen] = log(model.predict_proba(X[test]))
-            else:
-                scores[test, model.predict(X[test])] = 0
-        except ValueError as error:
+            with global_generators_seeded(seed):
+                fit = view.fitted(seeded_clone(classifier, seed), X[~test], labels)
+                scores[np.ix_(test, present)] = fit(X[test])
+        except FitFailed as error:
             raise InputError(f"The classifier failed on this table: {error}") from None
     return scores
 

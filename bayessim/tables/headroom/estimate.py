@@ -101,7 +101,8 @@ def estimate_bayes_error(
         theirs["error"] = 1.0 * (actions != data.labels)
         theirs["ecm"] = prices.matrix[data.labels, actions]
     elif classifier is not None:
-        scores = cross_validated_scores(classifier, data, folds, X)
+        # A stream of its own, so that the Bayes error is the same with any classifier or none.
+        scores = cross_validated_scores(classifier, data, folds, X, stream.spawn(1)[0])
         theirs = {
             name: cost[data.labels, least_loss(scores, cost)] for name, cost in losses.items()
         }

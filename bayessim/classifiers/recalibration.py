@@ -1,0 +1,59 @@
+"""Logistic recalibration: log posteriors as slope * score + an intercept for each class.
+
+It is fitted by maximum likelihood to cross-validated scores. With two classes it is Platt scaling.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.base import clone
+
+from bayessim.classifiers.fits import FitFailed
+from bayessim.classifiers.predictions import Predictions
+from bayessim.classifiers.samples import Samples
+from bayessim.numerics.arrays import Floats, Ints
+
+_FOLDS = 5
+
+
+def held_out_scores(
+    seen: Predictions, rows: Floats, labels: Ints, score: Callable[[Predictions, Floats], Floats]
+) -> Floats:
+    """Scores (n, K) from refits without each row; its own, where a class cannot spare any."""
+    if np.bincount(labels).min() < 2:
+        return score(seen, rows)
+    chosen = getattr(seen.estimator, "best_estimator_", seen.estimator)
+    scores = np.empty((len(rows), len(seen.names)))
+    try:
+        for (kept,), (held,) in Samples.one(rows, labels, seen.names).fold_positions(_FOLDS):
+            scores[held] = score(seen.fitted(clone(chosen), rows[kept], labels[kept]), rows[held])
+    except FitFailed:
+        return score(seen, rows)
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Recalibration:
+    slope: float
+    intercepts: Floats  # (K,)
+    deviance: float
+
+    @classmethod
+    def of(cls, scores: Floats, labels: Ints, slopes: tuple[float, float | None]) -> Self:
+        """For finite scores (n, K), with the slope held between the two `slopes`."""
+        classes = scores.shape[1]
+        outcomes = np.eye(classes)[labels]
+
+        def deviance_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+            fitted = log_softmax(parameters[0] * scores + parameters[1:], axis=1)
+            residuals = np.exp(fitted) - outcomes
+            gradient = np.append((residuals * scores).sum(), residuals.sum(axis=0))
+            return -2 * (fitted * outcomes).sum(), 2 * gradient
+
+        start, bounds = np.append(1.0, np.zeros(classes)), [slopes, *[(None, None)] * classes]
+        best = minimize(deviance_and_gradient, start, jac=True, bounds=bounds)
+        return cls(float(best.x[0]), best.x[1:], float(best.fun))

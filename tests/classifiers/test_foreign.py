@@ -1,0 +1,191 @@
+"""Other people's estimators: their decisions, labels, seeds and faulty answers."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from imblearn import FunctionSampler
+from imblearn.pipeline import make_pipeline as with_samplers
+from lightgbm import LGBMClassifier
+from scipy.special import log_softmax
+from scipy.stats import norm
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    ShuffleSplit,
+    TunedThresholdClassifierCV,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from xgboost import XGBClassifier
+
+import bayessim as bs
+from bayessim.study.scoring import replay, score_replications
+
+pytestmark = pytest.mark.filterwarnings("error")
+GRID = np.linspace(-3, 5, 201)[:, None]
+
+
+def normals(names=("no", "yes"), priors=None, costs=None):
+    classes = {name: pm.Normal.dist(k) for k, name in enumerate(names)}
+    return bs.Problem(bs.from_distributions(classes, priors=priors), costs)
+
+
+RARE = normals(priors=[0.9, 0.1], costs={"no": {"yes": 1}, "yes": {"no": 2}})
+X, Y = RARE.population.sample(1000, rng=1)
+THRESHOLD = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+
+
+def scores(problem, estimator, n=40):
+    return score_replications(problem, {"": estimator}, bs.Training(), n, range(4), 1)[""]
+
+
+@pytest.mark.parametrize("known_priors", [False, True])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        THRESHOLD,
+        TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=10),
+        make_pipeline(StandardScaler(), THRESHOLD),
+        GridSearchCV(THRESHOLD, {"threshold": [0.1, 0.2]}, scoring="balanced_accuracy", cv=2),
+        bs.OwnDecisions(LogisticRegression(class_weight="balanced")),
+        bs.OwnDecisions(bs.LDA()),
+    ],
+    ids=range(6),
+)
+def test_own_decisions_are_kept_and_so_is_the_posterior(estimator, known_priors):
+    rule, own = bs.fit(estimator, X, Y, RARE, known_priors=known_priors), clone(estimator).fit(X, Y)
+    assert (rule.predict(GRID) == own.predict(GRID)).all()
+    np.testing.assert_allclose(rule.posterior(GRID), own.predict_proba(GRID))
+
+
+def test_a_study_scores_the_threshold_and_calibrates_the_posterior():
+    found, plain = (
+        replay(RARE, estimator, bs.Training(), 2000, 0, 1)
+        for estimator in (THRESHOLD, LogisticRegression())
+    )
+    own = LogisticRegression().fit(found.X, found.y)
+    cut = (np.log(1 / 9) - own.intercept_[0]) / own.coef_[0, 0]
+    true = 0.9 * norm.sf(cut) + 0.1 * norm.cdf(cut - 1)
+    assert abs(found.scores["tpm"] - true) < 5 * found.scores["scoring_error"] < 0.01
+    assert found.scores["excess_brier"] == pytest.approx(plain.scores["excess_brier"])
+
+
+@pytest.mark.parametrize("names", [("well", "sick"), (1, 2), (-1, 1), ("z", "x", "y")], ids=str)
+def test_xgboost_takes_any_class_names(names):
+    problem, booster = normals(names), XGBClassifier(n_estimators=3, n_jobs=1)
+    rows, labels = problem.population.sample(100, rng=1)
+    positions = [problem.classes.index(label) for label in labels]
+    expected = clone(booster).fit(rows, positions).predict_proba(GRID)
+    in_a_grid = GridSearchCV(Pipeline([("last", GaussianNB())]), {"last": [booster]}, cv=2)
+    for estimator in (booster, in_a_grid):
+        found = bs.fit(estimator, rows, labels, problem).posterior(GRID)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+class Jittery(GaussianNB):
+    def fit(self, X, y):
+        return super().fit(X + np.random.normal(size=X.shape), y)
+
+
+UNSEEDED = {
+    "shuffled folds": CalibratedClassifierCV(GaussianNB(), cv=KFold(2, shuffle=True)),
+    "random splits": CalibratedClassifierCV(GaussianNB(), cv=ShuffleSplit(1, test_size=0.5)),
+    "in a grid": GridSearchCV(
+        Pipeline([("last", GaussianNB())]), {"last": [RandomForestClassifier(2)]}, cv=2
+    ),
+    "global generator": Jittery(),
+}
+
+
+@pytest.mark.parametrize("name", UNSEEDED)
+def test_a_seed_reaches_every_random_part_and_changes_nothing_of_the_users(name):
+    estimator = UNSEEDED[name]
+    before = repr(estimator), repr(np.random.get_state())
+    first, again, other = (bs.fit(estimator, X, Y, RARE, rng=s).posterior(GRID) for s in (1, 1, 2))
+    assert (first == again).all() and (first != other).any()
+    assert (repr(estimator), repr(np.random.get_state())) == before
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        with_samplers(FunctionSampler(), LogisticRegression(alpha=0)),
+        make_pipeline(FunctionTransformer(), LogisticRegression(alpha=0)),
+    ],
+    ids=["with a form", "without"],
+)
+def test_probabilities_rounded_to_zero_keep_their_true_log_loss(estimator):
+    classes = {"no": pm.Normal.dist(0, shape=8), "yes": pm.Normal.dist(0.5, shape=8)}
+    problem = bs.Problem(bs.from_distributions(classes))
+    plain = scores(problem, LogisticRegression(alpha=0), n=16)["excess_log_loss"]
+    np.testing.assert_allclose(scores(problem, estimator, n=16)["excess_log_loss"], plain, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("booster", "raw"),
+    [
+        (XGBClassifier(), "output_margin"),
+        (LGBMClassifier(verbose=-1), "raw_score"),
+    ],
+    ids=["xgboost", "lightgbm"],
+)
+def test_a_boosters_rounded_probabilities_come_from_its_margins(booster, raw):
+    labels = X[:, 0] > 0
+    booster = clone(booster).set_params(n_estimators=1, learning_rate=25, n_jobs=1)
+    rule = bs.fit(booster, X, labels.astype(int), normals((0, 1)))
+    assert not booster.fit(X, labels).predict_proba(GRID).all()
+    margins = booster.predict(GRID, **{raw: True})
+    np.testing.assert_allclose(np.diff(log_softmax(rule.scores(GRID), axis=1))[:, 0], margins, 1e-5)
+
+
+def test_zeros_are_finite_where_they_were_rounded_and_infinite_where_they_are_votes():
+    vote = VotingClassifier([("a", LogisticRegression(alpha=0))], voting="soft")
+    rule = bs.fit(vote, X, (X[:, 0] > 0).astype(int), normals((0, 1)))
+    assert np.isfinite(rule.scores(GRID)).all() and rule.scores(GRID)[-1, 0] < -36
+    assert np.isposinf(scores(normals(), KNeighborsClassifier(3))["excess_log_loss"]).all()
+
+
+class Answers(ClassifierMixin, BaseEstimator):
+    def __init__(self, answer):
+        self.answer = answer
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+
+class Probabilities(Answers):
+    def predict_proba(self, X):
+        return self.answer(len(X))
+
+
+class Labels(Answers):
+    def predict(self, X):
+        return self.answer(len(X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (Probabilities(lambda n: np.full((n, 2), np.inf)), "not probabilities"),
+        (Probabilities(lambda n: np.full((n, 2), np.nan)), "not probabilities"),
+        (Probabilities(lambda n: np.zeros((n, 2))), "not probabilities"),
+        (Probabilities(lambda n: np.full((n, 3), 1 / 3)), "wrong shape"),
+        (Probabilities(lambda n: np.full((1, 2), 0.5)), "wrong shape"),
+        (Probabilities(lambda n: np.full(n, 0.5)), "wrong shape"),
+        (Labels(lambda n: ["no"] * (n + 1)), "one label for each row"),
+        (Labels(lambda n: ["maybe"] * n), "not names of the classes"),
+    ],
+    ids=range(8),
+)
+def test_a_faulty_answer_is_a_failed_fit(estimator, cause):
+    assert all(cause in failure for failure in scores(normals(), estimator)["failure"])
+    with pytest.raises(bs.FitFailed, match=cause):
+        bs.fit(estimator, X, Y, RARE)
