@@ -29,9 +29,9 @@ def as_failure() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except FitFailed:
+    except (FitFailed, MemoryError):  # a lack of memory may pass, and says nothing of the fit
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
         raise FitFailed(f"{type(error).__name__}: {cause}") from error
 
