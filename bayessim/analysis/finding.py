@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayessim.core import Estimate, Population, Rule
-from bayessim.core.estimate import supported_digits
+from bayessim.core import estimate as estimates
 
 _PARTS = ("", "_error", "_lower", "_upper", "_method")
 
@@ -89,8 +89,9 @@ def with_error(value: float, error: float, most: int = 6) -> str:
     """A value to the digits that its error supports; an error below the last digit is left out."""
     if np.isnan(value):
         return "n/a"
-    digits = supported_digits(value, error, most=most)
-    return f"{digits} ± {error:#.2g}" if error > max(abs(value) * 10.0**-most, 1e-300) else digits
+    if error > max(abs(value) * 10.0**-most, 1e-300):
+        return estimates.with_error(value, error, most=most)
+    return estimates.supported_digits(value, error, most=most)
 
 
 def quoted(estimate: Estimate) -> str:

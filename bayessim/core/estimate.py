@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
 
 _MOST_DIGITS = 10
 _SMALLEST_FLOAT_LOG10 = -307
@@ -40,28 +41,75 @@ class Estimate:
         return self.value
 
     def __str__(self) -> str:
-        value = supported_digits(self.value, self.error, self.log10)
-        underflowed = self.error == 0 and -math.inf < self.log10 < _SMALLEST_FLOAT_LOG10
-        error = "" if underflowed else f" ± {self.error:.2g}"
-        return f"{value}{error} ({self.method})"
+        shown = with_error(self.value, self.error, self.log10, bound=self.method == "analytic")
+        return f"{shown} ({self.method})"
 
     __repr__ = __str__
+
+
+def with_error(
+    value: float,
+    error: float,
+    log10: float = math.nan,
+    most: int = _MOST_DIGITS,
+    bound: bool = True,
+) -> str:
+    """`value ± error`, true as printed: the error is never finer than the value's last digit.
+
+    A `bound` also takes in the rounding of the value, and is itself rounded up.
+
+    >>> with_error(0.13874852997, 9.9e-16, most=7)
+    '0.1387485 ± 5.0e-08'
+    """
+    if not (0 < error < math.inf and math.isfinite(value)) or _underflows(log10):
+        digits = supported_digits(value, error, log10, most)
+        return f"{digits} ± inf" if error == math.inf else digits
+    digits = _padded_digits(value, error, most)
+    printed, margin = Decimal(digits), Decimal(repr(float(error)))
+    if bound:
+        margin += abs(printed - Decimal(value))
+    half_a_digit = Decimal(5).scaleb(int(printed.as_tuple().exponent) - 1)
+    rounding = Context(prec=2, rounding=ROUND_UP if bound else ROUND_HALF_EVEN)
+    return f"{digits} ± {_significant(float(rounding.plus(max(margin, half_a_digit))), 2)}"
 
 
 def supported_digits(
     value: float, error: float, log10: float = math.nan, most: int = _MOST_DIGITS
 ) -> str:
-    """`value` down to the second digit of `error`, with at most `most` significant digits."""
-    if -math.inf < log10 < _SMALLEST_FLOAT_LOG10:
+    """`value` down to the second digit of `error`, with at most `most` significant digits.
+
+    This is for a value that stands alone. Beside its error, use `with_error`.
+    """
+    if _underflows(log10):
         exponent = math.floor(log10)
         return f"{10 ** (log10 - exponent):.6g}e{exponent}"
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
-    if not 0 < error < math.inf:
+    if not 0 < error < math.inf or _digit_count(value, error) >= most:
         return f"{value:.{most}g}"
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return _padded_digits(value, error, most)
+
+
+def _underflows(log10: float) -> bool:
+    return -math.inf < log10 < _SMALLEST_FLOAT_LOG10
+
+
+def _digit_count(value: float, error: float) -> int:
+    return math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+
+
+def _padded_digits(value: float, error: float, most: int) -> str:
+    """With its trailing zeros, so that the last digit shows how far the value was rounded."""
+    decimals = 1 - math.floor(math.log10(error))
+    if value == 0:
+        return f"{0:.{max(decimals, 0)}f}" if decimals <= most else f"0e-{decimals:02}"
+    digits = _digit_count(value, error)
     if digits >= most:
-        return f"{value:.{most}g}"
+        return _significant(value, most)
     if 1e-4 <= abs(value) < 1e9:
-        return f"{value:.{max(1 - math.floor(math.log10(error)), 0)}f}"
+        return f"{value:.{max(decimals, 0)}f}"
     return f"{value:.{max(digits, 1) - 1}e}"
+
+
+def _significant(value: float, digits: int) -> str:
+    return f"{value:#.{digits}g}".removesuffix(".")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bayessim.core.estimate import supported_digits
+from bayessim.core import estimate
 
 type Grid = tuple[list[str], list[list[Any]]]  # a header and rows
 
@@ -17,6 +17,6 @@ def with_error(row: Mapping[str, Any] | None, most: int | None = None) -> str:
         return ""
     if math.isnan(row["error"]):  # one replication has no spread
         return f"{row['value']:.3g}" + " ± ?" * math.isfinite(row["value"])
-    most = most or (_ANALYTIC_DIGITS if row["method"] == "analytic" else 10)
-    value = supported_digits(row["value"], row["error"], row.get("log10_value", math.nan), most)
-    return f"{value} ± {row['error']:#.2g}" if row["error"] > 0 else value
+    is_bound, log10 = row["method"] == "analytic", row.get("log10_value", math.nan)
+    most = most or (_ANALYTIC_DIGITS if is_bound else 10)
+    return estimate.with_error(row["value"], row["error"], log10, most, is_bound)
