@@ -40,7 +40,7 @@ def risk(
 ) -> Risk:
     """The ECM, TPM, regret and confusion table of `rule`, by default the Bayes rule.
 
-    `method` is "analytic", "count" (decisions tallied on PyMC's draws), "simulate"
+    `method` is "analytic", "count" (decisions tallied on drawn cases), "simulate"
     (variance-reduced), or "auto": analytic where a method applies, and otherwise simulated.
 
     A simulation spends `draws` over all classes, or stops when the standard errors of the ECM

@@ -22,8 +22,8 @@ def experiments(
     from bayessim import runner
     from bayessim.config import load_study
     from bayessim.report.page import index_page
-    from bayessim.report.rows import verdict
     from bayessim.report.terminal import comparison
+    from bayessim.report.verdict import verdict
     from bayessim.study.folder import INDEX_FILE, Folder
 
     with working("Checking"):

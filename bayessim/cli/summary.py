@@ -32,7 +32,7 @@ def show(tree: Any, json: bool) -> None:
 
 def finish(tree: Any) -> None:
     """End with status 1 when the methods disagree."""
-    from bayessim.report.rows import verdict
+    from bayessim.report.verdict import verdict
 
     if not (judged := verdict(tree)).agrees:
         say(judged.sentence)

@@ -20,6 +20,10 @@ class NoDensity(InputError):
     """The model can be sampled, but a variable has no density, so there is no oracle."""
 
 
+class WrongDensity(NoDensity):
+    """A density was derived, but the model's draws contradict it, so it is not used."""
+
+
 def suggest(name: object, known: Iterable[object]) -> str:
     """A remedy for an unknown name: the nearest known one, or the choices."""
     choices = {str(choice).lower(): str(choice) for choice in known}

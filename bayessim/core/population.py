@@ -20,7 +20,14 @@ class Source(Protocol):
     """A stratum to draw from: one class, or everything when the label depends on the features."""
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """PyMC's draws: rows (n, d) and class indices (n,)."""
+        """Rows (n, d) and class indices (n,), by our own batched evaluation of the PyMC graph."""
+
+    def draw_by_pymc(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """As `draw`, by `pm.draw` itself: slow, but a witness to everything else here."""
+
+    @property
+    def pymc_cost(self) -> float:
+        """Roughly the operations that `draw_by_pymc` runs for a row."""
 
     @property
     def dimension(self) -> int:
@@ -68,7 +75,7 @@ class Population(ABC):
 
     @abstractmethod
     def require_density(self) -> None:
-        """Raise `NoDensity`, naming the variable, if `log_joint` cannot be derived."""
+        """Raise `NoDensity` if `log_joint` cannot be derived, or the draws contradict it."""
 
     @property
     @abstractmethod
@@ -119,7 +126,7 @@ class Population(ABC):
         return self.sources is other.sources
 
     def sample(self, n: int, rng: Seed = None) -> tuple[Floats, Any]:
-        """PyMC's draws: features (n, d) and class names (n,)."""
+        """Cases drawn from the model: features (n, d) and class names (n,)."""
         n = whole_number(n, "n", least=0)
         check_limit("sampled values", n * len(self.columns))
         rows, labels = self.draw(n, generator(rng))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import rewrite_graph
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.xtensor.type import XTensorType
 
 from bayessim.core import InputError, Population
@@ -14,13 +15,21 @@ from bayessim.core.checks import class_priors, distinct_names
 from bayessim.core.errors import suggest
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import Variable, draws_in, finite_values, is_random, size_of
+from bayessim.models.graph.variables import (
+    Variable,
+    draws_in,
+    finite_values,
+    is_random,
+    is_rng,
+    size_of,
+)
 from bayessim.models.law import Law
 from bayessim.models.layout import Layout
 from bayessim.models.live import following_data
-from bayessim.models.population import ClassPopulation, JointPopulation
+from bayessim.models.population import ClassPopulation, GraphPopulation, JointPopulation
 from bayessim.models.scalars import function_of
 from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
+from bayessim.models.witness import Witness
 from bayessim.numerics.arrays import Floats
 
 _LABEL_DRAWS = 2**14
@@ -36,7 +45,8 @@ def from_model(
 
     `features` defaults to every other random variable that none depends on; variables that are
     neither label nor feature are integrated out. `classes` names the label's values in order,
-    and defaults to the model's coordinate for them.
+    and defaults to the model's coordinate for them. Before the first answer, the derived density
+    is tested against draws from the model, and it is not used if they contradict it.
 
     >>> import pymc as pm
     >>> with pm.Model(coords={"class": ["healthy", "sick"]}) as model:
@@ -57,7 +67,7 @@ def from_model(
     if label in names:
         raise InputError(f"{label!r} is the label, so it cannot also be a feature.")
     variables = [model[name] for name in (*names, label)]
-    return following_data(lambda: _read(model, label, names, classes), variables)
+    return following_data(lambda: read_model(model, label, names, classes), variables)
 
 
 def _name(variable: Any) -> str:
@@ -85,11 +95,15 @@ def _leaves(model: Any, label: Any) -> list[str]:
     return [draw.name for draw in others if draw not in parents]
 
 
-def _read(
+def read_model(
     model: Any, label: str, names: Sequence[str], classes: Sequence[Any] | None
-) -> Population:
+) -> GraphPopulation:
+    """The population of a model that `from_model` has checked, at its present `pm.Data`."""
+    stated = [model[name] for name in (*names, label)]
+    inputs = graph_inputs(stated)
+    data = {v: v.get_value() for v in inputs if isinstance(v, SharedVariable) and not is_rng(v)}
     with graph_faults("In the model"):
-        *outputs, target = fold(_as_tensors([model[name] for name in (*names, label)]))
+        *outputs, target = fold(_as_tensors(stated))
         check_parameters([*outputs, target])
     for name, output in zip(names, outputs, strict=True):
         output.name = name  # some operations, such as mean, name their result themselves
@@ -100,7 +114,9 @@ def _read(
     if not (log_prior := log_prior and function_of(pm.logp, target)):
         with graph_faults("In the model"):
             check_random_parameters([*outputs, target])
-        return JointPopulation(layout, Law([*outputs, target]), values, model)
+        return JointPopulation(
+            layout, Law([*outputs, target]), values, model, Witness(stated, data)
+        )
     laws = []
     for name, value in zip(layout.classes, values, strict=True):
         with graph_faults(f"In class {name!r}"):
@@ -109,7 +125,9 @@ def _read(
             check_random_parameters(given)
         laws.append(Law(given))
     priors = class_priors(np.exp(log_prior(values)), layout.classes)
-    return ClassPopulation(layout, laws, priors, model)
+    typed = values.astype(model[label].dtype)
+    witnesses = [Witness(stated[:-1], data | {model[label]: value}) for value in typed]
+    return ClassPopulation(layout, laws, priors, model, witnesses)
 
 
 def _as_tensors(variables: list[Variable]) -> list[Variable]:

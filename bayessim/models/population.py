@@ -3,22 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayessim.core import InputError, NoDensity, Population, Source, Structure
 from bayessim.core.checks import Priors, class_priors
+from bayessim.core.errors import WrongDensity
 from bayessim.models.assembly import assemble
 from bayessim.models.densities import dominant
 from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import fixed_parameters, is_integer, size_of
+from bayessim.models.graph.variables import is_integer, size_of
+from bayessim.models.guard import contradiction
 from bayessim.models.law import Law
 from bayessim.models.layout import Layout
 from bayessim.models.structure import read_joint_structure, read_structure
 from bayessim.models.transforms import before_shared_maps
+from bayessim.models.witness import Witness, is_fixed_family
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
 from bayessim.numerics.sobol import SobolNormals
 
@@ -29,6 +32,7 @@ _PRIOR_DRAWS = 2**18
 @dataclass(frozen=True)
 class _LawSource:
     law: Law
+    witness: Witness
     label: int | None  # None when the label is the law's last row
     label_values: Floats | None = None
 
@@ -37,20 +41,26 @@ class _LawSource:
         return self.law.dimension
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        return self._rows(Noise(n, rng))
+        return self._rows(self.law.draw(Noise(n, rng)))
+
+    def draw_by_pymc(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        return self._rows(self.witness.draw(n, rng).T)
+
+    @property
+    def pymc_cost(self) -> float:
+        return self.witness.cost(self.law.width)
 
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        return self._rows(Noise(len(normals), rng, normals.T))
+        return self._rows(self.law.draw(Noise(len(normals), rng, normals.T)))
 
     def steerable(self) -> Source:
         return replace(self, law=self.law.steerable())
 
-    def _rows(self, noise: Noise) -> tuple[Floats, Ints]:
-        points = self.law.draw(noise)
+    def _rows(self, points: Floats) -> tuple[Floats, Ints]:
         if np.isnan(points.max(initial=0)):
             raise InputError("The model drew a feature that is NaN; check its logs and roots.")
         if self.label_values is None:
-            return points.T, np.broadcast_to(np.intp(self.label or 0), noise.count)
+            return points.T, np.broadcast_to(np.intp(self.label or 0), points.shape[1])
         labels = np.searchsorted(self.label_values[:-1], points[-1])
         for stray in points[-1][self.label_values[labels] != points[-1]][:1]:
             raise InputError(f"The label took the value {stray:g}; name every class in `classes`.")
@@ -58,7 +68,12 @@ class _LawSource:
 
 
 class GraphPopulation(Population):
-    """What the two kinds of population share."""
+    """What the two kinds of population share.
+
+    While `guarded`, the density is tested against the draws before anything is derived from it.
+    """
+
+    guarded = True
 
     def __init__(self, layout: Layout, laws: Sequence[Law], model: Any = None) -> None:
         self.layout, self.laws, self._model = layout, laws, model
@@ -66,7 +81,40 @@ class GraphPopulation(Population):
         self.features, self.levels = layout.features, layout.levels
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "structure"}
+        """The guard's finding goes along, so that no worker repeats the test."""
+        state = vars(self) | {"_contradiction": self._contradiction}
+        return {name: value for name, value in state.items() if not name.endswith("structure")}
+
+    def _copy(self, **changes: Any) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **changes)
+        return other
+
+    def unguarded(self) -> Self:
+        """The same population, with its density taken on trust."""
+        return self._copy(guarded=False, _contradiction=None)
+
+    @cached_property
+    def _contradiction(self) -> str | None:
+        if not self.guarded or self._missing_density:
+            return None
+        found = contradiction(self.unguarded())
+        return found and f"The model's draws contradict its density, which is not used. {found}"
+
+    def _selection(self, narrowed: "GraphPopulation") -> Population:
+        """Part of a sound density needs a test of its own only if something was integrated out."""
+        is_sound = self.has_density and narrowed.density_cost == 1
+        return narrowed.unguarded() if is_sound else narrowed
+
+    @cached_property
+    def structure(self) -> Structure:
+        if self._contradiction:
+            return Structure(None, (), np.arange(len(self.columns)), lambda column: None)
+        return self._derived_structure
+
+    @cached_property
+    def _derived_structure(self) -> Structure:
+        raise NotImplementedError
 
     @cached_property
     def discrete(self) -> Bools:  # type: ignore[override]
@@ -91,6 +139,11 @@ class GraphPopulation(Population):
     def require_density(self) -> None:
         if self._missing_density:
             raise NoDensity(self._missing_density)
+        self._refuse_wrong_density()
+
+    def _refuse_wrong_density(self) -> None:
+        if self._contradiction:
+            raise WrongDensity(self._contradiction)
 
     @cached_property
     def density_cost(self) -> int:
@@ -102,6 +155,7 @@ class GraphPopulation(Population):
         return any(group.is_sampled for law in self.laws for group in law.groups)
 
     def log_joint(self, rows: Floats) -> Floats:
+        self._refuse_wrong_density()
         step = max(_VALUES_PER_CHUNK // len(self.columns), 1024)
         chunks = [
             self._log_joint(np.ascontiguousarray(rows[start : start + step].T))
@@ -122,14 +176,25 @@ class ClassPopulation(GraphPopulation):
     """The label comes first, with fixed priors, and each class has a law of its own."""
 
     def __init__(
-        self, layout: Layout, laws: Sequence[Law], priors: Floats, model: Any = None
+        self,
+        layout: Layout,
+        laws: Sequence[Law],
+        priors: Floats,
+        model: Any = None,
+        witnesses: Sequence[Witness] | None = None,
     ) -> None:
+        """`witnesses` are the classes as the user wrote them; by default, the laws' own graphs."""
         super().__init__(layout, laws, model)
         self._priors = priors
-        self.sources: tuple[Source, ...] = tuple(_LawSource(law, k) for k, law in enumerate(laws))
-        plain = (fixed_parameters(o) is not None for law in laws for o in law.outputs)
-        if all(plain) and all(g.mixture is not None for law in laws for g in law.groups):
-            self.structure  # noqa: B018  (the densities were just read, so this is nearly free)
+        self._witnesses = witnesses or [Witness(law.outputs) for law in laws]
+        self.sources: tuple[Source, ...] = tuple(
+            _LawSource(law, self._witnesses[k], k) for k, law in enumerate(laws)
+        )
+        plain = all(is_fixed_family(output) for law in laws for output in law.outputs)
+        # Nothing is derived for PyMC's own families, given one by one.
+        self.guarded = model is not None or not plain
+        if plain and all(g.mixture is not None for law in laws for g in law.groups):
+            self._derived_structure  # noqa: B018  (the densities were just read: nearly free)
 
     @property
     def priors(self) -> Floats:
@@ -142,14 +207,14 @@ class ClassPopulation(GraphPopulation):
         return self._model
 
     @cached_property
-    def structure(self) -> Structure:
+    def _derived_structure(self) -> Structure:
         return read_structure(self.laws)
 
     @property
     def untransformed(self) -> Population:
-        if self._plain_laws is None:
+        if self._contradiction or self._plain_laws is None:
             return self
-        return ClassPopulation(self.layout, self._plain_laws, self.priors)
+        return ClassPopulation(self.layout, self._plain_laws, self.priors).unguarded()
 
     @cached_property
     def _plain_laws(self) -> list[Law] | None:
@@ -165,28 +230,32 @@ class ClassPopulation(GraphPopulation):
         return logs
 
     def with_priors(self, priors: Priors) -> Population:
-        other = object.__new__(ClassPopulation)
-        vars(other).update(vars(self), _model=None, _priors=class_priors(priors, self.classes))
+        checked = class_priors(priors, self.classes)
+        other = self._copy(_model=None, _priors=checked, _contradiction=self._contradiction)
         vars(other).pop("fingerprint", None)
         return other
 
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)
         laws = [law.marginal(kept) for law in self.laws]
-        return ClassPopulation(self.layout.narrowed(kept), laws, self.priors)
+        witnesses = [witness.narrowed(kept) for witness in self._witnesses]
+        layout = self.layout.narrowed(kept)
+        return self._selection(ClassPopulation(layout, laws, self.priors, witnesses=witnesses))
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> Population:
         laws = [law.with_latent_draws(count, rng) for law in self.laws]
-        return ClassPopulation(self.layout, laws, self.priors)
+        return ClassPopulation(self.layout, laws, self.priors).unguarded()
 
 
 class JointPopulation(GraphPopulation):
     """The label depends on other variables, so it is the last row of one joint law."""
 
-    def __init__(self, layout: Layout, law: Law, label_values: Floats, model: Any) -> None:
+    def __init__(
+        self, layout: Layout, law: Law, label_values: Floats, model: Any, witness: Witness
+    ) -> None:
         super().__init__(layout, [law], model)
-        self._law, self._label_values = law, label_values
-        self.sources = (_LawSource(law, None, label_values),)
+        self._law, self._label_values, self._witness = law, label_values, witness
+        self.sources = (_LawSource(law, witness, None, label_values),)
 
     @property
     def model(self) -> Any:
@@ -197,13 +266,10 @@ class JointPopulation(GraphPopulation):
         return read_joint_structure(self._law, self.log_joint)
 
     @cached_property
-    def structure(self) -> Structure:
+    def _derived_structure(self) -> Structure:
         joint, logs = self._joint_structure, log(self.priors if self._joint_structure.tables else 1)
         tables = tuple(replace(table, log_mass=table.log_mass - logs) for table in joint.tables)
         return replace(joint, tables=tables)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in super().__getstate__().items() if k != "_joint_structure"}
 
     @cached_property
     def priors(self) -> Floats:
@@ -211,7 +277,7 @@ class JointPopulation(GraphPopulation):
 
         No risk rests on the average: simulation estimates the joint table directly.
         """
-        for table in self._joint_structure.tables:
+        for table in () if self._contradiction else self._joint_structure.tables:
             return np.exp(log_sum(table.log_mass, axis=0))
         rng, source = np.random.default_rng(0), self.sources[0]
         sequence = SobolNormals(source.dimension, rng)
@@ -235,9 +301,14 @@ class JointPopulation(GraphPopulation):
 
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)
-        law = self._law.marginal([*kept, self._law.width - 1])
-        return JointPopulation(self.layout.narrowed(kept), law, self._label_values, self._model)
+        columns = np.append(kept, self._law.width - 1)
+        law, witness = self._law.marginal(columns), self._witness.narrowed(columns)
+        layout = self.layout.narrowed(kept)
+        return self._selection(
+            JointPopulation(layout, law, self._label_values, self._model, witness)
+        )
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> Population:
         law = self._law.with_latent_draws(count, rng)
-        return JointPopulation(self.layout, law, self._label_values, self._model)
+        stand_in = JointPopulation(self.layout, law, self._label_values, self._model, self._witness)
+        return stand_in.unguarded()

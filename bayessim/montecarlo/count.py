@@ -1,4 +1,4 @@
-"""Counting a rule's decisions on PyMC's draws."""
+"""Counting a rule's decisions on cases drawn from the model."""
 
 import math
 from collections.abc import Iterator

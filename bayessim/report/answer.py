@@ -6,9 +6,10 @@ from collections import Counter
 import xarray as xr
 
 from bayessim.core.estimate import supported_digits
-from bayessim.report.rows import Cells, Row, verdict
+from bayessim.report.rows import Cells, Row
 from bayessim.report.terminal import is_zero_one
 from bayessim.report.text import with_error
+from bayessim.report.verdict import verdict
 from bayessim.study.sweep import cell_name
 from bayessim.study.tasks import Groups
 

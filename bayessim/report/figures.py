@@ -62,7 +62,7 @@ def of_problem(found: Cells) -> Iterator[Figure]:
         caption = "How often the Bayes rule takes each action in each class."
         yield Figure("Confusion table", caption, partial(plots.confusion, groups))
     if _draws_vary(groups) and "fit" not in groups:
-        caption = "The mean cost of the Bayes rule's decisions on PyMC's draws, as they accumulate."
+        caption = "The mean cost of the Bayes rule's decisions as the counted draws accumulate."
         yield Figure("Simulation converging", caption, partial(plots.convergence, groups))
 
 

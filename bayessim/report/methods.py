@@ -14,6 +14,10 @@ from bayessim.study.verdict import FALSE_ALARM_RATE
 
 _LONGEST_CONFIG, _LONGEST_ENTRY = 20_000, 1200
 _METHODS = {"analytic": "Analytic", "count": "Counted", "simulate": "Simulated"}
+_DRAWS = (
+    "PyMC states the model and its log densities. Counted and simulated cases come from "
+    "bayessim's own evaluation of that graph. Only the witness's cases come from pm.draw."
+)
 
 
 def account(tree: xr.DataTree, found: Cells) -> dict[str, str]:
@@ -27,6 +31,7 @@ def account(tree: xr.DataTree, found: Cells) -> dict[str, str]:
         "Data": found[0][1]["fit"]["notes"].item() if "fit" in found[0][1] else "",
         "Sweep": "; ".join(f"{a}: {_listed(values, 8)}" for a, values in axes_of(tree).items()),
         **_oracle_methods(found),
+        "Draws": _DRAWS if "witness" in tree else "",
         "Notes": " ".join(
             dict.fromkeys(groups["problem"]["note"].item() for _, groups, _ in found)
         ),

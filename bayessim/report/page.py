@@ -12,10 +12,11 @@ from bayessim.core import InputError
 from bayessim.report import methods
 from bayessim.report.answer import answer, oracle_row, ranking
 from bayessim.report.exports import Table
-from bayessim.report.rows import Cells, cell_rows, verdict
+from bayessim.report.rows import Cells, cell_rows
 from bayessim.report.tables import FINDINGS, tables
 from bayessim.report.terminal import screen
 from bayessim.report.text import with_error
+from bayessim.report.verdict import verdict
 from bayessim.study.folder import REPORT_FILE
 from bayessim.study.layout import cells
 from bayessim.study.results import load_results

@@ -5,17 +5,13 @@ import io
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from bayessim.study.layout import cells
-from bayessim.study.sweep import cell_name
 from bayessim.study.tasks import Groups
-from bayessim.study.verdict import FALSE_ALARM_RATE
 
 type Row = dict[str, Any]
 type Cells = list[tuple[dict[str, Any], Groups, list[Row]]]  # sweep values, groups and rows
@@ -24,12 +20,6 @@ LEADING_FIELDS = ("quantity", "rule", "method", "value", "error")
 NAMES = {"ecm": "ECM", "tpm": "TPM", "bayes_error": "Bayes error", "reject_rate": "Reject rate"}
 _ALWAYS_SHOWN = ("ecm", "tpm", "regret")
 _WIDTH_OF_95 = 3.92  # in standard errors
-
-
-@dataclass(frozen=True)
-class Verdict:
-    agrees: bool  # also True when there was nothing to compare
-    sentence: str
 
 
 def tidy_rows(tree: xr.DataTree) -> list[Row]:
@@ -121,39 +111,6 @@ def records(group: xr.Dataset | None, *names: str) -> Iterator[Row]:
     }
     for values in zip(*(column.tolist() for column in columns.values()), strict=True):
         yield dict(zip(columns, values, strict=True))
-
-
-def verdict(tree: xr.DataTree) -> Verdict:
-    """Whether every simulated value of a run agrees with its reference, in a sentence."""
-    compared: list[Row] = [
-        at | {"cell": values, "reference": _reference(groups)}
-        for values, groups in cells(tree, "verdict", "oracle")
-        for at in records(groups.get("verdict"), "agrees", "z")
-        if not math.isnan(at["agrees"])
-    ]
-    if not compared:
-        return Verdict(True, "Nothing to compare: with no density there is no Bayes rule.")
-    exact = any(at["reference"] == "analytic" for at in compared)
-    subject = "Analytic and simulated values" if exact else "Counted and simulated values"
-    wrong = [at for at in compared if not at["agrees"]]
-    worst = max(wrong or compared, key=lambda at: abs(at["z"]))
-    gap = f"{abs(worst['z']):,.1f} standard errors"
-    if not wrong:
-        return Verdict(True, f"{subject} agree (largest gap {gap}).")
-    where = f" at {cell_name(worst['cell'])}" if worst["cell"] else ""
-    return Verdict(
-        False,
-        f"{subject} DISAGREE in {len(wrong)} of {len(compared)} comparisons. The "
-        f"{NAMES[worst['quantity']]} by {worst['by']}{where} is {gap} from that by "
-        f"{worst['reference']}, which chance explains in under 1 run in "
-        f"{1 / FALSE_ALARM_RATE:,.0f}. Check that the model's density matches its draws.",
-    )
-
-
-def _reference(groups: Groups) -> str:
-    oracle = groups["oracle"]
-    found = oracle["by"].values[~np.isnan(oracle["value"].values).all(axis=0)]
-    return "analytic" if "analytic" in found else "simulate"
 
 
 def _row(at: Row, rule: str, method: str) -> Row:

@@ -9,9 +9,10 @@ import xarray as xr
 
 from bayessim.core.estimate import supported_digits
 from bayessim.core.text import labelled, printable, table
-from bayessim.report.rows import NAMES, Cells, Row, cell_rows, records, verdict
+from bayessim.report.rows import NAMES, Cells, Row, cell_rows, records
 from bayessim.report.terminal_classifiers import classifier_lines
 from bayessim.report.text import Grid, with_error
+from bayessim.report.verdict import verdict
 from bayessim.study.layout import cells
 from bayessim.study.sweep import cell_name
 from bayessim.study.tasks import Groups

@@ -8,15 +8,18 @@ import numpy as np
 import xarray as xr
 
 from bayessim import analytic
-from bayessim.core import Declined, NoDensity, Problem, Risk
+from bayessim.core import Declined, Estimate, NoDensity, Problem, Risk
+from bayessim.core.errors import WrongDensity
 from bayessim.evaluate import risk
 from bayessim.numerics.arrays import Floats
 from bayessim.study.settings import CHAINS, Simulation
 from bayessim.study.tasks import Groups
 from bayessim.study.verdict import RATES
+from bayessim.study.witness import MISS_RATE, witness_group
 
 _DRAWN = ("ecm", "tpm", "bayes_error")
 _VALUES_WORTH_THREADS = 2e7
+_WITNESS_STREAM = 2  # after those of count and simulate
 
 type Risks = dict[str, tuple[Risk, Risk]]  # by method: under the costs, and under zero-one costs
 
@@ -29,11 +32,13 @@ def oracle_groups(
     progress: Callable[[float], object] | None = None,
 ) -> Groups:
     groups = {"problem": description(problem)}
+    rng = np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=(_WITNESS_STREAM,)))
     if not problem.population.has_density:
-        return groups
+        return groups | {"witness": witness_group(problem, {}, rng)}
     risks, groups["problem"]["note"] = risks_by_method(problem, simulation, seed, workers, progress)
     return groups | {
         "oracle": totals(problem, risks),
+        "witness": witness_group(problem, _reported(problem, risks), rng),
         "confusion": _confusion(problem, risks),
         "posterior": _batches(problem, risks["count"]),
         "bounds": _bounds(problem),
@@ -103,6 +108,12 @@ def _weighted(problem: Problem, pair: tuple[Risk, Risk]) -> dict[str, tuple[Any,
     return weighted | ({"reject_rate": (costed.table, rejects)} if rejects.any() else {})
 
 
+def _reported(problem: Problem, risks: Risks) -> dict[str, Estimate]:
+    """Each quantity by the most accurate method, with the interval that the witness must meet."""
+    weighted = _weighted(problem, risks.get("analytic") or risks["simulate"])
+    return {name: table.total(w, 1 - MISS_RATE) for name, (table, w) in weighted.items()}
+
+
 def totals(problem: Problem, risks: Risks) -> xr.Dataset:
     """The `oracle` group, with the wide intervals that the verdict needs.
 
@@ -151,11 +162,11 @@ def _thresholds(problem: Problem) -> xr.Dataset:
 
 def description(problem: Problem) -> xr.Dataset:
     """The `problem` group. Its `note` says why there is no oracle, or no analytic value."""
-    population, note = problem.population, ""
+    population, note, contradicted = problem.population, "", False
     try:
         population.require_density()
     except NoDensity as error:
-        note = str(error)
+        note, contradicted = str(error), isinstance(error, WrongDensity)
     variables = {
         "prior": ("true", population.priors),
         "cost": (("true", "action"), problem.costs.matrix),
@@ -163,6 +174,7 @@ def description(problem: Problem) -> xr.Dataset:
         "features": ", ".join(population.features),
         "boundary": "" if note else str(_boundary(problem) or ""),
         "note": note,
+        "density_contradicted": int(contradicted),
     }
     return xr.Dataset(variables, {"true": list(problem.classes), "action": list(problem.actions)})
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 import bayessim as bs
 from bayessim import analytic
-from bayessim.report.rows import verdict
+from bayessim.report.verdict import verdict
 from bayessim.study.oracle import risks_by_method, totals
 from bayessim.study.verdict import FALSE_ALARM_RATE, verdicts
 from tests.reference import problem

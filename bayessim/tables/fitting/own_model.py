@@ -14,6 +14,7 @@ from pytensor.tensor import as_tensor
 
 from bayessim.core import InputError, Population
 from bayessim.models import from_model
+from bayessim.models.from_model import read_model
 from bayessim.numerics.arrays import Bools, Floats
 from bayessim.tables.dataset import Dataset
 from bayessim.tables.fitting.family import coded
@@ -60,7 +61,9 @@ class OwnModel:
     ) -> Iterator[Population]:
         found = self._sample(used, chains, count, rng)
         for draw, chain in np.ndindex(count, chains):
-            yield self._population({name: draws[chain, draw] for name, draws in found.items()})
+            values = {name: draws[chain, draw] for name, draws in found.items()}
+            # The same model's density is tested once, at the fitted point.
+            yield read_model(self._fixed(values), *self._naming).unguarded()
 
     def _check_parameters(self, label: str, free: list[str]) -> None:
         if self._label not in free:
@@ -97,8 +100,14 @@ class OwnModel:
         return data
 
     def _population(self, values: Mapping[str, Floats]) -> Population:
-        fixed = pm.do(self._model, dict(values), make_interventions_shared=False)
-        return from_model(fixed, self._label, list(self._columns), self.data.classes)
+        return from_model(self._fixed(values), *self._naming)
+
+    def _fixed(self, values: Mapping[str, Floats]) -> Any:
+        return pm.do(self._model, dict(values), make_interventions_shared=False)
+
+    @property
+    def _naming(self) -> tuple[str, list[str], tuple[str, ...]]:
+        return self._label, list(self._columns), self.data.classes
 
     @cached_property
     def _compiled(self) -> Any:

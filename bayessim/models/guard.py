@@ -1,0 +1,89 @@
+"""A test of a derived density against the population's own draws.
+
+If the density is right, 1{y = k} - τ_k(x) has mean 0 given x. So it has mean 0 in every range of
+τ, which is calibration, and in every range of any function of the features, which also catches a
+density that ignores something. `numerics.residuals` bounds the chance of the largest departure.
+"""
+
+import numpy as np
+from scipy.stats import binom
+
+from bayessim.core import InputError, Population
+from bayessim.numerics.arrays import Bools, Floats, Ints, softmax
+from bayessim.numerics.residuals import coarse, feature_functions, largest_departure
+
+# Spent twice: on the residuals, and on the number of cases that are excused.
+FALSE_ALARM_RATE = 1e-7
+_DRAWS = (512, 2**14)
+_WORK = 2**23  # in rows × classes × columns × density nodes
+_LATENT_DRAWS = 64
+_MOST_POSTERIORS = 8
+# The share of cases whose posterior may be wrong because a draw was rounded to a float.
+_ROUNDING = 1e-4
+_POLE = 1e50  # a log density above this comes from a draw that was rounded onto a pole
+_MOST_IMPOSSIBLE = 1e-3
+
+
+def contradiction(population: Population) -> str | None:
+    """How the population's draws contradict its density, if they do. The seed is fixed."""
+    rng = np.random.default_rng(0)
+    if population.density_is_sampled:
+        # Such a density is exact only for the draws of the latents that it averages over.
+        population = population.with_latent_draws(_LATENT_DRAWS, rng)
+    if population.stratified:  # so that a rare class is tested as well as a common one
+        count = len(population.classes)
+        population = population.with_priors([1 / count] * count)
+    try:
+        rows, labels = population.draw(_draw_count(population), rng)
+    except InputError:  # there are no draws to contradict, and whatever needs some will say why
+        return None
+    log_joint = population.log_joint(rows)
+    peaks = log_joint.max(axis=1)
+    impossible = np.count_nonzero((peaks == -np.inf) & ~_on_an_edge(rows))
+    if impossible > _excused(len(rows), _MOST_IMPOSSIBLE):
+        return (
+            f"{impossible:,} of {len(rows):,} draws have no density under the model that drew "
+            "them. Some parameter, such as a sigma or a probability, may leave its valid range."
+        )
+    usable = np.abs(peaks) < _POLE
+    if not usable.any():
+        return None
+    return _miscount(population, rows[usable], labels[usable], softmax(log_joint[usable]))
+
+
+def _on_an_edge(rows: Floats) -> Bools:
+    """Rows in which a continuous feature may have been rounded out of its support."""
+    continuous = rows[:, (rows != np.round(rows)).any(axis=0)]
+    return np.isin(np.abs(continuous), [0, 1, np.inf]).any(axis=1)
+
+
+def _draw_count(population: Population) -> int:
+    row = len(population.classes) * (len(population.columns) + 4) * population.density_cost
+    return int(np.clip(_WORK // row, *_DRAWS))
+
+
+def _miscount(population: Population, rows: Floats, labels: Ints, posterior: Floats) -> str | None:
+    classes = population.classes
+    functions = feature_functions(rows, population.columns)
+    functions["the largest posterior"] = coarse(posterior.max(axis=1))
+    for k, name in enumerate(classes[:_MOST_POSTERIORS]):
+        functions[f"the posterior of {name!r}"] = coarse(posterior[:, k])
+    events = labels[:, None] == np.arange(len(classes))
+    found = largest_departure(functions, events, posterior, _excused(len(rows), _ROUNDING))
+    if found.p_value < FALSE_ALARM_RATE:
+        # Only now is the structure worth reading. An error of ε in total variation changes the
+        # label of a case with probability at most 2ε.
+        excused = _excused(len(rows), _ROUNDING + 2 * population.structure.error)
+        found = largest_departure(functions, events, posterior, excused)
+    if found.p_value >= FALSE_ALARM_RATE:
+        return None
+    return (
+        f"In one range of {found.function}, {found.observed:,} draws were of class "
+        f"{classes[found.event]!r} where the density expects {found.expected:,.0f}. Check any "
+        "logp of your own; otherwise bayessim has misread the model, so state it another way."
+    )
+
+
+def _excused(count: int, share: float) -> int:
+    """The most cases, short of a false alarm, among `count` that each have this chance."""
+    return int(binom.isf(FALSE_ALARM_RATE / 2, count, min(share, 1)))

@@ -1,0 +1,72 @@
+"""Cases from `pm.draw`, which runs a graph with PyTensor and so without our evaluator."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pymc as pm
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.compile.mode import Mode
+from pytensor.graph import Constant, clone_replace
+from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.scan.op import Scan
+
+from bayessim.models.graph.variables import Variable, family, fixed_parameters, with_streams
+from bayessim.numerics.arrays import Floats, Ints
+
+# Compiling would take seconds, which a few thousand cases cannot repay.
+_UNCOMPILED = Mode(linker="py", optimizer=None)
+_VALUES_PER_OPERATION = 200  # arithmetic that takes as long as Python does to start an operation
+_SCAN_SLOWNESS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """The variables of one case, whose values side by side make a row."""
+
+    variables: Sequence[Variable]
+    given: Mapping[Variable, Any] = field(default_factory=dict)  # a label's value, and pm.Data's
+    kept: Ints | None = None  # the columns that a selection of features leaves
+
+    def narrowed(self, columns: Ints) -> Self:
+        return replace(self, kept=columns if self.kept is None else self.kept[columns])
+
+    def cost(self, width: int) -> float:
+        """Roughly the operations that a row of this width takes. A scan has a step a column."""
+        if self._is_batched:
+            return width / _VALUES_PER_OPERATION
+        fixed = (v.data for v in graph_inputs(self.variables) if isinstance(v, Constant))
+        values = width + sum(map(np.size, [*fixed, *self.given.values()]))
+        return _operations(self.variables, width) + values / _VALUES_PER_OPERATION
+
+    def draw(self, n: int, rng: np.random.Generator) -> Floats:
+        """Rows (n, d). A copy of the graph is run, so the model's own streams do not move."""
+        constants = {v: v.type.make_constant(value) for v, value in self.given.items()}
+        variables = with_streams(clone_replace(list(self.variables), constants))
+        if self._is_batched:
+            variables = [change_dist_size(v, (n,), expand=True) for v in variables]
+        calls = 1 if self._is_batched else n
+        with warnings.catch_warnings(action="ignore"):  # overflow in a branch that is not taken
+            drawn = pm.draw(variables, calls, random_seed=rng, mode=_UNCOMPILED)
+        rows = np.hstack([np.reshape(values, (n, -1)) for values in drawn]).astype(float)
+        return rows if self.kept is None else rows[:, self.kept]
+
+    @property
+    def _is_batched(self) -> bool:
+        """Resizing is safe only for draws that depend on nothing random."""
+        return all(map(is_fixed_family, self.variables))
+
+
+def is_fixed_family(variable: Variable) -> bool:
+    """True for a draw from one of PyMC's own families, with parameters that are not random."""
+    return fixed_parameters(variable) is not None and not family(variable).startswith("Custom")
+
+
+def _operations(outputs: Sequence[Variable], steps: int) -> int:
+    total = 0
+    for node in {variable.owner for variable in ancestors(outputs)} - {None}:
+        inner = _operations(node.op.fgraph.outputs, steps) if hasattr(node.op, "fgraph") else 0
+        total += 1 + (_SCAN_SLOWNESS * inner * steps if isinstance(node.op, Scan) else inner)
+    return total

@@ -1,0 +1,116 @@
+"""Whether yes/no events happen as often as their stated chances say, wherever one looks.
+
+Cases are sorted by many functions of their features. In each range of each function, the events
+are counted and their chances summed. Bennett's inequality bounds the probability of so large a
+gap, and Bonferroni's covers all the ranges. The bound holds at every sample size, provided that
+the events are independent given the features. It also holds when a fixed number of events falls
+at random among the cases (Hoeffding's comparison of sampling with and without replacement).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bayessim.numerics.arrays import Bools, Floats
+
+# Ranges end at these quantiles, which crowd into the tails.
+_LOWER_CUTS = np.array([1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
+_CUTS = np.concatenate([_LOWER_CUTS, [1 / 2], 1 - _LOWER_CUTS[::-1]])
+_MOST_COLUMNS = 48
+_MOST_PAIRS = 48
+_KEPT_BITS = 16
+
+
+@dataclass(frozen=True)
+class Departure:
+    """The range in which the events are furthest from their chances."""
+
+    function: str
+    event: int
+    observed: int
+    expected: float
+    p_value: float  # an upper bound, which allows for every range that was tried
+
+
+def feature_functions(rows: Floats, names: Sequence[str]) -> dict[str, Floats]:
+    """Functions (n,) by name: columns, products that show dependence, and summaries of a row."""
+    rows, columns = coarse(rows), _spread(len(names), _MOST_COLUMNS)
+    functions = {names[at]: rows[:, at] for at in columns}
+    if len(names) == 1:
+        return functions
+    scores = _bounded_scores(rows)
+    pairs = list(combinations(columns, 2))
+    for at in _spread(len(pairs), _MOST_PAIRS):
+        first, second = pairs[at]
+        functions[f"{names[first]} × {names[second]}"] = scores[:, first] * scores[:, second]
+    return functions | {
+        "the mean of the features": scores.mean(axis=1),
+        "the spread of the features": scores.std(axis=1),
+        "the size of the features": np.square(scores).mean(axis=1),
+        "the steps between features": np.square(np.diff(scores, axis=1)).mean(axis=1),
+    }
+
+
+def coarse(values: Floats) -> Floats:
+    """Without the last digits, whose rounding can betray how a value was computed.
+
+    Values that are equal but for rounding would otherwise be sorted by class, or by sampler.
+    """
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.round(fractions * 2**_KEPT_BITS), exponents - _KEPT_BITS)
+
+
+def largest_departure(
+    functions: Mapping[str, Floats], events: Bools, chances: Floats, excused: int = 0
+) -> Departure:
+    """`events` and `chances` are (n, E). Up to `excused` cases may have had other chances."""
+    bins = _bins(list(functions.values()))
+    observed, expected, variance = (
+        _range_sums(bins, terms) for terms in (events, chances, chances * (1 - chances))
+    )
+    gap = np.maximum(np.abs(observed - expected) - excused, 0)
+    variance = np.maximum(variance, 1e-9)
+    exponent = (variance + gap) * np.log1p(gap / variance) - gap
+    worst = np.unravel_index(exponent.argmax(), exponent.shape)
+    p_value = min(2 * exponent.size * float(np.exp(-exponent[worst])), 1.0)
+    name = list(functions)[worst[0]]
+    return Departure(name, int(worst[2]), round(observed[worst]), float(expected[worst]), p_value)
+
+
+def _spread(count: int, most: int) -> list[int]:
+    """Up to `most` positions, evenly spaced among `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+
+
+def _bounded_scores(rows: Floats) -> Floats:
+    """Each column centred, scaled and squashed into (-1, 1), so that no heavy tail dominates."""
+    rows = np.clip(rows, -1e300, 1e300)
+    low, high = np.quantile(rows[:1024], [0.1, 0.9], axis=0)
+    return np.tanh((rows - (low + high) / 2) / np.where(high > low, high - low, 1))
+
+
+def _bins(functions: Sequence[Floats]) -> csr_array:
+    """A row for each function and bin, with a 1 for each case in it."""
+    count, width = len(functions[0]), len(_CUTS) + 1
+    places = np.empty((count, len(functions)), dtype=np.intp)
+    for at, values in enumerate(functions):
+        cuts = np.sort(values)[(_CUTS * count).astype(int)]
+        # Ties go outwards at each end, so that a rare value of a discrete feature stands alone.
+        lower, upper = np.split(cuts, [len(_LOWER_CUTS)])
+        places[:, at] = (
+            at * width + lower.searchsorted(values, "right") + upper.searchsorted(values)
+        )
+    starts = np.arange(0, places.size + 1, len(functions))
+    shape = count, width * len(functions)
+    return csr_array((np.ones(places.size), places.ravel(), starts), shape=shape).T
+
+
+def _range_sums(bins: csr_array, terms: Floats | Bools) -> Floats:
+    """Sums (function, range, E) of terms (n, E) over every run of neighbouring bins."""
+    by_bin = (bins @ terms.astype(float)).reshape(-1, len(_CUTS) + 1, terms.shape[1])
+    running = np.pad(by_bin.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
+    starts, stops = np.triu_indices(running.shape[1], 1)
+    return running[:, stops] - running[:, starts]
