@@ -12,7 +12,12 @@ from bayessim.classifiers.decisions import keeps_own_decisions
 from bayessim.classifiers.extraction import checked_form
 from bayessim.classifiers.fits import Each, Fits, Scorer, fit_each
 from bayessim.classifiers.parts import global_generators_seeded, parts_of, seeded_clone, steps_of
-from bayessim.classifiers.predictions import Predictions, as_failure, shown_labels
+from bayessim.classifiers.predictions import (
+    Predictions,
+    as_failure,
+    shown_labels,
+    with_shown_labels,
+)
 from bayessim.classifiers.reweighting import fit_to_priors, has_only_votes
 from bayessim.classifiers.samples import Samples
 from bayessim.numerics.arrays import Floats, Ints
@@ -28,6 +33,8 @@ def fit_foreign(estimator: Any, samples: Samples, priors: Floats | None) -> Fits
     by_name = any(hasattr(part, "transformers") for part in parts_of(estimator))
     columns = samples.columns if by_name else None
     names = shown_labels(estimator, samples.classes)
+    if names.astype(str).tolist() != list(samples.classes):
+        estimator = with_shown_labels(estimator, samples.classes, names)
     template = Predictions(estimator, names, columns, own_decisions)
     logistic = isinstance(steps_of(estimator)[-1], LogisticRegression)
     diagnostics = ["unconverged", "separated"] if logistic else ["unconverged"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from bayessim.classifiers.fits import FitFailed
 from bayessim.classifiers.parts import parts_of
@@ -45,6 +46,18 @@ def shown_labels(estimator: Any, classes: Sequence[str]) -> Any:
     if needs_positions and set(names.tolist()) != set(range(len(names))):
         return np.arange(len(names))
     return names
+
+
+def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any:
+    """A copy whose `pos_label` and `class_weight` call the classes what `fit` will call them."""
+    estimator, shown = clone(estimator), dict(zip(classes, names.tolist(), strict=True))
+    for part in parts_of(estimator):
+        label, weights = getattr(part, "pos_label", None), getattr(part, "class_weight", None)
+        if label is not None:
+            part.pos_label = shown.get(str(label), label)
+        if isinstance(weights, dict):
+            part.class_weight = {shown.get(str(name), name): w for name, w in weights.items()}
+    return estimator
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,6 +89,13 @@ def test_xgboost_takes_any_class_names(names):
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+def test_a_threshold_on_xgboost_may_name_its_positive_class():
+    booster = XGBClassifier(n_estimators=3, n_jobs=1)
+    rule = bs.fit(FixedThresholdClassifier(booster, threshold=0.8, pos_label="no"), X, Y, RARE)
+    expected = booster.fit(X, Y == "yes").predict_proba(GRID)[:, 0] >= 0.8
+    assert ((rule.predict(GRID) == "no") == expected).all()
+
+
 class Jittery(GaussianNB):
     def fit(self, X, y):
         return super().fit(X + np.random.normal(size=X.shape), y)
