@@ -166,7 +166,10 @@ class Population(ABC):
     def posterior(self, X: Any) -> Floats:
         """τ_k(x) = p_k f_k(x) / Σ_j p_j f_j(x), shape (n, K)."""
         rows = self.rows(X)
-        log_joint = self.log_joint(rows)
+        return self._posterior_from(rows, self.log_joint(rows))
+
+    @staticmethod
+    def _posterior_from(rows: Floats, log_joint: Floats) -> Floats:
         for row in np.flatnonzero(np.isneginf(log_joint).all(axis=1))[:1]:
             raise InputError(f"Row {row}, {rows[row].tolist()}, is impossible in every class.")
         return softmax(log_joint)

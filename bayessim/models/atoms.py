@@ -33,7 +33,7 @@ class HiddenMass(Exception):
 
 def atoms_of(variable: Variable, given: Given = ()) -> list[Variable]:
     """Where the masses lie; NaN for an element that has none there."""
-    if _is_known(variable, given):
+    if is_known(variable, given):
         infinite = isinstance(variable, Constant) and not np.isfinite(variable.data).any()
         return [] if infinite else [variable]
     if is_integer(variable) or is_masked(variable):
@@ -58,7 +58,7 @@ def atoms_of(variable: Variable, given: Given = ()) -> list[Variable]:
             for part in parts
             for atom in _passed_on(part, given)
         ]
-    if not is_plain(variable) and any(atoms_of(i, given) for i in parts if not _is_known(i, given)):
+    if not is_plain(variable) and any(atoms_of(i, given) for i in parts if not is_known(i, given)):
         raise HiddenMass
     return []
 
@@ -66,7 +66,7 @@ def atoms_of(variable: Variable, given: Given = ()) -> list[Variable]:
 def _passed_on(part: Variable, given: Given) -> list[Variable]:
     """The masses of an input, unless a map has already scaled them by its Jacobian."""
     atoms = atoms_of(part, given)
-    if atoms and not _is_known(part, given) and untransformed(part, given) is not part:
+    if atoms and not is_known(part, given) and untransformed(part, given) is not part:
         raise HiddenMass
     return atoms
 
@@ -87,7 +87,7 @@ def untransformed(variable: Variable, given: Given) -> Variable:
     makes_mass = isinstance(scalar, ps.Clip | ps.Maximum | ps.Minimum | ps.Switch)
     if scalar is None or makes_mass or is_integer(variable) or is_masked(variable):
         return variable
-    varying = [i for i in variable.owner.inputs if not _is_known(i, given)]
+    varying = [i for i in variable.owner.inputs if not is_known(i, given)]
     return untransformed(varying[0], given) if len(varying) == 1 else variable
 
 
@@ -107,5 +107,5 @@ def is_smeared(atom: Variable, features: Given) -> bool:
     return is_random(atom) or any(is_smeared(i, features) for i in atom.owner.inputs)
 
 
-def _is_known(variable: Variable, given: Given) -> bool:
+def is_known(variable: Variable, given: Given) -> bool:
     return all(draw in given for draw in nearest_draws([variable], given))

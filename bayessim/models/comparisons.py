@@ -39,8 +39,9 @@ def intervals(draw: Variable, outputs: Sequence[Variable]) -> list[Option]:
     """The draw truncated to each interval between the constants that it is compared with."""
     if not _is_continuous_scalar(draw) or fixed_parameters(draw) is None:
         return []
-    nodes = [node for node in _users(draw, outputs) if _cuts(node, draw, outputs)]
-    if not nodes:
+    nodes = [node for node in _users(draw, outputs) if _cuts(node, draw)]
+    # An output that is only censored needs no help.
+    if all(node.outputs[0] in outputs and _kind(node) not in _TESTS for node in nodes):
         return []
     log_cdf, log_survival = (function_of(derive, draw) for derive in (pm.logcdf, pm.logccdf))
     if log_cdf is None or log_survival is None:
@@ -67,10 +68,10 @@ def intervals(draw: Variable, outputs: Sequence[Variable]) -> list[Option]:
     return options
 
 
-def _cuts(node: Any, draw: Variable, outputs: Sequence[Variable]) -> bool:
-    """Whether a node tests or clips the draw at constants. A censored output needs no help."""
+def _cuts(node: Any, draw: Variable) -> bool:
+    """Whether a node tests or clips the draw at constants."""
     kind = type(scalar_op(node.outputs[0]))
-    clips = kind in (ps.Clip, ps.Maximum, ps.Minimum) and node.outputs[0] not in outputs
+    clips = kind in (ps.Clip, ps.Maximum, ps.Minimum)
     fixed = all(i is draw or isinstance(i, Constant) for i in node.inputs)
     return fixed and (clips or kind in _TESTS)
 

@@ -17,15 +17,26 @@ from bayessim.models.graph.batches import is_batched
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import Variable, independent_of, size_of
+from bayessim.models.graph.variables import (
+    Variable,
+    independent_of,
+    is_integer,
+    nearest_draws,
+    nodes_above,
+    scalar_op,
+    size_of,
+)
 from bayessim.models.scalars import cast, family_function, quantile_for
-from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.arrays import POLE, Bools, Floats, log_sum
 from bayessim.numerics.sobol import sobol_normals
 
 _DEFAULT_LATENT_DRAWS = 1024
 _CASES_PER_RUN = 8192
 _TERMS_PER_SUM = 16
 _PILOT_ROWS = 256
+_LOG_DENSITY_BESIDE_POLE = 400
+_MARGIN = 4  # on a change that is measured on a sample
+_WIDEST_AUDITED = 16  # beyond this many columns, the audit takes fewer nodes
 
 
 @dataclass(frozen=True)
@@ -35,9 +46,10 @@ class _Quadrature:
     reach: float
     most_nodes: int
     aim: float
+    rim: float  # the width of the outermost band of scores
 
 
-_QUADRATURES = {1: _Quadrature(7.5, 1200, 1e-11), 2: _Quadrature(6.0, 6000, 1e-7)}
+_QUADRATURES = {1: _Quadrature(7.5, 1200, 1e-11, 1.0), 2: _Quadrature(6.0, 6000, 1e-7, 0.5)}
 # A kink or an edge slows convergence to a power of the step. These errors are then worth
 # stopping at, and still better than the bracket's.
 _ROUGH_AIM, _ACCEPTABLE = 1e-4, 3e-3
@@ -54,6 +66,7 @@ class BranchDensity:
     log_weights: Floats
     error: float = 0.0  # in total variation
     sampled: bool = False
+    inner: Bools | None = None  # which nodes of a quadrature lie inside its rim
     direct: Callable[[Floats], Floats] | None = None  # for a lone primitive scalar
 
     @cached_property
@@ -77,6 +90,23 @@ class BranchDensity:
         """The log density (n,) at points (d, n), and how many elements sit on a point mass."""
         if self.mixture is not None:
             return self.mixture.log_density(points), 0
+        logs, masses = self._evaluated(points)
+        if np.isneginf(logs).any():
+            logs = np.where(self._on_pole(points, logs), POLE, logs)
+        return logs, masses
+
+    def _on_pole(self, points: Floats, logs: Floats) -> Bools:
+        """Tiny draws underflow to zero, which PyMC calls impossible even if it is a pole."""
+        outputs = self.branch.outputs
+        continuous = np.repeat([not is_integer(o) for o in outputs], list(map(size_of, outputs)))
+        zeros = (points == 0) & continuous[:, None]
+        suspect = np.isneginf(logs) & zeros.any(axis=0)
+        if suspect.any():
+            nearby = np.where(zeros, np.finfo(float).tiny, points)[:, suspect]
+            suspect[suspect] = self._evaluated(nearby)[0] > _LOG_DENSITY_BESIDE_POLE
+        return suspect
+
+    def _evaluated(self, points: Floats) -> tuple[Floats, Any]:
         values, valid = _values(self.branch.outputs, points)
         if self.direct is not None:
             logs, masses = _cleaned(self.direct(values[0])), int(valid is not None)
@@ -106,6 +136,12 @@ class BranchDensity:
         logs = np.broadcast_to(_cleaned(logs), len(weights) * count).reshape(len(weights), count)
         masses = masses.reshape(logs.shape) if np.ndim(masses) else [int(masses)] * len(logs)
         return list(zip(logs + weights[:, None], masses, strict=True))
+
+    def without_rim(self) -> "BranchDensity":
+        if self.inner is None:
+            return self
+        nodes = [node[..., self.inner] for node in self.nodes]
+        return replace(self, nodes=nodes, log_weights=self.log_weights[self.inner], inner=None)
 
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "BranchDensity":
         normals = sobol_normals(self.latent_program.probe().used, count, rng)
@@ -177,17 +213,54 @@ def _integrated(density: BranchDensity) -> BranchDensity:
     """By quadrature where that converges on draws of the outputs, and else by latent draws."""
     rng = np.random.default_rng(0)
     probe = density.latent_program.probe()
-    if probe.complete and (rule := _QUADRATURES.get(probe.used)):
+    if probe.complete and (rule := _QUADRATURES.get(probe.used)) and not _jumps(density):
         pilot = Program(density.branch.outputs).columns(noise=Noise(_PILOT_ROWS, rng))
         if (converged := _refined(density, probe.used, rule, pilot)) is not None:
-            return converged
+            error = max(converged.error, _audit(converged, probe.used, rule, pilot))
+            if error < _ACCEPTABLE:
+                return replace(converged, error=error)
     return density.with_latent_draws(_DEFAULT_LATENT_DRAWS, rng)
+
+
+def _jumps(density: BranchDensity) -> bool:
+    """Whether a latent is tested or rounded. Any grid can step over a window between two jumps."""
+    known = {*density.latents, *density.branch.outputs}
+    for node in nodes_above([*density.branch.outputs, *density.latents]):
+        result = node.outputs[0]
+        if scalar_op(result) and is_integer(result) and not all(map(is_integer, node.inputs)):
+            causes = set(nearest_draws(node.inputs, known))
+            if causes <= known and not causes.isdisjoint(density.latents):
+                return True
+    return False
+
+
+def _audit(density: BranchDensity, dimension: int, rule: _Quadrature, pilot: Floats) -> float:
+    """The error by a far finer grid, since two coarse ones can agree by missing the same peak."""
+    affordable = rule.most_nodes * min(1, (_WIDEST_AUDITED / len(pilot)) ** 2)
+    count = max(affordable, 1.5 * len(density.log_weights))
+    volume = 2 * rule.reach if dimension == 1 else math.pi * rule.reach**2
+    scores, log_weights = _grid(dimension, rule.reach, step=(volume / count) ** (1 / dimension))
+    if dimension == 2:  # once turned, no two nodes share a value of either latent
+        scores = np.array([[math.cos(1), -math.sin(1)], [math.sin(1), math.cos(1)]]) @ scores
+    fine = density.at_nodes(Noise(len(log_weights), np.random.default_rng(0), scores), log_weights)
+    if fine.factors is None and fine.mixture is None:
+        return math.inf
+    points, rows = np.unique(pilot, axis=1, return_inverse=True)
+    return _MARGIN * _change(density(points)[0][rows], fine(points)[0][rows])
+
+
+def _change(coarse_logs: Floats, logs: Floats) -> float:
+    """The mean relative change of a density over draws from it."""
+    finite = np.isfinite(logs)
+    if not finite.any():
+        return math.inf
+    return float(np.abs(np.expm1(np.minimum(coarse_logs[finite] - logs[finite], 1))).mean())
 
 
 def _refined(
     density: BranchDensity, dimension: int, rule: _Quadrature, pilot: Floats
 ) -> BranchDensity | None:
-    best, coarse, coarse_logs = None, None, np.zeros(0)
+    best, coarse, coarse_logs, coarse_inner = None, None, np.zeros(0), None
     for level in range(20):
         scores, log_weights = _grid(dimension, rule.reach, step=0.9 * 0.75**level)
         if len(log_weights) > rule.most_nodes:
@@ -197,17 +270,15 @@ def _refined(
         )
         if fine.factors is None and fine.mixture is None:
             break
-        logs = fine(pilot)[0]
+        logs, radii = fine(pilot)[0], np.linalg.norm(scores, axis=0)
         if coarse is not None and np.isfinite(logs).any():
-            finite = np.isfinite(logs)
-            change = np.abs(np.expm1(np.minimum(coarse_logs[finite] - logs[finite], 1))).mean()
-            # The change is measured on a sample, hence the margin; the grid also omits the tails.
-            error = 4 * change + math.exp(-0.5 * rule.reach**2)
+            change = _change(coarse_logs, logs)
+            error = _MARGIN * change + math.exp(-0.5 * rule.reach**2)  # the grid omits the tails
             slow = best is not None and best.error < min(3 * error, _ROUGH_AIM)
-            best = replace(coarse, error=error)
+            best = replace(coarse, error=error, inner=coarse_inner)
             if change < rule.aim or slow:
                 break
-        coarse, coarse_logs = fine, logs
+        coarse, coarse_logs, coarse_inner = fine, logs, radii < radii.max() - rule.rim
     return best if best is not None and best.error < _ACCEPTABLE else None
 
 
@@ -226,7 +297,7 @@ def _node_values(program: Program, noise: Noise) -> list[Any]:
 
 def _cleaned(logs: Floats) -> Floats:
     """NaN comes from a parameter that a class makes invalid, and +inf from rounding onto a pole."""
-    return np.minimum(np.fmax(logs, -np.inf), 1e100)
+    return np.minimum(np.fmax(logs, -np.inf), POLE)
 
 
 def _values(outputs: Sequence[Variable], points: Floats) -> tuple[list[Any], Any]:

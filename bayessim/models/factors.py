@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pymc as pm
@@ -25,6 +25,8 @@ from bayessim.models.graph.variables import (
     nearest_draws,
     size_of,
 )
+from bayessim.models.subspaces import is_on_surface, lost_dimensions, surface_log_density
+from bayessim.models.transforms import folds_dependent_elements
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,8 @@ def derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Facto
         log_density, mass, carriers = _factor(output, value, observed, output in computed)
         logs.append(log_density.sum())
         masses.append(mass)
-        for carrier in carriers:
+        # The results of one scan share their noise, so inverting one uses up all of them.
+        for carrier in (out for draw in carriers for out in draw.owner.outputs if is_random(out)):
             if inverted.setdefault(carrier, output) is not output:
                 return _untangled(branch, computed, carrier, [inverted[carrier], output])
     totals = [reduce(pt.add, logs), reduce(pt.add, masses)]
@@ -86,6 +89,14 @@ def _factor(
     free = [draw for draw in nearest if draw is output or draw not in observed]
     for carriers in [] if computed else _carrier_choices(output, free):
         parents = _parents(output, carriers, observed)
+        if folds_dependent_elements(output, carriers, parents):
+            continue
+        if any(map(is_on_surface, carriers)):
+            features, logp = observed.keys() - {output}, partial(_log_density, parents=parents)
+            log_density = surface_log_density(output, carriers[0], value, features, logp)
+            if log_density is None:
+                continue
+            return log_density, pt.constant(lost_dimensions(carriers[0])), carriers
         try:
             atoms = [] if is_integer(output) else atoms_of(output, parents)
         except HiddenMass:
@@ -100,6 +111,12 @@ def _factor(
         if (log_mass := _log_mass_before_maps(output, value, parents)) is not None:
             log_density = pt.switch(on_atom, log_mass, log_density)
         return log_density, on_atom.sum(), carriers
+    draw = next(filter(is_on_surface, free), None)
+    if draw is not None and not is_integer(output):
+        raise NoDensity(
+            f"No density can be derived for {name_of(output)}, because {name_of(draw)} lies on a "
+            f"subspace. Use all of {name_of(draw)} as a feature, or add measurement noise."
+        )
     if (free and not is_integer(output)) or (is_random(output) and not is_copy):
         raise NoDensity(
             f"No density can be derived for {name_of(output)}, so there is no oracle. Rules can "

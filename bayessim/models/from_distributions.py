@@ -8,6 +8,7 @@ from pytensor.tensor import TensorVariable
 from bayessim.core import InputError, Population
 from bayessim.core.checks import Priors, class_priors, distinct_names
 from bayessim.core.limits import check_limit
+from bayessim.models.generative import check_streams
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.variables import Variable, size_of
 from bayessim.models.law import Law
@@ -69,6 +70,8 @@ def _folded(owner: str, features: dict[str, Variable]) -> dict[str, Variable]:
     """One distribution given twice is two draws; one built on another feature depends on it."""
     done: dict[Variable, Variable] = {}
     outputs = {}
+    with graph_faults(f"Class {owner!r}", ("classes", owner, "features")):
+        check_streams(list(features.values()))
     for name, distribution in features.items():
         key = ("classes", owner, "features", name)
         with graph_faults(f"Class {owner!r}, feature {name!r}", key):

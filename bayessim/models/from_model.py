@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import rewrite_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
-from pytensor.xtensor.type import XTensorType
 
 from bayessim.core import InputError, Population
 from bayessim.core.checks import class_priors, distinct_names
 from bayessim.core.errors import suggest
-from bayessim.models.graph.folding import fold
+from bayessim.models.generative import check_streams, check_value_transforms
+from bayessim.models.graph.folding import as_tensors, fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import (
     Variable,
@@ -103,8 +102,11 @@ def read_model(
     inputs = graph_inputs(stated)
     data = {v: v.get_value() for v in inputs if isinstance(v, SharedVariable) and not is_rng(v)}
     with graph_faults("In the model"):
-        *outputs, target = fold(_as_tensors(stated))
+        tensors = as_tensors(stated)
+        check_streams(tensors)
+        *outputs, target = fold(tensors)
         check_parameters([*outputs, target])
+        check_value_transforms(model)
     for name, output in zip(names, outputs, strict=True):
         output.name = name  # some operations, such as mean, name their result themselves
     values = _label_values(target, label, classes)
@@ -128,14 +130,6 @@ def read_model(
     typed = values.astype(model[label].dtype)
     witnesses = [Witness(stated[:-1], data | {model[label]: value}) for value in typed]
     return ClassPopulation(layout, laws, priors, model, witnesses)
-
-
-def _as_tensors(variables: list[Variable]) -> list[Variable]:
-    """Variables from `pymc.dims` name their axes, and are rewritten as plain ones."""
-    if not any(isinstance(v.type, XTensorType) for v in ancestors(variables)):
-        return variables
-    plain = [v.values if isinstance(v.type, XTensorType) else v for v in variables]
-    return list(rewrite_graph(plain, include=("lower_xtensor",), clone=True))
 
 
 def _label_values(target: Variable, label: str, classes: Sequence[Any] | None) -> Floats:

@@ -31,7 +31,7 @@ _NORMALS = ("NormalRV", "MvNormalRV")
 _REARRANGING = {"DimShuffle", "MakeVector", "Join", "IncSubtensor", "Sum", "JoinDims", "SplitDims"}
 _REARRANGING_FIRST_INPUT = {"Subtensor", "AdvancedSubtensor", "Reshape", "Alloc", "Split"}
 _MOST_LOADINGS = 2**25
-_SINGULAR = 1e-13
+_SINGULAR, _NEARLY_SINGULAR = 1e-13, 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,7 @@ class Mixture:
     means: Floats  # (C, d)
     covariances: Floats  # (C, d, d) or variances (C, d)
     logged: Bools  # (d,)
+    rounding: float = 0.0  # in total variation, from forming a nearly singular covariance
 
     @cached_property
     def _density(self) -> GaussianMixture:
@@ -149,21 +150,29 @@ def read_given(
     images = images.reshape(width, -1, count + 1).swapaxes(0, 1)
     means, loadings = images[:, :, 0], (images[:, :, 1:] - images[:, :, :1]) / step
     covariances = loadings @ loadings.swapaxes(1, 2)
-    if not _well_defined(covariances):
+    if (least := _least_eigenvalue(covariances)) <= _SINGULAR:
         return None
+    rounding = width * np.finfo(float).eps / least if least < _NEARLY_SINGULAR else 0.0
     flags = [base is not output for base, output in zip(bases, outputs, strict=True)]
     logged = np.repeat(flags, [size_of(output) for output in outputs])
-    return Mixture(log_weights, means.copy(), _compact(covariances), logged)
+    return Mixture(log_weights, means.copy(), _compact(covariances), logged, rounding)
 
 
 def non_gaussian_draws(outputs: Sequence[Variable]) -> list[Variable]:
     """The nearest draws that are not normal, if they are independent of those that are."""
-    others = [draw for draw in draws_in(outputs) if family(draw) not in _NORMALS]
+    others = [draw for draw in draws_in(outputs) if not _is_normal(draw)]
     normals = draws_in(outputs, stop=others)
     if set(outputs) & set(others) or set(normals) & set(draws_in(others)):
         return []
     reached = nearest_draws([*outputs, *(i for normal in normals for i in normal.owner.inputs)])
     return [draw for draw in others if draw in reached]
+
+
+def _is_normal(draw: Variable) -> bool:
+    if isinstance(draw.owner.op, Scan):
+        body = body_of(draw.owner)
+        return _is_affine(body, body.inputs)
+    return family(draw) in _NORMALS
 
 
 def _direct(output: Variable) -> Mixture | None:
@@ -192,12 +201,13 @@ def _compact(covariances: Floats) -> Floats:
     return variances.copy() if diagonal else covariances
 
 
-def _well_defined(covariances: Floats) -> bool:
+def _least_eigenvalue(covariances: Floats) -> float:
+    """Of the correlation matrices; zero where there are none."""
     scales = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
     if not (np.isfinite(covariances).all() and scales.all()):
-        return False
+        return 0.0
     correlations = covariances / scales[:, :, None] / scales[:, None, :]
-    return bool(np.linalg.eigvalsh(correlations).min() > _SINGULAR)
+    return float(np.linalg.eigvalsh(correlations).min())
 
 
 def _is_affine(program: Program, noisy_inputs: Sequence[Variable] = ()) -> bool:

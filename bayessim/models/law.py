@@ -11,6 +11,7 @@ from bayessim.core import NoDensity
 from bayessim.models import gaussians, shipping
 from bayessim.models.atoms import is_masked
 from bayessim.models.branches import expand
+from bayessim.models.custom import check_custom_densities
 from bayessim.models.densities import BranchDensity, density_of, log_total
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
@@ -23,6 +24,7 @@ from bayessim.models.graph.variables import (
     nodes_above,
     size_of,
 )
+from bayessim.models.reach import coarseness
 from bayessim.models.scalars import quantile_for, thorough_quantile_for
 from bayessim.numerics.arrays import Floats, Ints
 
@@ -38,6 +40,7 @@ class Group:
     @cached_property
     def _derived(self) -> list[BranchDensity] | NoDensity:
         try:
+            check_custom_densities(self.outputs)
             densities = [density_of(branch) for branch in expand(self.outputs)]
             if any(d.sampled for d in densities) and any(d.branch.terms for d in densities):
                 return [density_of(branch) for branch in expand(self.outputs, roots_only=True)]
@@ -68,6 +71,12 @@ class Group:
         return self.has_density and not self.is_sampled
 
     @cached_property
+    def error(self) -> float:
+        """How far the density may be from the true one, in total variation."""
+        error = max(d.error + (d.mixture.rounding if d.mixture else 0.0) for d in self.densities)
+        return error + (0.0 if self.mixture else coarseness(self.outputs))
+
+    @cached_property
     def mixture(self) -> gaussians.Mixture | None:
         parts = [density.mixture for density in self.densities] if self.has_density else [None]
         known = [part for part in parts if part is not None]
@@ -90,6 +99,17 @@ class Group:
             density.with_latent_draws(count, rng) if density.sampled else density
             for density in self.densities
         ]
+        return group
+
+    @property
+    def has_rim(self) -> bool:
+        return self.has_density and any(density.inner is not None for density in self.densities)
+
+    def without_rim(self) -> "Group":
+        if not self.has_rim:
+            return self
+        group = Group(self.outputs, self.columns)
+        group._derived = [density.without_rim() for density in self.densities]
         return group
 
     def draw_from_nodes(self, n: int, rng: np.random.Generator) -> Floats:
@@ -203,6 +223,15 @@ class Law:
     def is_separable(self, output: Variable) -> bool:
         """Whether the elements of an output are independent of each other and of all else."""
         return output in self._alone and self.element(output, 0) is not None
+
+    @cached_property
+    def without_rim(self) -> "Law":
+        """The same law, less the outermost nodes of each quadrature."""
+        if not any(group.has_rim for group in self.groups):
+            return self
+        law = Law(self.outputs, self)
+        law.groups = [group.without_rim() for group in self.groups]
+        return law
 
     def steerable(self) -> "Law":
         law = Law(self.outputs, self)

@@ -32,6 +32,7 @@ class ForwardingPopulation(Population):
     density_cost = _forwarded("density_cost")
     density_is_sampled = _forwarded("density_is_sampled")
     log_joint = _forwarded("log_joint")
+    posterior = _forwarded("posterior")
     with_priors = _forwarded("with_priors")
     select = _forwarded("select")
     with_latent_draws = _forwarded("with_latent_draws")

@@ -19,6 +19,7 @@ from bayessim.models.graph.variables import is_integer, size_of
 from bayessim.models.guard import contradiction
 from bayessim.models.law import Law
 from bayessim.models.layout import Layout
+from bayessim.models.reach import check_posterior
 from bayessim.models.structure import read_joint_structure, read_structure
 from bayessim.models.transforms import before_shared_maps
 from bayessim.models.witness import Witness, is_fixed_family
@@ -168,6 +169,14 @@ class GraphPopulation(Population):
     def _log_joint(self, points: Floats) -> Floats:
         raise NotImplementedError
 
+    def posterior(self, X: Any) -> Floats:
+        rows, inner_laws = self.rows(X), [law.without_rim for law in self.laws]
+        log_joint = inner = self.log_joint(rows)
+        if inner_laws != list(self.laws):
+            inner = self._copy(laws=inner_laws).log_joint(rows)
+        check_posterior(rows, log_joint, inner)
+        return self._posterior_from(rows, log_joint)
+
     def draw_labels(self, n: int, rng: np.random.Generator) -> Ints:
         return categorical(Noise(n, rng), (), self.priors[:, None])
 
@@ -287,14 +296,14 @@ class JointPopulation(GraphPopulation):
         for start in range(0, _PRIOR_DRAWS, step):
             rows, labels = source.transport(sequence.normals(shift, start, step).T, rng)
             if self.has_density and self.density_cost == 1:
-                shares.append(self.posterior(rows).mean(axis=0))
+                shares.append(self._posterior_from(rows, self.log_joint(rows)).mean(axis=0))
             else:
                 shares.append(np.bincount(labels, minlength=len(self.classes)) / step)
         return np.mean(shares, axis=0)
 
     def _log_joint(self, points: Floats) -> Floats:
         labelled = (np.vstack([points, np.full(points.shape[1], v)]) for v in self._label_values)
-        return dominant([self._law.log_density(each) for each in labelled])[0]
+        return dominant([self.laws[0].log_density(each) for each in labelled])[0]
 
     def with_priors(self, priors: Priors) -> Population:
         raise InputError("This label depends on other variables, so the model sets its priors.")

@@ -102,7 +102,7 @@ def count_masses(scalar: Variable) -> tuple[Floats, Floats] | None:
 
 def quantile_for(draw: Variable) -> Quantile | None:
     """The draw as a function of standard normals and of its node's input values."""
-    if size_of(draw) > _MOST_INVERTED:
+    if size_of(draw) > _MOST_INVERTED or family(draw) == "Scan":
         return None
     if draw.owner.op.ndim_supp:
         return _dirichlet(draw) if family(draw) == "DirichletRV" else None

@@ -9,7 +9,7 @@ from typing import Any
 
 from pymc.logprob import abstract
 
-from bayessim.models.graph.variables import Variable, draws_in
+from bayessim.models.graph.variables import Variable, draws_in, is_user_defined
 
 _DISPATCHERS = ("_logprob", "_logcdf", "_logccdf", "_icdf")
 
@@ -17,13 +17,11 @@ type Registrations = list[tuple[str, type, Any]]
 
 
 def registrations(outputs: Sequence[Variable]) -> Registrations:
-    ops = [draw.owner.op for draw in draws_in(outputs)]
+    ops = [draw.owner.op for draw in draws_in(outputs) if is_user_defined(draw)]
     kinds = {type(getattr(op, "base_rv_op", op)) for op in ops}
     return [
         (name, kind, getattr(abstract, name).registry[kind])
         for kind in kinds
-        if kind.__name__.startswith("Custom")
-        or not kind.__module__.startswith(("pymc.", "pytensor."))
         for name in _DISPATCHERS
         if kind in getattr(abstract, name).registry
     ]

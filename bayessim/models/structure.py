@@ -53,7 +53,7 @@ def read_joint_structure(law: Law, log_joint: Callable[[Floats], Floats]) -> Str
 
 def _error(laws: Sequence[Law]) -> float:
     exact = ([group for group in law.groups if group.is_exact] for law in laws)
-    return max(sum(max(d.error for d in group.densities) for group in groups) for groups in exact)
+    return max(sum(group.error for group in groups) for groups in exact)
 
 
 def _blocks(laws: Sequence[Law]) -> list[Ints]:

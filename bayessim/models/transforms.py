@@ -1,4 +1,4 @@
-"""One-to-one maps that every class applies to a feature. They do not change any posterior."""
+"""Which maps of a feature are one-to-one. Those that all classes share change no posterior."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,22 @@ import numpy as np
 import pytensor.scalar as ps
 from pytensor.graph import Constant
 
-from bayessim.models.graph.variables import Variable, is_integer, scalar_op
+from bayessim.models.atoms import Given
+from bayessim.models.graph.variables import (
+    Variable,
+    family,
+    is_integer,
+    nodes_above,
+    scalar_op,
+    size_of,
+)
 
 _ONE_TO_ONE = (
     *(ps.Exp, ps.Expm1, ps.Log, ps.Log1p, ps.Log2, ps.Log10, ps.Sqrt, ps.Neg, ps.Reciprocal),
     *(ps.Sigmoid, ps.Softplus, ps.Sinh, ps.Tanh, ps.ArcSinh, ps.ArcTan, ps.Erf, ps.Erfc),
     *(ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Pow),
 )
+_TYING = ("CumOp", "Dot", "Blockwise", "SortOp")
 
 
 def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
@@ -21,6 +30,28 @@ def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
     if not all(_is_one_to_one(out) and _same_map(out, first) for out in outputs):
         return outputs
     return before_shared_maps([_varying(out)[0] for out in outputs])
+
+
+def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], given: Given) -> bool:
+    """Whether a map such as abs meets elements that depend on each other.
+
+    PyMC sums over two preimages, which is right only element by element: d elements have 2^d.
+    """
+    tied = {draw for draw in carriers if family(draw) == "Scan" or draw.owner.op.ndim_supp}
+    for node in nodes_above([output], given):
+        result = node.outputs[0]
+        if family(result) in _TYING or not tied.isdisjoint(node.inputs):
+            if _is_two_to_one(result) and size_of(result) > 1:
+                return True
+            tied.update(node.outputs)
+    return False
+
+
+def _is_two_to_one(result: Variable) -> bool:
+    scalar = scalar_op(result)
+    if isinstance(scalar, ps.Pow) and isinstance(power := result.owner.inputs[1], Constant):
+        return bool((power.data % 2 == 0).any())
+    return isinstance(scalar, ps.Abs | ps.Sqr | ps.Cosh)
 
 
 def _varying(output: Variable) -> list[Variable]:

@@ -84,6 +84,8 @@ def check_random_parameters(outputs: Sequence[Variable]) -> None:
 
 def _fault(draw: Variable) -> str:
     kind = family(draw)
+    if kind == "Scan":
+        return ""
     inputs = draw.owner.inputs[2:] if is_plain(draw) else draw.owner.inputs
     fixed = [i.data for i in inputs if isinstance(i, Constant) and i.data is not None]
     if kind in ("FlatRV", "HalfFlatRV"):

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from bayessim.core import InputError, Population, Source
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import POLE, Floats
 
 
 class Stratum(Protocol):
@@ -68,9 +68,10 @@ def source_plan(population: Population) -> Plan:
 
 def check_possible(log_densities: Floats) -> None:
     """Rounding may put the odd draw on the edge of its support, but not many."""
-    impossible = np.count_nonzero(log_densities == -np.inf)
+    impossible = np.count_nonzero(np.abs(log_densities) >= POLE)
     if impossible > 1 + 1e-3 * len(log_densities):
         raise InputError(
             f"{impossible:,} of {len(log_densities):,} draws have no density under the model that "
-            "drew them. Some parameter, such as a sigma or a probability, leaves its valid range."
+            "drew them. Some parameter, such as a sigma or a probability, leaves its valid range; "
+            "or draws are rounded onto the edge of their support, as a Gamma(0.002)'s are onto 0."
         )

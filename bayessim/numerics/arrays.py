@@ -11,6 +11,8 @@ type Bools = NDArray[np.bool_]
 
 EPS = float(np.finfo(float).eps)
 
+POLE = 1e50  # a log density this large stands for an infinite one
+
 
 def log(values: Any) -> Floats:
     """The natural log, where zero gives -inf without a warning."""

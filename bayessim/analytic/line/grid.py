@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayessim.core import Line, LinePart
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import POLE, Floats
 
-POLE = 1e50  # a log density past this stands for an infinite one
 _NEAR = 2.0 ** np.arange(-4, 12)
 _FAR = 16.0 ** np.arange(3, 160)
 _TOWARDS_ZERO = 16.0 ** -np.arange(1, 249)

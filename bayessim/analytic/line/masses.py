@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayessim.analytic.line.grid import POLE, grid
+from bayessim.analytic.line.grid import grid
 from bayessim.analytic.tails import Tails
 from bayessim.core import LinePart
-from bayessim.numerics.arrays import EPS, Floats, Ints, log, log_sum
+from bayessim.numerics.arrays import EPS, POLE, Floats, Ints, log, log_sum
 from bayessim.numerics.log_sums import log_difference, log_sum_by
 from bayessim.numerics.quadrature import Panels, integrate
 

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from bayessim.analytic.line.grid import POLE
 from bayessim.analytic.line.regions import Regions
 from bayessim.core import Declined
-from bayessim.numerics.arrays import EPS, Bools, Floats, Ints
+from bayessim.numerics.arrays import EPS, POLE, Bools, Floats, Ints
 from bayessim.numerics.decision import TIE, least_loss
 
 _MOST_ROUNDS = 60

@@ -66,7 +66,9 @@ class _Slicer:
     def _rebuilt(self, variable: Variable, op: Any, inputs: list[Variable]) -> Variable:
         if scalar_op(variable) is not None:
             return op(*map(self.entry, inputs))
-        if not is_random(variable) or variable.ndim - op.ndim_supp != len(self._batch):
+        if not is_random(variable) or family(variable) == "Scan":
+            raise _Entangled
+        if variable.ndim - op.ndim_supp != len(self._batch):
             raise _Entangled
         if is_plain(variable):
             return self._plain(op, inputs, variable)

@@ -11,8 +11,9 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import DeepCopyOp, ViewOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.conditional.op import IfElse
-from pytensor.graph import Apply, Constant
+from pytensor.graph import Apply, Constant, rewrite_graph
 from pytensor.graph.basic import Variable as Symbol
+from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 from pytensor.tensor import TensorType
@@ -20,6 +21,7 @@ from pytensor.tensor.basic import Join, MakeVector
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from pytensor.tensor.subtensor import Subtensor
+from pytensor.xtensor.type import XTensorType
 
 from bayessim.core import InputError
 from bayessim.models.graph.operations import Irregular, step_for
@@ -65,6 +67,14 @@ def fold(
                     if old.name and new.owner and new.name is None:
                         new.name = old.name
     return [output if is_rng(output) else current(output) for output in outputs]
+
+
+def as_tensors(variables: list[Variable]) -> list[Variable]:
+    """Variables from `pymc.dims` name their axes, and are rewritten as plain ones."""
+    if not any(isinstance(v.type, XTensorType) for v in ancestors(variables)):
+        return variables
+    plain = [v.values if isinstance(v.type, XTensorType) else v for v in variables]
+    return list(rewrite_graph(plain, include=("lower_xtensor",), clone=True))
 
 
 def fold_inner(op: Any, inputs: Sequence[Variable], inline: bool = True) -> list[Variable]:
@@ -153,6 +163,13 @@ def _shortcut(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
     scalar = scalar_op(out)
     if isinstance(op, _ALIASES) or isinstance(scalar, ps.Identity):
         return inputs[:1]
+    if isinstance(scalar, ps.Cast) and scalar.o_type.dtype.startswith("float"):
+        if scalar.o_type.dtype == "float16":
+            raise InputError("a cast to float16 rounds too coarsely to ignore; use pt.round")
+        if inputs[0].dtype == "float64":  # every float is held in double precision
+            return inputs
+        if scalar.o_type.dtype == "float32":
+            return fold([pt.cast(inputs[0], "float64")])
     if family(out) == "Sum" and inputs[0].ndim == 0 and out.dtype == inputs[0].dtype:
         return inputs  # CAR sums a scalar over axis 0
     if isinstance(op, Shape | Shape_i):

@@ -7,8 +7,10 @@ import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc import SymbolicRandomVariable
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pytensor.graph import Constant, clone_replace
 from pytensor.graph.traversal import graph_inputs, walk_toposort
+from pytensor.scan.op import Scan
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
@@ -33,9 +35,18 @@ def is_rng(variable: Variable) -> bool:
 
 
 def is_random(variable: Variable) -> bool:
-    """Whether a variable is itself a distribution's draw."""
+    """Whether a variable is itself a draw: of a distribution, or of a scan that draws."""
     op = variable.owner.op if variable.owner else None
+    if isinstance(op, Scan):
+        return not is_rng(variable) and bool(draws_in(op.fgraph.outputs))
     return isinstance(op, RandomVariable | SymbolicRandomVariable) and not is_rng(variable)
+
+
+def is_user_defined(draw: Variable) -> bool:
+    """Whether its distribution, or the one that it truncates, comes from outside PyMC."""
+    op = getattr(draw.owner.op, "base_rv_op", draw.owner.op)
+    foreign = not type(op).__module__.startswith(("pymc.", "pytensor."))
+    return foreign or isinstance(op, CustomDistRV | CustomSymbolicDistRV)
 
 
 def is_plain(variable: Variable) -> bool:
@@ -116,7 +127,11 @@ def independent_of(causes: Collection[Variable], results: Sequence[Variable]) ->
 
 def components_in(draws: Sequence[Variable]) -> set[Variable]:
     """Draws that only describe another distribution, as the parts of a Mixture do."""
-    inputs = (i for draw in draws if not is_plain(draw) for i in draw.owner.inputs)
+    composites = (draw for draw in draws if isinstance(draw.owner.op, SymbolicRandomVariable))
+    inputs = [i for draw in composites for i in draw.owner.inputs]
+    # A walk's steps may have been opened into a graph, as censored ones are.
+    walks = (draw for draw in draws if family(draw) == "RandomWalkRV")
+    inputs += nearest_draws(i for walk in walks for i in walk.owner.inputs)
     return {i for i in inputs if is_random(i) and i.name is None}
 
 

@@ -1,0 +1,74 @@
+"""Refusing models whose draws would not follow the distribution that they state."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from pymc.distributions.transforms import _default_transform
+from pytensor.graph.basic import equal_computations
+from pytensor.graph.traversal import walk
+from pytensor.scan.op import Scan
+from pytensor.tensor.shape import Shape, Shape_i
+
+from bayessim.core import InputError
+from bayessim.models.graph.folding import as_tensors, fold
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import Variable, is_random, is_rng, is_user_defined, name_of
+from bayessim.models.scalars import quantile_for
+
+_TRIAL_CASES = 1024
+_WIDENING, _FARTHEST_SCORE = 3.0, 8.0
+
+
+def check_value_transforms(model: Any) -> None:
+    """A transform whose range leaves out some of the draws truncates the prior of `pm.sample`."""
+    for draw, transform in model.rvs_to_transforms.items():
+        if transform is None or _is_default(transform, draw):
+            continue
+        inputs = draw.owner.inputs
+        restored = transform.backward(transform.forward(draw, *inputs), *inputs)
+        program = Program(fold(as_tensors([draw, restored])), quantile_for=quantile_for)
+        # Widened scores reach the far tails, where a bound would otherwise go unnoticed.
+        rng = np.random.default_rng(0)
+        scores = _WIDENING * rng.standard_normal((program.probe().used, _TRIAL_CASES))
+        noise = Noise(_TRIAL_CASES, rng, np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE))
+        before, after = np.split(program.columns(noise=noise), 2)
+        # A draw that rounds onto the edge of its support has no transformed value.
+        lost = ~np.isclose(before, after, atol=1e-6 * np.median(abs(before))) & (before != 0)
+        if lost.any():
+            raise InputError(
+                f"{draw.name!r} has the transform {transform.name!r}, which changes the density "
+                "but not the draws; state the constraint in the model, with Truncated or pt.sort."
+            )
+
+
+def _is_default(transform: Any, draw: Variable) -> bool:
+    default = _default_transform(draw.owner.op, draw)
+    if default is None or default is transform:
+        return default is transform
+    mine, theirs = (each.forward(draw, *draw.owner.inputs) for each in (transform, default))
+    return bool(equal_computations([mine], [theirs]))
+
+
+def check_streams(variables: Sequence[Variable]) -> None:
+    """Two draws from one state of a generator repeat each other's noise. Takes unfolded graphs."""
+    users: dict[Variable, Any] = {}
+    for draw in filter(is_random, walk(variables, _value_inputs)):
+        node = draw.owner
+        streams = list(filter(is_rng, node.inputs))
+        reused = any(users.setdefault(stream, node) is not node for stream in streams)
+        if isinstance(node.op, Scan):
+            reused |= any(map(is_rng, node.op.outer_non_seqs(node.inputs)))
+        if reused:
+            raise InputError(
+                f"{name_of(draw)} uses the same state of a random generator as another draw, so "
+                "they repeat each other's noise; leave out rng=, or pass on the next rng."
+            )
+        if hasattr(node.op, "fgraph") and (isinstance(node.op, Scan) or is_user_defined(draw)):
+            check_streams(node.op.fgraph.outputs)
+
+
+def _value_inputs(variable: Variable) -> Iterable[Variable]:
+    node = variable.owner
+    return [] if node is None or isinstance(node.op, Shape | Shape_i) else node.inputs
