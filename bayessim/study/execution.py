@@ -1,14 +1,17 @@
 """Running the tasks of a study that are not yet stored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
 import xarray as xr
 
-from bayessim.study.executors import run_locally, run_on_dask
+from bayessim.study.cluster import cluster_at
+from bayessim.study.executors import Local, warn
 from bayessim.study.plan import Plan
+from bayessim.study.reuse import Reuse
 from bayessim.study.store import Results, Store
+from bayessim.study.tasks import Task
 
 
 def execute(
@@ -19,16 +22,24 @@ def execute(
     progress: Callable[[float], object],
 ) -> xr.DataTree:
     results = Results(store)
-    pending = [task for task in plan.tasks if not results.recall(task.key)]
+    reuse = Reuse(plan, results) if store else None
 
     def report(share_of_a_task: float = 0.0) -> None:
         progress((len(results) + share_of_a_task) / len(plan.tasks))
 
-    finished = (
-        run_locally(pending, workers, report) if client is None else run_on_dask(pending, client)
-    )
-    with closing(results), closing(finished):
-        for task, groups in finished:
-            results.add(task.key, groups)
-            report()
+    def finish(tasks: Sequence[Task]) -> None:
+        addresses = {task: reuse.address(task) if reuse else None for task in tasks}
+        pending = [task for task in tasks if not results.recall(task.key, addresses[task])]
+        with closing(executor.run(pending)) as finished:
+            for task, outcome in finished:
+                for loss in outcome.losses:
+                    warn(loss)
+                results.add(task.key, outcome.groups, None if outcome.losses else addresses[task])
+                report()
+
+    place = closing(Local(workers, report)) if client is None else cluster_at(client)
+    with closing(results):
+        with place as executor:
+            for stage in reuse.stages if reuse else [plan.tasks]:
+                finish(stage)
         return plan.tree(results)

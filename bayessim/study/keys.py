@@ -1,23 +1,21 @@
 """Keys and seeds that depend on content alone: never on position, process or worker."""
 
 import hashlib
-import inspect
-import sys
-from collections.abc import Iterable, Mapping
+import uuid
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bayessim.core import Population, Problem
+from bayessim.study.code_digest import code_digest
+from bayessim.study.user_code import is_definition
 
 _LIBRARIES = ("pymc", "pytensor", "numpy", "scipy", "numba", "scikit-learn", "nutpie", "arviz")
-# By their versions, or, for a script's own code, by the pickle.
-_KEYED_ELSEWHERE = {"bayessim", "sklearn", "__main__", *sys.stdlib_module_names}
 
 
 def seed_for(root: int, population: Population, purpose: str) -> np.random.SeedSequence:
@@ -70,45 +68,18 @@ def _plain(value: Any) -> Any:
 
 
 def _plain_object(value: Any) -> Any:
-    if inspect.isclass(value) or inspect.isfunction(value):
-        return _plain((_pickled(value), _origins(getattr(value, "__mro__", [value]))))
+    if is_definition(value):
+        return _digested(value)
     if is_dataclass(value):
         return _plain((type(value), [getattr(value, field.name) for field in fields(value)]))
     if hasattr(value, "get_params"):
         return _plain((type(value), value.get_params(deep=False), sorted(vars(value).items())))
-    return _plain((type(value), _pickled(value)))
+    return _digested(value)
 
 
-def _pickled(value: Any) -> bytes:
+def _digested(value: Any) -> str:
     """What cannot be pickled cannot be compared, so it gets a key that never recurs."""
     try:
-        return cloudpickle.dumps(value)
+        return code_digest(value)
     except Exception:
-        return np.random.default_rng().bytes(16)
-
-
-def _origins(definitions: Iterable[Any]) -> list[Any]:
-    """A pickle holds only the name of importable code, so an edit shows in its files alone.
-
-    Those are the definitions' own, and whatever they import that is not an installed library.
-    """
-    own = {each.__module__ for each in definitions}
-    found, waiting = {}, list(own)
-    while waiting:
-        name = waiting.pop()
-        package, file = name.partition(".")[0], getattr(sys.modules.get(name), "__file__", None)
-        if name in found or not file or package in _KEYED_ELSEWHERE or not Path(file).is_file():
-            continue
-        installed = bool({"site-packages", "dist-packages"} & set(Path(file).parts))
-        if name in own or not installed:
-            release = str(getattr(sys.modules.get(package), "__version__", ""))
-            found[name] = release, Path(file).read_bytes()
-        if not installed:
-            waiting += filter(None, map(_module_of, list(vars(sys.modules[name]).values())))
-    return sorted(found.items())
-
-
-def _module_of(value: Any) -> str | None:
-    if inspect.ismodule(value):
-        return value.__name__
-    return value.__module__ if inspect.isclass(value) or inspect.isfunction(value) else None
+        return uuid.uuid4().hex

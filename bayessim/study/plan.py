@@ -28,9 +28,12 @@ class Plan:
 
     def __init__(self, study: Study, report: bool = True) -> None:
         self.study = study
-        self._figures = figure_task(study.cells[0], with_classifiers=report)
         self._direct = [_direct_tasks(cell) for cell in study.cells]
         self._trials = [_trials(cell) for cell in study.cells]
+        first = self._trials[0]
+        self._figures = (
+            first.figure_task() if first and report else figure_task(study.cells[0], False)
+        )
         by_cell = (
             _in_order(direct + (trials.tasks if trials else []))
             for direct, trials in zip(self._direct, self._trials, strict=True)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
@@ -52,36 +53,47 @@ class Store:
 
 
 class Results:
-    """The finished tasks of one run. Past a budget they stay on disk, in `store` or in scratch."""
+    """The finished tasks of one run. Past a budget they stay on disk, in `store` or in scratch.
+
+    A task is known here by its key, and in the store by its address; with none it is not kept.
+    """
 
     def __init__(self, store: Store | None) -> None:
-        self._store, self._scratch = store, ExitStack()
-        self._found: dict[str, Groups | None] = {}
+        self._store, self._cleanup = store, ExitStack()
+        self._found: dict[str, Groups | tuple[Store, str]] = {}
         self._bytes = 0
 
-    def recall(self, key: str) -> bool:
+    def recall(self, key: str, address: str | None) -> bool:
         """Whether an earlier run has finished this task."""
-        if (groups := self._stored(key)) is not None:
-            self._remember(key, groups)
-        return groups is not None
+        if not (self._store and address) or (groups := self._store.get(address)) is None:
+            return False
+        self._found[key] = groups if self._has_room(groups) else (self._store, address)
+        return True
 
-    def add(self, key: str, groups: Groups) -> None:
-        self._remember(key, groups)
-        if self._store is None and self._found[key] is None:
-            self._store = Store(Path(self._scratch.enter_context(TemporaryDirectory())))
-        if self._store:
-            self._store.put(key, groups)
+    def add(self, key: str, groups: Groups, address: str | None) -> None:
+        in_memory = self._has_room(groups)
+        if self._store and address:
+            self._store.put(address, groups)
+            self._found[key] = groups if in_memory else (self._store, address)
+        elif in_memory:
+            self._found[key] = groups
+        else:
+            self._scratch.put(key, groups)
+            self._found[key] = self._scratch, key
 
-    def _stored(self, key: str) -> Groups | None:
-        return self._store.get(key) if self._store else None
+    @cached_property
+    def _scratch(self) -> Store:
+        return Store(Path(self._cleanup.enter_context(TemporaryDirectory())))
 
-    def _remember(self, key: str, groups: Groups) -> None:
+    def _has_room(self, groups: Groups) -> bool:
         self._bytes += sum(dataset.nbytes for dataset in groups.values())
-        self._found[key] = groups if self._bytes <= _BYTES_KEPT_IN_MEMORY else None
+        return self._bytes <= _BYTES_KEPT_IN_MEMORY
 
     def __getitem__(self, key: str) -> Groups:
-        groups = self._stored(key) if self._found[key] is None else self._found[key]
-        if groups is None:
+        if isinstance(found := self._found[key], dict):
+            return found
+        store, address = found
+        if (groups := store.get(address)) is None:
             raise OSError("A finished task was removed from the results folder; run again.")
         return groups
 
@@ -89,4 +101,4 @@ class Results:
         return len(self._found)
 
     def close(self) -> None:
-        self._scratch.close()
+        self._cleanup.close()

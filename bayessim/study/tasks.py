@@ -10,6 +10,11 @@ import xarray as xr
 from bayessim.study.keys import content_key
 
 type Groups = dict[str, xr.Dataset]
+type Attempt = Callable[[Task], Groups]  # runs a task in a process of its own, or raises `Lost`
+
+
+class Lost(Exception):
+    """A task ended its process or ran out of memory; the message says how."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +28,12 @@ class Task:
     function: Callable[..., Groups]
     arguments: tuple[Any, ...]
     threaded: bool = False
+    name: str = ""  # for messages; only tasks that fit classifiers have one
+    isolated: bool = False  # it runs others' code, which may end its process
+    # What stands in for its result once it is lost: `salvage(task, attempt)`.
+    salvage: Callable[["Task", Attempt], Groups] | None = None
+    # Fits that every run repeats. A stored result serves only while theirs stay the same.
+    witnesses: tuple["Task", ...] = ()
 
     @cached_property
     def key(self) -> str:
@@ -31,3 +42,10 @@ class Task:
     def run(self, workers: int = 1, progress: Callable[[float], object] | None = None) -> Groups:
         options = {"workers": workers, "progress": progress} if self.threaded else {}
         return self.function(*self.arguments, **options)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    groups: Groups
+    # Each says which work was lost, and how. The cause may pass, so the groups are not stored.
+    losses: tuple[str, ...] = ()

@@ -1,7 +1,9 @@
 """The classifiers of one cell: their tasks, and the groups made from them."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
-from itertools import product
+from functools import partial
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,18 @@ import xarray as xr
 
 from bayessim.core import Problem
 from bayessim.study import scoring
+from bayessim.study.blocks import block_task, joined_blocks
 from bayessim.study.design import Cell
-from bayessim.study.figures import mean_operating_points
+from bayessim.study.figures import figure_task, mean_operating_points
 from bayessim.study.layout import joined
-from bayessim.study.scoring.replications import Arrays
 from bayessim.study.store import Results
-from bayessim.study.tasks import Groups, Task
+from bayessim.study.sweep import cell_name
+from bayessim.study.tasks import Attempt, Groups, Lost, Task
 from bayessim.study.training import Training
 from bayessim.study.trial_groups import Trial, differences, failures
+from bayessim.study.user_code import definitions_in, is_foreign, package_of
+
+_WITNESSED = 3  # replications
 
 
 class Trials:
@@ -27,18 +33,58 @@ class Trials:
             "classifier": list(cell.classifiers),
             "n_train": list(training.sizes),
         }
-        self._blocks = {
-            (name, n): _blocks(cell, estimator, training, n)
-            for (name, estimator), n in product(cell.classifiers.items(), training.sizes)
+        self._foreign = {
+            name: any(map(is_foreign, definitions_in(estimator)))
+            for name, estimator in cell.classifiers.items()
         }
+        self._blocks = {at: self._block_tasks(*at) for at in product(*self._axes.values())}
         self._limits, self._searches = {}, {}
         for name, estimator in cell.classifiers.items():
             given = cell.problem, estimator, _at_size(training, max(training.sizes)), cell.seed
-            self._limits[name] = Task(_approximation, given)
+            limit = Task(_approximation, given, salvage=_salvaged_approximation)
+            self._limits[name] = self._marked(limit, [name], "the fits to large sets")
             if cell.sample_size:
-                self._searches[name] = Task(_sample_size, (*given, asdict(cell.sample_size)))
+                arguments = *given, asdict(cell.sample_size)
+                search = Task(_sample_size, arguments, salvage=_salvaged_sample_size)
+                self._searches[name] = self._marked(search, [name], "the search for a sample size")
         blocks = [task for tasks in self._blocks.values() for task in tasks]
         self.tasks = [*blocks, *self._limits.values(), *self._searches.values()]
+
+    def figure_task(self) -> Task:
+        salvage = partial(_salvaged_figures, figure_task(self._cell, with_classifiers=False))
+        task = replace(figure_task(self._cell, with_classifiers=True), salvage=salvage)
+        return self._marked(task, list(self._cell.classifiers), "the fits for the figures")
+
+    def _marked(self, task: Task, names: list[str], work: str) -> Task:
+        """With what follows from the classifiers that it fits."""
+        largest = max(self._cell.training.sizes)
+        witnesses = tuple(self._blocks[name, largest][0] for name in names if self._foreign[name])
+        label = f"{self._called(names)}, {work}"
+        isolated = any(map(self._is_isolated, names))
+        return replace(task, name=label, isolated=isolated, witnesses=witnesses)
+
+    def _is_isolated(self, name: str) -> bool:
+        return self._foreign[name] or package_of(type(self._cell.classifiers[name])) != "bayessim"
+
+    def _block_tasks(self, name: str, n: int) -> list[Task]:
+        """The first block of a foreign classifier is a short one, and a witness for the rest."""
+        cell, foreign = self._cell, self._foreign[name]
+        estimator, count = cell.classifiers[name], cell.training.replications
+        given = cell.problem, estimator, _at_size(cell.training, n), cell.seed
+        edges = {*range(0, count, scoring.task_size(estimator, n, cell.problem)), count}
+        if foreign:
+            edges.add(min(_WITNESSED, count))
+        called = f"{self._called([name])}, n_train {n}"
+        tasks: list[Task] = []
+        for start, stop in pairwise(sorted(edges)):
+            witnesses = tuple(tasks[:1]) if foreign else ()
+            task = block_task(given, range(start, stop), called)
+            tasks.append(replace(task, isolated=self._is_isolated(name), witnesses=witnesses))
+        return tasks
+
+    def _called(self, names: list[str]) -> str:
+        where = f" (where {cell_name(self._cell.values)})" if self._cell.values else ""
+        return f"Classifier {' or '.join(map(repr, names))}{where}"
 
     def groups(self, results: Results) -> Groups:
         names, sizes = self._axes.values()
@@ -58,30 +104,13 @@ class Trials:
         return groups
 
     def _trial(self, name: str, n: int, results: Results) -> Trial:
-        arrays = scoring.joined([_arrays(results[task.key]) for task in self._blocks[name, n]])
+        arrays = joined_blocks([results[task.key] for task in self._blocks[name, n]])
         return Trial.of(arrays, results[self._limits[name].key].get("limit"))
 
 
 def _at_size(training: Training, n: int) -> Training:
     """Without what cannot change a replication, so that a wider study finds the same keys."""
     return replace(training, sizes=(n,), replications=Training.replications)
-
-
-def _blocks(cell: Cell, estimator: Any, training: Training, n: int) -> list[Task]:
-    every, size = range(training.replications), scoring.task_size(estimator, n, cell.problem)
-    given = cell.problem, estimator, _at_size(training, n), cell.seed
-    return [Task(_scores, (*given, every[start : start + size])) for start in every[::size]]
-
-
-def _scores(
-    problem: Problem, estimator: Any, training: Training, seed: int, block: range
-) -> Groups:
-    (n,) = training.sizes
-    arrays = scoring.score_replications(problem, {"": estimator}, training, n, block, seed)[""]
-    dims = {
-        name: ["draw", *(f"{name}_{i}" for i in range(1, a.ndim))] for name, a in arrays.items()
-    }
-    return {"scores": xr.Dataset({name: (dims[name], values) for name, values in arrays.items()})}
 
 
 def _approximation(problem: Problem, estimator: Any, training: Training, seed: int) -> Groups:
@@ -97,6 +126,10 @@ def _sample_size(
     problem: Problem, estimator: Any, training: Training, seed: int, goal: dict[str, Any]
 ) -> Groups:
     found = scoring.sample_size(problem, estimator, training=training, rng=seed, **goal)
+    return _sample_size_groups(found, goal)
+
+
+def _sample_size_groups(found: scoring.SampleSize, goal: dict[str, Any]) -> Groups:
     ends = np.array([found.n, *(found.interval or (None, None))], dtype=float)
     sizes = dict(zip(("value", "lower", "upper"), ends, strict=True))
     return {
@@ -104,5 +137,22 @@ def _sample_size(
     }
 
 
-def _arrays(block: Groups) -> Arrays:
-    return {str(name): variable.values for name, variable in block["scores"].variables.items()}
+def _salvaged_approximation(task: Task, attempt: Attempt) -> Groups:
+    with suppress(Lost):
+        return attempt(task)
+    return {}
+
+
+def _salvaged_sample_size(task: Task, attempt: Attempt) -> Groups:
+    try:
+        return attempt(task)
+    except Lost as lost:
+        reason = f"a fit cut the search short ({str(lost).rstrip('.')})"
+    unknown = scoring.SampleSize(None, None, None, 0, {}, reason)
+    return _sample_size_groups(unknown, goal=task.arguments[-1])
+
+
+def _salvaged_figures(without_classifiers: Task, task: Task, attempt: Attempt) -> Groups:
+    with suppress(Lost):
+        return attempt(task)
+    return attempt(without_classifiers)

@@ -7,9 +7,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import bayessim as bs
-from bayessim.study import executors
+from bayessim.study import cluster, executors
 from bayessim.study.tasks import Task
 from tests.studies import QUICK, normals
+from tests.study.faults import failed_alone, faulty_study
 
 LOOPBACK = "127.0.0.1"
 
@@ -32,23 +33,28 @@ def test_local_processes_give_identical_numbers(study, serial):
 def test_dask_gives_identical_numbers_with_a_worker_killed_midway(study, serial, tmp_path):
     anywhere = f"{LOOPBACK}:0"
     ports = {"dashboard_address": anywhere, "worker_dashboard_address": anywhere}
-    cluster = LocalCluster(
+    local = LocalCluster(
         n_workers=2, threads_per_worker=1, host=LOOPBACK, local_directory=tmp_path, **ports
     )
-    with cluster, Client(cluster) as client:
+    with local, Client(local) as client:
         doomed = list(client.run(os.getpid).values())[:1]
 
         def kill_a_worker(share):
             if share > 0.1 and doomed:
                 os.kill(doomed.pop(), signal.SIGKILL)
 
-        tree = bs.run(study, client=cluster.scheduler_address, report=False, progress=kill_a_worker)
+        tree = bs.run(study, client=local.scheduler_address, report=False, progress=kill_a_worker)
         assert not doomed and tree.identical(serial)
-        assert bs.run(study, client=client, report=False).identical(serial)
+        # The client is the default one, which must not get in the way of saving.
+        bs.run(study, tmp_path / "out", client=client, report=False)
+        assert bs.load_results(tmp_path / "out").identical(serial)
+
+        fatal = bs.run(faulty_study({1: "segfault"}, replications=2), client=client, report=False)
+        assert "SIGSEGV" in failed_alone(fatal)[1]
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(study, monkeypatch):
-    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unused, pytest.raises(bs.InputError, match="No Dask scheduler"):
         unused.bind((LOOPBACK, 0))
         bs.run(study, client=f"tcp://{LOOPBACK}:{unused.getsockname()[1]}")
@@ -64,14 +70,16 @@ def test_by_default_only_long_work_that_can_travel_moves(monkeypatch, seconds, h
         clock[0] += seconds + compiling
         return {}
 
-    def processes(count):
-        raise InterruptedError(count)
+    def submitted(submit, waiting, in_flight):
+        if waiting:
+            raise InterruptedError(in_flight() // executors.TASKS_A_SLOT)
+        return []
 
     monkeypatch.setattr(executors, "process_time", lambda: clock[0])
     monkeypatch.setattr(executors, "_cores", lambda: 4)
-    monkeypatch.setattr(executors, "_processes", processes)
-    finished = executors.run_locally(
-        [Task(work, (4 * (i == 0), held)) for i in range(50)], None, print
+    monkeypatch.setattr(executors, "submitted", submitted)
+    finished = executors.Local(None, print).run(
+        [Task(work, (4 * (i == 0), held)) for i in range(50)]
     )
     if moves:
         with pytest.raises(InterruptedError, match="4"):

@@ -1,9 +1,7 @@
 import errno
 import os
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -158,22 +156,3 @@ def test_only_our_own_stale_report_is_removed(tmp_path):
     written(tmp_path, "mine", "report.html")
     run(study(), tmp_path)
     assert visible(tmp_path)["report.html"] == b"mine"
-
-
-@pytest.mark.parametrize("edited", ["own_base", "own_settings"])
-def test_editing_a_file_that_a_classifier_imports_changes_its_key(tmp_path, monkeypatch, edited):
-    sources = {
-        "own_settings": "K = 3",
-        "own_base": "import bayessim, own_settings\nclass Base(bayessim.KNN): ...",
-        "own_classifier": "from own_base import Base\nclass Own(Base): ...",
-    }
-    for name, source in sources.items():
-        written(tmp_path, source, f"{name}.py")
-        monkeypatch.setitem(sys.modules, name, None)  # so that it is forgotten afterwards
-        del sys.modules[name]
-    monkeypatch.syspath_prepend(tmp_path)
-    estimator = import_module("own_classifier").Own()
-    before = content_key(estimator)
-    assert content_key(estimator) == before
-    written(tmp_path, sources[edited] + "\nK = 5", f"{edited}.py")
-    assert content_key(estimator) != before

@@ -162,3 +162,15 @@ def test_a_tolerance_out_of_reach_stops_at_the_cap_and_says_so():
     tree = bs.run(bs.Study(normals(), simulation={"tolerance": 1e-5, "draws": 20_000}))
     assert tree["oracle/draws"].sel(by="count") <= 20_000
     assert tree["oracle/capped"].sel(by="count") == 1
+
+
+@pytest.mark.parametrize(
+    "training", [{"replications": 10**4}, lambda size: {"sizes": range(2, 99)}]
+)
+def test_too_many_fits_are_refused_before_any_problem_is_built(training):
+    def problem(shift, size):
+        pytest.fail("A problem was built.")
+
+    study = bs.Study(problem, ["lda"], training, sweep={"shift": range(100), "size": range(100)})
+    with pytest.raises(bs.InputError, match="fits is past the limit"):
+        bs.run(study)
