@@ -19,6 +19,7 @@ from bayessim.models.graph.variables import (
     is_plain,
     is_random,
     nearest_draws,
+    nodes_above,
     scalar_op,
 )
 
@@ -69,6 +70,29 @@ def _passed_on(part: Variable, given: Given) -> list[Variable]:
     if atoms and not is_known(part, given) and untransformed(part, given) is not part:
         raise HiddenMass
     return atoms
+
+
+def cuts_at_mass(output: Variable, given: Given) -> bool:
+    """Whether a test or a rounding may cut exactly at a mass, where PyMC reads >= as >."""
+    for node in nodes_above([output], given):
+        result = node.outputs[0]
+        if scalar_op(result) is None or not is_integer(result):
+            continue
+        for part in (i for i in node.inputs if not (is_integer(i) or is_known(i, given))):
+            try:
+                atoms = atoms_of(part, given)
+            except HiddenMass:
+                return True
+            if any(_changes_at(result, part, atom) for atom in atoms):
+                return True
+    return False
+
+
+def _changes_at(result: Variable, part: Variable, atom: Variable) -> bool:
+    sides = [at_value(result, part, atom + side * 1e-9 * (1 + abs(atom))) for side in (-1, 1)]
+    if not all(isinstance(side, Constant) for side in sides):
+        return True
+    return not np.array_equal(sides[0].data, sides[1].data)
 
 
 def is_masked(variable: Variable) -> bool:

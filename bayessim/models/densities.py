@@ -306,8 +306,8 @@ def _values(outputs: Sequence[Variable], points: Floats) -> tuple[list[Any], Any
     for output in outputs:
         block = points[start : (start := start + size_of(output))]
         typed = cast(block, output)
-        if typed is not block:
-            exact = (typed == block).all(axis=0)
+        if is_integer(output):  # a rounded float is one too
+            exact = (np.floor(typed) == block).all(axis=0)
             valid = exact if valid is None else valid & exact
         values.append(typed.reshape(*output.type.shape, points.shape[1]))
     return values, valid

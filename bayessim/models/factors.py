@@ -11,7 +11,14 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant
 
 from bayessim.core import InputError, NoDensity
-from bayessim.models.atoms import HiddenMass, at_value, atoms_of, is_smeared, untransformed
+from bayessim.models.atoms import (
+    HiddenMass,
+    at_value,
+    atoms_of,
+    cuts_at_mass,
+    is_smeared,
+    untransformed,
+)
 from bayessim.models.branches import Branch
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.variables import (
@@ -89,7 +96,7 @@ def _factor(
     free = [draw for draw in nearest if draw is output or draw not in observed]
     for carriers in [] if computed else _carrier_choices(output, free):
         parents = _parents(output, carriers, observed)
-        if folds_dependent_elements(output, carriers, parents):
+        if folds_dependent_elements(output, carriers, parents) or cuts_at_mass(output, parents):
             continue
         if any(map(is_on_surface, carriers)):
             features, logp = observed.keys() - {output}, partial(_log_density, parents=parents)
