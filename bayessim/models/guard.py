@@ -24,17 +24,21 @@ _POLE = 1e50  # a log density above this comes from a draw that was rounded onto
 _MOST_IMPOSSIBLE = 1e-3
 
 
-def contradiction(population: Population) -> str | None:
-    """How the population's draws contradict its density, if they do. The seed is fixed."""
+def contradiction(population: Population, slow: bool = False) -> str | None:
+    """How the population's draws contradict its density, if they do. The seed is fixed.
+
+    A `slow` model gets the fewest draws, whatever its `density_cost`.
+    """
     rng = np.random.default_rng(0)
     if population.density_is_sampled:
         # Such a density is exact only for the draws of the latents that it averages over.
         population = population.with_latent_draws(_LATENT_DRAWS, rng)
     if population.stratified:  # so that a rare class is tested as well as a common one
-        count = len(population.classes)
-        population = population.with_priors([1 / count] * count)
+        classes = len(population.classes)
+        population = population.with_priors([1 / classes] * classes)
+    count = _DRAWS[0] if slow else _draw_count(population)
     try:
-        rows, labels = population.draw(_draw_count(population), rng)
+        rows, labels = population.draw(count, rng)
     except InputError:  # there are no draws to contradict, and whatever needs some will say why
         return None
     log_joint = population.log_joint(rows)

@@ -11,18 +11,19 @@ from bayessim.core import InputError, NoDensity, Population, Source, Structure
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.errors import WrongDensity
 from bayessim.models.assembly import assemble
+from bayessim.models.custom import check_custom_densities
 from bayessim.models.densities import dominant
 from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import is_integer, size_of
+from bayessim.models.graph.variables import is_integer, nodes_above, size_of
 from bayessim.models.guard import contradiction
 from bayessim.models.law import Law
 from bayessim.models.layout import Layout
 from bayessim.models.reach import check_posterior
 from bayessim.models.structure import read_joint_structure, read_structure
 from bayessim.models.transforms import before_shared_maps
-from bayessim.models.witness import Witness, is_fixed_family
+from bayessim.models.witness import Witness, calls_python, is_fixed_family
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
 from bayessim.numerics.sobol import SobolNormals
 
@@ -68,6 +69,16 @@ class _LawSource:
         return points[:-1].T, labels
 
 
+def _contradicted_logp(laws: Sequence[Law]) -> str | None:
+    """A density may be missing because a user's logp is wrong, which must fail a run."""
+    try:
+        for law in laws:
+            check_custom_densities(law.outputs)
+    except NoDensity as error:
+        return str(error)
+    return None
+
+
 class GraphPopulation(Population):
     """What the two kinds of population share.
 
@@ -97,9 +108,12 @@ class GraphPopulation(Population):
 
     @cached_property
     def _contradiction(self) -> str | None:
-        if not self.guarded or self._missing_density:
+        if not self.guarded:
             return None
-        found = contradiction(self.unguarded())
+        if self._missing_density:
+            return _contradicted_logp(self.laws)
+        slow = any(calls_python(node) for law in self.laws for node in nodes_above(law.outputs))
+        found = contradiction(self.unguarded(), slow)
         return found and f"The model's draws contradict its density, which is not used. {found}"
 
     def _selection(self, narrowed: "GraphPopulation") -> Population:
@@ -138,9 +152,9 @@ class GraphPopulation(Population):
         return next(filter(None, faults), None)
 
     def require_density(self) -> None:
+        self._refuse_wrong_density()
         if self._missing_density:
             raise NoDensity(self._missing_density)
-        self._refuse_wrong_density()
 
     def _refuse_wrong_density(self) -> None:
         if self._contradiction:

@@ -9,17 +9,20 @@ import numpy as np
 import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
-from pytensor.graph import Constant, clone_replace
+from pytensor.compile.ops import FromFunctionOp
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph import Apply, Constant, clone_replace
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.scan.op import Scan
 
-from bayessim.models.graph.variables import Variable, family, fixed_parameters, with_streams
+from bayessim.models.graph.variables import Variable, family, fixed_parameters, is_rng
 from bayessim.numerics.arrays import Floats, Ints
 
 # Compiling would take seconds, which a few thousand cases cannot repay.
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 _VALUES_PER_OPERATION = 200  # arithmetic that takes as long as Python does to start an operation
 _SCAN_SLOWNESS = 4
+_OPERATIONS_PER_CALL = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,11 @@ class Witness:
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """Rows (n, d). A copy of the graph is run, so the model's own streams do not move."""
         constants = {v: v.type.make_constant(value) for v, value in self.given.items()}
-        variables = with_streams(clone_replace(list(self.variables), constants))
+        streams = {
+            v: SharedVariable(type=v.type, value=np.random.default_rng(), strict=False)
+            for v in filter(is_rng, graph_inputs(self.variables))
+        }
+        variables = clone_replace(list(self.variables), constants | streams)
         if self._is_batched:
             variables = [change_dist_size(v, (n,), expand=True) for v in variables]
         calls = 1 if self._is_batched else n
@@ -64,9 +71,16 @@ def is_fixed_family(variable: Variable) -> bool:
     return fixed_parameters(variable) is not None and not family(variable).startswith("Custom")
 
 
+def calls_python(node: Apply) -> bool:
+    """Whether each case needs a slow call of its own, as to an ODE solver or a wrapped function."""
+    foreign = not type(node.op).__module__.startswith("pytensor.")
+    return isinstance(node.op, FromFunctionOp) or (foreign and not hasattr(node.op, "ndim_supp"))
+
+
 def _operations(outputs: Sequence[Variable], steps: int) -> int:
     total = 0
     for node in {variable.owner for variable in ancestors(outputs)} - {None}:
         inner = _operations(node.op.fgraph.outputs, steps) if hasattr(node.op, "fgraph") else 0
-        total += 1 + (_SCAN_SLOWNESS * inner * steps if isinstance(node.op, Scan) else inner)
+        total += _OPERATIONS_PER_CALL if calls_python(node) else 1
+        total += _SCAN_SLOWNESS * inner * steps if isinstance(node.op, Scan) else inner
     return total

@@ -52,7 +52,8 @@ def comparison(trees: Mapping[str, xr.DataTree]) -> str:
         judged = "agree" if verdict(tree).agrees else "DISAGREE"
         if "fit" in groups and not groups["fit"]["passed"]:
             judged += ", but the fit FAILS its check"
-        for i, line in enumerate(_estimates(groups, list(cell_rows(groups)), brief=True)):
+        estimates = _estimates(groups, list(cell_rows(groups)), brief=True)
+        for i, line in enumerate(estimates or [["No Bayes rule", *[""] * len(_METHODS)]]):
             lines.append(["" if i else label, *line, "" if i else judged])
     return "\n".join(table(["experiment", "", *_METHODS.values(), "verdict"], lines, len(lines)))
 

@@ -94,7 +94,7 @@ def test_rounding_and_sampled_latents_raise_no_alarm(feature):
 
 def test_the_test_runs_once_for_all_copies_and_workers(monkeypatch):
     tested = []
-    monkeypatch.setattr(populations, "contradiction", tested.append)
+    monkeypatch.setattr(populations, "contradiction", lambda *given: tested.append(given))
     population = stated(normal(2))
     for _ in range(2):
         cloudpickle.loads(cloudpickle.dumps(population)).posterior([0.0])

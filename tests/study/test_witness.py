@@ -30,7 +30,19 @@ def before_set_data():
     return part
 
 
+def with_named_axes():
+    import pymc.dims as pmd
+
+    with pm.Model(coords={"class": ["a", "b"], "trait": ["bill", "wing"]}) as model:
+        means = pmd.Data("means", np.array([[0.0, 0], [2, 1]]), dims=("class", "trait"))
+        p = pmd.as_xtensor(np.array([0.4, 0.6]), dims=("class",))
+        y = pmd.Categorical("y", p=p, core_dims="class")
+        pmd.Normal("x", means.isel({"class": y}) + pmd.Normal("size"), 0.8, dims=("trait",))
+    return bs.from_model(model, "y", ["x"])
+
+
 KINDS = {
+    "named axes": with_named_axes,
     "distributions": normals,
     "other priors": lambda: of_zoo("gaussian_chain").with_priors([0.7, 0.1, 0.2]),
     "label last": lambda: of_zoo("logistic_label").select(["x[1]"]),
