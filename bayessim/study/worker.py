@@ -5,6 +5,7 @@ was to blame. Here each `Worker` has one task at a time. A lost task goes to a f
 which salvages it by running its parts each in a child of its own.
 """
 
+import ctypes
 import multiprocessing
 import os
 import pickle
@@ -29,6 +30,7 @@ from bayessim.study.user_code import pickled
 # The search path comes first, so that the worker finds the same bayessim and the user's modules.
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as w; w.serve()"
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_PR_SET_PDEATHSIG = 1  # from prctl(2)
 # A fork saves seconds of imports, and is safe from a process that has yet to fit anything.
 _CHILDREN: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
@@ -198,3 +200,5 @@ def _follow(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    if sys.platform == "linux":  # works even while a stuck fit keeps that thread from running
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

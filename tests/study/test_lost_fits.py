@@ -21,8 +21,11 @@ def test_each_way_of_ending_costs_only_its_own_replication(caplog):
 
 def test_a_classifier_that_always_dies_leaves_the_rest_and_the_report(tmp_path):
     training = {"sizes": [20], "replications": 2}
-    study = bs.Study(normals(), {"fatal": Fatal(), "lda": "lda"}, training, simulation=QUICK)
-    rows = bs.tidy_rows(bs.run(study, tmp_path))
+    goal = {"margin": 0.05, "replications": 20}
+    classifiers = {"fatal": Fatal(), "lda": "lda"}
+    study = bs.Study(normals(), classifiers, training, simulation=QUICK, sample_size=goal)
+    rows = bs.tidy_rows(tree := bs.run(study, tmp_path))
+    assert "status 0" in tree["sample_size/reason"].sel(classifier="fatal").item()
     assert row(rows, quantity="regret", rule="fatal")["failed"] == 2
     assert np.isfinite(row(rows, quantity="regret", rule="lda")["value"])
     assert (tmp_path / "report.html").exists()
