@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayessim.core.estimate import supported_digits
+from bayessim.core import estimate
 from bayessim.core.text import labelled, printable, table
 from bayessim.report.rows import NAMES, Cells, Row, cell_rows, records
 from bayessim.report.terminal_classifiers import classifier_lines
@@ -167,9 +167,10 @@ def arviz_summary(values: dict[str, Any], groups: Groups) -> tuple[str, Grid]:
         found = summary(xr.DataTree.from_dict({"posterior": draws}), ci_prob=0.95, round_to="none")
     lines = []
     for name, (mean, sd, low, high, bulk, tail, r_hat, error, _) in found.iterrows():
-        ends = (supported_digits(end, sd) for end in (low, high))
-        shown = (f"{sd:.2g}", *ends, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.2f}", f"{error:.2g}")
-        lines.append([name, supported_digits(mean, error), *shown])
+        ends = (estimate.supported_digits(end, sd) for end in (low, high))
+        shown = (f"{sd:.2g}", *ends, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.2f}")
+        value, _, margin = estimate.with_error(mean, error, bound=False).partition(" ± ")
+        lines.append([name, value, *shown, margin or f"{error:g}"])
     kind = "posterior draws" if "fit" in groups else "batches of counted draws"
     shape = f"{draws.sizes['chain']} chains of {draws.sizes['draw']} {kind}"
     where = f", at {cell_name(values)}" if values else ""
