@@ -47,7 +47,7 @@ def contradiction(population: Population, slow: bool = False) -> str | None:
     if impossible > _excused(len(rows), _MOST_IMPOSSIBLE):
         return (
             f"{impossible:,} of {len(rows):,} draws have no density under the model that drew "
-            "them. Some parameter, such as a sigma or a probability, may leave its valid range."
+            "them. Perhaps a parameter, such as a sigma or a probability, leaves its valid range."
         )
     usable = np.abs(peaks) < _POLE
     if not usable.any():

@@ -77,7 +77,7 @@ def largest_departure(
     worst = np.unravel_index(exponent.argmax(), exponent.shape)
     p_value = min(2 * exponent.size * float(np.exp(-exponent[worst])), 1.0)
     name = list(functions)[worst[0]]
-    return Departure(name, int(worst[2]), round(observed[worst]), float(expected[worst]), p_value)
+    return Departure(name, int(worst[2]), int(observed[worst]), float(expected[worst]), p_value)
 
 
 def _spread(count: int, most: int) -> list[int]:

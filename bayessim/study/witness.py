@@ -6,7 +6,6 @@ value that the run reports.
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -60,9 +59,9 @@ def _pymc_cases(population: Population, rng: np.random.Generator) -> Cases:
 
 def _difference(population: Population, theirs: Cases, ours: Cases) -> str:
     """Where the two samples differ by more than chance allows; empty if nowhere."""
-    rows, labels = map(np.concatenate, zip(theirs, ours, strict=True))
+    rows, labels = np.vstack([theirs[0], ours[0]]), np.concatenate([theirs[1], ours[1]])
     by_pymc = np.arange(len(rows)) < len(theirs[1])
-    # The features may be scaled by the first rows, so the order must not tell who drew a row.
+    # Features are scaled by the first rows, so the order must not tell who drew a row.
     order = np.random.default_rng(0).permutation(len(rows))
     rows, labels, by_pymc = rows[order], labels[order], by_pymc[order]
     groups = min(len(population.classes), _MOST_CLASS_GROUPS)
@@ -98,14 +97,14 @@ def _counted(problem: Problem, cases: Cases) -> dict[str, Estimate]:
 
 
 def _compared(counted: Mapping[str, Estimate], reported: Mapping[str, Estimate]) -> xr.Dataset:
-    columns: dict[str, list[Any]] = {"value": [], "error": [], "z": [], "agrees": []}
+    table = []
     for quantity, reference in reported.items():
         own = counted[quantity]
         z, agrees = compare(
             np.array([own.value, own.error, *own.interval]),
             np.array([reference.value, reference.error, *reference.interval]),
         )
-        for column, entry in zip(columns.values(), (own.value, own.error, z, agrees), strict=True):
-            column.append(float(entry))
-    variables = {name: ("quantity", entries) for name, entries in columns.items()}
+        table.append([own.value, own.error, float(z), float(agrees)])
+    columns = zip(("value", "error", "z", "agrees"), np.transpose(table), strict=True)
+    variables = {name: ("quantity", column) for name, column in columns}
     return xr.Dataset(variables, {"quantity": list(reported)})
