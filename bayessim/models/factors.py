@@ -60,8 +60,7 @@ def derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Facto
         log_density, mass, carriers = _factor(output, value, observed, output in computed)
         logs.append(log_density.sum())
         masses.append(mass)
-        # The results of one scan share their noise, so inverting one uses up all of them.
-        for carrier in (out for draw in carriers for out in draw.owner.outputs if is_random(out)):
+        for carrier in carriers:
             if inverted.setdefault(carrier, output) is not output:
                 return _untangled(branch, computed, carrier, [inverted[carrier], output])
     totals = [reduce(pt.add, logs), reduce(pt.add, masses)]
@@ -118,16 +117,11 @@ def _factor(
         if (log_mass := _log_mass_before_maps(output, value, parents)) is not None:
             log_density = pt.switch(on_atom, log_mass, log_density)
         return log_density, on_atom.sum(), carriers
-    draw = next(filter(is_on_surface, free), None)
-    if draw is not None and not is_integer(output):
-        raise NoDensity(
-            f"No density can be derived for {name_of(output)}, because {name_of(draw)} lies on a "
-            f"subspace. Use all of {name_of(draw)} as a feature, or add measurement noise."
-        )
     if (free and not is_integer(output)) or (is_random(output) and not is_copy):
         raise NoDensity(
-            f"No density can be derived for {name_of(output)}, so there is no oracle. Rules can "
-            "still be scored; for an oracle, give it a logp or add measurement noise."
+            f"No density can be derived for {name_of(output)}{_obstacle(free)}, so there is no "
+            "oracle. Rules can still be scored; for an oracle, give it a logp or add measurement "
+            "noise."
         )
     # A function of the other variables: it is that value, or impossible.
     expected = output if is_copy else copy_of(output)
@@ -135,6 +129,16 @@ def _factor(
         abs(pt.cast(value, "float64") - expected), 1e-9 * abs(pt.cast(expected, "float64"))
     )
     return pt.switch(matches, 0.0, -np.inf), everything, []
+
+
+def _obstacle(draws: list[Variable]) -> str:
+    """A clause that says which of an output's draws stands in the way, if one is known to."""
+    for draw in draws:
+        if is_on_surface(draw):
+            return f", because {name_of(draw)} lies on a subspace"
+        if family(draw) == "Scan":
+            return ", because it comes from a scan and the features are not jointly normal"
+    return ""
 
 
 def _log_mass_before_maps(
@@ -157,6 +161,7 @@ def _carrier_choices(output: Variable, free: list[Variable]) -> list[list[Variab
     """Sets of draws from which the output's value might be solved; the rest are then latent."""
     order = {draw: position for position, draw in enumerate(draws_in(free))}
     able = [draw for draw in free if is_integer(output) or not is_integer(draw) or draw is output]
+    able = [draw for draw in able if family(draw) != "Scan"]  # its steps may hide point masses
     singles = sorted(able, key=lambda draw: -order[draw])
     choices = [able] * (len(able) > 1) + [[draw] for draw in singles]
     return [choice for choice in choices if sum(map(size_of, choice)) >= size_of(output)]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import binom
 
 from bayessim.core import InputError, Population
-from bayessim.numerics.arrays import Bools, Floats, Ints, softmax
+from bayessim.numerics.arrays import POLE, Bools, Floats, Ints, softmax
 from bayessim.numerics.residuals import coarse, feature_functions, largest_departure
 
 # Spent twice: on the residuals, and on the number of cases that are excused.
@@ -20,7 +20,6 @@ _LATENT_DRAWS = 64
 _MOST_POSTERIORS = 8
 # The share of cases whose posterior may be wrong because a draw was rounded to a float.
 _ROUNDING = 1e-4
-_POLE = 1e50  # a log density above this comes from a draw that was rounded onto a pole
 _MOST_IMPOSSIBLE = 1e-3
 
 
@@ -49,7 +48,7 @@ def contradiction(population: Population, slow: bool = False) -> str | None:
             f"{impossible:,} of {len(rows):,} draws have no density under the model that drew "
             "them. Perhaps a parameter, such as a sigma or a probability, leaves its valid range."
         )
-    usable = np.abs(peaks) < _POLE
+    usable = np.abs(peaks) < POLE
     if not usable.any():
         return None
     return _miscount(population, rows[usable], labels[usable], softmax(log_joint[usable]))

@@ -37,7 +37,7 @@ def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], giv
 
     PyMC sums over two preimages, which is right only element by element: d elements have 2^d.
     """
-    tied = {draw for draw in carriers if family(draw) == "Scan" or draw.owner.op.ndim_supp}
+    tied = {draw for draw in carriers if draw.owner.op.ndim_supp}
     for node in nodes_above([output], given):
         result = node.outputs[0]
         if family(result) in _TYING or not tied.isdisjoint(node.inputs):

@@ -8,18 +8,10 @@ import pytest
 from scipy import stats
 
 import bayessim as bs
+from tests.models.two_classes import population_of
 
 POINTS = np.array([0.0, 0.3, 1.0, 2.5])
 normal = stats.norm
-
-
-def population_of(build):
-    with pm.Model() as model:
-        features = build(pm.Bernoulli("y", 0.5))
-        features = features if isinstance(features, dict) else {"x": features}
-        for name, feature in features.items():
-            pm.Deterministic(name, feature)
-    return bs.from_model(model, "y", list(features))
 
 
 def assert_posterior(population, rows, likelihood, rtol=1e-9):

@@ -9,6 +9,7 @@ from pymc.distributions import transforms
 from scipy import integrate, stats
 
 import bayessim as bs
+from tests.models import two_classes
 from tests.models.random_models import autoregression, censored
 
 normal = stats.norm
@@ -16,12 +17,7 @@ normal = stats.norm
 
 def population_of(build):
     """Unguarded, so that the reading of the graph is what is tested."""
-    with pm.Model() as model:
-        features = build(pm.Bernoulli("y", 0.5))
-        features = features if isinstance(features, dict) else {"x": features}
-        for name, feature in features.items():
-            pm.Deterministic(name, feature)
-    return bs.from_model(model, "y", list(features)).unguarded()
+    return two_classes.population_of(build).unguarded()
 
 
 def assert_bayes_error(build, truth, most_error, **options):
@@ -58,6 +54,10 @@ def test_a_scan_under_a_count():
     levels = np.random.default_rng(0).standard_normal((100_000, 3)) @ SERIES_FACTOR.T
     masses = [stats.poisson.pmf([1, 2, 0], np.exp(levels + y)).prod(1).mean() for y in (0, 1)]
     assert population.posterior([[1, 2, 0]])[0] == pytest.approx(masses / sum(masses), abs=0.02)
+
+
+def test_a_feature_from_a_scan_that_is_not_normal_is_refused():
+    assert_refused(lambda y: pm.CustomDist("s", 1.0 * y, dist=autoregression(pm.Laplace)), "scan")
 
 
 def test_a_scaled_zero_sum_normal():
