@@ -46,7 +46,7 @@ def assert_density_explains_draws(population):
     assert np.abs((labels - chance) @ probes / deviations).max() < 5.5
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 1241}))  # 1241 gives SciPy a view to broadcast
 def test_a_model_of_distributions(seed):
     case = random_model(seed, plain=True)
     print(case.recipe)

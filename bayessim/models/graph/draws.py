@@ -127,8 +127,8 @@ def _by_sampler(op: Any, node: Apply, draw: Any, noise: Noise, values: Sequence[
     """PyMC's sampler, which wants the cases on the first axis."""
     variables = node.inputs[2 : 2 + len(values)]
     size = draw.type.shape[: draw.ndim - op.ndim_supp]
-    parameters = [
-        np.moveaxis(value, -1, 0) if is_batched(value, var) else value
+    parameters = [  # copies, since SciPy cannot broadcast every view
+        np.array(np.moveaxis(value, -1, 0) if is_batched(value, var) else value)
         for value, var in zip(values, variables, strict=True)
     ]
     custom = family(draw).startswith("CustomDist")
