@@ -12,10 +12,10 @@ from bayessim.core.limits import check_limit
 from bayessim.report.page import Report
 from bayessim.report.rows import csv_text, tidy_rows
 from bayessim.study.design import Study
-from bayessim.study.execution import execute
-from bayessim.study.folder import REPORT_FILE, TABLE_FILE, Folder
+from bayessim.study.execution.execute import execute
 from bayessim.study.plan import Plan
-from bayessim.study.results import RESULTS_FILE, to_bytes
+from bayessim.study.results.folder import REPORT_FILE, TABLE_FILE, Folder
+from bayessim.study.results.netcdf import RESULTS_FILE, to_bytes
 
 FILES = (RESULTS_FILE, TABLE_FILE, REPORT_FILE)
 

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 
-from bayessim.study.oracle import risks_by_method, totals
+from bayessim.study.results.oracle import risks_by_method, totals
+from bayessim.study.results.verdict import verdicts
 from bayessim.study.settings import Simulation
-from bayessim.study.verdict import verdicts
 from benchmarks.measure import print_table
 from tests.reference import problem
 

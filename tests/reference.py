@@ -7,7 +7,9 @@ import pymc as pm
 
 import bayessim as bs
 
-CASES = {c["name"]: c for c in json.loads((Path(__file__).parent / "data/cases.json").read_text())}
+CASES = {
+    c["name"]: c for c in json.loads((Path(__file__).parent / "stored/cases.json").read_text())
+}
 
 
 def distribution(spec):

@@ -14,7 +14,7 @@ from bayessim.analysis.finding import Finding, derived, quoted
 from bayessim.analysis.scorer import DRAWS, as_problem
 from bayessim.core import Estimate, InputError, Population, Problem, Seed
 from bayessim.core.checks import generator, number
-from bayessim.evaluate import bayes_error as least_error
+from bayessim.evaluation.risks import bayes_error as least_error
 
 _KEY = ("analysis", "solve")
 _SCAN = 9

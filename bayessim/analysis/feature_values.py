@@ -12,7 +12,7 @@ from bayessim.core import Declined, Estimate, InputError, NoDensity, Population,
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
 from bayessim.core.limits import check_limit
-from bayessim.evaluate import difference, risk
+from bayessim.evaluation.risks import difference, risk
 
 _DRAWS = 2**15
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from bayessim.analysis.finding import Finding, derived
+from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.analysis.scorer import as_problem
-from bayessim.analysis.sides import Positive, Sides
 from bayessim.core import Estimate, InputError, Population, Problem, Rule, Seed
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.limits import check_limit
-from bayessim.evaluate import risk
+from bayessim.evaluation.risks import risk
 from bayessim.montecarlo import ScoringPoints, scoring_points
 from bayessim.numerics.arrays import Floats
 
@@ -38,7 +38,7 @@ def operating_points(
     Options are those of `risk`.
     """
     problem = as_problem(problem)
-    sides, rows = Sides.of(problem, positive), []
+    sides, rows = PositiveClasses.of(problem, positive), []
     for name, rule in by_name(rules).items():
         table = risk(problem, rule, **options).table
         rates = {"false_alarm": sides.false_alarms, "power": sides.detections}

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayessim.analysis import checks, feature_values, rejection, roc_curve, sensitivity, worst_case
 from bayessim.analysis.finding import Finding
-from bayessim.analysis.sides import Positive, Sides
+from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.core import InputError, Problem, Seed
 from bayessim.core.checks import generator
 
@@ -50,11 +50,11 @@ class Analysis:
         """With the positive classes of `first`, so that a sweep of the priors cannot swap them."""
         if self.positive is not None or self == Analysis() or first.classes != problem.classes:
             return self
-        return replace(self, positive=Sides.of(first).names)
+        return replace(self, positive=PositiveClasses.of(first).names)
 
     def check(self, problem: Problem) -> None:
         """Refuse now what `groups` would refuse later."""
-        sides = Sides.of(problem, self.positive)
+        sides = PositiveClasses.of(problem, self.positive)
         if self != Analysis(self.positive) and not problem.population.has_density:
             message = "The model has no density, so there is no Bayes rule to analyse"
             raise InputError(f"{message}; remove the analysis section.", ("analysis",))

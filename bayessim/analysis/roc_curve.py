@@ -10,8 +10,8 @@ import numpy as np
 
 from bayessim.analysis.checks import probability
 from bayessim.analysis.finding import Finding, derived, quoted
+from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.analysis.scorer import Scorer
-from bayessim.analysis.sides import Positive, Sides
 from bayessim.core import Confusion, Estimate, ExactConfusion, Population, Problem
 from bayessim.core.checks import whole_number
 from bayessim.core.limits import check_limit
@@ -36,7 +36,7 @@ class _Test:
         return self.threshold > other.threshold
 
 
-def _test(scorer: Scorer, sides: Sides, threshold: float) -> _Test:
+def _test(scorer: Scorer, sides: PositiveClasses, threshold: float) -> _Test:
     if 0 < threshold < math.inf:
         table = scorer.table(sides.ratio_test(threshold))
     else:
@@ -66,7 +66,7 @@ def _room(strict: _Test, lax: _Test) -> float:
     return below * above / (2 * (1 - lax.threshold / strict.threshold))
 
 
-def _trace(scorer: Scorer, sides: Sides, points: int) -> list[_Test]:
+def _trace(scorer: Scorer, sides: PositiveClasses, points: int) -> list[_Test]:
     """Split the roomiest chord at its own slope. This finds every corner of a discrete curve."""
     tests = [_test(scorer, sides, t) for t in (math.inf, *_STRICT[: points // 10][::-1], 0.0)]
     chords = sorted((-_room(*pair), *pair) for pair in pairwise(tests))
@@ -79,7 +79,7 @@ def _trace(scorer: Scorer, sides: Sides, points: int) -> list[_Test]:
     return sorted(tests)
 
 
-def _area(tests: list[_Test], sides: Sides) -> Estimate:
+def _area(tests: list[_Test], sides: PositiveClasses) -> Estimate:
     steps = np.array([_step(*pair) for pair in pairwise(tests)])
     misses = np.array([test.miss.value for test in tests])
     above_chords = steps[:, 0] @ (misses[1:] + misses[:-1]) / 2
@@ -108,7 +108,7 @@ def roc(
     0.92135
     """
     scorer = Scorer(problem, **options)
-    sides = Sides.of(scorer.problem, positive)
+    sides = PositiveClasses.of(scorer.problem, positive)
     check_limit("curve points", whole_number(points, "points", least=3))
     tests = _trace(scorer, sides, int(points))
     auc, oracle = _area(tests, sides), scorer.table(scorer.problem.costs.matrix)
@@ -132,7 +132,7 @@ def roc(
     return Finding.of(summary, facts, rows)
 
 
-def _bracket(scorer: Scorer, sides: Sides, level: float) -> tuple[_Test, _Test]:
+def _bracket(scorer: Scorer, sides: PositiveClasses, level: float) -> tuple[_Test, _Test]:
     """Neighbouring tests with false-alarm rates at most `level`, and above it."""
     strict, lax = _test(scorer, sides, math.inf), _test(scorer, sides, 0.0)
     for _ in range(_MOST_STEPS):
@@ -161,7 +161,7 @@ def neyman_pearson(
     0.63876
     """
     level, scorer = probability(false_alarm, "false_alarm"), Scorer(problem, **options)
-    sides = Sides.of(scorer.problem, positive)
+    sides = PositiveClasses.of(scorer.problem, positive)
     strict, lax = _bracket(scorer, sides, level)
     (run, rise), power = _step(strict, lax), strict.power
     spare = level - strict.false_alarm.value

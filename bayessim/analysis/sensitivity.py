@@ -8,10 +8,10 @@ from scipy.special import expit, logit
 
 from bayessim.analysis.checks import grid, positive_number, probability
 from bayessim.analysis.finding import Finding, quoted
+from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.analysis.scorer import Scorer
-from bayessim.analysis.sides import Positive, Sides
 from bayessim.core import InputError, Population, Problem
-from bayessim.evaluate import difference
+from bayessim.evaluation.risks import difference
 from bayessim.montecarlo.replicates import ReplicatedConfusion
 from bayessim.numerics.arrays import Floats
 
@@ -32,7 +32,7 @@ def prevalence(
     array([0.1182])
     """
     scorer = Scorer(problem, **options)
-    sides = Sides.of(scorer.problem, positive)
+    sides = PositiveClasses.of(scorer.problem, positive)
     stated = sides.prevalence
 
     def costs_at(value: float) -> Floats:
@@ -60,7 +60,7 @@ def cost_ratio(
     array([0.350303])
     """
     scorer = Scorer(problem, **options)
-    sides = Sides.of(scorer.problem, positive)
+    sides = PositiveClasses.of(scorer.problem, positive)
     costs, misses, stated = scorer.problem.costs.matrix, _miss_cells(sides), stated_ratio(sides)
 
     def costs_at(value: float) -> Floats:
@@ -72,7 +72,7 @@ def cost_ratio(
     return _compare(scorer, costs_at, "cost_ratio", values, what, stated, 2 * stated)
 
 
-def stated_ratio(sides: Sides) -> float:
+def stated_ratio(sides: PositiveClasses) -> float:
     costs = sides.problem.costs.matrix
     priors = sides.problem.population.priors[:, None]
     miss, false_alarm = (
@@ -85,7 +85,7 @@ def stated_ratio(sides: Sides) -> float:
     return float(miss / false_alarm)
 
 
-def _miss_cells(sides: Sides) -> Floats:
+def _miss_cells(sides: PositiveClasses) -> Floats:
     return (sides.misses > 0) * (1 - sides.problem.costs.rejects)
 
 

@@ -4,7 +4,7 @@ from bayessim.analytic.boundaries import Discriminants, Thresholds
 from bayessim.analytic.classical import Bounds, bounds
 from bayessim.analytic.find_boundary import boundary
 from bayessim.analytic.methods import Solution, solve, solve_forms
-from bayessim.analytic.scores import Scores
+from bayessim.core import Scores
 
 __all__ = [
     "Bounds",

@@ -8,8 +8,8 @@ import numpy as np
 
 from bayessim.analytic.cells import Cells, score_factors, scored, value_factors
 from bayessim.analytic.line.counts import counts_as_tables
-from bayessim.analytic.scores import Scores
 from bayessim.analytic.task import Answer, Inapplicable, Task
+from bayessim.core import Scores
 from bayessim.numerics.arrays import EPS, log_sum
 
 _MOST_ENTRIES = 2**22  # cells times the size of the confusion table

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.analytic.scores import Scores
-from bayessim.core import Declined, Table
+from bayessim.core import Declined, MassTable, Scores
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.log_sums import log_sum_by
 
@@ -47,7 +46,7 @@ class Cells:
         return Cells(log_mass, np.where(relative[first] > -1e200, relative[first], -np.inf))
 
 
-def scored(table: Table, form: Scores | None) -> Cells:
+def scored(table: MassTable, form: Scores | None) -> Cells:
     """With each cell's share of the scores: its log mass, or the terms of a separable form."""
     if form is None:
         return Cells(table.log_mass, table.log_mass)
@@ -66,7 +65,7 @@ def score_factors(parts: Sequence[Cells], most: float, batch: int = _BATCH) -> l
     return factors
 
 
-def value_factors(tables: Sequence[Table], width: int, most: float) -> list[Cells]:
+def value_factors(tables: Sequence[MassTable], width: int, most: float) -> list[Cells]:
     """Factors whose keys add up to rows of `width` columns."""
     _check_count(math.prod(len(table.values) for table in tables), most)
     factors: list[Cells] = []

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from bayessim.analytic.bands import bands
 from bayessim.analytic.boundaries import Discriminants, Thresholds
 from bayessim.analytic.gaussian import few_directions
 from bayessim.analytic.gaussian.directions import view
@@ -13,8 +12,9 @@ from bayessim.analytic.line import one_feature
 from bayessim.analytic.line.grid import by_kind
 from bayessim.analytic.line.nodes import point_masses
 from bayessim.analytic.methods import task_for
+from bayessim.analytic.score_intervals import bands
 from bayessim.analytic.task import Task
-from bayessim.core import Declined, Gaussians, Population, Problem, Table
+from bayessim.core import Declined, Gaussians, MassTable, Population, Problem
 from bayessim.numerics.arrays import EPS, Floats, Ints
 from bayessim.numerics.decision import least_loss
 
@@ -79,7 +79,7 @@ def _thresholds(problem: Problem, task: Task, column: int) -> Thresholds:
     )
 
 
-def _decided(task: Task, table: Table) -> tuple[Floats, Ints]:
+def _decided(task: Task, table: MassTable) -> tuple[Floats, Ints]:
     """The possible values of one column in order, and the action at each."""
     order = np.argsort(table.values[:, 0])
     order = order[(table.log_mass[order] > -np.inf).any(axis=1)]

@@ -16,9 +16,8 @@ from bayessim.analytic.gaussian.linear_scores import linear_scores
 from bayessim.analytic.gaussian.two_classes import two_classes
 from bayessim.analytic.line.one_feature import one_feature
 from bayessim.analytic.line.roots import by_roots
-from bayessim.analytic.scores import Scores
 from bayessim.analytic.task import Answer, Inapplicable, Task
-from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule
+from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule, Scores
 from bayessim.numerics.arrays import Floats
 
 type Methods = tuple[Callable[[Task], Answer], ...]
@@ -96,7 +95,7 @@ def task_for(population: Population, rule: Rule, accuracy: float = 0.0) -> Task:
     """For an oracle, or a rule with a form."""
     if rule.form is None:
         return Task.of(population, np.log(rule.population.priors)[None], None, rule.loss, accuracy)
-    form = Scores.of(rule.form)
+    form = Scores.stack([rule.form])
     return Task.of(population, form.constant, form, rule.loss, accuracy)
 
 

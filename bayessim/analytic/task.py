@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayessim.analytic.line.grid import condensed, distinguishes_classes
-from bayessim.analytic.scores import Scores
-from bayessim.core import Declined, Gaussians, Line, Population, Table
+from bayessim.core import Declined, Gaussians, Line, MassTable, Population, Scores
 from bayessim.numerics.arrays import Bools, Floats
 
 
@@ -26,7 +25,7 @@ class Task:
 
     gaussians: Gaussians | None
     lines: tuple[Line, ...]
-    tables: tuple[Table, ...]
+    tables: tuple[MassTable, ...]
     offsets: Floats  # (M, K)
     form: Scores | None
     loss: Floats  # (K, A)

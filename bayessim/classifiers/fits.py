@@ -6,9 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from bayessim.classifiers.forms import Forms
 from bayessim.classifiers.samples import Samples
-from bayessim.core import InputError, QuadraticScores
+from bayessim.core import InputError, QuadraticScores, Scores
 from bayessim.numerics.arrays import Floats, Ints
 
 type Scorer = Callable[[Floats], Floats]  # rows (P, d) to log posteriors (P, K), up to a constant
@@ -24,7 +23,7 @@ class Model(Protocol):
     def scores(self, rows: Floats, which: Ints) -> Floats:
         """Log posteriors (K, m, P) up to a constant, at rows (m, P, d) or shared rows (1, P, d)."""
 
-    def forms(self, which: Ints) -> tuple[Ints, Forms] | None:
+    def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
         """Those of `which` that are linear or quadratic, with their forms."""
 
 
@@ -74,7 +73,7 @@ class Fits:
             scores += self.offsets[which].T[..., None]
         return scores
 
-    def forms(self, which: Ints) -> tuple[Ints, Forms] | None:
+    def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
         found = self.model.forms(which) if len(which) else None
         if found is None or self.offsets is None:
             return found
@@ -100,9 +99,9 @@ class Each:
         each = [self.scorers[m](rows[i % len(rows)]).T for i, m in enumerate(which)]
         return np.stack(each, axis=1)
 
-    def forms(self, which: Ints) -> tuple[Ints, Forms] | None:
+    def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
         forms = {m: f for m in which if isinstance(f := self.scorers[m], QuadraticScores)}
-        return (np.array(list(forms)), Forms.stack(list(forms.values()))) if forms else None
+        return (np.array(list(forms)), Scores.stack(list(forms.values()))) if forms else None
 
 
 def fit_each(

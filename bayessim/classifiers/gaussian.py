@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from bayessim.classifiers.fits import Each, Fits, missing_classes
-from bayessim.classifiers.forms import Forms
 from bayessim.classifiers.samples import Samples
+from bayessim.core import Scores
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
@@ -94,9 +94,9 @@ class GaussianFit:
             linear = (precisions @ centred[..., None])[..., 0]
         constant = np.log(priors) - (linear * centred).sum(axis=2) / 2
         if precisions.shape[1] == 1:
-            forms = Forms(origin, constant, linear)
+            forms = Scores(constant, origin, linear)
         else:
-            forms = Forms(origin, constant - log_determinants / 2, linear, precisions / -2)
+            forms = Scores(constant - log_determinants / 2, origin, linear, precisions / -2)
         return Fits(forms, self.failures, priors, diagnostics)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from bayessim.classifiers.base import Classifier
 from bayessim.classifiers.fits import Fits
-from bayessim.classifiers.forms import Forms
 from bayessim.classifiers.samples import Samples
+from bayessim.core import Scores
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
@@ -56,7 +56,7 @@ class Logistic(Classifier):
             coefficients[separated] = _widest_margin(likelihood[separated], coefficients[separated])
 
         coefficients = np.pad(coefficients, ((0, 0), (1, 0), (0, 0)))  # the first class has logit 0
-        forms = Forms(origin[:, 0], coefficients[..., 0], coefficients[..., 1:] @ basis.mT)
+        forms = Scores(coefficients[..., 0], origin[:, 0], coefficients[..., 1:] @ basis.mT)
         failures = np.where(converged, "", "The likelihood did not converge.").tolist()
         return Fits.of(samples, forms, failures, separated=separated)  # type: ignore[arg-type]
 

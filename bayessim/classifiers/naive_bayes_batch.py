@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayessim.classifiers.fits import Fits
-from bayessim.classifiers.forms import Forms
 from bayessim.classifiers.gaussian import fit_gaussians
 from bayessim.classifiers.naive_bayes_terms import level_logs, usable_moments
 from bayessim.classifiers.samples import Samples
+from bayessim.core import Scores
 from bayessim.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class _Mixed:
-    normals: Forms  # with the priors; zero on the categorical columns
+    normals: Scores  # with the priors; zero on the categorical columns
     supports: Mapping[int, Floats]
     tables: Mapping[int, Floats]  # by column, (K, M, levels + 1)
 
@@ -42,7 +42,7 @@ def fit_stack(samples: Samples, alpha: float) -> Fits:
     linear = centred / variances
     spreads = np.log(np.where(np.isinf(variances), 1, variances))
     constant = np.log(samples.proportions) - (linear * centred + spreads).sum(axis=2) / 2
-    normals = Forms(origin, constant, linear, -0.5 / variances)
+    normals = Scores(constant, origin, linear, -0.5 / variances)
     if not samples.supports:
         return Fits.of(samples, normals)
     tables = {column: _table(samples, column, alpha) for column in samples.supports}

@@ -31,7 +31,7 @@ class FittedRule(Rule):
         self.loss = fits.loss(problem.costs.matrix)
         self.diagnostics = {name: values[0].item() for name, values in fits.diagnostics.items()}
         if found := fits.forms(ONLY):
-            self.form = found[1].one(0)
+            self.form = found[1].first()
 
     @property
     def separated(self) -> bool:

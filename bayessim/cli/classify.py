@@ -9,7 +9,7 @@ from bayessim.cli import table_options as options
 from bayessim.cli.output import print_json, say, working
 
 if TYPE_CHECKING:
-    from bayessim.tables.worked import Working
+    from bayessim.worked import Working
 
 
 def classify(
@@ -37,7 +37,7 @@ def classify(
 ) -> None:
     """Work Bayes' theorem through for a case, from a config or by naive Bayes on a table."""
     import bayessim as bs
-    from bayessim.cases import is_config
+    from bayessim.classification import is_config
 
     case = options.pairs([*(query or ()), *(more or ())], "--query")
     if bool(case) == bool(cases):

@@ -9,7 +9,7 @@ from bayessim.cli import table_options as options
 from bayessim.cli.output import print_json, working
 
 if TYPE_CHECKING:
-    from bayessim.tables.headroom import Headroom
+    from bayessim.headroom import Headroom
 
 _NAMES = {
     "error": "Bayes error",

@@ -24,7 +24,7 @@ def experiments(
     from bayessim.report.page import index_page
     from bayessim.report.terminal import comparison
     from bayessim.report.verdict import verdict
-    from bayessim.study.folder import INDEX_FILE, Folder
+    from bayessim.study.results.folder import INDEX_FILE, Folder
 
     with working("Checking"):
         studies = {name: load_study(path) for name, path in _configs(folder).items()}

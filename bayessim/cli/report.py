@@ -6,7 +6,7 @@ from bayessim.cli import options
 def report(folder: options.Results) -> None:
     """Rebuild report.html from saved results, with no recomputation."""
     from bayessim.report.page import Report
-    from bayessim.study.folder import REPORT_FILE, Folder
+    from bayessim.study.results.folder import REPORT_FILE, Folder
 
     saved = Report(folder)
     home = folder if folder.is_dir() else folder.parent

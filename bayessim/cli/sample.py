@@ -36,7 +36,7 @@ def sample(
     """Write cases with their labels, true posteriors and Bayes actions, as CSV."""
     import bayessim as bs
     from bayessim.report.exports import frame_csv
-    from bayessim.study import files
+    from bayessim.study.results import files
 
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise bs.InputError(f"Cannot write to {out}; name a file in a folder that exists.")

@@ -13,7 +13,7 @@ def summary(
     json: options.Json = False,
 ) -> None:
     """Print saved results, with no recomputation."""
-    from bayessim.study.results import load_results
+    from bayessim.study.results.netcdf import load_results
 
     tree = load_results(folder)
     show(tree, json)
@@ -23,7 +23,7 @@ def summary(
 def show(tree: Any, json: bool) -> None:
     from bayessim.report.rows import tidy_rows
     from bayessim.report.terminal import fit_lines, screen
-    from bayessim.study.layout import cells
+    from bayessim.study.results.layout import cells
 
     print_json(tidy_rows(tree)) if json else print(screen(tree), flush=True)
     if json and "fit" in tree.children:

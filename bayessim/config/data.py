@@ -12,8 +12,8 @@ _FITTING = ("family", "components", "priors")
 
 
 def population(section: Any, models: ModelFiles) -> Population:
-    from bayessim.tables.fitting import from_data  # loads scikit-learn
-    from bayessim.tables.reading import read_table
+    from bayessim.data.reading import read_table
+    from bayessim.fitting import from_data  # loads scikit-learn
 
     section = mapping(section, _KEY, "{file: patients.csv, label: diagnosis, family: gaussian}")
     known = ("file", "label", "features", "ignore", "categorical", "model", *_FITTING, *_READING)

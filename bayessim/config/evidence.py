@@ -5,7 +5,7 @@ from typing import Any
 from bayessim.core import InputError
 from bayessim.core.checks import class_priors, number
 from bayessim.core.sections import mapping, under
-from bayessim.tables.worked.stated import remaining_likelihood
+from bayessim.worked.stated import remaining_likelihood
 
 
 def with_evidence(

@@ -6,9 +6,10 @@ from bayessim.core.errors import Declined, InputError, NoDensity
 from bayessim.core.estimate import Estimate
 from bayessim.core.population import Population, Seed, Source
 from bayessim.core.problem import Problem
+from bayessim.core.quadratic_scores import QuadraticScores, Scores
 from bayessim.core.risk import Risk
-from bayessim.core.rule import BayesRule, QuadraticScores, Rule
-from bayessim.core.structure import Gaussians, Line, LinePart, Structure, Table
+from bayessim.core.rule import BayesRule, Rule
+from bayessim.core.structure import Gaussians, Line, LinePart, MassTable, Structure
 
 __all__ = [
     "BayesRule",
@@ -21,14 +22,15 @@ __all__ = [
     "InputError",
     "Line",
     "LinePart",
+    "MassTable",
     "NoDensity",
     "Population",
     "Problem",
     "QuadraticScores",
     "Risk",
     "Rule",
+    "Scores",
     "Seed",
     "Source",
     "Structure",
-    "Table",
 ]

@@ -7,33 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayessim.core.population import Population
+from bayessim.core.quadratic_scores import QuadraticScores
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import least_loss
-
-
-@dataclass(frozen=True, eq=False)
-class QuadraticScores:
-    """score_k(x) = constant[k] + linear[k]·u + uᵀ quadratic[k] u, where u = x - origin.
-
-    An origin near the data keeps the terms from cancelling when features are far from zero.
-    """
-
-    origin: Floats  # (d,)
-    constant: Floats  # (K,); -inf for a class that is never chosen
-    linear: Floats  # (K, d)
-    quadratic: Floats | None = None  # (K, d, d) symmetric, its diagonals (K, d), or None
-
-    def __call__(self, rows: Floats) -> Floats:
-        """Scores (n, K) of rows (n, d)."""
-        centred = rows - self.origin
-        scores = centred @ self.linear.T + self.constant
-        if self.quadratic is None:
-            return scores
-        if self.quadratic.ndim == 2:
-            return scores + centred**2 @ self.quadratic.T
-        for k, matrix in enumerate(self.quadratic):
-            scores[:, k] += np.einsum("ij,ij->i", centred @ matrix, centred)
-        return scores
 
 
 class Rule(ABC):

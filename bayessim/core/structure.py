@@ -27,7 +27,7 @@ class Gaussians:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class MassTable:
     """Columns with finitely many joint values."""
 
     columns: Ints  # (c,)
@@ -67,7 +67,7 @@ class Structure:
     """
 
     gaussians: Gaussians | None
-    tables: tuple[Table, ...]
+    tables: tuple[MassTable, ...]
     others: Ints
     line: Callable[[int], Line | None]
     # Total variation between these densities and the model's, left by quadrature over latents.

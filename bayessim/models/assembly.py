@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.variables import Variable, components_in, draws_in, with_streams
-from bayessim.models.law import Law
+from bayessim.models.inference.distribution import Law
 from bayessim.numerics.arrays import Floats, Ints
 
 

@@ -9,7 +9,7 @@ from pytensor.graph import Constant
 
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import family
-from bayessim.models.law import Law
+from bayessim.models.inference.distribution import Law
 
 _OPAQUE = ("CustomDist", "Scan", "FromFunction", "Truncated", "Simulator")
 

@@ -11,9 +11,9 @@ from bayessim.core.limits import check_limit
 from bayessim.models.generative import check_streams
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.variables import Variable, size_of
-from bayessim.models.law import Law
+from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
-from bayessim.models.live import following_data
+from bayessim.models.mutable_data import following_data
 from bayessim.models.population import ClassPopulation
 from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
 

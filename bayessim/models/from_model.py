@@ -11,6 +11,7 @@ from pytensor.graph.traversal import ancestors, graph_inputs
 from bayessim.core import InputError, Population
 from bayessim.core.checks import class_priors, distinct_names
 from bayessim.core.errors import suggest
+from bayessim.models.density.scalars import function_of
 from bayessim.models.generative import check_streams, check_value_transforms
 from bayessim.models.graph.folding import as_tensors, fold
 from bayessim.models.graph.noise import Noise
@@ -22,11 +23,10 @@ from bayessim.models.graph.variables import (
     is_rng,
     size_of,
 )
-from bayessim.models.law import Law
+from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
-from bayessim.models.live import following_data
+from bayessim.models.mutable_data import following_data
 from bayessim.models.population import ClassPopulation, GraphPopulation, JointPopulation
-from bayessim.models.scalars import function_of
 from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
 from bayessim.models.witness import Witness
 from bayessim.numerics.arrays import Floats

@@ -11,11 +11,11 @@ from pytensor.scan.op import Scan
 from pytensor.tensor.shape import Shape, Shape_i
 
 from bayessim.core import InputError
+from bayessim.models.density.scalars import quantile_for
 from bayessim.models.graph.folding import as_tensors, fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import Variable, is_random, is_rng, is_user_defined, name_of
-from bayessim.models.scalars import quantile_for
 
 _TRIAL_CASES = 1024
 _WIDENING, _FARTHEST_SCORE = 3.0, 8.0

@@ -11,18 +11,18 @@ from bayessim.core import InputError, NoDensity, Population, Source, Structure
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.errors import WrongDensity
 from bayessim.models.assembly import assemble
-from bayessim.models.custom import check_custom_densities
-from bayessim.models.densities import dominant
+from bayessim.models.density.custom import check_custom_densities
 from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import is_integer, nodes_above, size_of
 from bayessim.models.guard import contradiction
-from bayessim.models.law import Law
+from bayessim.models.inference.distribution import Law
+from bayessim.models.inference.integration import dominant
+from bayessim.models.inference.reach import check_posterior
 from bayessim.models.layout import Layout
-from bayessim.models.reach import check_posterior
-from bayessim.models.structure import read_joint_structure, read_structure
-from bayessim.models.transforms import before_shared_maps
+from bayessim.models.structure.column_groups import read_joint_structure, read_structure
+from bayessim.models.structure.transforms import before_shared_maps
 from bayessim.models.witness import Witness, calls_python, is_fixed_family
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
 from bayessim.numerics.sobol import SobolNormals

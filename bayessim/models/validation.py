@@ -13,6 +13,7 @@ from pytensor.scalar import Clip
 
 from bayessim.core import InputError
 from bayessim.core.checks import Key
+from bayessim.models.density.scalars import family_function
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
@@ -26,7 +27,6 @@ from bayessim.models.graph.variables import (
     scalar_op,
     size_of,
 )
-from bayessim.models.scalars import family_function
 
 _PILOT_CASES, _PILOT_VALUES = 2048, 2**18
 # The last parameter of families that are drawn by formula, and its upper limit.

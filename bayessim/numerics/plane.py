@@ -13,8 +13,8 @@ import math
 import numpy as np
 
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.boundary_search import CENTRE, CURVE, HEIGHT, LINEAR, Contests, march
 from bayessim.numerics.jit import inner_kernel, kernel
-from bayessim.numerics.march import CENTRE, CURVE, HEIGHT, LINEAR, Contests, march
 
 type Scratch = tuple[Floats, Floats, Ints]
 

@@ -13,7 +13,7 @@ from bayessim.core.errors import suggest
 from bayessim.plots import style
 from bayessim.plots.oracle import QUANTITIES
 from bayessim.plots.sources import At, Results, Source, cell, data_of, group
-from bayessim.study.layout import best_method
+from bayessim.study.results.layout import best_method
 
 
 def measured(performance: xr.Dataset, quantity: str) -> xr.Dataset:

@@ -9,11 +9,11 @@ from matplotlib.colors import Normalize
 
 from bayessim.core import InputError, Population, Problem, Risk
 from bayessim.core.errors import suggest
-from bayessim.evaluate import risk
+from bayessim.evaluation.risks import risk
 from bayessim.plots import style
 from bayessim.plots.heat import heat_map
 from bayessim.plots.sources import At, Results, cell, group
-from bayessim.study.layout import best_method
+from bayessim.study.results.layout import best_method
 
 QUANTITIES = {"ecm": "ECM", "tpm": "TPM", "bayes_error": "Bayes error"}
 

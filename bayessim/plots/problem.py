@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter
 
 from bayessim.analysis.fitted import Rules, by_name
-from bayessim.analysis.views import line_view, plane_view
 from bayessim.core import Seed
+from bayessim.figure_data import line_view, plane_view
 from bayessim.plots import style
 from bayessim.plots.lettering import literal
 from bayessim.plots.sources import Source, data_of

@@ -9,8 +9,8 @@ from bayessim.analysis import Finding
 from bayessim.analysis.scorer import as_problem
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.errors import suggest
-from bayessim.study.layout import axes_of, cells
-from bayessim.study.tasks import Groups
+from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.layout import axes_of, cells
 
 type Results = xr.DataTree | Groups  # a run, or one cell of it
 type Source = Problem | Population | Finding | xr.Dataset | Results

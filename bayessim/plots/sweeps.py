@@ -16,7 +16,7 @@ from bayessim.plots.classifiers import measured
 from bayessim.plots.heat import heat_map
 from bayessim.plots.oracle import QUANTITIES
 from bayessim.plots.sources import At, positions
-from bayessim.study.layout import axes_of
+from bayessim.study.results.layout import axes_of
 
 _MOST_LINES, _MOST_MARKERS = 5, 25
 

@@ -10,7 +10,7 @@ from bayessim import analysis
 from bayessim.analysis import Finding
 from bayessim.analysis.finding import with_error
 from bayessim.analysis.fitted import Rules
-from bayessim.analysis.sides import Positive
+from bayessim.analysis.positive_classes import Positive
 from bayessim.core import InputError, Population, Problem
 from bayessim.plots import style
 from bayessim.plots.classifiers import rule_looks

@@ -10,8 +10,8 @@ from bayessim.report.rows import Cells, Row
 from bayessim.report.terminal import is_zero_one
 from bayessim.report.text import with_error
 from bayessim.report.verdict import verdict
+from bayessim.study.execution.tasks import Groups
 from bayessim.study.sweep import cell_name
-from bayessim.study.tasks import Groups
 
 _LONGEST_RULE = 160
 

@@ -19,9 +19,9 @@ from bayessim.report.answer import ranking
 from bayessim.report.rows import Cells
 from bayessim.report.tables import FINDINGS
 from bayessim.report.terminal import is_zero_one
-from bayessim.study.layout import axes_of
+from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.layout import axes_of
 from bayessim.study.sweep import cell_name
-from bayessim.study.tasks import Groups
 
 # The browser draws the text, so it can be selected and needs no font of ours.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "bayessim"}

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 
 from bayessim.report.rows import Cells, Row
 from bayessim.report.terminal import described
-from bayessim.study.layout import axes_of
-from bayessim.study.verdict import FALSE_ALARM_RATE
+from bayessim.study.results.layout import axes_of
+from bayessim.study.results.verdict import FALSE_ALARM_RATE
 
 _LONGEST_CONFIG, _LONGEST_ENTRY = 20_000, 1200
 _METHODS = {"analytic": "Analytic", "count": "Counted", "simulate": "Simulated"}

@@ -3,7 +3,7 @@
 from bayessim.core.text import labelled
 from bayessim.report.terminal import described
 from bayessim.study.design import Cell, Study
-from bayessim.study.oracle import description
+from bayessim.study.results.oracle import description
 from bayessim.study.sweep import cell_name
 
 

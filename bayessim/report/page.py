@@ -17,9 +17,9 @@ from bayessim.report.tables import FINDINGS, tables
 from bayessim.report.terminal import screen
 from bayessim.report.text import with_error
 from bayessim.report.verdict import verdict
-from bayessim.study.folder import REPORT_FILE
-from bayessim.study.layout import cells
-from bayessim.study.results import load_results
+from bayessim.study.results.folder import REPORT_FILE
+from bayessim.study.results.layout import cells
+from bayessim.study.results.netcdf import load_results
 from bayessim.study.sweep import cell_name
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import xarray as xr
 
-from bayessim.study.layout import cells
-from bayessim.study.tasks import Groups
+from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.layout import cells
 
 type Row = dict[str, Any]
 type Cells = list[tuple[dict[str, Any], Groups, list[Row]]]  # sweep values, groups and rows

@@ -15,7 +15,7 @@ from bayessim.report.rows import Cells, records
 from bayessim.report.terminal import arviz_summary, oracle_table
 from bayessim.report.terminal_classifiers import by_trial, classifier_table, sample_size_table
 from bayessim.report.text import Grid, with_error
-from bayessim.study.layout import best_method
+from bayessim.study.results.layout import best_method
 from bayessim.study.sweep import cell_name
 
 _SOURCES_OF_REGRET = {

@@ -13,9 +13,9 @@ from bayessim.report.rows import NAMES, Cells, Row, cell_rows, records
 from bayessim.report.terminal_classifiers import classifier_lines
 from bayessim.report.text import Grid, with_error
 from bayessim.report.verdict import verdict
-from bayessim.study.layout import cells
+from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.layout import cells
 from bayessim.study.sweep import cell_name
-from bayessim.study.tasks import Groups
 
 _METHODS = {"analytic": "analytic", "count": "counted", "simulate": "simulated"}
 _FINDINGS = {"roc": "ROC", "neyman_pearson": "False alarms"}

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from bayessim.report.rows import NAMES, Row, records
-from bayessim.study.layout import cells
+from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.layout import cells
+from bayessim.study.results.verdict import FALSE_ALARM_RATE
 from bayessim.study.sweep import cell_name
-from bayessim.study.tasks import Groups
-from bayessim.study.verdict import FALSE_ALARM_RATE
 
 type _Cells = list[tuple[dict[str, Any], Groups]]
 

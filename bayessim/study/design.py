@@ -13,12 +13,13 @@ from bayessim.core.checks import distinct_names, whole_number
 from bayessim.core.errors import suggest
 from bayessim.core.limits import check_limit
 from bayessim.core.sections import construct, shown, under
+from bayessim.replication.sample_size_goal import SampleSizeGoal
+from bayessim.replication.training import Training
 from bayessim.study import sweep as sweeps
-from bayessim.study.settings import SampleSizeGoal, Simulation
-from bayessim.study.training import Training
+from bayessim.study.settings import Simulation
 
 if TYPE_CHECKING:
-    from bayessim.study.scoring import Replay
+    from bayessim.replication.replications import Replay
 
 type Varying[T] = T | Callable[..., T]
 
@@ -138,7 +139,7 @@ class Study:
 
         Replications count from 0. Keywords choose the cell of a sweep.
         """
-        from bayessim.study.scoring import replay  # loads scikit-learn
+        from bayessim.replication.replications import replay  # loads scikit-learn
 
         cell = self._cell_at(at)
         if classifier not in cell.classifiers:

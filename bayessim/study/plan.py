@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from bayessim import analysis
-from bayessim.study import layout
+from bayessim.core.seeds import seed_for
 from bayessim.study.design import Cell, Study
-from bayessim.study.figures import figure_task
-from bayessim.study.fit import fit_groups, is_fitted
-from bayessim.study.keys import seed_for, versions
-from bayessim.study.oracle import oracle_groups
-from bayessim.study.results import FORMAT_VERSION
-from bayessim.study.store import Results
-from bayessim.study.tasks import Task
-from bayessim.study.verdict import verdicts
+from bayessim.study.execution.keys import versions
+from bayessim.study.execution.store import Results
+from bayessim.study.execution.tasks import Task
+from bayessim.study.results import layout
+from bayessim.study.results.figures import figure_task
+from bayessim.study.results.fit import fit_groups, is_fitted
+from bayessim.study.results.netcdf import FORMAT_VERSION
+from bayessim.study.results.oracle import oracle_groups
+from bayessim.study.results.verdict import verdicts
 
 if TYPE_CHECKING:
     from bayessim.study.trials import Trials

@@ -10,17 +10,19 @@ import numpy as np
 import xarray as xr
 
 from bayessim.core import Problem
-from bayessim.study import scoring
-from bayessim.study.blocks import block_task, joined_blocks
+from bayessim.replication.limit import approximation
+from bayessim.replication.replications import task_size
+from bayessim.replication.search import SampleSize, sample_size
+from bayessim.replication.training import Training
 from bayessim.study.design import Cell
-from bayessim.study.figures import figure_task, mean_operating_points
-from bayessim.study.layout import joined
-from bayessim.study.store import Results
+from bayessim.study.execution.blocks import block_task, joined_blocks
+from bayessim.study.execution.store import Results
+from bayessim.study.execution.tasks import Attempt, Groups, Lost, Task
+from bayessim.study.execution.user_code import definitions_in, is_foreign, package_of
+from bayessim.study.results.figures import figure_task, mean_operating_points
+from bayessim.study.results.layout import joined
+from bayessim.study.results.trial_groups import Trial, differences, failures
 from bayessim.study.sweep import cell_name
-from bayessim.study.tasks import Attempt, Groups, Lost, Task
-from bayessim.study.training import Training
-from bayessim.study.trial_groups import Trial, differences, failures
-from bayessim.study.user_code import definitions_in, is_foreign, package_of
 
 _WITNESSED = 3  # replications
 
@@ -71,7 +73,7 @@ class Trials:
         cell, foreign = self._cell, self._foreign[name]
         estimator, count = cell.classifiers[name], cell.training.replications
         given = cell.problem, estimator, _at_size(cell.training, n), cell.seed
-        edges = {*range(0, count, scoring.task_size(estimator, n, cell.problem)), count}
+        edges = {*range(0, count, task_size(estimator, n, cell.problem)), count}
         if foreign:
             edges.add(min(_WITNESSED, count))
         called = f"{self._called([name])}, n_train {n}"
@@ -114,7 +116,7 @@ def _at_size(training: Training, n: int) -> Training:
 
 
 def _approximation(problem: Problem, estimator: Any, training: Training, seed: int) -> Groups:
-    limit = scoring.approximation(problem, estimator, training, seed)
+    limit = approximation(problem, estimator, training, seed)
     if limit is None:
         return {}
     return {
@@ -125,11 +127,11 @@ def _approximation(problem: Problem, estimator: Any, training: Training, seed: i
 def _sample_size(
     problem: Problem, estimator: Any, training: Training, seed: int, goal: dict[str, Any]
 ) -> Groups:
-    found = scoring.sample_size(problem, estimator, training=training, rng=seed, **goal)
+    found = sample_size(problem, estimator, training=training, rng=seed, **goal)
     return _sample_size_groups(found, goal)
 
 
-def _sample_size_groups(found: scoring.SampleSize, goal: dict[str, Any]) -> Groups:
+def _sample_size_groups(found: SampleSize, goal: dict[str, Any]) -> Groups:
     ends = np.array([found.n, *(found.interval or (None, None))], dtype=float)
     sizes = dict(zip(("value", "lower", "upper"), ends, strict=True))
     return {
@@ -148,7 +150,7 @@ def _salvaged_sample_size(task: Task, attempt: Attempt) -> Groups:
         return attempt(task)
     except Lost as lost:
         reason = f"a fit cut the search short ({str(lost).rstrip('.')})"
-    unknown = scoring.SampleSize(None, None, None, 0, {}, reason)
+    unknown = SampleSize(None, None, None, 0, {}, reason)
     return _sample_size_groups(unknown, goal=task.arguments[-1])
 
 

@@ -26,7 +26,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
 
 import bayessim as bs
-from bayessim.study.scoring import replay, score_replications
+from bayessim.replication.replications import replay, score_replications
 
 pytestmark = pytest.mark.filterwarnings("error")
 GRID = np.linspace(-3, 5, 201)[:, None]

@@ -11,7 +11,7 @@ from scipy.stats import norm
 
 import bayessim as bs
 from bayessim import plots
-from bayessim.analysis.views import line_view, plane_view
+from bayessim.figure_data import line_view, plane_view
 from bayessim.plots import lettering
 from tests.analysis.problems import normals
 

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import bayessim as bs
-from bayessim.study.code_digest import code_digest
-from bayessim.study.keys import content_key
+from bayessim.study.execution.code_digest import code_digest
+from bayessim.study.execution.keys import content_key
 from tests.studies import CUSTOM_MODEL, QUICK, normals, row, written
 
 CLASSIFIER = """\
@@ -86,7 +86,7 @@ def test_a_key_follows_the_code_in_memory(tmp_path, own, edit):
 def test_a_class_from_a_script_has_one_key_in_every_process(tmp_path, own):
     script = CLASSIFIER.replace("X.mean()", "X.mean() * ('a' in {'a', 'b', 'c'}) * len(WORDS)")
     script += "import numba\nWORDS = {'x', 'y', 'z'}, numba.njit(lambda: 1)\n"
-    script += "from bayessim.study.code_digest import code_digest\n"
+    script += "from bayessim.study.execution.code_digest import code_digest\n"
     path = written(tmp_path, script + "print(code_digest(Own()))", "script.py")
 
     def printed(seed):

@@ -7,8 +7,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import bayessim as bs
-from bayessim.study import cluster, executors
-from bayessim.study.tasks import Task
+from bayessim.study.execution import cluster, executors
+from bayessim.study.execution.tasks import Task
 from tests.studies import QUICK, normals
 from tests.study.faults import failed_alone, faulty_study
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 import bayessim as bs
-from bayessim.study import executors, watchdog
+from bayessim.study.execution import executors, watchdog
 from tests.studies import QUICK, normals, row
 from tests.study.faults import Midpoint, failed_alone, faulty_study
 

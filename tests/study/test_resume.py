@@ -11,9 +11,9 @@ from sklearn.svm import SVC
 
 import bayessim as bs
 from bayessim.report.rows import csv_text
-from bayessim.study import store
-from bayessim.study.keys import content_key
-from bayessim.study.tasks import Task
+from bayessim.study.execution import store
+from bayessim.study.execution.keys import content_key
+from bayessim.study.execution.tasks import Task
 from tests.studies import CUSTOM_MODEL, NORMALS, QUICK, normals, row, written
 
 

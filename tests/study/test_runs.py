@@ -11,10 +11,10 @@ from scipy.stats import norm
 
 import bayessim as bs
 from bayessim.report.terminal import screen
-from bayessim.study.layout import cells
+from bayessim.study.results.layout import cells
 from tests.studies import CUSTOM_MODEL, NORMALS, QUICK, normals, row, written
 
-SAVED = Path(__file__).parents[1] / "data/results_format_1.nc"
+SAVED = Path(__file__).parents[1] / "stored/results_format_1.nc"
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ from scipy import stats
 import bayessim as bs
 from bayessim import analytic
 from bayessim.report.verdict import verdict
-from bayessim.study.oracle import risks_by_method, totals
-from bayessim.study.verdict import FALSE_ALARM_RATE, verdicts
+from bayessim.study.results.oracle import risks_by_method, totals
+from bayessim.study.results.verdict import FALSE_ALARM_RATE, verdicts
 from tests.reference import problem
 from tests.studies import CUSTOM_MODEL, normals, written
 

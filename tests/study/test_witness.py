@@ -7,9 +7,9 @@ import pytest
 import bayessim as bs
 from bayessim.core import Estimate
 from bayessim.models.graph.program import Program
-from bayessim.models.law import Law
+from bayessim.models.inference.distribution import Law
 from bayessim.report.verdict import verdict
-from bayessim.study.witness import witness_group
+from bayessim.study.results.witness import witness_group
 from tests import zoo
 from tests.studies import CUSTOM_MODEL, QUICK, normals, written
 

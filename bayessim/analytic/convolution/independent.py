@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from bayessim.analytic.bands import bands
 from bayessim.analytic.cells import Cells, score_factors
+from bayessim.analytic.convolution.contributions import Share, shares
 from bayessim.analytic.convolution.inversion import Sum, Tail, one_tail
-from bayessim.analytic.convolution.shares import Share, shares
+from bayessim.analytic.score_intervals import bands
 from bayessim.analytic.tails import Tails
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import Declined

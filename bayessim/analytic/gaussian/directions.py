@@ -7,8 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from bayessim.analytic.gaussian.whitening import multiples, whitener
-from bayessim.analytic.scores import Scores
-from bayessim.core import Declined, Gaussians
+from bayessim.core import Declined, Gaussians, Scores
 from bayessim.numerics.arrays import EPS, Floats, Ints
 from bayessim.numerics.log_sums import log_sum_by
 

@@ -48,7 +48,7 @@ def few_directions(task: Task) -> Answer:
 
 def regions(seen: View, offsets: Floats, loss: Floats) -> Regions:
     """Along the one direction of a view, for each row of offsets."""
-    from bayessim.numerics.march import contests_of, march
+    from bayessim.numerics.boundary_search import contests_of, march
 
     sds, found = np.sqrt(seen.covariances[:, 0, 0]), []
     ends = (seen.means[:, 0] - _REACH * sds).min(), (seen.means[:, 0] + _REACH * sds).max()

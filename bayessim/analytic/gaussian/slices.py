@@ -10,10 +10,10 @@ from scipy.special import gammaln, xlogy
 from bayessim.analytic.gaussian.directions import Quadratics, View
 from bayessim.core import Gaussians
 from bayessim.numerics.arrays import Floats, Ints, log
-from bayessim.numerics.islands import find_centres, find_islands
-from bayessim.numerics.march import Contests, contests_of
+from bayessim.numerics.boundary_search import Contests, contests_of
 from bayessim.numerics.plane import axis_points, integrate_plane, panel_edges
 from bayessim.numerics.quadrature import RULE, integrate, paired_rules
+from bayessim.numerics.small_regions import find_centres, find_islands
 
 _POINTS_A_PANEL = 5
 _TINY = 1e-300

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayessim.analytic.accuracy import ILL_CONDITIONED
-from bayessim.analytic.bands import Bands, bands
 from bayessim.analytic.gaussian.mixing import mix
 from bayessim.analytic.gaussian.whitening import Pair, cholesky_factors, diagonalise
-from bayessim.analytic.scores import Scores
+from bayessim.analytic.score_intervals import Bands, bands
 from bayessim.analytic.tails import Tails
 from bayessim.analytic.task import Answer, Inapplicable, Task
-from bayessim.core import Declined, Gaussians
+from bayessim.core import Declined, Gaussians, Scores
 from bayessim.numerics.arrays import EPS, Floats
 from bayessim.numerics.decision import least_loss
 

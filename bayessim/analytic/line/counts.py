@@ -6,7 +6,7 @@ import numpy as np
 
 from bayessim.analytic.line.grid import span
 from bayessim.analytic.line.masses import likely_counts
-from bayessim.core import Line, LinePart, Table
+from bayessim.core import Line, LinePart, MassTable
 from bayessim.numerics.arrays import Floats, log_sum
 
 _MOST_COUNTS = 200_000
@@ -26,7 +26,7 @@ def count_values(parts: Sequence[LinePart]) -> Floats | None:
     return np.unique(np.concatenate([np.arange(low, high + 1), *found]))
 
 
-def counts_as_tables(lines: Sequence[Line]) -> tuple[list[Line], list[Table], Floats]:
+def counts_as_tables(lines: Sequence[Line]) -> tuple[list[Line], list[MassTable], Floats]:
     """The other lines, the tables, and a bound (K,) on the log mass that the tables leave out."""
     rest, tables, lost = [], [], np.full(1, -np.inf)
     for line in lines:
@@ -35,7 +35,7 @@ def counts_as_tables(lines: Sequence[Line]) -> tuple[list[Line], list[Table], Fl
             rest.append(line)
             continue
         log_mass, (low, high) = line.log_density(values), span(line.parts)
-        tables.append(Table(np.array([line.column]), values[:, None], log_mass))
+        tables.append(MassTable(np.array([line.column]), values[:, None], log_mass))
         outside = np.where(((values < low) | (values > high))[:, None], log_mass, -np.inf)
         lost = np.logaddexp(lost, log_sum(outside, axis=0) + _LEFT_OUT)
     return rest, tables, lost

@@ -7,7 +7,7 @@ import numpy as np
 from bayessim.analytic.line.counts import count_values
 from bayessim.analytic.line.grid import atoms, span, spread_densities
 from bayessim.analytic.line.masses import panels
-from bayessim.core import Declined, Line, Table
+from bayessim.core import Declined, Line, MassTable
 from bayessim.numerics.arrays import Floats
 
 _OUTWARDS = 2.0 ** np.arange(-1, 4)
@@ -49,7 +49,7 @@ def gauss_nodes(intervals: Floats, order: int) -> tuple[Floats, Floats]:
     return low + width * (nodes + 1) / 2, np.log(width) + np.log(weights / 2)
 
 
-def point_masses(line: Line) -> Table:
+def point_masses(line: Line) -> MassTable:
     """The atoms and counts of a line, with their masses."""
     values = atoms(line)
     if integers := [part for part in line.parts if part.integer]:
@@ -58,4 +58,4 @@ def point_masses(line: Line) -> Table:
         values = np.union1d(values, counts)
     classes = max(part.owner for part in line.parts) + 1
     log_mass = line.log_density(values) if len(values) else np.empty((0, classes))
-    return Table(np.array([line.column]), values[:, None], log_mass)
+    return MassTable(np.array([line.column]), values[:, None], log_mass)

@@ -5,8 +5,8 @@ A hundred times quicker than `one_feature`, but with only the absolute accuracy 
 
 import numpy as np
 
-from bayessim.analytic.bands import bands
 from bayessim.analytic.line.masses import CDF_ERROR
+from bayessim.analytic.score_intervals import bands
 from bayessim.analytic.task import Answer, Inapplicable, Task
 from bayessim.core import LinePart
 from bayessim.numerics.arrays import Floats, log

@@ -1,0 +1,142 @@
+"""Class scores that are linear or quadratic in the features: of one rule, or of many at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayessim.numerics.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticScores:
+    """score_k(x) = constant[k] + linear[k]·u + uᵀ quadratic[k] u, where u = x - origin.
+
+    An origin near the data keeps the terms from cancelling when features are far from zero.
+    """
+
+    origin: Floats  # (d,)
+    constant: Floats  # (K,); -inf for a class that is never chosen
+    linear: Floats  # (K, d)
+    quadratic: Floats | None = None  # (K, d, d) symmetric, its diagonals (K, d), or None
+
+    def __call__(self, rows: Floats) -> Floats:
+        """Scores (n, K) of rows (n, d)."""
+        centred = rows - self.origin
+        scores = centred @ self.linear.T + self.constant
+        if self.quadratic is None:
+            return scores
+        if self.quadratic.ndim == 2:
+            return scores + centred**2 @ self.quadratic.T
+        for k, matrix in enumerate(self.quadratic):
+            scores[:, k] += np.einsum("ij,ij->i", centred @ matrix, centred)
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """M sets of `QuadraticScores`; an array that all of them share has a first axis of 1."""
+
+    constant: Floats  # (M, K)
+    origin: Floats  # (M, d)
+    linear: Floats  # (M, K, d)
+    quadratic: Floats | None = None  # (M, K, d, d), its diagonals (M, K, d), or None
+
+    @classmethod
+    def stack(cls, forms: Sequence[QuadraticScores]) -> Self:
+        """From single rules' scores, all of one shape."""
+        is_linear = forms[0].quadratic is None
+        return cls(
+            constant=np.array([form.constant for form in forms]),
+            origin=np.array([form.origin for form in forms]),
+            linear=np.array([form.linear for form in forms]),
+            quadratic=None if is_linear else np.array([form.quadratic for form in forms]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.constant)
+
+    def __getitem__(self, sets: slice | Ints) -> Self:
+        def chosen(array: Floats) -> Floats:
+            return array if len(array) == 1 else array[sets]
+
+        quadratic = None if self.quadratic is None else chosen(self.quadratic)
+        return type(self)(self.constant[sets], chosen(self.origin), chosen(self.linear), quadratic)
+
+    def first(self) -> QuadraticScores:
+        quadratic = None if self.quadratic is None else self.quadratic[0]
+        return QuadraticScores(self.origin[0], self.constant[0], self.linear[0], quadratic)
+
+    def forms(self, which: Ints) -> tuple[Ints, Self]:
+        return which, self[which]
+
+    def scores(self, rows: Floats, which: Ints) -> Floats:
+        """Scores (K, m, P) of the sets `which`, at rows (m, P, d) or shared rows (1, P, d)."""
+        own = self[which]
+        # Features along rows keep the inner loops long; one product a fit keeps its bits its own.
+        centred = np.ascontiguousarray(rows.mT) - own.origin[..., None]
+        scores = np.empty((own.constant.shape[1], len(which), rows.shape[1]))
+        by_fit = scores.swapaxes(0, 1)
+        _product(own.linear, centred, by_fit)
+        by_fit += own.constant[..., None]
+        if own.quadratic is not None and own.quadratic.ndim == 3:
+            by_fit += _product(own.quadratic, np.square(centred, out=centred))
+        elif own.quadratic is not None:
+            for k, total in enumerate(scores):
+                total += np.einsum("mdp,mdp->mp", _product(own.quadratic[:, k], centred), centred)
+        return scores
+
+    @property
+    def separable(self) -> bool:
+        """True when each score is a sum of functions of one column."""
+        return self.quadratic is None or self.quadratic.ndim == 3
+
+    @property
+    def differ_only_in_constant(self) -> bool:
+        return all(v is None or len(v) == 1 for v in (self.origin, self.linear, self.quadratic))
+
+    @property
+    def matrices(self) -> Floats:
+        """The quadratic part in full, (M, K, d, d)."""
+        if self.quadratic is None:
+            return np.zeros((1, *self.linear.shape[1:], self.linear.shape[2]))
+        if self.separable:
+            return self.quadratic[..., None] * np.eye(self.linear.shape[2])
+        return self.quadratic
+
+    def used(self) -> Bools:
+        """The columns (d,) that move one class's score against another's."""
+        used = (self.linear != self.linear[:, :1]).any(axis=(0, 1))
+        if self.quadratic is not None:
+            differs = (self.quadratic != self.quadratic[:, :1]).any(axis=(0, 1))
+            used |= differs if self.separable else differs.any(axis=0)
+        return used
+
+    def on(self, columns: Ints) -> Self:
+        """The terms in these columns alone."""
+        quadratic = None if self.quadratic is None else self.quadratic[:, :, columns]
+        if quadratic is not None and not self.separable:
+            quadratic = quadratic[..., columns]
+        origin, linear = self.origin[:, columns], self.linear[..., columns]
+        return replace(self, origin=origin, linear=linear, quadratic=quadratic)
+
+    def along(self, column: int, points: Floats, sets: Ints) -> Floats:
+        """One column's terms at points (b, ...) under sets (b,) that share their quadratic part.
+
+        They are relative to the first class, so that a term which all share cannot swamp the rest.
+        """
+        own = self.on(np.array([column]))
+        centred, curve = (points - own.origin[0, 0])[..., None], own.matrices[0, :, 0, 0]
+        slope = (own.linear - own.linear[:, :1])[sets % len(own.linear), :, 0]
+        slope = np.expand_dims(slope, tuple(range(1, points.ndim)))
+        return centred * (slope + centred * (curve - curve[0]))
+
+    def varying(self, rows: Floats) -> Floats:
+        """The first set's scores (n, K) at rows (n, d), without their constants."""
+        return replace(self.first(), constant=np.zeros(self.linear.shape[1]))(rows)
+
+
+def _product(left: Floats, right: Floats, out: Floats | None = None) -> Floats:
+    # NumPy does not send an inner dimension of 1 to BLAS, and its own loop is ten times slower.
+    return (np.multiply if left.shape[-1] == 1 else np.matmul)(left, right, out=out)

@@ -1,0 +1,1 @@
+"""The densities of single variables, given their parents."""

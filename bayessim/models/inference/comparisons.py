@@ -1,0 +1,132 @@
+"""Latents that are compared with something, split into the cases of each comparison.
+
+A comparison is a jump or a kink, which quadrature over the latent would resolve only slowly.
+"""
+
+import operator
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.scalar as ps
+from pytensor.graph import Constant
+
+from bayessim.models.density.scalars import function_of
+from bayessim.models.graph.folding import copy_of, fold
+from bayessim.models.graph.variables import (
+    Variable,
+    draws_in,
+    family,
+    fixed_parameters,
+    is_integer,
+    is_mixture,
+    is_random,
+    nodes_above,
+    scalar_op,
+)
+from bayessim.numerics.log_sums import log_difference
+
+# What replaces some variables, and the log probability of that: a number or a graph.
+type Option = tuple[dict[Variable, Any], Any]
+
+_LEAST_FOR_REJECTION = -5.0  # in logs; a rarer interval takes too many tries to draw from
+_TESTS = {ps.LT: operator.lt, ps.LE: operator.le, ps.GT: operator.gt, ps.GE: operator.ge}
+
+
+def intervals(draw: Variable, outputs: Sequence[Variable]) -> list[Option]:
+    """The draw truncated to each interval between the constants that it is compared with."""
+    if not _is_continuous_scalar(draw) or fixed_parameters(draw) is None:
+        return []
+    nodes = [node for node in _users(draw, outputs) if _cuts(node, draw)]
+    # An output that is only censored needs no help.
+    if all(node.outputs[0] in outputs and _kind(node) not in _TESTS for node in nodes):
+        return []
+    log_cdf, log_survival = (function_of(derive, draw) for derive in (pm.logcdf, pm.logccdf))
+    if log_cdf is None or log_survival is None:
+        return []
+    cuts = np.unique([float(i.data) for node in nodes for i in node.inputs if i is not draw])
+    with np.errstate(all="ignore"):
+        below = np.concatenate([[-np.inf], log_cdf(cuts), [0]])
+        above = np.concatenate([[0], log_survival(cuts), [-np.inf]])
+        from_ends = log_difference(below[1:], below[:-1]), log_difference(above[:-1], above[1:])
+    masses = np.where(below[1:] < above[:-1], *from_ends)
+    options: list[Option] = []
+    for (low, high), log_mass in zip(pairwise([-np.inf, *cuts, np.inf]), masses, strict=True):
+        if log_mass > -np.inf:
+            (part,) = fold([pm.Truncated.dist(copy_of(draw), low, high)])
+            part.name = draw.name
+            if log_mass < _LEAST_FOR_REJECTION and _needs_rejection(part):
+                return []
+            inside = np.nextafter(high, low) if np.isfinite(high) else np.nextafter(low, high)
+            known = {}
+            for result in (node.outputs[0] for node in nodes):
+                (there,) = fold([result], {draw: inside})
+                known[result] = part if there.data == inside and not is_integer(result) else there
+            options.append(({draw: part, **known}, float(log_mass)))
+    return options
+
+
+def _cuts(node: Any, draw: Variable) -> bool:
+    """Whether a node tests or clips the draw at constants."""
+    kind = type(scalar_op(node.outputs[0]))
+    clips = kind in (ps.Clip, ps.Maximum, ps.Minimum)
+    fixed = all(i is draw or isinstance(i, Constant) for i in node.inputs)
+    return fixed and (clips or kind in _TESTS)
+
+
+def race(draw: Variable, outputs: Sequence[Variable]) -> list[Option]:
+    """Which of two draws is their minimum or maximum, as with a time and a random censoring time.
+
+    The other is used for nothing else, so it leaves only its chance of lying beyond.
+    """
+    users = _users(draw, outputs)
+    pair = {i for node in users for i in node.inputs}
+    if len(pair) != 2 or not all(map(_is_continuous_scalar, pair)) or pair & set(outputs):
+        return []
+    (rival,) = pair - {draw}
+    kinds = {node.outputs[0]: _kind(node) for node in users}
+    extremes = set(kinds.values()) - _TESTS.keys()
+    if users != _users(rival, outputs) or extremes not in ({ps.Minimum}, {ps.Maximum}):
+        return []
+    largest = extremes == {ps.Maximum}
+    options: list[Option] = []
+    for winner, loser in ((draw, rival), (rival, draw)):
+        value = loser.type()
+        try:
+            beyond = (pm.logcdf if largest else pm.logccdf)(loser, value, warn_rvs=False)
+        except NotImplementedError:
+            return []
+        known = {
+            out: _outcome(out, winner, largest) if kind in _TESTS else winner
+            for out, kind in kinds.items()
+        }
+        options.append((known, fold([beyond], {value: winner})[0]))
+    return options
+
+
+def _needs_rejection(truncated: Variable) -> bool:
+    return "TruncatedRV" in map(family, draws_in(fold([truncated], inline=True)))
+
+
+def _kind(node: Any) -> type:
+    """Censoring on one side is a clip whose other bound is the variable itself."""
+    kind = type(scalar_op(node.outputs[0]))
+    if kind is ps.Clip and node.inputs[0] in node.inputs[1:]:
+        return ps.Minimum if node.inputs[0] is node.inputs[1] else ps.Maximum
+    return kind
+
+
+def _outcome(test: Variable, draw: Variable, is_larger: bool) -> bool:
+    sign = 1 if is_larger else -1
+    return _TESTS[type(scalar_op(test))](*(sign * (i is draw) for i in test.owner.inputs))
+
+
+def _is_continuous_scalar(draw: Variable) -> bool:
+    spread = is_random(draw) and not is_mixture(draw) and family(draw) != "DiracDeltaRV"
+    return spread and draw.ndim == 0 and not is_integer(draw)
+
+
+def _users(draw: Variable, outputs: Sequence[Variable]) -> list[Any]:
+    return [node for node in nodes_above(outputs) if draw in node.inputs]

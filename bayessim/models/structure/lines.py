@@ -1,0 +1,88 @@
+"""One independent column, described part by part."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import Constant
+from scipy.special import log_ndtr
+
+from bayessim.core import Line, LinePart
+from bayessim.models.density.point_masses import atoms_of
+from bayessim.models.density.scalars import function_of
+from bayessim.models.graph.elements import element
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import is_integer
+from bayessim.models.inference.distribution import Law
+from bayessim.models.inference.integration import BranchDensity, dominant
+from bayessim.models.structure.gaussians import Mixture
+from bayessim.numerics.arrays import Floats, log
+
+_SCORES = np.linspace(-8, 8, 65)
+_LANDMARK_DRAWS = 4096
+
+
+def line_of(laws: Sequence[Law], column: int) -> Line | None:
+    marginals = [law.marginal([column]) for law in laws]
+    groups = [marginal.groups[0] for marginal in marginals]
+    if not all(g.is_exact and not any(d.branch.terms for d in g.densities) for g in groups):
+        return None
+    parts = [
+        part
+        for owner, group in enumerate(groups)
+        for density in group.densities
+        for part in _parts(owner, density)
+    ]
+
+    def log_density(x: Floats) -> Floats:
+        return dominant([law.log_density(x[None]) for law in marginals])[0].T
+
+    return Line(column, tuple(parts), log_density)
+
+
+def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
+    weight, mixture = density.branch.log_weight, density.mixture
+    if mixture is not None:
+        return [_gaussian_part(owner, weight, mixture, c) for c in range(len(mixture.means))]
+    (output,) = density.branch.outputs
+    scalar = element(output, 0)
+    log_cdf = None
+    if scalar is not None and not isinstance(scalar, Constant) and not density.latents:
+        log_cdf = function_of(pm.logcdf, scalar)
+    draws = Program([output]).columns(noise=Noise(_LANDMARK_DRAWS, np.random.default_rng(0)))[0]
+    ranks = np.rint(np.exp(log_ndtr(_SCORES)) * (_LANDMARK_DRAWS - 1)).astype(int)
+    atoms = [] if is_integer(output) else fold(atoms_of(output, density.latents))
+    values = np.array([atom.data.item() for atom in atoms if isinstance(atom, Constant)], float)
+    part = LinePart(
+        owner=owner,
+        log_weight=weight,
+        log_density=lambda x: density(x[None])[0],
+        log_cdf=log_cdf,
+        landmarks=np.unique(np.sort(draws)[ranks]),
+        atoms=np.unique(values[np.isfinite(values)]),
+        integer=is_integer(output),
+    )
+    return [part]
+
+
+def _gaussian_part(owner: int, log_weight: float, mixture: Mixture, component: int) -> LinePart:
+    pick = slice(component, component + 1)
+    alone = Mixture(np.zeros(1), mixture.means[pick], mixture.covariances[pick], mixture.logged)
+    mean, deviation = alone.means.item(), np.sqrt(alone.covariances.item())
+    logged, landmarks = mixture.logged[0], mean + deviation * _SCORES
+    return LinePart(
+        owner=owner,
+        log_weight=log_weight + mixture.log_weights[component],
+        log_density=lambda x: alone.log_density(x[None]),
+        log_cdf=partial(_normal_log_cdf, mean, deviation, logged),
+        landmarks=np.exp(landmarks) if logged else landmarks,
+        atoms=np.zeros(0),
+        integer=False,
+    )
+
+
+def _normal_log_cdf(mean: float, deviation: float, logged: bool, x: Floats) -> Floats:
+    return log_ndtr(((log(np.maximum(x, 0)) if logged else x) - mean) / deviation)

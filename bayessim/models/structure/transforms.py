@@ -1,0 +1,76 @@
+"""Which maps of a feature are one-to-one. Those that all classes share change no posterior."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pytensor.scalar as ps
+from pytensor.graph import Constant
+
+from bayessim.models.density.point_masses import Given
+from bayessim.models.graph.variables import (
+    Variable,
+    family,
+    is_integer,
+    nodes_above,
+    scalar_op,
+    size_of,
+)
+
+_ONE_TO_ONE = (
+    *(ps.Exp, ps.Expm1, ps.Log, ps.Log1p, ps.Log2, ps.Log10, ps.Sqrt, ps.Neg, ps.Reciprocal),
+    *(ps.Sigmoid, ps.Softplus, ps.Sinh, ps.Tanh, ps.ArcSinh, ps.ArcTan, ps.Erf, ps.Erfc),
+    *(ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Pow),
+)
+_TYING = ("CumOp", "Dot", "Blockwise", "SortOp")
+
+
+def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
+    """From one feature's output in each class."""
+    first = outputs[0]
+    if not all(_is_one_to_one(out) and _same_map(out, first) for out in outputs):
+        return outputs
+    return before_shared_maps([_varying(out)[0] for out in outputs])
+
+
+def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], given: Given) -> bool:
+    """Whether a map such as abs meets elements that depend on each other.
+
+    PyMC sums over two preimages, which is right only element by element: d elements have 2^d.
+    """
+    tied = {draw for draw in carriers if draw.owner.op.ndim_supp}
+    for node in nodes_above([output], given):
+        result = node.outputs[0]
+        if family(result) in _TYING or not tied.isdisjoint(node.inputs):
+            if _is_two_to_one(result) and size_of(result) > 1:
+                return True
+            tied.update(node.outputs)
+    return False
+
+
+def _is_two_to_one(result: Variable) -> bool:
+    scalar = scalar_op(result)
+    if isinstance(scalar, ps.Pow) and isinstance(power := result.owner.inputs[1], Constant):
+        return bool((power.data % 2 == 0).any())
+    return isinstance(scalar, ps.Abs | ps.Sqr | ps.Cosh)
+
+
+def _varying(output: Variable) -> list[Variable]:
+    return [i for i in output.owner.inputs if not isinstance(i, Constant)]
+
+
+def _is_one_to_one(output: Variable) -> bool:
+    scalar = scalar_op(output)
+    if not isinstance(scalar, _ONE_TO_ONE) or len(varying := _varying(output)) != 1:
+        return False
+    if varying[0].type.shape != output.type.shape or is_integer(varying[0]):
+        return False
+    fixed = [i.data for i in output.owner.inputs if i is not varying[0]]
+    if isinstance(scalar, ps.Pow):
+        return varying[0] is output.owner.inputs[0] and bool((fixed[0] % 2 == 1).all())
+    return isinstance(scalar, ps.Add | ps.Sub) or all(value.all() for value in fixed)
+
+
+def _same_map(output: Variable, other: Variable) -> bool:
+    mine, theirs = ([getattr(i, "data", ()) for i in v.owner.inputs] for v in (output, other))
+    same_kind = scalar_op(output) == scalar_op(other) and len(mine) == len(theirs)
+    return same_kind and all(map(np.array_equal, mine, theirs))

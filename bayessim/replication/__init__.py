@@ -1,0 +1,1 @@
+"""Fitting classifiers to replicated training sets, and scoring them against the oracle."""

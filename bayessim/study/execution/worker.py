@@ -1,0 +1,204 @@
+"""A process that runs tasks, and is started again when one of them ends it.
+
+A pool of the standard kind breaks as a whole when one process dies, and cannot say whose task
+was to blame. Here each `Worker` has one task at a time. A lost task goes to a fresh process,
+which salvages it by running its parts each in a child of its own.
+"""
+
+import ctypes
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+from multiprocessing.connection import Connection
+from time import sleep
+from traceback import format_exc
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from bayessim.study.execution.tasks import Groups, Lost, Outcome, Task
+from bayessim.study.execution.user_code import pickled
+
+# The search path comes first, so that the worker finds the same bayessim and the user's modules.
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as w; w.serve()"
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_PR_SET_PDEATHSIG = 1  # from prctl(2)
+# A fork saves seconds of imports, and is safe from a process that has yet to fit anything.
+_CHILDREN: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+
+class CannotTravel(RuntimeError):
+    """A task names something that exists only in the process that made it."""
+
+
+def packed(task: Task) -> bytes:
+    """A task with the settings of scikit-learn in this thread, such as metadata routing."""
+    return pickled(
+        (replace(task, witnesses=()), import_module("sklearn").get_config() if task.name else None)
+    )
+
+
+def run_packed(job: bytes) -> Outcome:
+    task = _unpacked(job)
+    with threadpool_limits(1):
+        return Outcome(task.run())
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process: Any = None
+        self._closed = False
+        self._starting = threading.Lock()
+
+    def start(self) -> Any:
+        with self._starting:
+            if self._closed:
+                raise InterruptedError("The run has stopped.")
+            if self._process is None:
+                command = [sys.executable, "-c", _PROGRAM, *map(str, sys.path)]
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | _ONE_THREAD,
+                    start_new_session=True,  # Ctrl-C is the parent's to handle
+                )
+            return self._process
+
+    def run(self, job: bytes) -> Outcome:
+        with suppress(Lost):
+            return self._ask(run_packed, job)
+        return self.salvage(job)
+
+    def salvage(self, job: bytes) -> Outcome:
+        self._stop()
+        return self._ask(_salvaged, job)
+
+    def close(self) -> None:
+        """May be called from any thread, and ends whatever is running."""
+        self._closed = True
+        self._stop()
+
+    def _ask(self, function: Any, job: bytes) -> Outcome:
+        process = self.start()
+        try:
+            pickle.dump((function, job), process.stdin)
+            process.stdin.flush()
+            reply = pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            raise Lost(_ending(process.wait())) from None
+        return _opened(reply)
+
+    def _stop(self) -> None:
+        with self._starting:
+            process, self._process = self._process, None
+        if process is not None:
+            with suppress(OSError), process:  # leaving closes the pipes and reaps it
+                process.kill()
+
+
+def serve() -> None:
+    """The worker's side. The pipes move aside, so that a fit's printing cannot garble them."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    _follow(os.getppid())
+    import_module("bayessim.models")  # while the parent may still be busy
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pickle.dump(_reply(*pickle.load(requests)), replies)
+            replies.flush()
+
+
+def _unpacked(job: bytes) -> Task:
+    try:
+        task, settings = pickle.loads(job)
+    except Exception as error:
+        raise CannotTravel(f"A worker cannot load the study's code: {error!r}.") from error
+    if settings is not None:
+        import_module("sklearn").set_config(**settings)
+    return task
+
+
+def _salvaged(job: bytes) -> Outcome:
+    task, losses = _unpacked(job), []
+
+    def attempt(part: Task) -> Groups:
+        try:
+            return _in_a_child(packed(part)).groups
+        except Lost as lost:
+            losses.append(f"{part.name or part.function.__name__}: {lost}")
+            raise
+
+    try:
+        with threadpool_limits(1):
+            groups = task.salvage(task, attempt) if task.salvage else attempt(task)
+    except Lost:
+        raise RuntimeError(losses[-1]) from None
+    return Outcome(groups, tuple(losses))
+
+
+def _in_a_child(job: bytes) -> Outcome:
+    receiving, sending = _CHILDREN.Pipe(duplex=False)
+    child = _CHILDREN.Process(target=_answer, args=(job, sending, os.getpid()))
+    with receiving:
+        with sending:
+            child.start()
+        try:
+            reply = receiving.recv_bytes()
+        except (EOFError, OSError):
+            child.join()
+            raise Lost(_ending(child.exitcode)) from None
+    child.kill()  # a thread that the fit left behind would keep it alive
+    child.join()
+    return _opened(reply)
+
+
+def _answer(job: bytes, sending: Connection, parent: int) -> None:
+    _follow(parent)
+    sending.send_bytes(_reply(run_packed, job))
+
+
+def _reply(function: Any, job: bytes) -> bytes:
+    try:
+        return cloudpickle.dumps(function(job))
+    except MemoryError as error:
+        return cloudpickle.dumps(Lost(f"MemoryError: {str(error) or 'out of memory'}"))
+    except Exception as error:
+        error.add_note(f"In a worker process:\n{format_exc()}")
+        return cloudpickle.dumps(error)
+
+
+def _opened(reply: bytes) -> Outcome:
+    if isinstance(found := pickle.loads(reply), Exception):
+        raise found
+    return found
+
+
+def _ending(status: int) -> str:
+    if status < 0:
+        names = {number.value: number.name for number in signal.Signals}
+        return f"Its process was killed by {names.get(-status, f'signal {-status}')}."
+    return f"Its process exited with status {status}."
+
+
+def _follow(parent: int) -> None:
+    """End when the parent is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform == "linux":  # works even while a stuck fit keeps that thread from running
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

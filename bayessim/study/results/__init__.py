@@ -1,0 +1,1 @@
+"""The groups of a study's results, and the file and folder that hold them."""

@@ -1,7 +1,0 @@
-"""Populations fitted to a table, with the uncertainty of the fit and a check of it."""
-
-from bayessim.tables.fitting.assessment import Assessment
-from bayessim.tables.fitting.check import FitCheck
-from bayessim.tables.fitting.population import FittedPopulation, from_data
-
-__all__ = ["Assessment", "FitCheck", "FittedPopulation", "from_data"]

@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayessim.data.dataset import Dataset
+from bayessim.data.folds import Folds, originals
+
+N = 300
+RNG = np.random.default_rng(0)
+SORTED = pd.DataFrame({"x": RNG.normal(size=N), "y": np.arange(N) // 150})
+
+IDENTIFIERS = {
+    "counter": np.arange(N),
+    "stepped": 5000 - 7 * np.arange(N),
+    "restarting": np.arange(N) % 150,
+    "gappy": np.cumsum(RNG.integers(1, 500, N)),
+    "shuffled": np.r_[RNG.permutation(150), 9000 + RNG.permutation(150)],
+    "text": [f"P{i}" for i in range(N)],
+    "Patient ID": RNG.integers(10**9, size=N),
+    "환자번호": np.arange(N) // 3,
+}
+MEASUREMENTS = {
+    "age": RNG.integers(20, 80, N),
+    "salary": RNG.integers(20_000, 90_000, N),
+    "sorted": np.sort(RNG.normal(size=N)),
+    "body mass index": RNG.integers(18, 60, N),
+    "store_id": RNG.integers(5, size=N),
+    "lipid": RNG.integers(10**6, size=N),
+    "town": RNG.choice(list("abcdefghij"), N),
+}
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize("name", IDENTIFIERS)
+def test_identifiers_are_left_out_unless_asked_for(name, copies):
+    table = pd.concat([SORTED.assign(**{name: IDENTIFIERS[name]})] * copies)
+    data = Dataset.of(table, "y")
+    assert list(data.features) == ["x"] and name in data.notes[0]
+    assert list(Dataset.of(table, "y", features=[name]).features) == [name]
+
+
+def test_the_label_under_other_names_is_pointed_out():
+    (note,) = Dataset.of(SORTED.assign(name=SORTED["y"].map({0: "u", 1: "v"})), "y").giveaways()
+    assert "'name' matches the label" in note
+
+
+def test_measurements_stay():
+    assert list(Dataset.of(SORTED.assign(**MEASUREMENTS), "y").features) == ["x", *MEASUREMENTS]
+
+
+@given(st.integers(0, 99), st.integers(1, 3), st.sampled_from([2, 30]))
+def test_copies_share_a_fold_whatever_their_identifier(seed, width, most):
+    rng = np.random.default_rng(seed)
+    source = rng.permutation(np.arange(60).repeat(rng.integers(1, most + 1, 60)))
+    table = pd.DataFrame(rng.normal(size=(60, width))).assign(y=np.arange(60) % 2).iloc[source]
+    data = Dataset.of(table.assign(id=np.arange(len(table))), "y")
+    folds = Folds.of(data, 5, rng)
+    assert pd.Series(folds.fold).groupby(source).nunique().max() == 1
+    assert originals(data).sum() == 60 >= folds.effective_rows
+    assert "one fold" in folds.notes[0]
+
+
+def test_rows_of_one_subject_share_a_fold():
+    folds = Folds.of(Dataset.of(SORTED.assign(subject_id=np.arange(N) // 3), "y"), 5, RNG)
+    assert (folds.fold.reshape(-1, 3) == folds.fold[::3, None]).all()
+
+
+def test_rows_that_coincide_by_chance_are_spread():
+    coarse = pd.DataFrame(RNG.integers(2, size=(N, 3)), columns=["u", "v", "y"])
+    assert Folds.of(Dataset.of(coarse, "y"), 5, RNG).effective_rows == N
