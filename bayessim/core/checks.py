@@ -15,6 +15,7 @@ type Priors = Mapping[Any, float] | Sequence[float] | Floats
 
 # Thirds typed as 0.333333 pass; 0.33 three times does not.
 SUM_TOLERANCE = 1e-5
+_MOST_SHOWN = 12
 
 
 def number(value: Any, what: str, key: Key = ()) -> float:
@@ -57,8 +58,10 @@ def class_priors(priors: Priors | None, classes: Sequence[str]) -> Floats:
         named = dict(zip(classes, priors, strict=True))
     else:
         raise InputError(f"priors is {priors!r}; give one for each of {list(classes)}.")
-    for name in named.keys() - set(classes):
-        raise InputError(f"priors names the unknown class {name!r}. {suggest(name, classes)}")
+    unknown = [name for name in named if name not in classes]
+    if unknown:
+        remedy = suggest(unknown[0], classes)
+        raise InputError(f"priors names the unknown class {unknown[0]!r}. {remedy}")
     for name in classes:
         key = ("classes", name, "prior")
         if name not in named:
@@ -68,7 +71,9 @@ def class_priors(priors: Priors | None, classes: Sequence[str]) -> Floats:
             raise InputError(message, key)
     values = np.array([named[name] for name in classes], dtype=float)
     if abs(values.sum() - 1) > SUM_TOLERANCE:
-        terms = " + ".join(f"{value:g}" for value in values[:12]) + " + ..." * (len(values) > 12)
+        terms = " + ".join(f"{value:g}" for value in values[:_MOST_SHOWN])
+        if len(values) > _MOST_SHOWN:
+            terms += " + ..."
         message = f"The priors sum to {values.sum():.10g} ({terms}); make them sum to 1."
         raise InputError(message, ("classes", "prior"))
     return values / values.sum()

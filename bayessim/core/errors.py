@@ -5,7 +5,24 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A fault in the input. `key` locates it, outermost first: ("classes", "sick", "prior")."""
+    """A fault in the input. The message names its cause.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and how to mend it.
+    key : tuple
+        Where the fault lies in a config, outermost first: ``("classes", "sick", "prior")``.
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> try:
+    ...     bs.Training(replications=0)
+    ... except bs.InputError as error:
+    ...     print(error.key)
+    ('training', 'replications')
+    """
 
     def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
         super().__init__(message)
@@ -13,7 +30,20 @@ class InputError(ValueError):
 
 
 class Declined(InputError):
-    """A method does not apply, or cannot reach its accuracy; the message says why."""
+    """A method that was asked for does not apply, or cannot reach its accuracy.
+
+    It is an `InputError`, and its message says why.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> classes = {"a": pm.Gamma.dist([1, 2], 1), "b": pm.Gamma.dist([2, 4], 1)}
+    >>> try:
+    ...     bs.boundary(bs.from_distributions(classes))
+    ... except bs.Declined as reason:
+    ...     print("neither linear nor quadratic" in str(reason))
+    True
+    """
 
 
 class NoDensity(InputError):

@@ -59,6 +59,7 @@ def _codes(values: Any, name: str, levels: Sequence[str]) -> Floats:
     if not levels or values.dtype.kind in "iuf":
         return values.astype(float)
     seen, inverse = np.unique(values.astype(str), return_inverse=True)
-    for level in set(seen.tolist()) - set(levels):
-        raise InputError(f"{name!r} has no level {level!r}. {suggest(level, levels)}")
+    unknown = sorted(set(seen.tolist()) - set(levels))
+    if unknown:
+        raise InputError(f"{name!r} has no level {unknown[0]!r}. {suggest(unknown[0], levels)}")
     return np.array([levels.index(level) for level in seen], dtype=float)[inverse]

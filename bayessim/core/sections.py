@@ -46,11 +46,14 @@ def check_keys(
 
 
 def check_arguments(function: Callable[..., Any], section: dict[str, Any], key: Key) -> None:
+    """Check a section's keys against the keywords that a function takes."""
     parameters = inspect.signature(function).parameters.values()
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    known = [p.name for p in named] + list(section) * open_ended
-    check_keys(section, known, key, [p.name for p in named if p.default is p.empty])
+    known = [p.name for p in named]
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+        known += list(section)
+    required = [p.name for p in named if p.default is p.empty]
+    check_keys(section, known, key, required)
 
 
 def construct[T](constructor: Callable[..., T], section: Any, key: Key) -> T:
@@ -63,7 +66,7 @@ def construct[T](constructor: Callable[..., T], section: Any, key: Key) -> T:
 
 @contextmanager
 def under(key: Key) -> Iterator[None]:
-    """Place at `key` a fault that does not already lie within the same section."""
+    """Prefix `key` to the location of an `InputError`, unless it starts in that section already."""
     try:
         yield
     except InputError as error:

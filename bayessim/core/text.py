@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 WIDTH = 100
 MOST_ROWS = 40
@@ -15,18 +15,26 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int = MOST
     lines = [[printable(str(cell)) for cell in row] for row in (header, *rows[:most])]
     columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
     widths = [max(map(cell_len, column)) for column in columns]
-    shown = [
-        "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip()
-        for row in zip(*columns, strict=True)
-    ]
-    return shown + [f"... and {len(rows) - most:,} more rows in table.csv"] * (len(rows) > most)
+    shown = []
+    for row in zip(*columns, strict=True):
+        padded = [set_cell_size(cell, width) for cell, width in zip(row, widths, strict=True)]
+        shown.append("  ".join(padded).rstrip())
+    if len(rows) > most:
+        shown.append(f"... and {len(rows) - most:,} more rows in table.csv")
+    return shown
 
 
 def labelled(label: str, words: str, most_lines: int = 5) -> list[str]:
-    first = f"{label:<12} "
-    indents: dict[str, Any] = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-    words = printable(" ".join(words.split()))
-    return textwrap.wrap(words, WIDTH, max_lines=most_lines, break_on_hyphens=False, **indents)
+    """A paragraph that hangs beside its label."""
+    margin = f"{label:<12} "
+    return textwrap.wrap(
+        printable(" ".join(words.split())),
+        WIDTH,
+        initial_indent=margin,
+        subsequent_indent=" " * len(margin),
+        max_lines=most_lines,
+        break_on_hyphens=False,
+    )
 
 
 def printable(words: str) -> str:
