@@ -10,7 +10,7 @@ UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: help setup run summary report experiments test test-lowest lint bench lock
+.PHONY: help setup run summary report experiments test test-lowest lint docs bench lock
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -43,6 +43,9 @@ lint: $(READY) ## Check style, types and layering
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY) ## Build the manual and the API reference as a site, in site/
+	$(BIN)/mkdocs build --quiet --strict
 
 # A pinned OpenBLAS kernel would slow the peers and flatter the ratios.
 bench: $(READY) ## Time bayessim beside its peers: make bench ONLY=analytic
