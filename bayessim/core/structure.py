@@ -3,23 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.mixtures import GaussianMixture
 
 
-@dataclass(frozen=True, eq=False)
-class Gaussians:
-    """Columns on which every class is a Gaussian or a mixture; C components, sorted by class."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gaussians(GaussianMixture):
+    """The columns on which every class is a Gaussian mixture, with all classes' components.
+
+    The C components are sorted by class, and their weights sum to one within each class.
+    """
 
     columns: Ints  # (d,) positions in a row
-    logged: Bools  # (d,) where the log of the column is what is Gaussian, in every class
     owner: Ints  # (C,) the class of each component
-    log_weights: Floats  # (C,) summing to one within a class
-    means: Floats  # (C, d)
-    covariances: Floats  # (C, d, d), or the variances (C, d) when all are diagonal
-
-    @property
-    def diagonal(self) -> bool:
-        return self.covariances.ndim == 2
 
     @property
     def is_mixture(self) -> bool:

@@ -29,7 +29,9 @@ class Components:
 
     def log_terms(self, k: int, rows: Floats) -> Floats:
         """log weight + log density of each of class k's components, (components, n)."""
-        return np.array([self._densities[c](rows.T) for c in np.flatnonzero(self.owner == k)])
+        return np.array(
+            [self._densities[c].log_density(rows.T) for c in np.flatnonzero(self.owner == k)]
+        )
 
     def draw(self, k: int, n: int, rng: np.random.Generator) -> Floats:
         own, parts = np.flatnonzero(self.owner == k), []
@@ -55,8 +57,7 @@ class Components:
 
     @cached_property
     def _densities(self) -> list[GaussianMixture]:
-        parts = (log(self.weights), self.means, self.covariances)
-        return [GaussianMixture(*(p[[c]] for p in parts)) for c in range(len(self.owner))]
+        return list(map(GaussianMixture.single, self.means, self.covariances, log(self.weights)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,8 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 from bayessim.headroom.kernels import BLOCK, KernelRidge
 from bayessim.numerics.arrays import Floats, Ints, log
-from bayessim.numerics.mixtures import GaussianMixture, whitener
+from bayessim.numerics.covariances import whitener
+from bayessim.numerics.mixtures import GaussianMixture
 
 type Learner = Callable[[Floats, Ints, Floats], Floats]
 
@@ -70,8 +71,8 @@ def gaussian(rows: Floats, labels: Ints, new: Floats, covariance: str) -> Floats
     if covariance == "per_class":
         centred = [own - mean for own, mean in zip(members, means, strict=True)]
         spreads = [(own.T @ own + width * pooled) / (len(own) + width) for own in centred]
-    classes = zip(np.log(np.bincount(labels)), means, spreads, strict=True)
-    return np.column_stack([GaussianMixture(*(p[None] for p in parts))(new.T) for parts in classes])
+    classes = map(GaussianMixture.single, means, spreads, np.log(np.bincount(labels)))
+    return np.column_stack([gaussian.log_density(new.T) for gaussian in classes])
 
 
 def mixtures(rows: Floats, labels: Ints, new: Floats, components: int, covariance: str) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 
 from bayessim.core import Gaussians, Population
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.mixtures import GaussianMixture, transform, whitener
+from bayessim.numerics.covariances import transform, whitener
+from bayessim.numerics.mixtures import GaussianMixture
 
 _MOST_COMPONENTS = 48
 _LARGEST_ROTATED_DIAGONAL = 64
@@ -69,7 +70,7 @@ class GaussianStratum:
     smooth: bool  # no other normal is so narrow that these points could step over it
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats | None, Floats]:
-        logs = np.array([density(normals) for density in self.densities])
+        logs = np.array([density.log_density(normals) for density in self.densities])
         logs -= logs.max(axis=0)
         sums = self.mixing @ np.exp(logs, out=logs)
         weights = sums[:-1]
@@ -145,4 +146,4 @@ def _density(normal: Normal) -> GaussianMixture:
         scales = np.sqrt(covariance.diagonal())
         if np.abs(covariance / scales / scales[:, None] - np.eye(len(scales))).max() < 1e-13:
             covariance = scales**2
-    return GaussianMixture(np.zeros(1), normal.mean[None], covariance[None])
+    return GaussianMixture.single(normal.mean, covariance)

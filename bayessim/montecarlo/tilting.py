@@ -14,8 +14,8 @@ import numpy as np
 from bayessim.core import BayesRule, Gaussians, Problem, QuadraticScores, Rule
 from bayessim.montecarlo.gaussian import Normal, square
 from bayessim.numerics.arrays import Floats, log, log_sum
+from bayessim.numerics.covariances import transform
 from bayessim.numerics.decision import switches
-from bayessim.numerics.mixtures import transform
 
 type Quadratic = tuple[Floats, Floats, float]
 

@@ -1,130 +1,97 @@
-"""Log densities of Gaussian mixtures. Points are columns, so every pass runs along memory."""
+"""A mixture of Gaussians, and the mixtures that others combine into."""
 
-import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag
 
-from bayessim.numerics.arrays import Floats, log_sum
-from bayessim.numerics.jit import simd_kernel
-
-# Expanding about a centre this many deviations away costs its square, times 1e-16, in accuracy.
-_SHARED_REACH = 100
-_MOST_EXPANDED_COLUMNS = 32
+from bayessim.numerics.arrays import Bools, Floats, Ints, log
+from bayessim.numerics.covariances import as_matrices, compact, stack_covariances
 
 
-def whitener(covariance: Floats) -> Floats:
-    """W with W Σ Wᵀ = I: lower triangular, or its diagonal when Σ is given as variances."""
-    if covariance.ndim == 1:
-        return covariance**-0.5
-    return solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True)
-
-
-def transform(matrix: Floats, points: Floats) -> Floats:
-    """matrix @ points, where a vector stands for a diagonal matrix."""
-    return matrix[:, None] * points if matrix.ndim == 1 else matrix @ points
-
-
+@dataclass(frozen=True, eq=False)
 class GaussianMixture:
-    """log Σ_c exp(log_weights[c]) N(x; means[c], covariances[c]).
+    """Σ_c exp(log_weights[c]) N(x; means[c], covariances[c]), for C components on d columns."""
 
-    `covariances` is (C, d, d), or variances (C, d).
-    """
+    log_weights: Floats  # (C,)
+    means: Floats  # (C, d)
+    covariances: Floats  # (C, d, d), or the variances (C, d) when all are diagonal
+    logged: Bools  # (d,) where the log of the column is what is Gaussian
+    rounding: float = 0.0  # in total variation, from forming a nearly singular covariance
 
-    def __init__(self, log_weights: Floats, means: Floats, covariances: Floats) -> None:
-        expand = covariances.ndim == 2 or means.shape[1] <= min(_MOST_EXPANDED_COLUMNS, len(means))
-        alike: dict[bytes, list[int]] = {}
-        for component, covariance in enumerate(covariances):
-            alike.setdefault(b"" if expand else covariance.tobytes(), []).append(component)
-        self._count = len(means)
-        self._clusters = [
-            cluster
-            for members in alike.values()
-            for cluster in _clusters(log_weights[members], means[members], covariances[members])
-        ]
+    @staticmethod
+    def single(mean: Floats, covariance: Floats, log_weight: float = 0.0) -> "GaussianMixture":
+        """One weighted Gaussian, with a covariance (d, d) or variances (d,)."""
+        logged = np.zeros(len(mean), dtype=bool)
+        return GaussianMixture(np.array([log_weight]), mean[None], covariance[None], logged)
 
-    def __call__(self, points: Floats) -> Floats:
+    @property
+    def diagonal(self) -> bool:
+        return self.covariances.ndim == 2
+
+    @property
+    def is_separable(self) -> bool:
+        """True when the columns are independent."""
+        return len(self.means) == 1 and self.diagonal
+
+    def log_density(self, points: Floats) -> Floats:
         """Shape (n,), for points (d, n)."""
-        if self._count == 1:
-            return self._clusters[0](points)[0]
-        step = max(2**16 // self._count, 32)
-        blocks = (points[:, at : at + step] for at in range(0, max(points.shape[1], 1), step))
-        return np.concatenate(
-            [log_sum(np.vstack([part(block) for part in self._clusters]), 0) for block in blocks]
-        )
+        if not self.logged.any():
+            return self._gaussian_log_density(points)
+        positive = (points[self.logged] > 0).all(axis=0)
+        logs = log(np.where(positive, points[self.logged], 1.0))
+        points = points.copy()
+        points[self.logged] = logs
+        return np.where(positive, self._gaussian_log_density(points) - logs.sum(axis=0), -np.inf)
 
-
-@dataclass(frozen=True)
-class _Cluster:
-    """Nearby components, as polynomials in the same coordinates: two matrix products in all."""
-
-    centre: Floats
-    whiten: Floats
-    curvatures: Floats  # of the squares (members or 1, d), or of the upper triangle of products
-    slopes: Floats  # (members, d)
-    constants: Floats  # (members,)
-
-    def __call__(self, points: Floats) -> Floats:
-        if len(self.slopes) == 1:
-            return self._single(points)[None]
-        white = transform(self.whiten, points - self.centre[:, None])
-        if self.curvatures.shape[1] == len(white):
-            products = np.square(white)
-        else:
-            products = np.vstack([row * white[j:] for j, row in enumerate(white)])
-        logs = self.slopes @ white
-        logs += self.curvatures @ products
-        logs += self.constants[:, None]
-        return logs
+    def marginal(self, positions: Ints) -> "GaussianMixture":
+        """The mixture over these columns alone."""
+        covariances = self.covariances[:, positions]
+        if not self.diagonal:
+            covariances = compact(covariances[:, :, positions])
+        means = self.means[:, positions]
+        return GaussianMixture(self.log_weights, means, covariances, self.logged[positions])
 
     @cached_property
-    def _remote(self) -> bool:
-        """Whether whitening before centring, which saves a pass, would cost digits."""
-        return bool(np.abs(self.whiten).max(axis=0) @ np.abs(self.centre) > _SHARED_REACH**2)
+    def _gaussian_log_density(self) -> Callable[[Floats], Floats]:
+        from bayessim.numerics.mixture_density import clusters_of, log_density  # loads Numba
 
-    def _single(self, points: Floats) -> Floats:
-        centre = self.centre
-        if self.whiten.ndim == 2:
-            if self._remote:
-                points, centre = points - centre[:, None], 0 * centre
-            points, centre = self.whiten @ points, self.whiten @ centre
-        out = np.full(points.shape[1], self.constants[0])
-        _add_squares(np.ascontiguousarray(points), centre, self.curvatures[0], out)
-        return out
+        return partial(log_density, clusters_of(self.log_weights, self.means, self.covariances))
 
 
-@simd_kernel
-def _add_squares(points: Floats, centre: Floats, weights: Floats, out: Floats) -> None:
-    for j in range(len(centre)):
-        row, middle, weight = points[j], centre[j], weights[j]
-        for i in range(len(out)):
-            out[i] += weight * (row[i] - middle) ** 2
+def blend(log_weights: Sequence[float], parts: Sequence[GaussianMixture]) -> GaussianMixture | None:
+    """A weighted mixture of mixtures over the same columns; None if they log different ones."""
+    if any((part.logged != parts[0].logged).any() for part in parts):
+        return None
+    weighted = [weight + part.log_weights for weight, part in zip(log_weights, parts, strict=True)]
+    return GaussianMixture(
+        np.concatenate(weighted),
+        np.concatenate([part.means for part in parts]),
+        stack_covariances([part.covariances for part in parts]),
+        parts[0].logged,
+    )
 
 
-def _clusters(log_weights: Floats, means: Floats, covariances: Floats) -> list[_Cluster]:
-    centre, width = means.mean(axis=0), means.shape[1]
-    shared = bool((covariances == covariances[0]).all())
-    if covariances.ndim == 2:
-        whiten, precisions = np.ones(width), 1 / covariances
-    elif shared:
-        whiten, precisions = whitener(covariances[0]), np.ones(means.shape)
+def product(parts: Sequence[GaussianMixture]) -> GaussianMixture:
+    """Independent mixtures side by side, with a component for each choice of one from each."""
+    if len(parts) == 1:
+        return parts[0]
+    choices = np.zeros((1, 0), dtype=int)
+    for part in parts:
+        count = len(part.means)
+        picks = np.tile(np.arange(count), len(choices))
+        choices = np.column_stack([np.repeat(choices, count, axis=0), picks])
+    chosen = list(zip(parts, choices.T, strict=True))
+    blocks = [part.covariances[picks] for part, picks in chosen]
+    if all(part.diagonal for part in parts):
+        covariances = np.hstack(blocks)
     else:
-        whiten = whitener(covariances.mean(axis=0))
-        precisions = np.linalg.inv(whiten @ covariances @ whiten.T)
-    offsets = transform(whiten, (means - centre).T).T
-    if precisions.ndim == 2:
-        slopes, log_determinants = precisions * offsets, np.log(precisions).sum(axis=1)
-        curvatures = -0.5 * precisions[: 1 if shared else None]
-    else:
-        slopes = np.einsum("cij,cj->ci", precisions, offsets)
-        log_determinants = np.linalg.slogdet(precisions)[1]
-        curvatures = (precisions * (np.eye(width) / 2 - 1))[:, *np.triu_indices(width)]
-    distances = np.abs(slopes * offsets).max(axis=0)
-    if distances.max() > _SHARED_REACH**2:
-        halves = np.array_split(np.argsort(offsets[:, distances.argmax()]), 2)
-        return [c for h in halves for c in _clusters(log_weights[h], means[h], covariances[h])]
-    log_scale = np.log(whiten if whiten.ndim == 1 else whiten.diagonal()).sum()
-    exponents = log_determinants - width * math.log(2 * math.pi) - (slopes * offsets).sum(axis=1)
-    return [_Cluster(centre, whiten, curvatures, slopes, log_weights + log_scale + exponents / 2)]
+        covariances = block_diag(*map(as_matrices, blocks))
+    return GaussianMixture(
+        np.sum([part.log_weights[picks] for part, picks in chosen], axis=0),
+        np.hstack([part.means[picks] for part, picks in chosen]),
+        covariances,
+        np.concatenate([part.logged for part in parts]),
+    )

@@ -81,5 +81,6 @@ def test_mixture_densities(seed, count, kind, spread):
         for m, c in zip(means, covariances, strict=True)
     ]
     expected = special.logsumexp(logs, b=weights[:, None], axis=0)
-    found = GaussianMixture(np.log(weights), means, covariances)(points.T)
+    logged = np.zeros(means.shape[1], dtype=bool)
+    found = GaussianMixture(np.log(weights), means, covariances, logged).log_density(points.T)
     np.testing.assert_allclose(found, expected, atol=1e-10)

@@ -26,8 +26,8 @@ from bayessim.models.graph.variables import (
 from bayessim.models.inference.branches import expand
 from bayessim.models.inference.integration import BranchDensity, density_of, log_total
 from bayessim.models.inference.reach import coarseness
-from bayessim.models.structure import gaussians
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.mixtures import GaussianMixture, blend, product
 
 _MOST_SPLIT = 256
 
@@ -78,13 +78,13 @@ class Group:
         return error + (0.0 if self.mixture else coarseness(self.outputs))
 
     @cached_property
-    def mixture(self) -> gaussians.Mixture | None:
+    def mixture(self) -> GaussianMixture | None:
         parts = [density.mixture for density in self.densities] if self.has_density else [None]
         known = [part for part in parts if part is not None]
         if len(known) < len(parts):
             return None
         weights = [density.branch.log_weight for density in self.densities]
-        return known[0] if len(known) == 1 else gaussians.blend(weights, known)
+        return known[0] if len(known) == 1 else blend(weights, known)
 
     def log_density(self, points: Floats) -> tuple[Floats, Any]:
         if self.mixture is not None:
@@ -198,7 +198,7 @@ class Law:
         merged_groups = set(normal)
         terms = [(g.columns, g.log_density) for g in self.groups if g not in merged_groups]
         if normal:
-            merged = gaussians.product([g.mixture for g in normal if g.mixture is not None])
+            merged = product([g.mixture for g in normal if g.mixture is not None])
             columns = np.concatenate([group.columns for group in normal])
             terms.append((columns, lambda points: (merged.log_density(points), 0)))
         return [(_as_slice(columns), density) for columns, density in terms]

@@ -28,6 +28,7 @@ from bayessim.models.graph.variables import (
 from bayessim.models.inference.branches import Branch
 from bayessim.models.structure import gaussians
 from bayessim.numerics.arrays import POLE, Bools, Floats, log_sum
+from bayessim.numerics.mixtures import GaussianMixture
 from bayessim.numerics.sobol import sobol_normals
 
 _DEFAULT_LATENT_DRAWS = 1024
@@ -70,7 +71,7 @@ class BranchDensity:
     direct: Callable[[Floats], Floats] | None = None  # for a lone primitive scalar
 
     @cached_property
-    def mixture(self) -> gaussians.Mixture | None:
+    def mixture(self) -> GaussianMixture | None:
         outputs = self.branch.outputs
         if self.branch.terms or self.direct:
             return None

@@ -12,9 +12,10 @@ from bayessim.models.graph.elements import element
 from bayessim.models.graph.variables import finite_values, size_of
 from bayessim.models.inference.distribution import Group, Law
 from bayessim.models.inference.integration import dominant
-from bayessim.models.structure import gaussians
 from bayessim.models.structure.lines import line_of
 from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.numerics.covariances import stack_covariances
+from bayessim.numerics.mixtures import product
 
 _MOST_CELLS = 2 * 10**7
 _MOST_COMBINED_COMPONENTS = 256
@@ -108,14 +109,14 @@ def _gaussians(laws: Sequence[Law], columns: Ints) -> Gaussians:
                     group.mixture if whole else group.mixture.marginal(inside.nonzero()[0])
                 )
                 order.append(group.columns[inside])
-        classes.append(gaussians.product(parts).marginal(np.argsort(np.concatenate(order))))
+        classes.append(product(parts).marginal(np.argsort(np.concatenate(order))))
     return Gaussians(
         columns=columns,
         logged=classes[0].logged,
         owner=np.repeat(np.arange(len(laws)), [len(mixture.means) for mixture in classes]),
         log_weights=np.concatenate([mixture.log_weights for mixture in classes]),
         means=np.concatenate([mixture.means for mixture in classes]),
-        covariances=gaussians.stack_covariances([mixture.covariances for mixture in classes]),
+        covariances=stack_covariances([mixture.covariances for mixture in classes]),
     )
 
 

@@ -1,13 +1,10 @@
 """Reading Gaussian structure from a graph. Anything not visibly Gaussian is reported as not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-import scipy.linalg
 from pytensor.graph import Apply
 from pytensor.scan.op import Scan
 
@@ -24,7 +21,8 @@ from bayessim.models.graph.variables import (
     scalar_op,
     size_of,
 )
-from bayessim.numerics.arrays import Bools, Floats, Ints, log
+from bayessim.numerics.arrays import Floats
+from bayessim.numerics.covariances import compact
 from bayessim.numerics.mixtures import GaussianMixture
 
 _NORMALS = ("NormalRV", "MvNormalRV")
@@ -34,88 +32,7 @@ _MOST_LOADINGS = 2**25
 _SINGULAR, _NEARLY_SINGULAR = 1e-13, 1e-5
 
 
-@dataclass(frozen=True, eq=False)
-class Mixture:
-    """A Gaussian mixture over some columns, or over their logs where `logged`."""
-
-    log_weights: Floats  # (C,)
-    means: Floats  # (C, d)
-    covariances: Floats  # (C, d, d) or variances (C, d)
-    logged: Bools  # (d,)
-    rounding: float = 0.0  # in total variation, from forming a nearly singular covariance
-
-    @cached_property
-    def _density(self) -> GaussianMixture:
-        return GaussianMixture(self.log_weights, self.means, self.covariances)
-
-    def log_density(self, points: Floats) -> Floats:
-        """Shape (n,), for points (d, n)."""
-        if not self.logged.any():
-            return self._density(points)
-        positive = (points[self.logged] > 0).all(axis=0)
-        points = points.copy()
-        points[self.logged] = logs = log(np.where(positive, points[self.logged], 1.0))
-        return np.where(positive, self._density(points) - logs.sum(axis=0), -np.inf)
-
-    @property
-    def is_separable(self) -> bool:
-        return len(self.means) == 1 and self.covariances.ndim == 2
-
-    def marginal(self, positions: Ints) -> "Mixture":
-        covariances = self.covariances[:, positions]
-        if covariances.ndim == 3:
-            covariances = _compact(covariances[:, :, positions])
-        means, logged = self.means[:, positions], self.logged[positions]
-        return Mixture(self.log_weights, means, covariances, logged)
-
-
-def as_matrices(covariances: Floats) -> Floats:
-    if covariances.ndim == 3:
-        return covariances
-    return covariances[:, :, None] * np.eye(covariances.shape[1])
-
-
-def stack_covariances(stacks: Sequence[Floats]) -> Floats:
-    diagonal = all(stack.ndim == 2 for stack in stacks)
-    return np.concatenate([stack if diagonal else as_matrices(stack) for stack in stacks])
-
-
-def blend(log_weights: Sequence[float], parts: Sequence[Mixture]) -> Mixture | None:
-    """A weighted mixture of mixtures over the same columns."""
-    if any((part.logged != parts[0].logged).any() for part in parts):
-        return None
-    return Mixture(
-        np.concatenate([w + part.log_weights for w, part in zip(log_weights, parts, strict=True)]),
-        np.concatenate([part.means for part in parts]),
-        stack_covariances([part.covariances for part in parts]),
-        parts[0].logged,
-    )
-
-
-def product(parts: Sequence[Mixture]) -> Mixture:
-    """Independent mixtures, side by side."""
-    if len(parts) == 1:
-        return parts[0]
-    choices = np.zeros((1, 0), dtype=int)
-    for part in parts:
-        count = len(part.means)
-        picks = np.tile(np.arange(count), len(choices))
-        choices = np.column_stack([np.repeat(choices, count, axis=0), picks])
-    chosen = list(zip(parts, choices.T, strict=True))
-    blocks = [part.covariances[pick] for part, pick in chosen]
-    if all(block.ndim == 2 for block in blocks):
-        covariances = np.hstack(blocks)
-    else:
-        covariances = scipy.linalg.block_diag(*map(as_matrices, blocks))
-    return Mixture(
-        np.sum([part.log_weights[pick] for part, pick in chosen], axis=0),
-        np.hstack([part.means[pick] for part, pick in chosen]),
-        covariances,
-        np.concatenate([part.logged for part in parts]),
-    )
-
-
-def read(outputs: Sequence[Variable]) -> Mixture | None:
+def read(outputs: Sequence[Variable]) -> GaussianMixture | None:
     """The joint distribution of the outputs, if it is one Gaussian."""
     if len(outputs) == 1 and (direct := _direct(outputs[0])) is not None:
         return direct
@@ -127,7 +44,7 @@ def read_given(
     latents: Sequence[Variable],
     nodes: Sequence[Any],
     log_weights: Floats,
-) -> Mixture | None:
+) -> GaussianMixture | None:
     """The mixture over `nodes`, if the outputs are Gaussian given those values of `latents`.
 
     Each latent's nodes lie along the last axis of its array.
@@ -155,7 +72,7 @@ def read_given(
     rounding = width * np.finfo(float).eps / least if least < _NEARLY_SINGULAR else 0.0
     flags = [base is not output for base, output in zip(bases, outputs, strict=True)]
     logged = np.repeat(flags, [size_of(output) for output in outputs])
-    return Mixture(log_weights, means.copy(), _compact(covariances), logged, rounding)
+    return GaussianMixture(log_weights, means.copy(), compact(covariances), logged, rounding)
 
 
 def non_gaussian_draws(outputs: Sequence[Variable]) -> list[Variable]:
@@ -175,7 +92,7 @@ def _is_normal(draw: Variable) -> bool:
     return family(draw) in _NORMALS
 
 
-def _direct(output: Variable) -> Mixture | None:
+def _direct(output: Variable) -> GaussianMixture | None:
     kind, parameters = family(output), fixed_parameters(output)
     if parameters is None or kind not in ("NormalRV", "LogNormalRV", "MvNormalRV"):
         return None
@@ -183,22 +100,18 @@ def _direct(output: Variable) -> Mixture | None:
     if kind != "MvNormalRV":
         covariances = np.broadcast_to(spread**2, output.type.shape).reshape(1, -1)
     elif output.ndim == 1:
-        covariances = _compact((spread + spread.T)[None] / 2)
+        covariances = compact((spread + spread.T)[None] / 2)
     else:
         return None
     means = np.broadcast_to(mean, output.type.shape).reshape(1, -1)
-    return Mixture(np.zeros(1), means, covariances, np.full(means.size, kind == "LogNormalRV"))
+    return GaussianMixture(
+        np.zeros(1), means, covariances, np.full(means.size, kind == "LogNormalRV")
+    )
 
 
 def _log_of(output: Variable) -> Variable:
     """log(output) where that is already in the graph, or else the output itself."""
     return output.owner.inputs[0] if isinstance(scalar_op(output), ps.Exp) else output
-
-
-def _compact(covariances: Floats) -> Floats:
-    variances = np.diagonal(covariances, axis1=1, axis2=2)
-    diagonal = np.count_nonzero(covariances) == np.count_nonzero(variances)
-    return variances.copy() if diagonal else covariances
 
 
 def _least_eigenvalue(covariances: Floats) -> float:

@@ -18,8 +18,8 @@ from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_integer
 from bayessim.models.inference.distribution import Law
 from bayessim.models.inference.integration import BranchDensity, dominant
-from bayessim.models.structure.gaussians import Mixture
 from bayessim.numerics.arrays import Floats, log
+from bayessim.numerics.mixtures import GaussianMixture
 
 _SCORES = np.linspace(-8, 8, 65)
 _LANDMARK_DRAWS = 4096
@@ -68,9 +68,13 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
     return [part]
 
 
-def _gaussian_part(owner: int, log_weight: float, mixture: Mixture, component: int) -> LinePart:
+def _gaussian_part(
+    owner: int, log_weight: float, mixture: GaussianMixture, component: int
+) -> LinePart:
     pick = slice(component, component + 1)
-    alone = Mixture(np.zeros(1), mixture.means[pick], mixture.covariances[pick], mixture.logged)
+    alone = GaussianMixture(
+        np.zeros(1), mixture.means[pick], mixture.covariances[pick], mixture.logged
+    )
     mean, deviation = alone.means.item(), np.sqrt(alone.covariances.item())
     logged, landmarks = mixture.logged[0], mean + deviation * _SCORES
     return LinePart(
