@@ -24,7 +24,7 @@ from bayessim.study.results.layout import joined
 from bayessim.study.results.trial_groups import Trial, differences, failures
 from bayessim.study.sweep import cell_name
 
-_WITNESSED = 3  # replications
+_CANARY_FITS = 3  # replications
 
 
 class Trials:
@@ -60,28 +60,28 @@ class Trials:
     def _marked(self, task: Task, names: list[str], work: str) -> Task:
         """With what follows from the classifiers that it fits."""
         largest = max(self._cell.training.sizes)
-        witnesses = tuple(self._blocks[name, largest][0] for name in names if self._foreign[name])
+        canaries = tuple(self._blocks[name, largest][0] for name in names if self._foreign[name])
         label = f"{self._called(names)}, {work}"
         isolated = any(map(self._is_isolated, names))
-        return replace(task, name=label, isolated=isolated, witnesses=witnesses)
+        return replace(task, name=label, isolated=isolated, canaries=canaries)
 
     def _is_isolated(self, name: str) -> bool:
         return self._foreign[name] or package_of(type(self._cell.classifiers[name])) != "bayessim"
 
     def _block_tasks(self, name: str, n: int) -> list[Task]:
-        """The first block of a foreign classifier is a short one, and a witness for the rest."""
+        """The first block of a foreign classifier is a short one, and a canary for the rest."""
         cell, foreign = self._cell, self._foreign[name]
         estimator, count = cell.classifiers[name], cell.training.replications
         given = cell.problem, estimator, _at_size(cell.training, n), cell.seed
         edges = {*range(0, count, task_size(estimator, n, cell.problem)), count}
         if foreign:
-            edges.add(min(_WITNESSED, count))
+            edges.add(min(_CANARY_FITS, count))
         called = f"{self._called([name])}, n_train {n}"
         tasks: list[Task] = []
         for start, stop in pairwise(sorted(edges)):
-            witnesses = tuple(tasks[:1]) if foreign else ()
+            canaries = tuple(tasks[:1]) if foreign else ()
             task = block_task(given, range(start, stop), called)
-            tasks.append(replace(task, isolated=self._is_isolated(name), witnesses=witnesses))
+            tasks.append(replace(task, isolated=self._is_isolated(name), canaries=canaries))
         return tasks
 
     def _called(self, names: list[str]) -> str:

@@ -1,7 +1,7 @@
 """When a stored result may stand in for a task.
 
 No reading of code shows all that a fit depends on: a data file, the environment, a compiled
-library. So the first fits of a foreign classifier are repeated in every run, as witnesses, and
+library. So the first fits of a foreign classifier are repeated in every run, as canaries, and
 their scores are part of the address of its other results. After a change, the old ones are
 simply not found, whichever of them this run asks for.
 """
@@ -24,22 +24,22 @@ class Reuse:
 
     def __init__(self, plan: Plan, results: Results) -> None:
         self._results = results
-        self._witnesses = {witness.key for task in plan.tasks for witness in task.witnesses}
+        self._canaries = {canary.key for task in plan.tasks for canary in task.canaries}
         self.stages = [
-            [task for task in plan.tasks if not task.witnesses],
-            [task for task in plan.tasks if task.witnesses],
+            [task for task in plan.tasks if not task.canaries],
+            [task for task in plan.tasks if task.canaries],
         ]
         # Before any work, which may leave generated code in a population's caches.
         distinct = {id(each): each for task in plan.tasks for each in _populations(task)}
         self._model_code = {at: _model_code(each) for at, each in distinct.items()}
-        self._testimony = cache(self._scores_of)
+        self._canary_scores = cache(self._scores_of)
 
     def address(self, task: Task) -> str | None:
-        """Where the task's result is stored; None for a witness, which never is."""
-        if task.key in self._witnesses:
+        """Where the task's result is stored; None for a canary, which never is."""
+        if task.key in self._canaries:
             return None
         model_code = [self._model_code[id(each)] for each in _populations(task)]
-        scores = [self._testimony(witness.key) for witness in task.witnesses]
+        scores = [self._canary_scores(canary.key) for canary in task.canaries]
         return content_key(task.key, model_code, scores)
 
     def _scores_of(self, key: str) -> str:

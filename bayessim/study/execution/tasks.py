@@ -33,7 +33,7 @@ class Task:
     # What stands in for its result once it is lost: `salvage(task, attempt)`.
     salvage: Callable[["Task", Attempt], Groups] | None = None
     # Fits that every run repeats. A stored result serves only while theirs stay the same.
-    witnesses: tuple["Task", ...] = ()
+    canaries: tuple["Task", ...] = ()
 
     @cached_property
     def key(self) -> str:

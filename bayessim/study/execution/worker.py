@@ -42,7 +42,7 @@ class CannotTravel(RuntimeError):
 def packed(task: Task) -> bytes:
     """A task with the settings of scikit-learn in this thread, such as metadata routing."""
     return pickled(
-        (replace(task, witnesses=()), import_module("sklearn").get_config() if task.name else None)
+        (replace(task, canaries=()), import_module("sklearn").get_config() if task.name else None)
     )
 
 
