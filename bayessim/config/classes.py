@@ -16,32 +16,37 @@ _CLASS = "{prior: 0.3, features: {marker: {dist: Normal, mu: 1, sigma: 1}}}"
 def population(section: Any, levels: Any = None, evidence: Any = None) -> Population:
     classes = mapping(section, ("classes",), f"{{healthy: {_CLASS}, ...}}")
     check_limit("classes", len(classes), ("classes",))
+    required = [] if evidence else ["features"]
     for name, given in classes.items():
         key = ("classes", name)
-        check_keys(
-            mapping(given, key, _CLASS), ("prior", "features"), key, ["features"] * (not evidence)
-        )
-    priors = _priors({name: given["prior"] for name, given in classes.items() if "prior" in given})
+        check_keys(mapping(given, key, _CLASS), ("prior", "features"), key, required)
+    priors = _priors(classes)
     written = {name: given.get("features") or {} for name, given in classes.items()}
     if evidence:
-        written = with_evidence(written, priors or None, evidence)
-    features = {c: _features(each, ("classes", c, "features")) for c, each in written.items()}
-    named = mapping(levels or {}, ("levels",), "{colour: [red, green]}")
-    levels = {feature: names(each, ("levels", feature)) for feature, each in named.items()}
+        written = with_evidence(written, priors, evidence)
+    features = {
+        name: _features(section, ("classes", name, "features")) for name, section in written.items()
+    }
+    levels = mapping(levels or {}, ("levels",), "{colour: [red, green]}")
+    level_names = {feature: names(each, ("levels", feature)) for feature, each in levels.items()}
     with under(("classes",)):
-        return from_distributions(features, priors or None, levels)
+        return from_distributions(features, priors, level_names)
 
 
-def _priors(given: dict[str, Any]) -> dict[str, Any]:
-    """One class may have the prior `rest`, so that another's can be swept."""
-    rest = [name for name, prior in given.items() if prior == "rest"]
-    for name in rest[1:]:
-        message = f"{rest[0]!r} already takes the rest; give {name!r} a number."
-        raise InputError(message, ("classes", name, "prior"))
-    for name in rest:
-        others = [(c, prior) for c, prior in given.items() if c != name]
-        given[name] = 1 - sum(number(p, "The prior", ("classes", c, "prior")) for c, p in others)
-    return given
+def _priors(classes: dict[str, Any]) -> dict[str, Any] | None:
+    """The priors that are given. One may be `rest`, so that another can be swept."""
+    priors = {name: given["prior"] for name, given in classes.items() if "prior" in given}
+    rest = [name for name, prior in priors.items() if prior == "rest"]
+    if len(rest) > 1:
+        message = f"{rest[0]!r} already takes the rest; give {rest[1]!r} a number."
+        raise InputError(message, ("classes", rest[1], "prior"))
+    if rest:
+        priors[rest[0]] = 1 - sum(
+            number(prior, "The prior", ("classes", name, "prior"))
+            for name, prior in priors.items()
+            if name != rest[0]
+        )
+    return priors or None
 
 
 def _features(section: Any, key: Key) -> dict[str, Any]:

@@ -11,7 +11,7 @@ _READING = ("decimal", "encoding", "sheet")
 _FITTING = ("family", "components", "priors")
 
 
-def population(section: Any, models: ModelFiles) -> Population:
+def population(section: Any, files: ModelFiles) -> Population:
     from bayessim.data.reading import read_table
     from bayessim.fitting import from_data  # loads scikit-learn
 
@@ -19,14 +19,16 @@ def population(section: Any, models: ModelFiles) -> Population:
     known = ("file", "label", "features", "ignore", "categorical", "model", *_FITTING, *_READING)
     check_keys(section, known, _KEY, required=["file", "label"])
     given = {key: value for key, value in section.items() if value is not None}
-    path = existing_file(models.folder, section["file"], (*_KEY, "file"))
+    path = existing_file(files.folder, section["file"], (*_KEY, "file"))
     label = text(section["label"], (*_KEY, "label"))
-    features, ignore, categorical = (names(given.get(key, []), (*_KEY, key)) for key in known[2:5])
+    features = names(given.get("features", []), (*_KEY, "features"))
+    ignore = names(given.get("ignore", []), (*_KEY, "ignore"))
+    categorical = names(given.get("categorical", []), (*_KEY, "categorical"))
     reading = {key: text(given[key], (*_KEY, key)) for key in _READING if key in given}
     fitting = {key: given[key] for key in _FITTING if key in given}
     with under(_KEY):
         if "model" in given:
-            fitting["model"] = models.built(given["model"])
+            fitting["model"] = files.built(given["model"])
         columns = [label, *features] if features else None
         table = read_table(
             path, categorical=[label, *categorical], columns=columns, ignore=ignore, **reading

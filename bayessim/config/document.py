@@ -19,6 +19,7 @@ from bayessim.core.limits import LIMITS, check_limit
 _STANDARD = "tag:yaml.org,2002:"
 _TYPED = {_STANDARD + kind for kind in ("int", "float", "bool", "null")}
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")  # results could not be saved with these
+_LARGEST_PARSED_AGAIN = 2**17  # bytes; finding a line in a larger file would delay the message
 
 
 def read(path: Path) -> Any:
@@ -30,7 +31,9 @@ def read(path: Path) -> Any:
         raise InputError(f"{error.strerror}; `bayessim init` writes a config to start.") from None
     check_limit("config bytes", max(len(raw), path.stat().st_size))
     try:
-        return _bounded(_from_json(raw) if path.suffix.lower() == ".json" else _from_yaml(raw))
+        root = _from_json(raw) if path.suffix.lower() == ".json" else _from_yaml(raw)
+        _size_and_depth(root, {})
+        return root
     except (RecursionError, MaxDepthExceededError):
         limit = LIMITS["levels of nesting"]
         raise InputError(f"The nesting is past the limit of {limit} levels.") from None
@@ -113,28 +116,33 @@ def _mapping(pairs: list[tuple[Node, Any]]) -> dict[str, Any]:
     return inherited | own
 
 
-def _bounded(root: Any) -> Any:
-    """`root`, unless it is too deep or too large once its aliases are written out."""
-    measured: dict[int, tuple[int, int]] = {}
+def _size_and_depth(value: Any, measured: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """The values and levels that there are with aliases written out; refused past the limits.
 
-    def size_and_depth(value: Any) -> tuple[int, int]:
-        if isinstance(value, int) and value.bit_length() > 1000:
-            raise InputError("A whole number has over 300 digits; check it.")
-        for text in value if isinstance(value, dict) else [value]:
-            if isinstance(text, str) and _NOT_TEXT.search(text):
-                raise InputError(f"{text!r:.60} holds a code that is not a character; remove it.")
-        if not isinstance(value, dict | list) or not value:
-            return 1 + (len(value) // 8 if isinstance(value, str) else 0), 0
-        if id(value) not in measured:
-            items = value.values() if isinstance(value, dict) else value
-            sizes, depths = zip(*map(size_and_depth, items), strict=True)
-            check_limit("config values, with aliases expanded,", sum(sizes))
-            check_limit("levels of nesting", 1 + max(depths))
-            measured[id(value)] = sum(sizes), 1 + max(depths)
-        return measured[id(value)]
+    `measured` remembers each list and mapping, so that an alias is not walked again.
+    """
+    if isinstance(value, str):
+        _check_text(value)
+        return 1 + len(value) // 8, 0  # eight characters take the room of a number
+    if isinstance(value, int) and value.bit_length() > 1000:
+        raise InputError("A whole number has over 300 digits; check it.")
+    if not isinstance(value, dict | list) or not value:
+        return 1, 0
+    if id(value) not in measured:
+        if isinstance(value, dict):
+            for name in value:
+                _check_text(name)
+        items = value.values() if isinstance(value, dict) else value
+        sizes, depths = zip(*(_size_and_depth(item, measured) for item in items), strict=True)
+        check_limit("config values, with aliases expanded,", sum(sizes))
+        check_limit("levels of nesting", 1 + max(depths))
+        measured[id(value)] = sum(sizes), 1 + max(depths)
+    return measured[id(value)]
 
-    size_and_depth(root)
-    return root
+
+def _check_text(text: str) -> None:
+    if _NOT_TEXT.search(text):
+        raise InputError(f"{text!r:.60} holds a code that is not a character; remove it.")
 
 
 def _where(node: Node) -> str:
@@ -154,18 +162,23 @@ def _syntax_fault(error: Any) -> str:
 
 def _line(path: Path, key: Key) -> int | None:
     """The line of the longest start of `key` that the file has."""
-    line, node = None, None
+    line = node = None
     with suppress(OSError, YAMLError):
-        # Parsing a very large file again would delay the message.
-        node = _parser().compose(path) if key and path.stat().st_size < 2**17 else None
+        if key and path.stat().st_size < _LARGEST_PARSED_AGAIN:
+            node = _parser().compose(path)
     for part in key:
-        if isinstance(node, MappingNode):
-            found = [pair for pair in node.value if pair[0].value == str(part)]
-        elif isinstance(node, SequenceNode):
-            found = [(item, item) for i, item in enumerate(node.value) if i == part]
-        else:
+        entry = _entry(node, part)
+        if entry is None:
             break
-        if not found:
-            break
-        line, node = found[0][0].start_mark.line + 1, found[0][1]
+        heading, node = entry
+        line = heading.start_mark.line + 1
     return line
+
+
+def _entry(node: Node | None, part: str | int) -> tuple[Node, Node] | None:
+    """The node at which an entry of a mapping or list starts, and the node of its value."""
+    if isinstance(node, MappingNode):
+        return next((pair for pair in node.value if pair[0].value == str(part)), None)
+    if isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
+        return node.value[part], node.value[part]
+    return None

@@ -23,9 +23,12 @@ def with_evidence(
             )
             raise InputError(message, key)
         chances = [_chance(name, feature, own) for name, own in features.items()]
-        shares = class_priors(priors, list(features)).tolist()
+        prior_list = class_priors(priors, list(features)).tolist()
         with under(key):
-            implied = {"dist": "Bernoulli", "p": remaining_likelihood(shares, chances, evidence)}
+            implied = {
+                "dist": "Bernoulli",
+                "p": remaining_likelihood(prior_list, chances, evidence),
+            }
         features = features | {absent[0]: features[absent[0]] | {feature: implied}}
     return features
 
@@ -33,7 +36,8 @@ def with_evidence(
 def _chance(owner: str, feature: str, features: dict[str, Any]) -> float | None:
     if feature not in features:
         return None
-    key, spec = ("classes", owner, "features", feature), features[feature]
+    key = ("classes", owner, "features", feature)
+    spec = features[feature]
     if not isinstance(spec, dict) or spec.get("dist") != "Bernoulli" or "p" not in spec:
         raise InputError("To go with evidence, write this as {dist: Bernoulli, p: 0.4}.", key)
     return number(spec["p"], "p", (*key, "p"))

@@ -5,24 +5,40 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bayessim.config import classes, classifiers, data, document
+from bayessim.config import classifiers, document, populations
 from bayessim.config.model_file import ModelFiles
 from bayessim.config.placeholders import placeholders, varying
 from bayessim.config.solving import with_solved_axis
-from bayessim.core import InputError, Population, Problem
+from bayessim.core import InputError, Problem
 from bayessim.core.errors import suggest
 from bayessim.core.sections import check_keys, mapping, text, under
 from bayessim.study.design import Study
 
-_SOURCES = ("classes", "model", "data")
-_POPULATION = (*_SOURCES, "levels", "evidence")
-_PROBLEM = (*_POPULATION, "costs")
-_SETTINGS = ("classifiers", "training", "simulation", "sample_size", "analysis", "seed")
+_PROBLEM = (*populations.KEYS, "costs")
+_PASSED_AS_WRITTEN = ("simulation", "sample_size", "analysis", "seed")
+_SETTINGS = ("classifiers", "training", *_PASSED_AS_WRITTEN)
 _KEYS = (*_PROBLEM, *_SETTINGS, "sweep", "name", "description")
 
 
 def load_study(path: str | os.PathLike[str]) -> Study:
-    """The study that a YAML or JSON file states, with every cell of its sweep built and checked."""
+    """Read the study that a config states, and build and check every cell of its sweep.
+
+    Parameters
+    ----------
+    path : str or path
+        A YAML or JSON file. Paths inside it start at its folder.
+
+    Returns
+    -------
+    Study
+        Ready for `run`. A fault raises `InputError` with its file, line and key.
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> list(bs.load_study("configs/two_normals.yaml").cells[0].classifiers)
+    ['lda', 'qda', 'naive_bayes', 'logistic', 'knn']
+    """
     with document.locating(Path(path)):
         study = _study(Path(path))
         study.cells  # noqa: B018  (a fault found here can be given its line)
@@ -30,9 +46,24 @@ def load_study(path: str | os.PathLike[str]) -> Study:
 
 
 def load_problem(path: str | os.PathLike[str], /, **values: Any) -> Problem:
-    """The population and costs of a config. Keywords give values to the `$names` that they use.
+    """Read the population and costs that a config states.
 
-    >>> load_problem("configs/two_normals.yaml").classes
+    Parameters
+    ----------
+    path : str or path
+        A YAML or JSON file.
+    **values
+        A value for each `$name` that the population or costs use, on the sweep's grid or off it.
+        An axis with a single value needs none.
+
+    Returns
+    -------
+    Problem
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> bs.load_problem("configs/two_normals.yaml").classes
     ('healthy', 'sick')
     """
     with document.locating(Path(path)):
@@ -44,23 +75,26 @@ def _study(path: Path) -> Study:
     check_keys(config, _KEYS, ())
     # A heading with everything under it commented out is no setting.
     given = {key: section for key, section in config.items() if section is not None}
-    models = ModelFiles(path.parent)
-    problem = varying(
-        {key: given[key] for key in _PROBLEM if key in given}, partial(_problem, models)
-    )
+    files = ModelFiles(path.parent)
+    problem_sections = {key: given[key] for key in _PROBLEM if key in given}
+    problem = varying(problem_sections, partial(_problem, files))
     given = with_solved_axis(given, problem)
     _check_placeholders(given)
-    plain = [key for key in _SETTINGS[2:] if key in given]
+    settings = {
+        key: varying(given[key], lambda section: section)
+        for key in _PASSED_AS_WRITTEN
+        if key in given
+    }
     return Study(
         problem,
         varying(given.get("classifiers"), classifiers.estimators),
-        varying(_training_sections(given), partial(_training, models)),
-        **{key: varying(given[key], lambda section: section) for key in plain},
+        varying(_training_sections(given), partial(_training, files)),
+        **settings,
         sweep=given.get("sweep", {}),
         name=text(given.get("name", path.stem), ("name",)),
         description=text(given.get("description", ""), ("description",)).strip(),
         config=config,
-        sources=models.hashes,
+        sources=files.hashes,
     )
 
 
@@ -77,43 +111,32 @@ def _check_placeholders(config: dict[str, Any]) -> None:
             raise InputError(f"Nothing uses the axis {name!r}; {remedy}.", ("sweep", name))
 
 
-def _problem(models: ModelFiles, sections: dict[str, Any]) -> Problem:
-    population = _population(models, sections)
+def _problem(files: ModelFiles, sections: dict[str, Any]) -> Problem:
+    population = populations.population(sections, files)
     with under(("costs",)):
         return Problem(population, sections.get("costs"))
-
-
-def _population(models: ModelFiles, sections: dict[str, Any]) -> Population:
-    if len(found := [key for key in _SOURCES if key in sections]) != 1:
-        has = " and ".join(found) or "no population"
-        raise InputError(f"This has {has}; give one of classes, model and data.", (*found[1:2],))
-    if "classes" in sections:
-        return classes.population(
-            sections["classes"], sections.get("levels"), sections.get("evidence")
-        )
-    for key in sections.keys() & {"levels", "evidence"}:
-        raise InputError(f"{key} goes with classes alone; remove it.", (key,))
-    if "data" in sections:
-        return data.population(sections["data"], models)
-    return models.population(sections["model"])
 
 
 def _training_sections(config: dict[str, Any]) -> dict[str, Any]:
     """Training under other priors also depends on the deployed population, and on its axes."""
     training = config.get("training")
     source = training.get("population") if isinstance(training, dict) else None
-    needed = _POPULATION if isinstance(source, dict) and "priors" in source else ()
+    needed = populations.KEYS if isinstance(source, dict) and "priors" in source else ()
     return {key: config[key] for key in ("training", *needed) if key in config}
 
 
-def _training(models: ModelFiles, sections: dict[str, Any]) -> Any:
-    training, key = sections.get("training"), ("training", "population")
+def _training(files: ModelFiles, sections: dict[str, Any]) -> Any:
+    training = sections.get("training")
     if not isinstance(training, dict) or training.get("population") is None:
         return training
+    key = ("training", "population")
     source = mapping(training["population"], key, "{priors: {healthy: 0.5, sick: 0.5}}")
-    check_keys(source, ["priors"] if "priors" in source else [*_POPULATION, "priors"], key)
-    with under(key):
-        population = _population(models, sections if "priors" in source else source)
-        if "priors" in source:
-            population = population.with_priors(source["priors"])
+    if "priors" in source:
+        check_keys(source, ["priors"], key)
+        with under(key):
+            population = populations.population(sections, files).with_priors(source["priors"])
+    else:
+        check_keys(source, [*populations.KEYS, "priors"], key)
+        with under(key):
+            population = populations.population(source, files)
     return training | {"population": population}

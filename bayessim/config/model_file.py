@@ -31,9 +31,13 @@ class ModelFiles:
         if isinstance(model, Population):
             check_keys(section, _BUILDING, _KEY)
             return model
-        lists = {k: names(section[k], (*_KEY, k)) for k in ("features", "classes") if k in section}
+        label = text(section.get("label", "y"), (*_KEY, "label"))
+        features, classes = (
+            names(section[key], (*_KEY, key)) if key in section else None
+            for key in ("features", "classes")
+        )
         with under(_KEY):
-            return from_model(model, text(section.get("label", "y"), (*_KEY, "label")), **lists)
+            return from_model(model, label, features=features, classes=classes)
 
     def built(self, section: Any, *other_keys: str) -> Any:
         """What the section's function returns."""
@@ -52,7 +56,7 @@ class ModelFiles:
                 name_here = os.path.relpath(path, self.folder)
                 self.hashes[name_here] = hashlib.sha256(path.read_bytes()).hexdigest()
                 self._contents[path] = runpy.run_path(str(path))
-        functions = {k: value for k, value in self._contents[path].items() if callable(value)}
+        functions = {key: value for key, value in self._contents[path].items() if callable(value)}
         if name not in functions:
             remedy = suggest(name, functions) if functions else "Define it there."
             raise InputError(f"{path} has no function {name!r}. {remedy}", (*_KEY, "function"))
@@ -68,6 +72,7 @@ def existing_file(folder: Path, name: Any, key: tuple[str, ...]) -> Path:
 
 @contextmanager
 def _faults_in(path: Path) -> Iterator[None]:
+    """Report whatever the user's file raises as a fault in the input, with its line."""
     try:
         yield
     except (Exception, SystemExit) as error:

@@ -9,12 +9,13 @@ from bayessim.core.checks import Key
 
 def placeholders(value: Any, key: Key = ()) -> Iterator[tuple[str, Key]]:
     """Each name used, and where."""
-    if isinstance(value, dict | list):
-        for at, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(item, str | dict | list):
+    if _is_placeholder(value):
+        yield value[1:], key
+    elif isinstance(value, dict | list):
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        for at, item in entries:
+            if isinstance(item, str | dict | list):  # long lists of numbers need no calls
                 yield from placeholders(item, (*key, at))
-    elif name := _name(value):
-        yield name, key
 
 
 def varying[T](section: Any, build: Callable[[Any], T]) -> Callable[..., T]:
@@ -35,14 +36,12 @@ def _filled(value: Any, values: Mapping[str, Any]) -> Any:
         return {name: _filled(item, values) for name, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, values) for item in value]
-    if name := _name(value):
-        return values[name]
-    return value[1:] if isinstance(value, str) and value.startswith("$$") else value
+    if _is_placeholder(value):
+        return values[value[1:]]
+    if isinstance(value, str) and value.startswith("$$"):
+        return value[1:]
+    return value
 
 
-def _name(value: Any) -> str:
-    return (
-        value[1:]
-        if isinstance(value, str) and value[:1] == "$" and value[1:].isidentifier()
-        else ""
-    )
+def _is_placeholder(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith("$") and value[1:].isidentifier()

@@ -27,16 +27,22 @@ def with_solved_axis(config: dict[str, Any], problem: Callable[..., Problem]) ->
     axes = sweeps.checked(config.get("sweep", {}))
     held = _other_values(name, list(inspect.signature(problem).parameters), axes)
     seed = config.get("seed", 0)
+    # A seed that is itself swept has no one value here.
     rng = 0 if isinstance(seed, str) else whole_number(seed, "seed", least=0, key=("seed",))
-    found = [
-        analysis.solve(lambda v: problem(**held, **{name: v}), target, goal["between"], rng=rng)
+
+    def problem_at(value: float) -> Problem:
+        return problem(**held, **{name: value})
+
+    values = [
+        analysis.solve(problem_at, target, goal["between"], rng=rng).parameter.value
         for target in grid(goal["bayes_error"], "bayes_error", probability)
     ]
-    rest = {key: value for key, value in asked.items() if key != "solve"}
-    return config | {"analysis": rest, "sweep": {name: [f.parameter.value for f in found]} | axes}
+    other_questions = {key: value for key, value in asked.items() if key != "solve"}
+    return config | {"analysis": other_questions, "sweep": {name: values} | axes}
 
 
 def _other_values(name: str, used: list[str], axes: dict[str, list[Any]]) -> dict[str, Any]:
+    """The single value of every other axis that the problem uses."""
     if name not in used:
         remedy = suggest(name, used) if used else f"Write ${name} in place of a value."
         raise InputError(f"The problem does not use ${name}. {remedy}", (*_KEY, "parameter"))

@@ -12,6 +12,7 @@ LIMITS = {
     "sampled values": 10**9,
     "config bytes": 8 * 2**20,
     "config values, with aliases expanded,": 5_000_000,
+    "values in a vector or matrix": 25_000_000,
     "levels of nesting": 40,
     "sweep axes": 20,
     "sweep cells": 20_000,
