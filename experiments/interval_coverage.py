@@ -54,7 +54,7 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
 
 def settings(problem: bs.Problem, truth: float) -> list[dict]:
     """Count and simulate, each with `draws` and with `tolerance`."""
-    if problem.population.density_is_sampled:  # both methods are then the bracket
+    if not problem.oracle.is_exact:  # both methods are then the bracket
         return [{"draws": 4000}, {"tolerance": 1e-2}]
     if problem.population.density_cost > 1:
         budgets = [{"draws": 4000}, {"tolerance": 4e-3}] * 2

@@ -106,7 +106,7 @@ def benchmark_data(problem: Problem | Population, n: int, rng: Seed = None) -> p
         if name in population.levels:
             columns[name] = np.array(population.levels[name])[columns[name]]
     truth = {"label": labels}
-    if population.has_density:
+    if problem.oracle.kind != "learned":  # a learned posterior is no ground truth
         posterior = population.posterior(rows)
         truth |= {f"P({name})": p for name, p in zip(problem.classes, posterior.T, strict=True)}
         truth["bayes_action"] = problem.oracle.predict(rows)

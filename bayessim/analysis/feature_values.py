@@ -11,8 +11,9 @@ from bayessim.analysis.scorer import Scorer, as_problem
 from bayessim.core import Declined, Estimate, InputError, NoDensity, Population, Problem, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
+from bayessim.core.estimate import difference
 from bayessim.core.limits import check_limit
-from bayessim.evaluation.risks import difference, risk
+from bayessim.evaluation.risks import risk
 
 _DRAWS = 2**15
 

@@ -55,9 +55,8 @@ class Analysis:
     def check(self, problem: Problem) -> None:
         """Refuse now what `groups` would refuse later."""
         sides = PositiveClasses.of(problem, self.positive)
-        if self != Analysis(self.positive) and not problem.population.has_density:
-            message = "The model has no density, so there is no Bayes rule to analyse"
-            raise InputError(f"{message}; remove the analysis section.", ("analysis",))
+        if self != Analysis(self.positive):
+            problem.oracle.refuse_if_contradicted()
         if self.cost_ratio:
             sensitivity.stated_ratio(sides)
         if self.features is not False:

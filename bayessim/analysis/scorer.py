@@ -50,7 +50,7 @@ class Scorer:
             raise InputError(f"method is {method!r}. {suggest(method, METHODS)}")
         self.problem = as_problem(problem)
         self.population = self.problem.population
-        self.population.require_density()
+        self.problem.oracle.refuse_if_contradicted()
         self._method, self._rng = method, generator(rng)
         self._draws = whole_number(draws, "draws")
         self._declines_left = _MOST_DECLINES
@@ -102,7 +102,7 @@ class Scorer:
 
     @cached_property
     def _scores(self) -> Floats:
-        return self.population.log_joint(self._points.rows)
+        return self.problem.oracle.scores(self._points.rows)
 
     def _simulated(self, loss: Floats) -> ReplicatedConfusion:
         exact = self._points.exact

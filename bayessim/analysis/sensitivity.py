@@ -11,7 +11,7 @@ from bayessim.analysis.finding import Finding, quoted
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.analysis.scorer import Scorer
 from bayessim.core import InputError, Population, Problem
-from bayessim.evaluation.risks import difference
+from bayessim.core.estimate import difference
 from bayessim.montecarlo.replicates import ReplicatedConfusion
 from bayessim.numerics.arrays import Floats
 

@@ -100,6 +100,4 @@ def _solved(
 def _difficulty(problem: "Problem", rng: int) -> str:
     import bayessim as bs
 
-    if not problem.population.has_density:
-        return "The model has no density, so there are no posteriors."
     return f"Bayes error {bs.bayes_error(problem, rng=rng)}."

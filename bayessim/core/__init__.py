@@ -4,6 +4,7 @@ from bayessim.core.confusion import Confusion, ExactConfusion
 from bayessim.core.costs import Costs
 from bayessim.core.errors import Declined, InputError, NoDensity
 from bayessim.core.estimate import Estimate
+from bayessim.core.oracle import BestPosterior, OracleKind
 from bayessim.core.population import Population, Seed, Source
 from bayessim.core.problem import Problem
 from bayessim.core.quadratic_scores import QuadraticScores, Scores
@@ -13,6 +14,7 @@ from bayessim.core.structure import Gaussians, Line, LinePart, MassTable, Struct
 
 __all__ = [
     "BayesRule",
+    "BestPosterior",
     "Confusion",
     "Costs",
     "Declined",
@@ -24,6 +26,7 @@ __all__ = [
     "LinePart",
     "MassTable",
     "NoDensity",
+    "OracleKind",
     "Population",
     "Problem",
     "QuadraticScores",

@@ -1,11 +1,12 @@
 """The table P(action | true class), which every method yields."""
 
 import math
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
+from bayessim.core.confidence import LEVEL
 from bayessim.core.estimate import Estimate
 from bayessim.numerics.arrays import EPS, Floats, log, log_sum
 
@@ -52,3 +53,44 @@ class ExactConfusion:
         error = math.exp(log_error) + (value and value * _ROUNDING * (2 + abs(log_value)))
         interval = (max(value - error, 0.0), value + error)
         return Estimate(value, error, interval, "analytic", log_value / math.log(10))
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedConfusion:
+    """The table of a learned oracle, whose risk under `loss` bounds the Bayes risk from above.
+
+    Its other totals describe the learned rule, and bound nothing.
+    """
+
+    measured: Any  # the rule's table on fresh draws
+    loss: Floats  # (K, A)
+    priors: Floats  # (K,)
+
+    @property
+    def values(self) -> Floats:
+        return self.measured.values
+
+    @property
+    def errors(self) -> Floats:
+        return self.measured.errors
+
+    def by_batch(self, weights: Floats) -> Floats:
+        """`total(weights).value` of each independent batch, if the table was counted."""
+        return self.measured.by_batch(weights)
+
+    def total(self, weights: Floats, level: float = LEVEL) -> Estimate:
+        measured = replace(self.measured.total(weights, level), method="learned")
+        if not _have_one_best_rule(weights, self.loss):
+            return measured
+        least_possible = float(self.priors @ weights.min(axis=1))
+        return replace(measured, interval=(least_possible, measured.interval[1]), bound="at most")
+
+
+def _have_one_best_rule(first: Floats, second: Floats) -> bool:
+    """Whether two losses differ only in scale, and by a constant for each class."""
+
+    def standardised(loss: Floats) -> Floats:
+        excess = loss - loss.min(axis=1, keepdims=True)
+        return excess / (excess.max() or 1)
+
+    return np.allclose(standardised(first), standardised(second), rtol=1e-9, atol=0)

@@ -47,7 +47,7 @@ class Declined(InputError):
 
 
 class NoDensity(InputError):
-    """The model can be sampled, but a variable has no density, so there is no oracle."""
+    """The model can be sampled, but a variable has no density, so its oracle is learned."""
 
 
 class WrongDensity(NoDensity):

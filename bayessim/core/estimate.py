@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
+from typing import Literal
 
 _MOST_DIGITS = 10
 _SMALLEST_FLOAT_LOG10 = -307
@@ -24,6 +25,7 @@ class Estimate:
     interval: tuple[float, float]
     method: str
     log10: float = field(default=math.nan, compare=False)
+    bound: Literal["", "at most", "at least"] = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "value", float(self.value))
@@ -42,9 +44,23 @@ class Estimate:
 
     def __str__(self) -> str:
         shown = with_error(self.value, self.error, self.log10, bound=self.method == "analytic")
-        return f"{shown} ({self.method})"
+        return f"{self.bound} {shown} ({self.method})".lstrip()
 
     __repr__ = __str__
+
+
+def difference(ecm: Estimate, best: Estimate) -> Estimate:
+    """How far `ecm` exceeds the least possible, `best`, when the two were found independently."""
+    if best.method == "analytic":
+        error = ecm.error + best.error
+    else:
+        error = math.hypot(ecm.error, best.error)
+    low = max(ecm.interval[0] - best.interval[1], 0.0)
+    high = max(ecm.interval[1] - best.interval[0], error)
+    log10 = math.nan
+    if ecm.log10 > best.log10:  # in logs, since both risks may have underflowed
+        log10 = ecm.log10 + math.log10(-math.expm1((best.log10 - ecm.log10) * math.log(10)))
+    return Estimate(max(ecm.value - best.value, 0.0), error, (low, high), best.method, log10)
 
 
 def with_error(

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayessim.core.checks import Priors, generator, whole_number
-from bayessim.core.errors import InputError, NoDensity
+from bayessim.core.errors import InputError
 from bayessim.core.limits import check_limit
+from bayessim.core.oracle import BestPosterior
 from bayessim.core.rows import as_rows
 from bayessim.core.structure import Structure
 from bayessim.numerics.arrays import Bools, Floats, Ints, softmax
@@ -73,23 +74,19 @@ class Population(ABC):
     def fingerprint(self) -> str:
         """A hash of the names, graph and parameter values; the same in every process."""
 
+    @property
     @abstractmethod
-    def require_density(self) -> None:
-        """Raise `NoDensity` if `log_joint` cannot be derived, or the draws contradict it."""
+    def best_posterior(self) -> BestPosterior:
+        """What the oracle decides from: exact, bounded or learned."""
 
     @property
     @abstractmethod
     def density_cost(self) -> int:
         """Densities evaluated for one row and class: many where latents are integrated out."""
 
-    @property
-    @abstractmethod
-    def density_is_sampled(self) -> bool:
-        """True when `log_joint` averages over draws of latents, and so is only approximate."""
-
     @abstractmethod
     def log_joint(self, rows: Floats) -> Floats:
-        """log p_k f_k(x), shape (n, K), for a float array (n, d)."""
+        """log p_k f_k(x), shape (n, K), for a float array (n, d); or raises `NoDensity`."""
 
     @abstractmethod
     def with_priors(self, priors: Priors) -> "Population":
@@ -112,14 +109,6 @@ class Population(ABC):
     def stratified(self) -> bool:
         """True when each class can be drawn from directly."""
         return len(self.sources) > 1
-
-    @property
-    def has_density(self) -> bool:
-        try:
-            self.require_density()
-        except NoDensity:
-            return False
-        return True
 
     def shares_densities_with(self, other: "Population") -> bool:
         """True for the population itself and for its `with_priors` copies."""

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bayessim.core.confusion import Confusion, LearnedConfusion
+from bayessim.core.errors import WrongDensity
+from bayessim.core.estimate import Estimate
+from bayessim.core.oracle import OracleKind
 from bayessim.core.population import Population
 from bayessim.core.quadratic_scores import QuadraticScores
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints, softmax
 from bayessim.numerics.decision import least_loss
 
 
@@ -39,7 +43,7 @@ class Rule(ABC):
 
 @dataclass(frozen=True, eq=False)
 class BayesRule(Rule):
-    """The best rule for `loss` under the population's true posterior.
+    """The oracle: the best rule for `loss` under the population's best posterior.
 
     A rule built for priors q in place of the true p has the loss costs[k, a] q_k / p_k.
     """
@@ -48,5 +52,53 @@ class BayesRule(Rule):
     actions: tuple[str, ...]
     loss: Floats
 
+    @property
+    def kind(self) -> OracleKind:
+        """`"exact"`, `"bounded"` or `"learned"`."""
+        return self.population.best_posterior.kind
+
+    @property
+    def is_exact(self) -> bool:
+        """True when the scores are the true log p_k f_k(x)."""
+        return self.kind is OracleKind.EXACT
+
+    @property
+    def reason(self) -> str:
+        """Why the oracle is not exact; empty if it is."""
+        return self.population.best_posterior.reason
+
     def scores(self, rows: Floats) -> Floats:
-        return self.population.log_joint(rows)
+        return self.population.best_posterior.scores(rows)
+
+    def probabilities(self, rows: Floats) -> Floats:
+        """The best posterior (n, K), for a float array (n, d)."""
+        return softmax(self.scores(rows))
+
+    def predict(self, X: Any) -> Any:
+        self.refuse_if_contradicted()
+        return super().predict(X)
+
+    def refuse_if_contradicted(self) -> None:
+        """Raise `WrongDensity` if the model's draws contradict its density.
+
+        Other rules can still be scored on such a model, but its own best is in doubt.
+        """
+        if self.population.best_posterior.contradicted:
+            raise WrongDensity(self.reason)
+
+    def as_best(self, table: Confusion) -> Confusion:
+        """This rule's simulated table, claiming no more than the oracle's kind allows."""
+        if self.kind is OracleKind.LEARNED:
+            return LearnedConfusion(table, self.loss, self.population.priors)
+        return table
+
+    def as_regret(self, excess: Estimate, ecm: Estimate) -> Estimate:
+        """The regret of a rule whose `ecm` exceeds this rule's by `excess`."""
+        if self.kind is not OracleKind.LEARNED:
+            return excess
+        least_possible = float(self.population.priors @ self.loss.min(axis=1))
+        low = max(excess.interval[0], 0.0)
+        high = max(ecm.interval[1] - least_possible, excess.interval[1])
+        return Estimate(
+            max(excess.value, 0.0), excess.error, (low, high), "learned", bound="at least"
+        )

@@ -1,11 +1,8 @@
 """The one place that chooses a method."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from bayessim import analytic, montecarlo
 from bayessim.core import (
@@ -21,6 +18,7 @@ from bayessim.core import (
 )
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.errors import suggest
+from bayessim.core.estimate import difference
 from bayessim.montecarlo import Budget
 
 METHODS = ("auto", "analytic", "count", "simulate")
@@ -57,16 +55,24 @@ def risk(
     rule = _checked(rule, problem)
     if method not in METHODS:
         raise InputError(f"method is {method!r}. {suggest(method, METHODS)}")
+    if isinstance(rule, BayesRule):
+        rule.refuse_if_contradicted()
     budget = Budget(draws, tolerance, workers, progress)
+    return scored(problem, rule, method, budget, rng, whole_number(batches, "batches"))
+
+
+def scored(
+    problem: Problem, rule: Rule, method: str, budget: Budget, rng: Seed, batches: int = 1
+) -> Risk:
+    """`risk`, for input that has been checked."""
     if method in ("count", "simulate"):
-        return _simulated(problem, rule, method, budget, rng, whole_number(batches, "batches"))
+        return _simulated(problem, rule, method, budget, rng, batches)
     try:
         solution = _solve(problem, rule, patient=method == "analytic")
     except Declined as declined:
         if method == "analytic":
             raise
-        fallback = "simulate" if problem.population.has_density else "count"
-        result = _simulated(problem, rule, fallback, budget, rng)
+        result = _simulated(problem, rule, "simulate", budget, rng)
         return replace(result, detail=f"{result.detail}; not analytic, because {declined}")
     ecm = None if rule is problem.oracle else solution.table.total(problem.costs.matrix)
     regret = Estimate.exact(0.0) if ecm is None else _regret(problem, rule, ecm, budget, rng)
@@ -104,7 +110,8 @@ def _checked(rule: Any, problem: Problem) -> Rule:
 def _solve(problem: Problem, rule: Rule, patient: bool = False) -> analytic.Solution:
     population = problem.population
     if isinstance(rule, BayesRule):
-        rule.population.require_density()
+        if rule.kind == "learned":
+            raise Declined(rule.reason)
         if rule.population is not population:
             raise Declined("No analytic method scores the Bayes rule of another population.")
         if len(population.structure.others):
@@ -115,46 +122,12 @@ def _solve(problem: Problem, rule: Rule, patient: bool = False) -> analytic.Solu
 def _simulated(
     problem: Problem, rule: Rule, method: str, budget: Budget, seed: Seed, batches: int = 1
 ) -> Risk:
-    population, rng = problem.population, generator(seed)
-    if method == "simulate" or rule is problem.oracle:
-        population.require_density()
-    if not population.has_density:
-        return montecarlo.count(problem, rule, budget, rng, batches)
-    sampled = population.density_is_sampled
-    if sampled and isinstance(rule, BayesRule) and rule.population is population:
-        result = montecarlo.bracket(problem, rule, budget, rng, method, batches)
-    elif sampled or method == "count":
-        result = montecarlo.count(problem, rule, budget, rng, batches)
-    else:
-        return montecarlo.simulate(problem, rule, budget, rng)
-    if rule is problem.oracle:
-        return replace(result, regret=Estimate.exact(0.0, method))
-    return replace(result, regret=_regret(problem, rule, result.ecm, budget, rng))
+    return montecarlo.sampled_risk(problem, rule, budget, generator(seed), method, batches)
 
 
 def _regret(problem: Problem, rule: Rule, ecm: Estimate, budget: Budget, seed: Seed) -> Estimate:
-    """Exact where both risks are; otherwise on shared points, where it cannot be negative."""
-    if ecm.method == "analytic":
-        try:
-            return difference(
-                ecm, _solve(problem, problem.oracle).table.total(problem.costs.matrix)
-            )
-        except Declined:
-            pass
-    quiet, rng = replace(budget, progress=None), generator(seed)
-    if problem.population.density_is_sampled:
-        return difference(ecm, montecarlo.bracket(problem, problem.oracle, quiet, rng).ecm)
-    regret = montecarlo.simulate(problem, rule, quiet, rng).regret
-    assert regret is not None
-    return regret
-
-
-def difference(ecm: Estimate, best: Estimate) -> Estimate:
-    low, high = ecm.interval[0] - best.interval[1], ecm.interval[1] - best.interval[0]
-    exact = best.method == "analytic"
-    error = ecm.error + best.error if exact else math.hypot(ecm.error, best.error)
-    value, interval = max(ecm.value - best.value, 0.0), (max(low, 0.0), max(high, error))
-    log10 = math.nan
-    if ecm.log10 > best.log10:  # the difference of two risks that have both underflowed
-        log10 = ecm.log10 + math.log10(-np.expm1((best.log10 - ecm.log10) * math.log(10)))
-    return Estimate(value, error, interval, best.method, log10)
+    """Exact where both risks are, and otherwise simulated."""
+    try:
+        return difference(ecm, _solve(problem, problem.oracle).table.total(problem.costs.matrix))
+    except Declined:
+        return montecarlo.sampled_regret(problem, rule, ecm, budget, generator(seed))

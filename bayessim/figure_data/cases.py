@@ -13,8 +13,7 @@ _WORK = 2**24  # density terms that a picture may evaluate
 
 def affordable(population: Population, wanted: int) -> int:
     """How many rows a picture may score: fewer when each is dear."""
-    cost = population.density_cost if population.has_density else 1
-    per_row = len(population.classes) * len(population.columns) * cost
+    per_row = len(population.classes) * len(population.columns) * population.density_cost
     return int(np.clip(_WORK // per_row, min(wanted, 2500), wanted))
 
 

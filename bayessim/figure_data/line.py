@@ -36,7 +36,6 @@ def line_view(problem: Problem, feature: str | None = None, rng: Seed = None) ->
     Otherwise the rule is the best one for `feature` alone, by default the first.
     """
     population, stream = problem.population, generator(rng)
-    population.require_density()
     several = len(population.columns) > 1
     if several and feature is None and len(problem.classes) == 2:
         name = "log odds of {1} against {0}".format(*problem.classes)
@@ -107,7 +106,7 @@ def _steps(problem: Problem, cases: Cases) -> _Curves:
 
 
 def _log_odds(problem: Problem, cases: Cases) -> _Curves:
-    odds = np.diff(problem.population.log_joint(cases.rows))[:, 0]
+    odds = np.diff(problem.oracle.scores(cases.rows))[:, 0]
     finite = np.abs(odds) < _WIDEST_LOG_ODDS
     spans = cases.where(finite).spans(odds[finite]) if finite.any() else np.zeros(1)
     low, high = 1.1 * min(spans.min(), -1.0), 1.1 * max(spans.max(), 1.0)

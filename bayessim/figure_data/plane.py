@@ -70,7 +70,7 @@ def plane_view(
         rows[..., pair] = np.dstack(np.meshgrid(*map(_Axis.units, axes, grids)))
         return _decided(rule, population, rows.reshape(side**2, -1)).reshape(side, side)
 
-    oracle = regions(problem.oracle) if population.has_density else np.full((side, side), NO_ACTION)
+    oracle = regions(problem.oracle)
     fitted = np.reshape([regions(rule) for rule in (rules or {}).values()], (-1, side, side))
     shown = stream.permutation(len(cases.rows))[:_SHOWN_CASES]
     variables: dict[str, Any] = {
@@ -174,9 +174,7 @@ def _tamed(cases: Cases, values: Floats) -> Floats:
 
 
 def _decided(rule: Rule, population: Population, rows: Floats) -> Ints:
-    possible = np.ones(len(rows), dtype=bool)
-    if population.has_density:
-        possible = ~np.isneginf(population.log_joint(rows)).all(axis=1)
+    possible = ~np.isneginf(population.best_posterior.scores(rows)).all(axis=1)
     return np.where(possible, rule.decide(rows), NO_ACTION)
 
 

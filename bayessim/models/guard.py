@@ -8,7 +8,7 @@ density that ignores something. `numerics.residuals` bounds the chance of the la
 import numpy as np
 from scipy.stats import binom
 
-from bayessim.core import InputError, Population
+from bayessim.core import InputError, OracleKind, Population
 from bayessim.numerics.arrays import POLE, Bools, Floats, Ints, softmax
 from bayessim.numerics.residuals import coarse, feature_functions, largest_departure
 
@@ -29,7 +29,7 @@ def contradiction(population: Population, slow: bool = False) -> str | None:
     A `slow` model gets the fewest draws, whatever its `density_cost`.
     """
     rng = np.random.default_rng(0)
-    if population.density_is_sampled:
+    if population.best_posterior.kind is OracleKind.BOUNDED:
         # Such a density is exact only for the draws of the latents that it averages over.
         population = population.with_latent_draws(_LATENT_DRAWS, rng)
     if population.stratified:  # so that a rare class is tested as well as a common one

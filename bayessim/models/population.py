@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
-from bayessim.core import InputError, NoDensity, Population, Source, Structure
+from bayessim.core import (
+    BestPosterior,
+    InputError,
+    NoDensity,
+    OracleKind,
+    Population,
+    Source,
+    Structure,
+)
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.errors import WrongDensity
 from bayessim.models.assembly import assemble
@@ -21,6 +29,7 @@ from bayessim.models.inference.distribution import Law
 from bayessim.models.inference.integration import dominant
 from bayessim.models.inference.reach import check_posterior
 from bayessim.models.layout import Layout
+from bayessim.models.learning import LearnedPosterior
 from bayessim.models.structure.column_groups import read_joint_structure, read_structure
 from bayessim.models.structure.transforms import before_shared_maps
 from bayessim.models.witness import Witness, calls_python, is_fixed_family
@@ -91,6 +100,7 @@ class GraphPopulation(Population):
         self.layout, self.laws, self._model = layout, laws, model
         self.classes, self.columns = layout.classes, layout.columns
         self.features, self.levels = layout.features, layout.levels
+        self._learned = LearnedPosterior()  # shared with the copies under other priors
 
     def __getstate__(self) -> dict[str, Any]:
         """The guard's finding goes along, so that no worker repeats the test."""
@@ -151,10 +161,20 @@ class GraphPopulation(Population):
         faults = (group.fault for law in self.laws for group in law.groups)
         return next(filter(None, faults), None)
 
-    def require_density(self) -> None:
-        self._refuse_wrong_density()
-        if self._missing_density:
-            raise NoDensity(self._missing_density)
+    @property
+    def has_density(self) -> bool:
+        return not (self._contradiction or self._missing_density)
+
+    @property
+    def best_posterior(self) -> BestPosterior:
+        if not self.has_density:
+            reason = self._contradiction or self._missing_density or ""
+            scores = partial(self._learned.scores, population=self)
+            return BestPosterior(OracleKind.LEARNED, scores, reason, bool(self._contradiction))
+        if self.density_is_sampled:
+            reason = "Latent variables are integrated out by sampling."
+            return BestPosterior(OracleKind.BOUNDED, self.log_joint, reason)
+        return BestPosterior(OracleKind.EXACT, self.log_joint)
 
     def _refuse_wrong_density(self) -> None:
         if self._contradiction:
@@ -171,6 +191,8 @@ class GraphPopulation(Population):
 
     def log_joint(self, rows: Floats) -> Floats:
         self._refuse_wrong_density()
+        if self._missing_density:
+            raise NoDensity(self._missing_density)
         step = max(_VALUES_PER_CHUNK // len(self.columns), 1024)
         chunks = [
             self._log_joint(np.ascontiguousarray(rows[start : start + step].T))

@@ -136,7 +136,7 @@ def _cells(problem: Problem, rule: Rule, source: int, n: int, rng: np.random.Gen
     rows, labels = population.sources[source].draw(n, rng)
     if isinstance(rule, BayesRule) and rule.population.shares_densities_with(population):
         scores = rule.scores(rows)
-        if not population.density_is_sampled:
+        if rule.is_exact:
             check_possible(scores[:, source] if population.stratified else scores.max(axis=1))
         actions = least_loss(scores, rule.loss)
     else:

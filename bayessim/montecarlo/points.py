@@ -26,13 +26,13 @@ class ScoringPoints:
     rows: Floats  # (n, d)
     weights: Floats  # (n, K)
     replicate: Ints  # (n,)
-    oracle: Ints | None  # (n,) the Bayes rule's actions, where there is one
+    oracle: Ints  # (n,) the oracle's actions
     exact: bool  # the weights are proportional to the posterior, not to a drawn label
 
 
 def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoints:
     population, rng = problem.population, np.random.default_rng(rng)
-    exact = population.has_density and not population.density_is_sampled
+    exact = problem.oracle.is_exact
     strata: Sequence[Any] = (
         plain_plan(problem, keep_rows=True).strata if exact else population.sources
     )
@@ -48,11 +48,7 @@ def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoi
         parts = [_labelled(problem, source, z, rng) for source, z in enumerate(normals)]
     rows = np.ascontiguousarray(np.concatenate([part[0] for part in parts]))
     weights = np.hstack([part[1] for part in parts]) / len(rows)
-    oracle: Ints | None
-    if exact:
-        oracle = cheapest(weights, problem.costs.matrix)
-    else:
-        oracle = problem.oracle.decide(rows) if population.has_density else None
+    oracle = cheapest(weights, problem.costs.matrix) if exact else problem.oracle.decide(rows)
     replicate = np.tile(np.arange(copies).repeat(size), len(strata))
     return ScoringPoints(rows, np.ascontiguousarray(weights.T), replicate, oracle, exact)
 

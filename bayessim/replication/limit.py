@@ -50,8 +50,6 @@ def approximation(
     from their limit say nothing of it, and give None.
     """
     yardstick = yardstick_for(problem, training, seed)
-    if yardstick.oracle is None:
-        return None
     rng = np.random.default_rng(seed_for(seed, problem.population, "limit"))
     posterior = _learnt_posterior(yardstick, training) if type(estimator) is KNN else None
     if posterior is not None:
@@ -175,7 +173,7 @@ def _spread(fits: list[Fits], probes: Floats) -> float:
 def _learnt_posterior(yardstick: Yardstick, training: Training) -> Floats | None:
     """P(recorded label | x) in training sets, at the points (P, K), if it is defined at all."""
     source = training.source(yardstick.problem)
-    if not source.has_density or source.density_is_sampled:
+    if source.best_posterior.kind != "exact":
         return None
     logs = source.log_joint(yardstick.points.rows) + log(
         class_shares(source, training) / source.priors

@@ -29,6 +29,6 @@ class SampleSizeGoal:
 
     def check(self, problem: Problem) -> None:
         population = problem.population
-        population.require_density()
+        problem.oracle.refuse_if_contradicted()
         whole_number(self.largest, "largest", len(problem.classes), ("largest",))
         check_limit("sampled values", self.largest * len(population.columns), ("largest",))

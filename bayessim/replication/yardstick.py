@@ -8,8 +8,8 @@ import numpy as np
 
 from bayessim.core import Population, Problem, Risk
 from bayessim.core.seeds import seed_for
-from bayessim.evaluation.risks import risk
-from bayessim.montecarlo import ScoringPoints, scoring_points
+from bayessim.evaluation.risks import scored
+from bayessim.montecarlo import Budget, ScoringPoints, scoring_points
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.decision import cheapest
 from bayessim.numerics.neighbours import locality_order
@@ -43,15 +43,13 @@ class Yardstick:
         return {"ecm": costs.matrix, "tpm": costs.wrong, **rejects}
 
     @cached_property
-    def oracle(self) -> Risk | None:
-        if not self.problem.population.has_density:
-            return None
-        return risk(self.problem, rng=seed_for(self.seed, self.problem.population, "yardstick"))
+    def oracle(self) -> Risk:
+        seed = seed_for(self.seed, self.problem.population, "yardstick")
+        return scored(self.problem, self.problem.oracle, "auto", Budget(), seed)
 
     @property
     def has_posterior(self) -> bool:
-        population = self.problem.population
-        return population.has_density and not population.density_is_sampled
+        return self.problem.oracle.is_exact
 
     @cached_property
     def exhaustive(self) -> bool:

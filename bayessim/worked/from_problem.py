@@ -21,8 +21,7 @@ _MOST_FACTORS = 60
 def from_problem(problem: Problem, cases: Cases) -> list[Working]:
     """Features that a case leaves out are integrated out."""
     population, notes = problem.population, []
-    population.require_density()
-    if population.density_is_sampled:
+    if not problem.oracle.is_exact:
         notes.append("The likelihoods average over draws of latent variables, so are approximate.")
     if isinstance(cases, Mapping):
         cases = _by_column(cases, population)
@@ -101,7 +100,7 @@ def _each_alone(population: Population, names: Sequence[str], values: Floats) ->
         return {}
     try:
         parts = [population.select([name]) for name in names]
-        if len(parts) > 1 and any(part.density_is_sampled for part in parts):
+        if len(parts) > 1 and any(part.best_posterior.kind != "exact" for part in parts):
             return {}
         return {
             name: part.log_joint(np.nan_to_num(values[:, [at]])) - log(population.priors)

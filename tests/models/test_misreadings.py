@@ -28,7 +28,8 @@ def assert_bayes_error(build, truth, most_error, **options):
 
 def assert_refused(build, cause):
     with pytest.raises(bs.InputError, match=cause):
-        population_of(build).require_density()
+        population = population_of(build)
+        population.log_joint(np.zeros((1, len(population.columns))))
 
 
 def series():

@@ -22,7 +22,7 @@ def population_with_density(case):
     population = bs.from_model(case.model, "y", case.features).unguarded()
     assert_draws_match_pm_draw(case.model, population, count=200)
     try:
-        population.require_density()
+        population.log_joint(population.sample(1, rng=0)[0])
     except bs.InputError as error:
         if not str(error).startswith(("No density can be derived", "The latent")):
             raise

@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayessim import analysis
 from bayessim.analysis.positive_classes import PositiveClasses
-from bayessim.core import InputError, Problem, Rule
+from bayessim.core import InputError, NoDensity, Problem, Rule
 from bayessim.core.seeds import seed_for
 from bayessim.figure_data import line_view, plane_view
 from bayessim.numerics.arrays import Floats
@@ -37,8 +37,9 @@ def _figure_groups(
     rules = _first_fits(problem, estimators, training, seed) if estimators else {}
     if len(population.columns) > 1:
         groups["regions"] = plane_view(problem, rules, rng=rng)
-    if population.has_density and (len(population.columns) == 1 or len(problem.classes) == 2):
-        groups["densities"] = line_view(problem, rng=rng)
+    if len(population.columns) == 1 or len(problem.classes) == 2:
+        with suppress(NoDensity):
+            groups["densities"] = line_view(problem, rng=rng)
     if probabilistic := {name: rule for name, rule in rules.items() if _has_posterior(rule)}:
         found = analysis.calibration(problem, probabilistic, draws=_DRAWS, rng=rng)
         groups["calibration"] = found.data.drop_vars("summary")

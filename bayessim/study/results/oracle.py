@@ -8,8 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bayessim import analytic
-from bayessim.core import Declined, Estimate, NoDensity, Problem, Risk
-from bayessim.core.errors import WrongDensity
+from bayessim.core import Declined, Estimate, Problem, Risk
 from bayessim.evaluation.risks import risk
 from bayessim.numerics.arrays import Floats
 from bayessim.study.execution.tasks import Groups
@@ -33,7 +32,7 @@ def oracle_groups(
 ) -> Groups:
     groups = {"problem": description(problem)}
     rng = np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=(_WITNESS_STREAM,)))
-    if not problem.population.has_density:
+    if problem.population.best_posterior.contradicted:
         return groups | {"witness": witness_group(problem, {}, rng)}
     risks, groups["problem"]["note"] = risks_by_method(problem, simulation, seed, workers, progress)
     return groups | {
@@ -148,7 +147,7 @@ def _batches(problem: Problem, counted: tuple[Risk, Risk]) -> xr.Dataset:
 
 
 def _bounds(problem: Problem) -> xr.Dataset:
-    found = analytic.bounds(problem).to_dict()
+    found = {} if problem.oracle.kind == "learned" else analytic.bounds(problem).to_dict()
     fields = ("value", "error", "log10")
     variables = {f: ("quantity", [getattr(each, f) for each in found.values()]) for f in fields}
     return xr.Dataset(variables, {"quantity": np.array(list(found), dtype=str)})
@@ -162,11 +161,8 @@ def _thresholds(problem: Problem) -> xr.Dataset:
 
 def description(problem: Problem) -> xr.Dataset:
     """The `problem` group. Its `note` says why there is no oracle, or no analytic value."""
-    population, note, contradicted = problem.population, "", False
-    try:
-        population.require_density()
-    except NoDensity as error:
-        note, contradicted = str(error), isinstance(error, WrongDensity)
+    population, oracle = problem.population, problem.oracle
+    note = oracle.reason if oracle.kind == "learned" else ""
     variables = {
         "prior": ("true", population.priors),
         "cost": (("true", "action"), problem.costs.matrix),
@@ -174,7 +170,8 @@ def description(problem: Problem) -> xr.Dataset:
         "features": ", ".join(population.features),
         "boundary": "" if note else str(_boundary(problem) or ""),
         "note": note,
-        "density_contradicted": int(contradicted),
+        "oracle": str(oracle.kind),
+        "density_contradicted": int(population.best_posterior.contradicted),
     }
     return xr.Dataset(variables, {"true": list(problem.classes), "action": list(problem.actions)})
 

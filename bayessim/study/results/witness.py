@@ -41,8 +41,7 @@ def witness_group(
     count = len(theirs[1])
     note = _difference(population, theirs, population.draw(_OUR_CASES_FOR_EACH * count, rng))
     group = xr.Dataset({"cases": count, "draws_agree": float(not note), "note": note})
-    # A density that averages over sampled latents gives only a rule near the Bayes rule.
-    if not reported or population.density_is_sampled:
+    if not reported or not problem.oracle.is_exact:
         return group
     return group.merge(_compared(_counted(problem, theirs), reported))
 
