@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bayessim.core import Costs, Population, Problem
-from bayessim.data.folds import originals
+from bayessim.data.cases import originals
 from bayessim.evaluation.risks import risk
 from bayessim.fitting.check import FitCheck, check_fit
 from bayessim.fitting.family import Drawn, Family

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bayessim.data.cases import originals
 from bayessim.data.dataset import Dataset
-from bayessim.data.folds import Folds, originals
+from bayessim.data.folds import Folds
 
 N = 300
 RNG = np.random.default_rng(0)

@@ -1,0 +1,89 @@
+"""Which rows are one case: copies of a row, or the rows of one subject.
+
+Rows are joined wherever they share a subject or all their features, and the cases are the
+connected components of that graph.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bayessim.data.dataset import Dataset
+from bayessim.data.identifiers import row_patterns
+from bayessim.numerics.arrays import Bools, Ints
+
+_COARSE_LEVELS = 20
+# True copies agree on the label. If more repeated rows than this do not, they are coincidences.
+_MOST_DISAGREEMENT = 0.05
+
+
+def cases_of(data: Dataset) -> tuple[Ints, list[str]]:
+    """Each row's case (n,), counted from 0, and notes on what was joined."""
+    links = {
+        f"share their {name!r} with an earlier row": pd.factorize(column)[0]
+        for name, column in data.subjects.items()
+    }
+    links["repeat an earlier row"] = _copies(data)
+    rows = np.arange(len(data))
+    case, notes = rows, []
+    for how, codes in links.items():
+        own_cases = np.count_nonzero(_first_sharing(codes) == rows)
+        if own_cases == len(data):
+            continue
+        repeats = f"{len(data) - own_cases:,} of {len(data):,} rows {how}"
+        joined = components(
+            np.r_[rows, rows], np.r_[_first_sharing(case), _first_sharing(codes)], len(data)
+        )
+        # Crossed columns, such as readers and books, would chain nearly all rows into one case.
+        if joined.max() + 1 < max(min(case.max() + 1, own_cases) / 2, 2):
+            notes.append(f"{repeats}, but too few cases would remain if they shared a fold.")
+        else:
+            case = joined
+            notes.append(f"{repeats}; such repeats were kept in one fold.")
+    return case, notes
+
+
+def components(starts: Ints, ends: Ints, rows: int) -> Ints:
+    """The connected component (rows,) of each row, given the two ends of every edge."""
+    graph = coo_array((np.ones(len(starts)), (starts, ends)), shape=(rows, rows))
+    return connected_components(graph, directed=False)[1]
+
+
+def originals(data: Dataset) -> Bools:
+    """The rows that are not copies of an earlier one."""
+    codes = _copies(data)
+    repeated = pd.DataFrame({"copy": codes, "label": data.labels}).duplicated().to_numpy()
+    return (codes < 0) | ~repeated
+
+
+def _first_sharing(codes: Ints) -> Ints:
+    """For each row, the first row with its code. A code of -1 is shared with none."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.where(codes < 0, np.arange(len(codes)), first[inverse])
+
+
+def _copies(data: Dataset) -> Ints:
+    """A code that a row shares with its copies, or -1 where its features recur by chance."""
+    pattern = pd.factorize(row_patterns(data.features))[0]
+    return np.where(_recurs_by_chance(data, pattern), -1, pattern)
+
+
+def _recurs_by_chance(data: Dataset, pattern: Ints) -> Bools:
+    """Rows whose features are so coarse that different cases are bound to share them.
+
+    Holding all of those out together would hide a whole cell of the table from the learners.
+    """
+    size = np.bincount(pattern)
+    if size.max() == 1:
+        return np.zeros(len(data), dtype=bool)
+    codes = [pd.factorize(column)[0] + 1 for _, column in data.features.items()]
+    labels_seen = pd.Series(data.labels).groupby(pattern).nunique().to_numpy()
+    labels_disagree = (labels_seen[size > 1] > 1).mean() > _MOST_DISAGREEMENT
+    coarse = max(code.max() for code in codes) <= _COARSE_LEVELS
+    if not (labels_disagree or coarse):
+        return np.zeros(len(data), dtype=bool)
+    log_share = sum(np.log(np.bincount(code)[code] / len(data)) for code in codes)
+    expected_if_independent = len(data) * np.exp(log_share)
+    common = size[pattern] >= max(10, len(data) / 200)
+    return common | (expected_if_independent >= size[pattern] / 2)
