@@ -11,10 +11,11 @@ from scipy.optimize import brentq
 
 from bayessim.analysis.checks import probability
 from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.analysis.scorer import DRAWS, as_problem
 from bayessim.core import Estimate, InputError, Population, Problem, Seed
 from bayessim.core.checks import generator, number
+from bayessim.evaluation.risks import as_problem
 from bayessim.evaluation.risks import bayes_error as least_error
+from bayessim.evaluation.scorer import DRAWS
 
 _KEY = ("analysis", "solve")
 _SCAN = 9

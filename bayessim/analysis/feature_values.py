@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.analysis.scorer import Scorer, as_problem
 from bayessim.core import Declined, Estimate, InputError, NoDensity, Population, Problem, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
 from bayessim.core.estimate import difference
 from bayessim.core.limits import check_limit
-from bayessim.evaluation.risks import risk
+from bayessim.evaluation.risks import as_problem, risk
+from bayessim.evaluation.scorer import Scorer
+from bayessim.numerics.decision import least_loss
 
 _DRAWS = 2**15
 
@@ -57,7 +58,7 @@ class _Risks:
     def row(self, name: str, own: list[str]) -> dict[str, Any]:
         columns, everything = self._problem.population.columns, self.everything
         paired = everything.method != "analytic" and len(own) == 1 < len(columns)
-        gain = self._scorer.cost_of_losing(columns.index(own[0])) if paired else None
+        gain = self._cost_of_losing(columns.index(own[0])) if paired else None
         if gain is not None:
             error = math.hypot(everything.error, gain.error)
             without = derived(everything.value + gain.value, error, [gain])
@@ -65,6 +66,22 @@ class _Risks:
             without = self._ecm([column for column in columns if column not in own])
             gain = without if math.isnan(without.value) else difference(without, everything)
         return {"feature": name, "without": without, "alone": self._ecm(own), "gain": gain}
+
+    def _cost_of_losing(self, column: int) -> Estimate | None:
+        """The simulated regret of the best rule blind to one column; None unless it is independent.
+
+        Dividing its density out of the others' needs no new model, and pairs the two rules.
+        """
+        problem = self._problem
+        line = problem.population.structure.line(column) if problem.oracle.is_exact else None
+        if line is None:
+            return None
+        points, costs = self._scorer.points, problem.costs.matrix
+        own = line.log_density(points.rows[:, column])
+        if not np.isfinite(own).all():
+            return None
+        blind = least_loss(points.oracle_scores - own, costs)
+        return self._scorer.paired_excess(blind, points.oracle_actions, costs)
 
     def _ecm(self, columns: list[str]) -> Estimate:
         population = self._problem.population

@@ -7,11 +7,10 @@ import numpy as np
 
 from bayessim.analysis.finding import Finding, derived
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
-from bayessim.analysis.scorer import as_problem
 from bayessim.core import Estimate, InputError, Population, Problem, Rule, Seed
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.limits import check_limit
-from bayessim.evaluation.risks import risk
+from bayessim.evaluation.risks import as_problem, risk
 from bayessim.montecarlo import ScoringPoints, scoring_points
 from bayessim.numerics.arrays import Floats
 

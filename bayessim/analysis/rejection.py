@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from bayessim.analysis.checks import grid, probability
 from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.analysis.scorer import Scorer
 from bayessim.core import Confusion, Costs, Population, Problem
+from bayessim.evaluation.scorer import Scorer
 
 
 def reject(problem: Problem | Population, doubts: Any = None, **options: Any) -> Finding:
@@ -29,9 +29,9 @@ def reject(problem: Problem | Population, doubts: Any = None, **options: Any) ->
     rows = []
     for doubt in usual if doubts is None else grid(doubts, "reject", probability):
         loss = np.column_stack([1 - np.eye(len(classes)), np.full(len(classes), doubt)])
-        chow = Costs(classes, scorer.rule(loss).actions, loss)
-        rows.append({"doubt": doubt, **_rates(scorer.table(loss), chow)})
-    own = _rates(scorer.table(costs.matrix), costs)
+        chow = Costs(classes, scorer.bayes_rule(loss).actions, loss)
+        rows.append({"doubt": doubt, **_rates(scorer.bayes_table(loss), chow)})
+    own = _rates(scorer.bayes_table(costs.matrix), costs)
     shown = min(rows, key=lambda row: abs(row["reject_rate"].value - 0.1))
     summary = (
         f"A reject rate of {quoted(shown['reject_rate'])} leaves an error rate of "

@@ -11,10 +11,10 @@ import numpy as np
 from bayessim.analysis.checks import probability
 from bayessim.analysis.finding import Finding, derived, quoted
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
-from bayessim.analysis.scorer import Scorer
 from bayessim.core import Confusion, Estimate, ExactConfusion, Population, Problem
 from bayessim.core.checks import whole_number
 from bayessim.core.limits import check_limit
+from bayessim.evaluation.scorer import Scorer
 from bayessim.numerics.arrays import log
 from bayessim.numerics.decision import TIE
 
@@ -38,7 +38,7 @@ class _Test:
 
 def _test(scorer: Scorer, sides: PositiveClasses, threshold: float) -> _Test:
     if 0 < threshold < math.inf:
-        table = scorer.table(sides.ratio_test(threshold))
+        table = scorer.bayes_table(sides.ratio_test(threshold))
     else:
         cells = np.zeros(sides.misses.shape)
         cells[:, sides.positive.argmin() if threshold else sides.positive.argmax()] = 1
@@ -111,7 +111,7 @@ def roc(
     sides = PositiveClasses.of(scorer.problem, positive)
     check_limit("curve points", whole_number(points, "points", least=3))
     tests = _trace(scorer, sides, int(points))
-    auc, oracle = _area(tests, sides), scorer.table(scorer.problem.costs.matrix)
+    auc, oracle = _area(tests, sides), scorer.bayes_table(scorer.problem.costs.matrix)
     false_alarm, power = oracle.total(sides.false_alarms), oracle.total(sides.detections)
     summary = (
         f"The best possible ROC curve for {sides.name} has an area of {quoted(auc)}. The Bayes "
@@ -186,4 +186,4 @@ def neyman_pearson(
         "tie_share": spare / run if tied else 0.0,
         "randomised_power": randomised,
     }
-    return Finding.of(summary, facts, rule=scorer.rule(sides.ratio_test(threshold)))
+    return Finding.of(summary, facts, rule=scorer.bayes_rule(sides.ratio_test(threshold)))

@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 from bayessim.analysis.checks import grid, positive_number, probability
 from bayessim.analysis.finding import Finding, quoted
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
-from bayessim.analysis.scorer import Scorer
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.estimate import difference
+from bayessim.evaluation.scorer import Scorer
 from bayessim.montecarlo.replicates import ReplicatedConfusion
 from bayessim.numerics.arrays import Floats
 
@@ -98,11 +98,11 @@ def _compare(
     stated: float,
     example: float,
 ) -> Finding:
-    kept_table = scorer.table(scorer.problem.costs.matrix)
+    kept_table = scorer.bayes_table(scorer.problem.costs.matrix)
 
     def row(value: float) -> dict[str, Any]:
         costs = costs_at(value)
-        table = scorer.table(costs)
+        table = scorer.bayes_table(costs)
         best, kept = table.total(costs), kept_table.total(costs)
         if isinstance(table, ReplicatedConfusion) and isinstance(kept_table, ReplicatedConfusion):
             regret = kept_table.excess_over(table, costs)

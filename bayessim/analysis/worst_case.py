@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import LinearConstraint, linprog, minimize
 
 from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.analysis.scorer import Scorer
 from bayessim.core import Confusion, Estimate, Population, Problem
+from bayessim.evaluation.scorer import Scorer
 from bayessim.numerics.arrays import Floats
 
 _LEAST_PRIOR = 1e-12
@@ -41,7 +41,7 @@ class _Game:
         priors = np.maximum(priors, _LEAST_PRIOR)
         priors /= priors.sum()
         loss = self.costs * (priors / self.scorer.population.priors)[:, None]
-        table = self.scorer.table(loss)
+        table = self.scorer.bayes_table(loss)
         class_costs = (table.values * self.costs).sum(axis=1)
         self.trials.append(_Trial(priors, loss, table, class_costs, table.total(loss)))
         return self.trials[-1]
@@ -112,7 +112,7 @@ def minimax(problem: Problem | Population, **options: Any) -> Finding:
     safest = min(game.trials, key=lambda trial: trial.class_costs.max())
     class_costs = _class_costs(scorer, safest.table)
     worst = max(class_costs, key=float)
-    oracle_worst = max(_class_costs(scorer, scorer.table(game.costs)), key=float)
+    oracle_worst = max(_class_costs(scorer, scorer.bayes_table(game.costs)), key=float)
     summary = (
         f"Whatever the priors, the minimax rule costs at most {quoted(worst)}; the Bayes rule for "
         f"the stated priors could cost up to {quoted(oracle_worst)}."
@@ -126,7 +126,7 @@ def minimax(problem: Problem | Population, **options: Any) -> Finding:
             scorer.problem.classes, hardest.priors.round(9), class_costs, strict=True
         )
     ]
-    return Finding.of(summary, facts, rows, scorer.rule(safest.loss))
+    return Finding.of(summary, facts, rows, scorer.bayes_rule(safest.loss))
 
 
 def _class_costs(scorer: Scorer, table: Confusion) -> list[Estimate]:

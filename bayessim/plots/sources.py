@@ -6,9 +6,9 @@ from typing import Any
 import xarray as xr
 
 from bayessim.analysis import Finding
-from bayessim.analysis.scorer import as_problem
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.errors import suggest
+from bayessim.evaluation.risks import as_problem
 from bayessim.study.execution.tasks import Groups
 from bayessim.study.results.layout import axes_of, cells
 

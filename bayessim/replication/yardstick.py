@@ -8,7 +8,7 @@ import numpy as np
 
 from bayessim.core import Population, Problem, Risk
 from bayessim.core.seeds import seed_for
-from bayessim.evaluation.risks import scored
+from bayessim.evaluation.methods import risk_by
 from bayessim.montecarlo import Budget, ScoringPoints, scoring_points
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.decision import cheapest
@@ -45,7 +45,7 @@ class Yardstick:
     @cached_property
     def oracle(self) -> Risk:
         seed = seed_for(self.seed, self.problem.population, "yardstick")
-        return scored(self.problem, self.problem.oracle, "auto", Budget(), seed)
+        return risk_by("auto", self.problem, self.problem.oracle, Budget(), seed)
 
     @property
     def has_posterior(self) -> bool:

@@ -1,0 +1,166 @@
+"""Confusion tables of any number of rules on one problem: by formula, or on shared points."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayessim import analytic
+from bayessim.core import BayesRule, Confusion, Declined, Estimate, Population, Problem, Risk, Seed
+from bayessim.core.checks import generator, whole_number
+from bayessim.core.limits import check_limit
+from bayessim.evaluation import methods
+from bayessim.evaluation.points import SharedPoints, has_few_cells
+from bayessim.evaluation.risks import as_problem
+from bayessim.evaluation.stacks import RuleStack, chunks, decisions
+from bayessim.evaluation.tables import ExactTables, SampledTables
+from bayessim.montecarlo import Budget, scoring_points
+from bayessim.numerics.arrays import EPS, Floats, Ints
+
+DRAWS = 2**16
+_ACCURACY = 1e-6  # relative; enough for one rule among many
+# One extreme Bayes rule may be declined where the rest are not, but each try takes time.
+_MOST_DECLINES = 3
+
+# Up to each number of features, the weighted Sobol points that about match the precision of errors
+# counted on 100,000 cases. Without a true posterior, each point has one drawn label.
+_WEIGHTED_DRAWS = {2: 2**13, 5: 2**14}
+_MOST_WEIGHTED_DRAWS = 2**15
+_LABELLED_DRAWS = 2**17
+_DRAWS_A_CLASS = 512
+_MOST_VALUES = 2**24
+_FEWEST_DRAWS = 1024
+
+_ORACLE_STREAM = 0  # a set of points takes the stream of its size
+
+
+class Scorer:
+    """Scores rules on one problem, by `method`: "auto", "analytic" or "simulate".
+
+    Rules that have no formula share one set of `draws` points, or with None as few as the problem
+    needs. That pairs them, and makes a simulated curve smooth and as cheap as one simulation.
+    """
+
+    def __init__(
+        self,
+        problem: Problem | Population,
+        method: str = "auto",
+        draws: int | None = DRAWS,
+        rng: Seed = None,
+    ) -> None:
+        methods.check_method(method, methods.METHODS_FOR_MANY_RULES)
+        self.problem = as_problem(problem)
+        self.population = self.problem.population
+        self.method = method
+        self._draws = None if draws is None else whole_number(draws, "draws")
+        self._seed = int(generator(rng).integers(2**63))
+        self._drawn: dict[int, SharedPoints] = {}
+        self._formula_tries_left = 0 if method == "simulate" else _MOST_DECLINES
+
+    # The points, and the oracle against which rules are scored on them
+
+    @cached_property
+    def oracle_risk(self) -> Risk:
+        rng = np.random.default_rng([self._seed, _ORACLE_STREAM])
+        return methods.risk_by("auto", self.problem, self.problem.oracle, Budget(), rng)
+
+    @cached_property
+    def is_exhaustive(self) -> bool:
+        """True when stacks are scored on every value that a case can take, and so exactly."""
+        return self.method != "simulate" and has_few_cells(self.problem)
+
+    @property
+    def points(self) -> SharedPoints:
+        """Drawn points for scoring decisions."""
+        width, classes = len(self.population.columns), len(self.population.classes)
+        enough = [draws for most, draws in _WEIGHTED_DRAWS.items() if width <= most]
+        for_features = min(enough, default=_MOST_WEIGHTED_DRAWS)
+        for_classes = min(_DRAWS_A_CLASS * classes, _MOST_WEIGHTED_DRAWS)
+        return self.drawn_points(max(for_features, for_classes))
+
+    def drawn_points(self, wanted: int) -> SharedPoints:
+        """About `wanted` points if they are posterior-weighted, unless `draws` was given."""
+        width = len(self.population.columns)
+        if not self.problem.oracle.is_exact:
+            wanted = max(wanted, _LABELLED_DRAWS)
+        draws = self._draws or min(wanted, max(_MOST_VALUES // width, _FEWEST_DRAWS))
+        if draws not in self._drawn:
+            check_limit("sampled values", draws * width)
+            drawn = scoring_points(self.problem, draws, np.random.default_rng([self._seed, draws]))
+            self._drawn[draws] = SharedPoints.of(self.problem, drawn)
+        return self._drawn[draws]
+
+    @cached_property
+    def stack_points(self) -> SharedPoints:
+        """The points at which stacks of rules are asked for their decisions."""
+        points = SharedPoints.at_every_cell(self.problem) if self.is_exhaustive else self.points
+        return points.in_locality_order()
+
+    # Bayes rules, one loss at a time
+
+    def bayes_rule(self, loss: Floats) -> BayesRule:
+        """A loss with other actions than the problem's has the classes and "reject"."""
+        actions = self.problem.actions
+        if loss.shape[1] != len(actions):
+            actions = (*self.problem.classes, "reject")
+        return BayesRule(self.population, actions, loss)
+
+    def bayes_table(self, loss: Floats) -> Confusion:
+        """The table of the Bayes rule for any loss (K, A)."""
+        rule = self.bayes_rule(loss)
+        rule.refuse_if_contradicted()
+        solved = self._solved(rule) if self._formula_tries_left else None
+        if solved is not None:
+            return solved
+        return rule.as_best(self.points.confusion(self.points.bayes_actions(loss), loss.shape[1]))
+
+    def paired_excess(self, actions: Ints, best_actions: Ints, costs: Floats) -> Estimate:
+        """How much more one rule costs than the best, from their actions (P,) at `points`."""
+        own = self.points.confusion(actions, costs.shape[1])
+        return own.excess_over(self.points.confusion(best_actions, costs.shape[1]), costs)
+
+    def _solved(self, rule: BayesRule) -> Confusion | None:
+        insisting = self.method == "analytic"
+        try:
+            solution = methods.solve(self.population, rule, _ACCURACY, patient=insisting)
+        except Declined:
+            if insisting:
+                raise
+            self._formula_tries_left -= 1
+            return None
+        if solution.slow and not insisting:  # a curve needs a hundred rules
+            self._formula_tries_left = 0
+        return solution.table
+
+    # Stacks of rules
+
+    def formula_tables(
+        self, rules: RuleStack, which: Ints, loss: Floats
+    ) -> tuple[Ints, ExactTables] | None:
+        """Those of `which` that a formula scores under `loss`, if any, and their tables."""
+        found = None if self.is_exhaustive else rules.forms(which)
+        if found is None:
+            return None
+        formed, forms = found
+        if not methods.wants_formulas(self.method, self.population, forms, loss):
+            return None
+        tables, bounds = analytic.solve_forms(self.population, forms, loss, _ACCURACY)
+        solved = ~np.isnan(tables).any(axis=(1, 2))
+        if not solved.any():
+            return None
+        priors = self.population.priors[:, None]
+        return formed[solved], ExactTables(priors * tables[solved], priors * bounds[solved])
+
+    def exhaustive_tables(self, rules: RuleStack, which: Ints) -> ExactTables:
+        """The tables of any rules, where the scorer `is_exhaustive`."""
+        joint = self.sampled_tables(rules, which).joint
+        rounding = len(self.stack_points.rows) * EPS
+        return ExactTables(joint, rounding * joint + self.population.structure.error)
+
+    def sampled_tables(self, rules: RuleStack, which: Ints) -> SampledTables:
+        """The tables of any rules, from their decisions at `stack_points`."""
+        points, costs = self.stack_points, self.problem.costs.matrix
+        excess = []
+        for chunk in chunks(which, points.weights.size // 2):
+            actions = decisions(rules, points.rows[None], chunk, costs)
+            excess += [points.excess_joint(own) for own in actions]
+        return SampledTables(points, np.array(excess))

@@ -1,0 +1,105 @@
+"""Tables of P(class, action) for a stack of rules, and the error of what is read from them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayessim.core import Estimate
+from bayessim.evaluation.measured import Measured
+from bayessim.evaluation.points import SharedPoints
+from bayessim.numerics.arrays import EPS, Floats
+
+type TableStatistic = Callable[[Floats], Floats]  # tables (..., K, A) to values (...)
+
+_MOST_CELLS_TO_PERTURB = 256
+
+
+@dataclass(frozen=True, eq=False)
+class ExactTables:
+    """Tables from a formula, or from a sum over every value of the features."""
+
+    joint: Floats  # (m, K, A)
+    bounds: Floats  # (m, K, A) on the error of each cell
+
+    def total(self, weights: Floats) -> Measured:
+        """Σ_k Σ_a P(k, a) weights[k, a]."""
+        bound = _weighted_sum(self.bounds, np.abs(weights))
+        return Measured(_weighted_sum(self.joint, weights), "analytic", bound)
+
+    def regret(self, costs: Floats, best: Estimate) -> Measured:
+        """The ECM less the oracle's, `best`, which is analytic too."""
+        ecm = self.total(costs)
+        excess = np.maximum(ecm.values - best.value, 0)
+        return Measured(excess, "analytic", ecm.error_bound + best.error)
+
+    def measured(self, statistic: TableStatistic) -> Measured:
+        """Its bound is the sum of what moving each cell by its own bound would do."""
+        values = statistic(self.joint)
+        bound = 4 * EPS * np.abs(values)
+        for moved in self._perturbations():
+            bound += np.abs(statistic(self.joint + moved) - values)
+        return Measured(values, "analytic", np.nan_to_num(bound))
+
+    def _perturbations(self) -> list[Floats]:
+        classes, actions = self.joint.shape[1:]
+        if classes * actions <= _MOST_CELLS_TO_PERTURB:
+            masks = np.eye(classes * actions).reshape(-1, classes, actions)
+        else:  # right answers move a rate one way, and wrong ones the other
+            right = np.eye(classes, actions)
+            masks = np.array([right, 1 - right])
+        return [self.bounds * mask for mask in masks]
+
+
+@dataclass(frozen=True, eq=False)
+class SampledTables:
+    """Tables on shared points, as each rule's difference from the oracle's."""
+
+    points: SharedPoints
+    excess: Floats  # (m, R, K, A) by replicate
+
+    @property
+    def joint(self) -> Floats:
+        """(m, K, A)."""
+        return self._by_replicate().mean(axis=1)
+
+    def excess_total(self, weights: Floats, oracle_error: float = 0.0) -> Measured:
+        """Σ_k Σ_a P(k, a) weights[k, a] less the oracle's; 0 wherever the two rules agree."""
+        replicates = _weighted_sum(self.excess, weights)
+        found = Measured.from_replicates(replicates.mean(axis=1), replicates, oracle_error)
+        return self._with_unseen(found, replicates, np.ptp(weights, axis=1).max())
+
+    def total(self, weights: Floats, oracle: Estimate) -> Measured:
+        """The same total, added to the `oracle`'s, which is known better than the points tell."""
+        found = self.excess_total(weights, oracle.error)
+        return replace(found, values=np.maximum(oracle.value + found.values, weights.min()))
+
+    def regret(self, costs: Floats) -> Measured:
+        found = self.excess_total(costs)
+        return replace(found, values=np.maximum(found.values, 0))
+
+    def measured(self, statistic: TableStatistic) -> Measured:
+        tables = self._by_replicate()
+        replicates = statistic(tables)
+        found = Measured.from_replicates(statistic(tables.mean(axis=1)), replicates)
+        return self._with_unseen(found, replicates, 1.0)
+
+    def _by_replicate(self) -> Floats:
+        oracle = self.points.oracle_joint
+        tables = oracle + self.excess
+        # What is left of a cell that the rule never enters is rounding.
+        return np.where(tables > len(self.points.rows) * EPS * oracle, tables, 0.0)
+
+    def _with_unseen(self, found: Measured, replicates: Floats, largest_change: float) -> Measured:
+        """A value that is the same in every replicate may still differ between the points."""
+        no_spread = (replicates == replicates[:, :1]).all(axis=1)
+        one_point = largest_change / len(self.points.rows)
+        return replace(found, error_bound=found.error_bound + np.where(no_spread, one_point, 0.0))
+
+
+type Tables = ExactTables | SampledTables
+
+
+def _weighted_sum(tables: Floats, weights: Floats) -> Floats:
+    # Not a matrix product, whose rounding would depend on how many rules are scored together.
+    return (tables * weights).reshape(*tables.shape[:-2], -1).sum(axis=-1)
