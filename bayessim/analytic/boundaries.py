@@ -9,12 +9,15 @@ import numpy as np
 from bayessim.numerics.arrays import Floats
 
 _MOST_TERMS = 12
+_DIGITS = 7
 
 
 @dataclass(frozen=True, repr=False)
 class Thresholds:
     """The rule takes actions[i] where thresholds[i - 1] < feature < thresholds[i].
 
+    Examples
+    --------
     >>> Thresholds("marker", (1.576351,), ("healthy", "sick"))
     healthy below 1.576351, sick above
     """
@@ -22,7 +25,7 @@ class Thresholds:
     feature: str
     thresholds: tuple[float, ...]  # half way between values where the feature is discrete
     actions: tuple[str, ...]
-    exceptions: Mapping[float, str] = field(default_factory=dict)  # atoms with their own action
+    exceptions: Mapping[float, str] = field(default_factory=dict)  # point masses that differ
     levels: tuple[str, ...] = ()  # names for the codes 0, 1, ...
 
     @property
@@ -38,8 +41,8 @@ class Thresholds:
                 action = self.actions[np.searchsorted(self.thresholds, code)]
                 chosen.setdefault(action, []).append(level)
             return "; ".join(f"{action} for {', '.join(each)}" for action, each in chosen.items())
-        exceptions = "".join(f"; {a} at exactly {x:.7g}" for x, a in self.exceptions.items())
-        return _in_order(self.thresholds, self.actions) + exceptions
+        exceptions = [f"{action} at exactly {x:.7g}" for x, action in self.exceptions.items()]
+        return "; ".join([_in_order(self.thresholds, self.actions), *exceptions])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,30 +69,43 @@ class Discriminants:
         return f"{_in_order(self.thresholds, self.actions)}, in the {odds}: {self._formula(1)}"
 
     def _formula(self, k: int) -> str:
-        names = self.columns
-        terms = [(self.linear[k, j], names[j]) for j in np.flatnonzero(self.linear[k])]
+        terms = [(self.linear[k, j], self.columns[j]) for j in np.flatnonzero(self.linear[k])]
         if self.quadratic is not None:
-            names = tuple(f"({name})" if " " in name else name for name in names)  # (log x)²
-            for place in np.argwhere(matrix := self.quadratic[k]):
-                i, j, value = place[0], place[-1], matrix[tuple(place)]
-                if i <= j:
-                    terms += [
-                        (value, f"{names[i]}²") if i == j else (2 * value, f"{names[i]}·{names[j]}")
-                    ]
-        text = f"{self.constant[k] + 0:.7g}"
+            terms += _quadratic_terms(self.quadratic[k], self.columns)
+        text = _written(self.constant[k])
         for value, name in terms[:_MOST_TERMS]:
-            text += f" {'-' if value < 0 else '+'} {abs(value):.7g} {name}"
-        rest = len(terms) - _MOST_TERMS
-        return text + f" + ... ({rest:,} more)" * (rest > 0)
+            sign = "-" if value < 0 else "+"
+            text += f" {sign} {_written(abs(value))} {name}"
+        if len(terms) > _MOST_TERMS:
+            text += f" + ... ({len(terms) - _MOST_TERMS:,} more)"
+        return text
+
+
+def _quadratic_terms(matrix: Floats, columns: Sequence[str]) -> list[tuple[float, str]]:
+    """The coefficient and name of each square and product, for a matrix or its diagonal."""
+    names = [f"({name})" if " " in name else name for name in columns]  # (log x)²
+    if matrix.ndim == 1:
+        return [(matrix[j], f"{names[j]}²") for j in np.flatnonzero(matrix)]
+    terms = []
+    for i, j in np.argwhere(np.triu(matrix)):
+        if i == j:
+            terms.append((matrix[i, i], f"{names[i]}²"))
+        else:
+            terms.append((2 * matrix[i, j], f"{names[i]}·{names[j]}"))
+    return terms
+
+
+def _written(value: float, digits: int = _DIGITS) -> str:
+    return f"{value:z.{digits}g}"
 
 
 def _in_order(thresholds: Sequence[float], actions: Sequence[str]) -> str:
     if not thresholds:
         return f"always {actions[0]}"
-    digits = next(
-        n for n in range(7, 18) if len({f"{t:.{n}g}" for t in thresholds}) == len(set(thresholds))
-    )
-    shown = [f"{threshold + 0:.{digits}g}" for threshold in thresholds]
+    digits = _DIGITS
+    while len({_written(threshold, digits) for threshold in thresholds}) < len(set(thresholds)):
+        digits += 1
+    shown = [_written(threshold, digits) for threshold in thresholds]
     between = zip(actions[1:-1], pairwise(shown), strict=True)
     middle = [f"{action} from {low} to {high}" for action, (low, high) in between]
     return ", ".join([f"{actions[0]} below {shown[0]}", *middle, f"{actions[-1]} above"])

@@ -1,6 +1,9 @@
-"""Discrete features beside others: each cell shifts the scores of what remains."""
+"""Discrete features beside others, by the law of total probability.
 
-from collections.abc import Callable
+Each cell of the discrete features shifts the scores of what remains. So the cells are posed as
+a stack of rules on the remaining block, and their tables are summed with the cells' masses.
+"""
+
 from dataclasses import replace
 from functools import reduce
 
@@ -8,47 +11,57 @@ import numpy as np
 
 from bayessim.analytic.cells import Cells, score_factors, scored, value_factors
 from bayessim.analytic.line.counts import counts_as_tables
-from bayessim.analytic.task import Answer, Inapplicable, Task
+from bayessim.analytic.query import Answer, Inapplicable, Method, Query
 from bayessim.core import Scores
-from bayessim.numerics.arrays import EPS, log_sum
+from bayessim.numerics.arrays import EPS, Floats, log_sum
 
 _MOST_ENTRIES = 2**22  # cells times the size of the confusion table
 
 
-def by_cells(task: Task, solve: Callable[[Task], Answer]) -> Answer:
-    continuous = sum(not all(part.integer for part in line.parts) for line in task.lines)
-    if continuous + (task.gaussians is not None) > 1:
+def by_cells(query: Query, solve_rest: Method) -> Answer:
+    gaussian_blocks = int(query.gaussians is not None)
+    if gaussian_blocks + sum(not line.is_integer for line in query.lines) > 1:
         raise Inapplicable
-    lines, counts, lost = counts_as_tables(task.lines)
-    task = replace(task, lines=tuple(lines), tables=(*task.tables, *counts))
-    blocks = len(lines) + (task.gaussians is not None)
-    if blocks > 1 or not (task.tables if blocks else counts):
+    lines, count_tables, log_left_out = counts_as_tables(query.lines)
+    query = replace(query, lines=tuple(lines), tables=(*query.tables, *count_tables))
+    remaining_blocks = gaussian_blocks + len(lines)
+    if remaining_blocks == 1 and query.tables:
+        answer = _sum_over_cells(query, solve_rest)
+    elif remaining_blocks == 0 and count_tables:
+        answer = solve_rest(query)
+    else:
         raise Inapplicable
-    answer = _each_cell(task, solve) if blocks else solve(task)
-    return replace(answer, log_errors=np.logaddexp(answer.log_errors, lost[:, None]))
+    return replace(answer, log_errors=np.logaddexp(answer.log_errors, log_left_out[:, None]))
 
 
-def _each_cell(task: Task, solve: Callable[[Task], Answer]) -> Answer:
-    form, most = task.form, _MOST_ENTRIES // task.loss.size
+def _sum_over_cells(query: Query, solve_rest: Method) -> Answer:
+    form = query.form
+    most_cells = _MOST_ENTRIES // query.loss.size
     if form is None or form.separable:
-        parts = [scored(table, form) for table in task.tables]
-        cells = reduce(Cells.plus, score_factors(parts, most)).merged()
+        parts = [scored(table, form) for table in query.tables]
+        cells = reduce(Cells.product, score_factors(parts, most_cells)).merged()
         offsets = cells.keys
     else:
         width = form.origin.shape[1]
-        cells = reduce(Cells.plus, value_factors(task.tables, width, most // width))
-        offsets, form = _given(task, form, cells)
-    answer = solve(replace(task, tables=(), offsets=task.offsets + offsets, form=form))
-    both = np.array([answer.log_values, answer.log_errors]) + cells.log_mass[..., None]
-    values, errors = log_sum(both, axis=1, keepdims=True)
-    errors = np.logaddexp(errors, values + np.log(EPS * (len(cells) + 100 * len(task.tables))))
-    detail = f"{answer.detail}, in each discrete cell"
-    return replace(answer, log_values=values, log_errors=errors, detail=detail)
+        cells = reduce(Cells.product, value_factors(query.tables, width, most_cells // width))
+        offsets, form = _given_each_cell(query, form, cells)
+    answer = solve_rest(replace(query, tables=(), offsets=query.offsets + offsets, form=form))
+    log_mass = cells.log_mass[..., None]
+    log_values = log_sum(answer.log_values + log_mass, axis=0, keepdims=True)
+    log_errors = log_sum(answer.log_errors + log_mass, axis=0, keepdims=True)
+    rounding = EPS * (len(cells) + 100 * len(query.tables))
+    return replace(
+        answer,
+        log_values=log_values,
+        log_errors=np.logaddexp(log_errors, log_values + np.log(rounding)),
+        detail=f"{answer.detail}, in each discrete cell",
+    )
 
 
-def _given(task: Task, form: Scores, cells: Cells) -> tuple[np.ndarray, Scores]:
+def _given_each_cell(query: Query, form: Scores, cells: Cells) -> tuple[Floats, Scores]:
     """The constant and the form that remain in each cell, when columns interact."""
-    fixed = np.concatenate([table.columns for table in task.tables])
-    shift = cells.keys[:, fixed] - form.origin[0, fixed]
-    linear = form.linear + 2 * np.einsum("mf,kfd->mkd", shift, form.matrices[0][:, fixed])
-    return form.on(fixed).varying(cells.keys[:, fixed]), replace(form, linear=linear)
+    discrete = np.concatenate([table.columns for table in query.tables])
+    values = cells.keys[:, discrete]
+    shifts = values - form.origin[0, discrete]
+    linear = form.linear + 2 * np.einsum("mf,kfd->mkd", shifts, form.matrices[0][:, discrete])
+    return form.on(discrete).varying(values), replace(form, linear=linear)

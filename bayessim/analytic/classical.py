@@ -1,9 +1,13 @@
-"""The classical bounds on the Bayes error, and measures of how far apart two classes are."""
+"""The classical bounds on the Bayes error, and measures of how far apart two classes are.
+
+They are Bhattacharyya's and Chernoff's upper bounds, Mahalanobis distance, the d′ of signal
+detection theory, and the Cover-Hart limits on the error of the nearest-neighbour rule.
+"""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import combinations
 
 import numpy as np
@@ -11,15 +15,16 @@ from scipy.optimize import minimize_scalar
 from scipy.special import ndtri_exp
 
 from bayessim.analytic.gaussian.whitening import diagonalise
-from bayessim.analytic.methods import solve, task_for
-from bayessim.analytic.overlap import Overlap, overlaps
-from bayessim.analytic.task import Task
+from bayessim.analytic.methods import query_for, solve
+from bayessim.analytic.overlap import Overlap, Resolutions, overlaps
+from bayessim.analytic.query import Query
 from bayessim.core import Declined, Estimate, Population, Problem
-from bayessim.numerics.arrays import log_sum
+from bayessim.numerics.arrays import UNDERFLOW, log_sum
 
 _ROUNDING = 1e-11
 _WORST = 1e-3  # a value with a larger relative error is left out
-_MOST_WORK = 3e7  # pairs of classes times points
+_MOST_WORK = 3e7  # pairs of classes times nodes
+_OVERHEAD = 3000  # of one pair, in nodes
 
 type Found = dict[str, Estimate]
 
@@ -43,7 +48,8 @@ class Bounds:
 
     def to_dict(self) -> Found:
         """The values that are present, by name."""
-        return {name: value for name, value in vars(self).items() if value is not None}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
 
     def __repr__(self) -> str:
         lines = (f"{name:<24}{value}" for name, value in self.to_dict().items())
@@ -51,10 +57,20 @@ class Bounds:
 
 
 def bounds(population: Population | Problem) -> Bounds:
-    """Bhattacharyya and Chernoff bounds, Mahalanobis distance, d′, and the 1-NN error.
+    """Find the Bhattacharyya and Chernoff bounds, Mahalanobis distance, d′ and the 1-NN error.
 
-    They concern the Bayes error, so costs play no part. `Bounds` gives the formulas.
+    Parameters
+    ----------
+    population : Population or Problem
+        These values concern the Bayes error, so a problem's costs play no part.
 
+    Returns
+    -------
+    Bounds
+        An `Estimate` for each value, or None where it is not defined or cannot be computed.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> found = bs.bounds(bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)}))
     >>> round(found.d_prime.value, 9), round(found.nearest_neighbour.value, 9)
@@ -63,10 +79,10 @@ def bounds(population: Population | Problem) -> Bounds:
     problem = Problem(population.population if isinstance(population, Problem) else population)
     found: Found = {}
     with suppress(Declined), np.errstate(all="ignore"):
-        task = task_for(problem.population, problem.oracle)
+        query = query_for(problem.population, problem.oracle)
         for part in (_from_overlaps, _mahalanobis, _d_prime, _cover_hart):
             with suppress(Declined):
-                found.update(part(problem, task))
+                found.update(part(problem, query))
     return Bounds(**found)
 
 
@@ -75,49 +91,58 @@ def _estimate(value: float, error: float, log10: float = math.nan) -> Estimate:
     return Estimate(value, error, (max(value - error, 0.0), value + error), "analytic", log10)
 
 
-def _from_logs(logs: Iterable[float], extra: float) -> Estimate:
+def _from_logs(coarse: float, fine: float, extra_error: float) -> Estimate:
     """From the logs of one integral at two resolutions, and a further absolute error."""
-    coarse, fine = logs
     change = 0.0 if coarse == fine else 2 * abs(coarse - fine)
     if not change < _WORST:
         raise Declined("the quadrature did not converge")
-    error = math.exp(fine) * (change + _ROUNDING * (1 + min(abs(fine), 1e3))) + extra
-    return _estimate(math.exp(fine), error, fine / math.log(10))
+    rounding = _ROUNDING * (1 + min(abs(fine), 1e3))
+    value = math.exp(fine)
+    return _estimate(value, value * (change + rounding) + extra_error, fine / math.log(10))
 
 
-def _from_overlaps(problem: Problem, task: Task) -> Found:
-    classes, found = len(problem.classes), {}
-    both = overlaps(task, gaussians_as_points=False)
-    # Mass that the points miss, as at a pole, could all have counted.
-    extra = problem.population.structure.error + both[1].missing
-    if math.comb(classes, 2) * (both[1].size + 3000) < _MOST_WORK:
-        found.update(_chernoff(both, extra))
+def _from_overlaps(problem: Problem, query: Query) -> Found:
+    classes = len(problem.classes)
+    overlap = overlaps(query, gaussians_as_nodes=False)
+    # Mass that the nodes miss, as at a pole, could all have counted.
+    extra_error = problem.population.structure.error + overlap.fine.missing
+    found = {}
+    if math.comb(classes, 2) * (overlap.fine.size + _OVERHEAD) < _MOST_WORK:
+        found.update(_chernoff(overlap, extra_error))
     with suppress(Declined):
-        if classes > 2 and both[1].gaussians is not None:
-            both = overlaps(task, gaussians_as_points=True)
-        logs = (overlap.log_nearest_neighbour() for overlap in both)
-        found["nearest_neighbour"] = _from_logs(logs, 2 * extra)
+        if classes > 2 and overlap.fine.gaussians is not None:
+            overlap = overlaps(query, gaussians_as_nodes=True)
+        coarse, fine = (each.log_nearest_neighbour() for each in overlap)
+        found["nearest_neighbour"] = _from_logs(coarse, fine, 2 * extra_error)
     return found
 
 
-def _chernoff(both: list[Overlap], extra: float) -> Found:
-    log_priors, halves, least = both[0].log_priors, [], []
+def _chernoff(overlap: Resolutions[Overlap], extra_error: float) -> Found:
+    log_priors = overlap.fine.log_priors
+    at_half, at_best = [], []  # for each pair of classes, the log integral at both resolutions
     for i, j in combinations(range(len(log_priors)), 2):
-        curves = [overlap.chernoff_curve(i, j) for overlap in both]
-        s = _argmin(curves[1])
-        halves.append([curve(0.5) for curve in curves])
-        least.append([curve(s) for curve in curves])
-    half = _from_logs(log_sum(np.array(halves), axis=0), extra)
-    found = {
-        "bhattacharyya": half,
-        "chernoff": _from_logs(log_sum(np.array(least), axis=0), extra),
-    }
-    if len(log_priors) == 2:
-        distance = max(log_priors.mean() - halves[0][1], 0)
-        error = half.error / half.value if half.value else _ROUNDING * min(distance, 1e300)
-        found["bhattacharyya_distance"] = _estimate(distance, error * (distance < math.inf))
-        if half.log10 > -math.inf:
-            found["chernoff_s"] = _estimate(s, abs(s - _argmin(curves[0])) + 1e-6)
+        coarse, fine = (each.chernoff_curve(i, j) for each in overlap)
+        s = _argmin(fine)
+        at_half.append((coarse(0.5), fine(0.5)))
+        at_best.append((coarse(s), fine(s)))
+
+    def summed(logs: list[tuple[float, float]]) -> Estimate:
+        coarse_sum, fine_sum = log_sum(np.array(logs), axis=0)
+        return _from_logs(coarse_sum, fine_sum, extra_error)
+
+    bhattacharyya = summed(at_half)
+    found = {"bhattacharyya": bhattacharyya, "chernoff": summed(at_best)}
+    if len(log_priors) > 2:
+        return found
+    if bhattacharyya.log10 == -math.inf:  # the supports do not meet
+        return found | {"bhattacharyya_distance": _estimate(math.inf, 0)}
+    distance = max(log_priors.mean() - fine(0.5), 0)
+    if bhattacharyya.value:
+        error = bhattacharyya.error / bhattacharyya.value
+    else:
+        error = _ROUNDING * distance
+    found["bhattacharyya_distance"] = _estimate(distance, error)
+    found["chernoff_s"] = _estimate(s, abs(s - _argmin(coarse)) + 1e-6)
     return found
 
 
@@ -129,9 +154,9 @@ def _argmin(curve: Callable[[float], float]) -> float:
     return min((0.5, 0.0, 1.0, float(inside)), key=curve)
 
 
-def _mahalanobis(problem: Problem, task: Task) -> Found:
-    gaussians = task.gaussians
-    if gaussians is None or task.lines or task.tables or len(gaussians.owner) != 2:
+def _mahalanobis(problem: Problem, query: Query) -> Found:
+    gaussians = query.gaussians
+    if gaussians is None or query.lines or query.tables or len(gaussians.owner) != 2:
         return {}
     pair = diagonalise(gaussians)
     distance = math.sqrt((2 * pair.shift**2 / (1 + pair.variances)).sum())
@@ -142,7 +167,7 @@ def _bayes_error(problem: Problem) -> Estimate:
     return solve(problem.population, problem.oracle).table.total(problem.costs.wrong)
 
 
-def _d_prime(problem: Problem, task: Task) -> Found:
+def _d_prime(problem: Problem, query: Query) -> Found:
     if len(problem.classes) != 2:
         return {}
     error = _bayes_error(Problem(problem.population.with_priors([0.5, 0.5])))
@@ -150,12 +175,13 @@ def _d_prime(problem: Problem, task: Task) -> Found:
         return {"d_prime": _estimate(math.inf, 0)}
     value = max(-2 * ndtri_exp(error.log10 * math.log(10)), 0)
     # Φ / φ is at most 1.26 on the negative half of the line.
-    relative = error.error / error.value if error.value > 1e-290 else _ROUNDING * value
+    relative = error.error / error.value if error.value > UNDERFLOW else _ROUNDING * value
     return {"d_prime": _estimate(value, 2.6 * relative + 1e-14 * value)}
 
 
-def _cover_hart(problem: Problem, task: Task) -> Found:
-    error, classes = _bayes_error(problem), len(problem.classes)
+def _cover_hart(problem: Problem, query: Query) -> Found:
+    error = _bayes_error(problem)
+    classes = len(problem.classes)
     factor = 2 - classes * error.value / (classes - 1)
     upper = _estimate(error.value * factor, 2 * error.error, error.log10 + math.log10(factor))
     return {"cover_hart_lower": error, "cover_hart_upper": upper}

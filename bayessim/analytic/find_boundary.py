@@ -6,25 +6,41 @@ import numpy as np
 
 from bayessim.analytic.boundaries import Discriminants, Thresholds
 from bayessim.analytic.gaussian import few_directions
-from bayessim.analytic.gaussian.directions import view
-from bayessim.analytic.gaussian.whitening import whitener
+from bayessim.analytic.gaussian.directions import project
+from bayessim.analytic.gaussian.whitening import inverse_cholesky
 from bayessim.analytic.line import one_feature
 from bayessim.analytic.line.grid import by_kind
-from bayessim.analytic.line.nodes import point_masses
-from bayessim.analytic.methods import task_for
-from bayessim.analytic.score_intervals import bands
-from bayessim.analytic.task import Task
-from bayessim.core import Declined, Gaussians, MassTable, Population, Problem
+from bayessim.analytic.line.nodes import mass_table
+from bayessim.analytic.line.roots import quadratic_roots
+from bayessim.analytic.methods import query_for
+from bayessim.analytic.query import Query
+from bayessim.analytic.score_intervals import score_intervals
+from bayessim.core import Declined, Gaussians, Line, MassTable, Population, Problem
 from bayessim.numerics.arrays import EPS, Floats, Ints
 from bayessim.numerics.decision import least_loss
 
 
 def boundary(problem: Problem | Population) -> Thresholds | Discriminants:
-    """The Bayes rule in a form that can be read; `Declined` where it has none.
+    """Write the Bayes rule as thresholds or coefficients.
 
-    One feature gives `Thresholds`. Gaussian and binary features give `Discriminants`, with
-    g_k(x) = log p_k f_k(x) - log p_0 f_0(x) as linear or quadratic coefficients.
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
 
+    Returns
+    -------
+    Thresholds or Discriminants
+        One feature gives `Thresholds`. Gaussian and binary features give `Discriminants`, with
+        g_k(x) = log p_k f_k(x) - log p_0 f_0(x) as linear or quadratic coefficients.
+
+    Raises
+    ------
+    Declined
+        If the boundary has neither form.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> classes = {"healthy": pm.Normal.dist(1, 1), "sick": pm.Normal.dist(3, 1)}
     >>> bs.boundary(bs.from_distributions(classes, priors=[0.3, 0.7]))
@@ -42,125 +58,154 @@ def boundary(problem: Problem | Population) -> Thresholds | Discriminants:
 
 
 def _boundary(problem: Problem) -> Thresholds | Discriminants:
-    task = task_for(problem.population, problem.oracle)
-    blocks = [b.columns for b in (task.gaussians, *task.tables) if b is not None]
-    columns = [*(line.column for line in task.lines), *(c for block in blocks for c in block)]
+    query = query_for(problem.population, problem.oracle)
+    columns = [line.column for line in query.lines]
+    for block in (query.gaussians, *query.tables):
+        if block is not None:
+            columns += block.columns.tolist()
     if len(columns) == 1:
-        return _thresholds(problem, task, columns[0])
-    return _discriminants(problem, task)
+        return _thresholds(problem, query, problem.population.columns[columns[0]])
+    return _discriminants(problem, query)
 
 
-def _thresholds(problem: Problem, task: Task, column: int) -> Thresholds:
+def _thresholds(problem: Problem, query: Query, feature: str) -> Thresholds:
     exceptions = {}
-    if task.gaussians is not None:
-        cuts, actions = _on_gaussians(task, task.gaussians)
-    elif task.tables:
-        values, chosen = _decided(task, task.tables[0])
-        changes = np.flatnonzero(np.diff(chosen))
-        cuts, actions = (values[changes] + values[changes + 1]) / 2, chosen[[0, *changes + 1]]
+    if query.gaussians is not None:
+        cuts, actions = _on_gaussians(query, query.gaussians)
+    elif query.tables:
+        cuts, actions = _on_table(query, query.tables[0])
     else:
-        parts = by_kind(task.lines[0])[0]
-        found = one_feature.regions(task, parts)[0]
-        cuts, actions = (
-            np.where(np.abs(found.start) > found.slack, found.start, 0)[1:],
-            found.action,
-        )
-        if not parts[0].integer:
-            values, chosen = _decided(task, point_masses(task.lines[0]))
-            sides = (actions[np.searchsorted(cuts, values, side)] for side in ("left", "right"))
-            odd = (chosen != next(sides)) | (chosen != next(sides))
-            exceptions = {
-                float(x): problem.actions[a] for x, a in zip(values[odd], chosen[odd], strict=True)
-            }
-    name = problem.population.columns[column]
-    named = tuple(problem.actions[a] for a in actions)
+        cuts, actions = _on_line(query, query.lines[0])
+        exceptions = _exceptions(query, query.lines[0], cuts, actions)
     return Thresholds(
-        name, tuple(cuts.tolist()), named, exceptions, problem.population.levels.get(name, ())
+        feature=feature,
+        thresholds=tuple(cuts.tolist()),
+        actions=tuple(problem.actions[action] for action in actions),
+        exceptions={value: problem.actions[action] for value, action in exceptions.items()},
+        levels=problem.population.levels.get(feature, ()),
     )
 
 
-def _decided(task: Task, table: MassTable) -> tuple[Floats, Ints]:
+def _on_table(query: Query, table: MassTable) -> tuple[Floats, Ints]:
+    values, chosen = _decided(query, table)
+    changes = np.flatnonzero(np.diff(chosen))
+    return (values[changes] + values[changes + 1]) / 2, chosen[[0, *changes + 1]]
+
+
+def _on_line(query: Query, line: Line) -> tuple[Floats, Ints]:
+    regions, _ = one_feature.regions(query, by_kind(line)[0])
+    starts = np.where(np.abs(regions.start) > regions.slack, regions.start, 0)
+    return starts[1:], regions.action
+
+
+def _exceptions(query: Query, line: Line, cuts: Floats, actions: Ints) -> dict[float, int]:
+    """The point masses whose action is not that of the values on both sides of them."""
+    if line.is_integer:
+        return {}
+    values, chosen = _decided(query, mass_table(line))
+    below = actions[np.searchsorted(cuts, values, "left")]
+    above = actions[np.searchsorted(cuts, values, "right")]
+    differs = (chosen != below) | (chosen != above)
+    return dict(zip(values[differs].tolist(), chosen[differs].tolist(), strict=True))
+
+
+def _decided(query: Query, table: MassTable) -> tuple[Floats, Ints]:
     """The possible values of one column in order, and the action at each."""
     order = np.argsort(table.values[:, 0])
     order = order[(table.log_mass[order] > -np.inf).any(axis=1)]
-    return table.values[order, 0], least_loss(table.log_mass[order] + task.offsets, task.loss)
+    return table.values[order, 0], least_loss(table.log_mass[order] + query.offsets, query.loss)
 
 
-def _on_gaussians(task: Task, gaussians: Gaussians) -> tuple[Floats, Ints]:
+def _on_gaussians(query: Query, gaussians: Gaussians) -> tuple[Floats, Ints]:
     if len(gaussians.owner) == 2:
-        cuts, actions = _roots(task, gaussians.means.ravel(), gaussians.covariances.ravel())
+        cuts, actions = _two_normals(query, gaussians.means.ravel(), gaussians.covariances.ravel())
     else:
-        seen = view(gaussians, None)
-        found = few_directions.regions(seen, task.offsets, task.loss)
-        cuts, actions = seen.origin[0] + seen.lift[0, 0] * found.start[1:], found.action
-        cuts[np.abs(cuts) < seen.lift[0, 0] * found.slack[1:]] = 0
-    return np.exp(cuts) if gaussians.logged[0] else cuts, actions
+        projection = project(gaussians, None)
+        regions = few_directions.regions(projection, query.offsets, query.loss)
+        scale = projection.lift[0, 0]
+        cuts = projection.origin[0] + scale * regions.start[1:]
+        cuts[np.abs(cuts) < scale * regions.slack[1:]] = 0
+        actions = regions.action
+    if gaussians.logged[0]:
+        cuts = np.exp(cuts)
+    return cuts, actions
 
 
-def _roots(task: Task, means: Floats, variances: Floats) -> tuple[Floats, Ints]:
+def _two_normals(query: Query, means: Floats, variances: Floats) -> tuple[Floats, Ints]:
     """Where the log odds a u² + b u + c cross each threshold, however far off that is."""
     origin = means[variances.argmin()]
-    (b0, b1), (c0, c1) = (means - origin) / variances, (means - origin) ** 2 / variances / 2
-    a, b = (variances[1] - variances[0]) / variances.prod() / 2, b1 - b0
-    c = np.diff(task.offsets[0])[0] + c0 - c1 - math.log(variances[1] / variances[0]) / 2
-    cut = bands(task.loss)
+    slopes = (means - origin) / variances
+    heights = query.offsets[0] - (means - origin) * slopes / 2
+    a = (variances[1] - variances[0]) / variances.prod() / 2
+    b = slopes[1] - slopes[0]
+    c = heights[1] - heights[0] - math.log(variances[1] / variances[0]) / 2
     if a == 0 and b == 0:
-        return np.empty(0), least_loss(task.offsets, task.loss)
-    shifted = c - cut.thresholds
-    q = -(b + np.copysign(np.sqrt(b * b - 4 * a * shifted), b)) / 2
-    roots = np.append(q / a, shifted / q)
-    roots = np.sort(roots[np.isfinite(roots) & np.tile(b * b > 4 * a * shifted, 2)])
-    reach = 1 + 2 * np.abs(roots).max(initial=0) + math.sqrt(variances.max())
-    inside = np.concatenate([[-reach], (roots[1:] + roots[:-1]) / 2, [reach][: len(roots)]])
-    odds = (a * inside + b) * inside + c
-    return origin + roots, np.array(cut.actions)[np.searchsorted(cut.thresholds, odds)]
+        return np.empty(0), least_loss(query.offsets, query.loss)
+    intervals = score_intervals(query.loss)
+    constants = c - intervals.thresholds
+    crossing = constants[b * b > 4 * a * constants]
+    roots = np.concatenate(quadratic_roots(a, b, crossing))
+    roots = np.sort(roots[np.isfinite(roots)])
+    margin = 1 + np.abs(roots).max(initial=0) + math.sqrt(variances.max())
+    edges = np.concatenate([[-3 * margin], roots, [3 * margin]])
+    inside = (edges[1:] + edges[:-1]) / 2
+    log_odds = (a * inside + b) * inside + c
+    actions = np.array(intervals.actions)[np.searchsorted(intervals.thresholds, log_odds)]
+    return origin + roots, actions
 
 
-def _discriminants(problem: Problem, task: Task) -> Discriminants:
-    gaussians, names = task.gaussians, list(problem.population.columns)
-    if task.lines or (gaussians is not None and gaussians.is_mixture):
+def _discriminants(problem: Problem, query: Query) -> Discriminants:
+    gaussians = query.gaussians
+    if query.lines or (gaussians is not None and gaussians.is_mixture):
         raise Declined("the boundary is neither linear nor quadratic")
-    constant, quadratic = task.offsets[0].copy(), None
+    names = list(problem.population.columns)
+    constant = query.offsets[0].copy()
     linear = np.zeros((len(constant), len(names)))
-    for table in task.tables:
+    quadratic = None
+    for table in query.tables:
         if table.values.shape != (2, 1) or not np.isfinite(table.log_mass).all():
             raise Declined("the boundary is a table of cells, not a formula")
         slope = np.diff(table.log_mass, axis=0)[0] / np.diff(table.values[:, 0])
         linear[:, table.columns[0]] = slope
         constant += table.log_mass[0] - slope * table.values[0, 0]
     if gaussians is not None:
-        height, linear[:, gaussians.columns], quadratic = _log_densities(gaussians, len(names))
-        constant += height
+        heights, slopes, curvatures = _log_densities(gaussians, len(names))
+        constant += heights
+        linear[:, gaussians.columns] = slopes
+        quadratic = _against_first(curvatures)
         for column in gaussians.columns[gaussians.logged]:
             names[column] = f"log {names[column]}"
-    if quadratic is not None and not (quadratic := _against_first(quadratic)).any():
-        quadratic = None
-    cut = bands(task.loss) if len(constant) == 2 else None
+    thresholds, actions = [], []
+    if query.class_count == 2:
+        intervals = score_intervals(query.loss)
+        thresholds, actions = intervals.thresholds.tolist(), intervals.actions
     return Discriminants(
-        problem.classes,
-        tuple(names),
-        _against_first(constant),
-        _against_first(linear),
-        quadratic,
-        () if cut is None else tuple(cut.thresholds.tolist()),
-        () if cut is None else tuple(problem.actions[a] for a in cut.actions),
+        classes=problem.classes,
+        columns=tuple(names),
+        constant=_against_first(constant),
+        linear=_against_first(linear),
+        quadratic=quadratic if quadratic is not None and quadratic.any() else None,
+        thresholds=tuple(thresholds),
+        actions=tuple(problem.actions[action] for action in actions),
     )
 
 
 def _log_densities(gaussians: Gaussians, width: int) -> tuple[Floats, Floats, Floats]:
     """Constant, linear and quadratic coefficients; the last on all `width` columns."""
     means, covariances, columns = gaussians.means, gaussians.covariances, gaussians.columns
-    quadratic = np.zeros((len(means), *[width] * (covariances.ndim - 1)))
     if gaussians.diagonal:
-        linear, log_size = means / covariances, np.log(covariances).sum(axis=1)
+        linear = means / covariances
+        log_determinants = np.log(covariances).sum(axis=1)
+        quadratic = np.zeros((len(means), width))
         quadratic[:, columns] = -0.5 / covariances
     else:
-        inverses = np.array([whitener(covariance)[0] for covariance in covariances])
+        inverses = np.array([inverse_cholesky(covariance)[0] for covariance in covariances])
         precisions = inverses.mT @ inverses
         linear = (precisions @ means[..., None])[..., 0]
-        log_size = -2 * np.log(inverses.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        log_determinants = -2 * np.log(inverses.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        quadratic = np.zeros((len(means), width, width))
         quadratic[:, columns[:, None], columns] = -precisions / 2
-    return -(log_size + (linear * means).sum(axis=1)) / 2, linear, quadratic
+    return -(log_determinants + (linear * means).sum(axis=1)) / 2, linear, quadratic
 
 
 def _against_first(coefficients: Floats) -> Floats:

@@ -1,8 +1,6 @@
-"""The ordered list of methods, and the check that each answer must pass."""
+"""The ordered list of analytic methods. The first whose answer meets its own accuracy is used."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,24 +14,30 @@ from bayessim.analytic.gaussian.linear_scores import linear_scores
 from bayessim.analytic.gaussian.two_classes import two_classes
 from bayessim.analytic.line.one_feature import one_feature
 from bayessim.analytic.line.roots import by_roots
-from bayessim.analytic.task import Answer, Inapplicable, Task
+from bayessim.analytic.query import Answer, Inapplicable, Method, Query
 from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule, Scores
 from bayessim.numerics.arrays import Floats
 
-type Methods = tuple[Callable[[Task], Answer], ...]
+_PATIENCE = 6.0
+_BATCH_FLOATS = 2**21
+_BATCH_RULES = 512
+_NO_METHOD = "three or more classes differ in several features that are not all Gaussian or finite"
 
-METHODS: Methods = (
+
+def _in_each_cell(query: Query) -> Answer:
+    # Only the sum over the cells need be accurate, and not each cell's own table.
+    return by_cells(query, lambda rest: _first_answer(rest, METHODS, checked=False))
+
+
+METHODS: tuple[Method, ...] = (
     two_classes,
     finite,
     one_feature,
     linear_scores,
     few_directions,
-    lambda task: by_cells(task, lambda rest: _first(rest, _as_it_is)),
+    _in_each_cell,
     independent,
 )
-_PATIENCE = 6.0
-_BATCH_FLOATS = 2**21
-_BATCH_RULES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,92 +57,132 @@ def solve(
     """
     with np.errstate(all="ignore"):  # logs of zero and their differences are routine here
         if isinstance(rule, BayesRule) or rule.form is not None:
-            task = task_for(population, rule, accuracy)
-            answer = _first(replace(task, patience=_PATIENCE) if patient else task, _accurate)
+            query = query_for(population, rule, accuracy)
+            if patient:
+                query = replace(query, patience=_PATIENCE)
+            answer = _first_answer(query, METHODS, checked=True)
         else:
             answer = ask_every_cell(population, rule)
-    errors = _with_structure_error(population, answer)
-    table = ExactConfusion(population.priors, answer.log_values[0], errors[0])
+    log_errors = _with_structure_error(population, answer)
+    table = ExactConfusion(population.priors, answer.log_values[0], log_errors[0])
     return Solution(table, answer.detail, answer.slow)
 
 
 def solve_forms(
     population: Population, forms: Scores, loss: Floats, accuracy: float = 0.0
 ) -> Floats:
-    """Confusion tables and their errors (2, M, K, A) for M linear or quadratic rules.
+    """Find the confusion tables of many linear or quadratic rules at once.
 
-    They are plain probabilities, and NaN for a rule that is declined. On Gaussian classes or one
-    column the rules are solved as one array, and no result depends on the others.
+    On Gaussian classes or one column the rules are solved as one array, and no result depends on
+    the others.
+
+    Parameters
+    ----------
+    population : Population
+        Where the rules are used.
+    forms : Scores
+        The class scores of M rules.
+    loss : ndarray, shape (K, A)
+        Each rule takes the action a with the least Σ_k exp(score_k) loss[k, a].
+    accuracy : float
+        A relative error of the ECM and TPM that will do; 0 asks for each method's best.
+
+    Returns
+    -------
+    ndarray, shape (2, M, K, A)
+        P(action | class) and a bound on its error; NaN for a rule that is declined.
+
+    Examples
+    --------
+    >>> import bayessim as bs, numpy as np, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)})
+    >>> above_one = Scores(np.array([[0.0, -1]]), np.zeros((1, 1)), np.array([[[0.0], [1]]]))
+    >>> tables, errors = solve_forms(population, above_one, 1 - np.eye(2))
+    >>> tables[0, :, 1].round(4)
+    array([0.1587, 0.8413])
     """
     tables = np.full((2, len(forms), *loss.shape), np.nan)
-
-    def fill(rules: slice, methods: Methods = METHODS) -> None:
-        with suppress(Declined):
-            task = Task.of(population, forms[rules].constant, forms[rules], loss, accuracy)
-            answer = _first(task, _accurate if len(task.offsets) == 1 else _as_it_is, methods)
-            found = np.exp([answer.log_values, _with_structure_error(population, answer)])
-            tables[:, rules] = np.where(_shortfalls(task, answer)[:, None, None], np.nan, found)
-
     with np.errstate(all="ignore"):
-        if (step := _batch_size(population)) > 1:
+        step, methods = _batching(population)
+        if step > 1:
             for start in range(0, len(forms), step):
-                fill(slice(start, start + step))
-        elif len(population.columns) == 1:
-            for start in range(0, len(forms), _BATCH_RULES):
-                fill(slice(start, start + _BATCH_RULES), (by_roots,))
+                batch = slice(start, start + step)
+                tables[:, batch] = _tables(population, forms[batch], loss, accuracy, methods)
         for m in np.flatnonzero(np.isnan(tables[0, :, 0, 0])):
-            fill(slice(m, m + 1))
+            alone = slice(m, m + 1)
+            tables[:, alone] = _tables(population, forms[alone], loss, accuracy, METHODS)
     return tables
 
 
-def task_for(population: Population, rule: Rule, accuracy: float = 0.0) -> Task:
+def query_for(population: Population, rule: Rule, accuracy: float = 0.0) -> Query:
     """For an oracle, or a rule with a form."""
     if rule.form is None:
-        return Task.of(population, np.log(rule.population.priors)[None], None, rule.loss, accuracy)
+        return Query.of(population, np.log(rule.population.priors)[None], None, rule.loss, accuracy)
     form = Scores.stack([rule.form])
-    return Task.of(population, form.constant, form, rule.loss, accuracy)
+    return Query.of(population, form.constant, form, rule.loss, accuracy)
 
 
-def _batch_size(population: Population) -> int:
+def _batching(population: Population) -> tuple[int, tuple[Method, ...]]:
+    """How many rules to solve as one array, and the methods that can."""
     structure = population.structure
     gaussians = structure.gaussians
-    if gaussians is None or structure.tables or len(structure.others) or gaussians.logged.any():
-        return 1
-    return min(_BATCH_FLOATS // (gaussians.means.size * len(gaussians.columns)), _BATCH_RULES)
+    is_all_gaussian = not structure.tables and not len(structure.others)
+    if gaussians is not None and is_all_gaussian and not gaussians.logged.any():
+        floats_a_rule = gaussians.means.size * len(gaussians.columns)
+        return min(_BATCH_FLOATS // floats_a_rule, _BATCH_RULES), METHODS
+    if len(population.columns) == 1:
+        return _BATCH_RULES, (by_roots,)
+    return 1, METHODS
 
 
-def _first(
-    task: Task, accept: Callable[[Task, Answer], Answer], methods: Methods = METHODS
-) -> Answer:
+def _tables(
+    population: Population,
+    forms: Scores,
+    loss: Floats,
+    accuracy: float,
+    methods: tuple[Method, ...],
+) -> Floats:
+    """As `solve_forms`, for one batch."""
+    try:
+        query = Query.of(population, forms.constant, forms, loss, accuracy)
+        # One inaccurate rule must not send the whole batch to a slower method.
+        answer = _first_answer(query, methods, checked=len(forms) == 1)
+    except Declined:
+        return np.full((2, len(forms), *loss.shape), np.nan)
+    tables = np.exp([answer.log_values, _with_structure_error(population, answer)])
+    tables[:, _shortfalls(query, answer) != 0] = np.nan
+    return tables
+
+
+def _first_answer(query: Query, methods: tuple[Method, ...], checked: bool) -> Answer:
+    """If `checked`, a method whose answer misses its accuracy counts as having declined."""
     reasons = []
     for method in methods:
         try:
-            return accept(task, method(task))
+            answer = method(query)
+            if checked:
+                _check_accuracy(query, answer)
+            return answer
         except Inapplicable:
             continue
         except Declined as declined:
             reasons.append(str(declined))
-    unknown = "three or more classes differ in several features that are not all Gaussian or finite"
-    raise Declined("; ".join(dict.fromkeys(reasons)) or unknown)
+    raise Declined("; ".join(dict.fromkeys(reasons)) or _NO_METHOD)
 
 
-def _as_it_is(task: Task, answer: Answer) -> Answer:
-    return answer
-
-
-def _accurate(task: Task, answer: Answer) -> Answer:
-    if reached := _shortfalls(task, answer)[0]:
+def _check_accuracy(query: Query, answer: Answer) -> None:
+    reached = _shortfalls(query, answer)[0]
+    if reached:
         outcome = f"is good only to {reached:.1g}" if reached < 1 else "gives no sure digit"
         raise Declined(f"the result of the {answer.detail} {outcome}")
-    return answer
 
 
-def _shortfalls(task: Task, answer: Answer) -> Floats:
+def _shortfalls(query: Query, answer: Answer) -> Floats:
     """The relative error (M,) of each rule that misses the method's accuracy; else 0."""
-    allowed = max(answer.accuracy, task.accuracy)
+    allowed = max(answer.accuracy, query.accuracy)
     if (answer.log_errors <= answer.log_values + math.log(allowed)).all():
         return np.zeros(len(answer.log_values))
-    reached = relative_error(answer.log_values, answer.log_errors, task.priors, task.loss)
+    reached = relative_error(answer.log_values, answer.log_errors, query.priors, query.loss)
     return np.where(reached <= allowed, 0, reached)
 
 

@@ -1,139 +1,175 @@
-"""Integrals of smooth functions of the class densities, which factor over independent blocks."""
+"""Integrals of smooth functions of the class densities, which factor over independent blocks.
+
+They give the Chernoff and Bhattacharyya coefficients, and Cover and Hart's limiting error of the
+nearest-neighbour rule. Gaussians have a closed form; other blocks become Gauss-Legendre nodes.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayessim.analytic.convolution.terms import QuadraticForm
-from bayessim.analytic.gaussian.directions import view
+from bayessim.analytic.cells import pair_sums
+from bayessim.analytic.convolution.terms import QuadraticTerm
+from bayessim.analytic.gaussian.directions import project
 from bayessim.analytic.gaussian.two_classes import likelihood_ratio
 from bayessim.analytic.gaussian.whitening import diagonalise
-from bayessim.analytic.line.grid import condensed, spread_densities
-from bayessim.analytic.line.nodes import gauss_nodes, point_masses, shared_panels
-from bayessim.analytic.task import Task
+from bayessim.analytic.line.grid import continuous_log_densities
+from bayessim.analytic.line.nodes import gauss_nodes, mass_table, shared_panels
+from bayessim.analytic.query import Query
 from bayessim.core import Declined, Gaussians, Line
-from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.arrays import HUGE, Floats, log_sum
 
 _MOST_ENTRIES = 3e7
 _BATCH = 2**18
-# Coarse and fine Gauss orders, on a line and for each number of Gaussian directions.
-_ORDERS = {0: (12, 16), 1: (24, 32), 2: (8, 11), 3: (4, 5)}
+_ROUNDING = 1e-12
+_REACH = 8.0  # standard deviations
+_SADDLE_TRIALS = 40
+_CONTOUR_HEIGHT = 9  # 1 / sin(π s) has fallen to 1e-12 there
+
+
+class Resolutions[T](NamedTuple):
+    """One thing worked out twice; the difference between the two measures its error."""
+
+    coarse: T
+    fine: T
+
+
+_LINE_ORDERS = Resolutions(12, 16)
+_ORDERS_BY_DIRECTIONS = {1: Resolutions(24, 32), 2: Resolutions(8, 11), 3: Resolutions(4, 5)}
 
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
-    """Independent blocks: Gaussians with one component a class, and weighted points (n, K)."""
+    """Independent blocks: Gaussians with one component a class, and log masses (n, K) of nodes."""
 
     log_priors: Floats
     gaussians: Gaussians | None
-    points: list[Floats]
+    blocks: list[Floats]
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.points))
+        return sum(map(len, self.blocks))
 
     @property
     def missing(self) -> float:
-        """Mass that the points do not account for, beyond rounding."""
-        gaps = [np.abs(np.expm1(log_sum(block, axis=0))).max() for block in self.points]
-        return float(sum(gap for gap in gaps if gap > 1e-12))
+        """Mass that the nodes do not account for, beyond rounding."""
+        gaps = [np.abs(np.expm1(log_sum(block, axis=0))).max() for block in self.blocks]
+        return float(sum(gap for gap in gaps if gap > _ROUNDING))
 
     def chernoff_curve(self, i: int, j: int) -> Callable[[Any], Any]:
         """s ↦ log ∫ (p_i f_i)^s (p_j f_j)^(1 - s), for real or complex s with 0 ≤ Re s ≤ 1."""
-        pairs = [
-            block[np.isfinite(block[:, i] + block[:, j])][:, [i, j]].T for block in self.points
-        ]
-        cumulant = None
+        pairs = []
+        for block in self.blocks:
+            in_both_supports = block[np.isfinite(block[:, i] + block[:, j])]
+            pairs.append((in_both_supports[:, i], in_both_supports[:, j]))
+        gaussian = None
         if self.gaussians is not None:
-            forms = likelihood_ratio(diagonalise(self.gaussians, j, i), np.zeros(1), np.zeros(1))
-            lam = np.zeros(1) if forms.lam is None else forms.lam[0, 0]
-            cumulant = QuadraticForm(
-                lam, forms.beta[0, 0], forms.gamma[0, 0], forms.constant[0]
-            ).cumulant
+            pair = diagonalise(self.gaussians, j, i)
+            gaussian = QuadraticTerm.of(likelihood_ratio(pair, np.zeros(1), np.zeros(1)), 0)
 
         def curve(s: Any) -> Any:
             total = s * self.log_priors[i] + (1 - s) * self.log_priors[j]
             for first, second in pairs:
                 logs = second + s * (first - second)
-                peak = logs.real.max(initial=-1e300)
+                peak = logs.real.max(initial=-HUGE)
                 total += peak + np.log(np.exp(logs - peak).sum())
-            return total if cumulant is None else total + cumulant(s)
+            return total if gaussian is None else total + gaussian.cumulant(s)
 
         return curve
 
     def log_nearest_neighbour(self) -> float:
         """log E[1 - Σ_k τ_k²]."""
-        entries = math.prod(map(len, self.points)) * len(self.log_priors)
+        entries = math.prod(map(len, self.blocks)) * len(self.log_priors)
         if self.gaussians is None and entries <= _MOST_ENTRIES:
-            joint = reduce(_product, self.points, self.log_priors[None])
-            # Each pair is counted once, so that nothing cancels where one class dominates.
-            running = np.logaddexp.accumulate(joint, axis=1)
-            pairs = joint[:, 1:] + running[:, :-1] - np.maximum(running[:, -1:], -1e300)
-            return math.log(2) + float(log_sum(pairs))
+            return self._nearest_neighbour_by_sum()
         if len(self.log_priors) > 2:
             raise Declined("too many dimensions")
-        return self._by_contour()
+        return self._nearest_neighbour_by_contour()
 
-    def _by_contour(self) -> float:
+    def _nearest_neighbour_by_sum(self) -> float:
+        """As twice the sum over pairs of classes, so that nothing cancels where one dominates."""
+        log_joint = reduce(pair_sums, self.blocks, self.log_priors[None])
+        running = np.logaddexp.accumulate(log_joint, axis=1)
+        log_evidence = np.maximum(running[:, -1:], -HUGE)
+        return math.log(2) + float(log_sum(log_joint[:, 1:] + running[:, :-1] - log_evidence))
+
+    def _nearest_neighbour_by_contour(self) -> float:
         """The logistic function is ∫ exp(s T) π / sin(π s) ds / 2πi, upwards through 0 < s < 1."""
-        curve, trials = self.chernoff_curve(0, 1), (np.arange(40) + 0.5) / 40
+        curve = self.chernoff_curve(0, 1)
+        trials = (np.arange(_SADDLE_TRIALS) + 0.5) / _SADDLE_TRIALS
         heights = np.array([curve(s) for s in trials]) - np.log(np.sin(np.pi * trials))
-        if heights[best := int(heights.argmin())] == -np.inf:
+        lowest = int(heights.argmin())
+        if heights[lowest] == -np.inf:
             return -math.inf
-        s, bend = trials[best], np.diff(heights, 2)[min(max(best - 1, 0), 37)] * 40**2
-        step = min(s, 1 - s, 2 / math.sqrt(bend)) / 5
-        if 9 / step * self.size > 10 * _MOST_ENTRIES:
+        saddle = trials[lowest]
+        curvature = np.diff(heights, 2).take(lowest - 1, mode="clip") * _SADDLE_TRIALS**2
+        step = min(saddle, 1 - saddle, 2 / math.sqrt(curvature)) / 5
+        if _CONTOUR_HEIGHT / step * self.size > 10 * _MOST_ENTRIES:
             raise Declined("too many points")
-        line = s + 1j * np.arange(0, 9, step)
-        peak = curve(s)
-        terms = (np.exp(np.array([curve(z) for z in line]) - peak) / np.sin(np.pi * line)).real
+        contour = saddle + 1j * np.arange(0, _CONTOUR_HEIGHT, step)
+        peak = curve(saddle)
+        logs = np.array([curve(s) for s in contour])
+        terms = (np.exp(logs - peak) / np.sin(np.pi * contour)).real
         return float(peak + np.log(step * (2 * terms.sum() - terms[0])))
 
 
-def overlaps(task: Task, gaussians_as_points: bool) -> list[Overlap]:
-    """The oracle's task at a coarse and a fine resolution."""
-    gaussians, lines = task.gaussians, list(task.lines)
-    exact, blocks = gaussians, [(table.log_mass, table.log_mass) for table in task.tables]
-    if gaussians is not None and (gaussians_as_points or gaussians.is_mixture):
-        exact, own = None, [task.line_of(column) for column in gaussians.columns.tolist()]
-        if gaussians.is_mixture and None not in own:
-            lines += [condensed(line) for line in own if line is not None]
+def overlaps(query: Query, gaussians_as_nodes: bool) -> Resolutions[Overlap]:
+    """The blocks of the oracle's query."""
+    gaussians = query.gaussians
+    lines = list(query.lines)
+    blocks = [Resolutions(table.log_mass, table.log_mass) for table in query.tables]
+    if gaussians is not None and (gaussians_as_nodes or gaussians.is_mixture):
+        separate = query.lines_of(gaussians) if gaussians.is_mixture else None
+        if separate is None:
+            blocks.append(_gaussian_nodes(gaussians))
         else:
-            blocks.append(_gaussian_points(gaussians))
-    blocks += [_line_points(line) for line in lines]
-    return [Overlap(task.offsets[0], exact, [block[i] for block in blocks]) for i in (0, 1)]
+            lines += separate
+        gaussians = None
+    blocks += [_line_nodes(line) for line in lines]
+    log_priors = query.offsets[0]
+    return Resolutions(
+        Overlap(log_priors, gaussians, [block.coarse for block in blocks]),
+        Overlap(log_priors, gaussians, [block.fine for block in blocks]),
+    )
 
 
-def _product(first: Floats, second: Floats) -> Floats:
-    return (first[:, None] + second).reshape(-1, first.shape[1])
+def _line_nodes(line: Line) -> Resolutions[Floats]:
+    point_masses = mass_table(line).log_mass
+    intervals = shared_panels(line, _ROUNDING)
+    if not intervals.size:
+        return Resolutions(point_masses, point_masses)
+
+    def log_masses(order: int) -> Floats:
+        points, log_weights = gauss_nodes(intervals, order)
+        log_densities = continuous_log_densities(line, points.ravel())
+        return np.vstack([point_masses, log_densities + log_weights.reshape(-1, 1)])
+
+    return Resolutions(*map(log_masses, _LINE_ORDERS))
 
 
-def _line_points(line: Line) -> tuple[Floats, Floats]:
-    masses, intervals = point_masses(line).log_mass, shared_panels(line, 1e-12)
+def _gaussian_nodes(gaussians: Gaussians) -> Resolutions[Floats]:
+    """A product rule over the few directions in which the classes differ."""
+    from bayessim.numerics.plane import axis_points  # loads Numba
 
-    def at(order: int) -> Floats:
-        points, log_weights = (values.ravel() for values in gauss_nodes(intervals, order))
-        return np.vstack([masses, spread_densities(line, points) + log_weights[:, None]])
-
-    coarse, fine = (at(order) if intervals.size else masses for order in _ORDERS[0])
-    return coarse, fine
-
-
-def _gaussian_points(gaussians: Gaussians) -> tuple[Floats, Floats]:
-    from bayessim.numerics.plane import axis_points
-
-    seen = view(gaussians, None)
-    sds, terms = np.sqrt(seen.covariances.diagonal(axis1=1, axis2=2)), seen.terms
-    edges = [axis_points(m.copy(), s.copy(), 8.0) for m, s in zip(seen.means.T, sds.T, strict=True)]
-    edges = [np.append(along[:-1:2], along[-1]) for along in edges]
-    count = math.prod(_ORDERS[seen.rank][1] * len(along) for along in edges)
-    if count * len(sds) > 4 * _MOST_ENTRIES:
+    projection = project(gaussians, None)
+    rank = projection.rank
+    orders = _ORDERS_BY_DIRECTIONS[rank]
+    deviations = np.sqrt(projection.covariances.diagonal(axis1=1, axis2=2))
+    panels = []
+    for axis in range(rank):
+        steps = axis_points(projection.means[:, axis].copy(), deviations[:, axis].copy(), _REACH)
+        edges = np.append(steps[:-1:2], steps[-1])
+        panels.append(np.array([edges[:-1], edges[1:]]))
+    entries = len(deviations) * math.prod(orders.fine * (len(axis.T) + 1) for axis in panels)
+    if entries > 4 * _MOST_ENTRIES:
         raise Declined("too many points")
 
+    # Each component's log density, as the coefficients of 1, y and the products y_i y_j.
+    terms = projection.terms
     slopes = -2 * (terms.curve @ terms.centre[..., None])[..., 0]
     heights = terms.height - (slopes * terms.centre).sum(axis=1) / 2
     coefficients = np.column_stack([heights, slopes, terms.curve.reshape(len(heights), -1)])
@@ -144,13 +180,12 @@ def _gaussian_points(gaussians: Gaussians) -> tuple[Floats, Floats]:
         powers = np.vstack([np.ones(len(points)), points.T, products])
         return np.column_stack([log_sum(own @ powers, axis=0) for own in by_class])
 
-    def at(order: int) -> Floats:
-        axes = [gauss_nodes(np.array([along[:-1], along[1:]]), order) for along in edges]
-        points = np.stack(np.meshgrid(*(x for x, _ in axes), indexing="ij"), axis=-1)
-        log_weights = reduce(np.add.outer, (w.ravel() for _, w in axes)).reshape(-1, 1)
-        batches = np.array_split(points.reshape(-1, seen.rank), 1 + count * len(sds) // _BATCH)
+    def log_masses(order: int) -> Floats:
+        nodes, log_weights = zip(*(gauss_nodes(axis, order) for axis in panels), strict=True)
+        points = np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1).reshape(-1, rank)
+        log_volumes = reduce(np.add.outer, map(np.ravel, log_weights)).reshape(-1, 1)
+        batches = np.array_split(points, 1 + entries // _BATCH)
         logs = np.vstack([log_densities(batch) for batch in batches])
-        return logs + log_weights - seen.rank * math.log(2 * math.pi) / 2
+        return logs + log_volumes - rank * math.log(2 * math.pi) / 2
 
-    coarse, fine = map(at, _ORDERS[seen.rank])
-    return coarse, fine
+    return Resolutions(*map(log_masses, orders))

@@ -1,4 +1,8 @@
-"""With two classes, a rule cuts the difference T of their scores into bands, one an action."""
+"""With two classes, a rule cuts the difference T of their scores into intervals, one an action.
+
+The expected loss of action a is proportional to loss[0, a] + exp(T) loss[1, a], a straight line
+in the odds exp(T). The intervals are the pieces of the lower envelope of those lines.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ from bayessim.numerics.decision import TIE
 
 
 @dataclass(frozen=True, eq=False)
-class Bands:
+class ScoreIntervals:
     """The rule takes actions[i] where thresholds[i - 1] < T < thresholds[i]."""
 
     thresholds: Floats
@@ -32,20 +36,25 @@ class Bands:
         return table
 
 
-def bands(loss: Floats) -> Bands:
-    """The lower envelope over T of the expected losses loss[0, a] + exp(T) loss[1, a]."""
-    return _envelope(*map(tuple, loss.tolist()))
+def score_intervals(loss: Floats) -> ScoreIntervals:
+    first, second = loss.tolist()
+    return _lower_envelope(tuple(first), tuple(second))
 
 
 @lru_cache(maxsize=64)
-def _envelope(first: tuple[float, ...], second: tuple[float, ...]) -> Bands:
-    every = range(len(first))
-    actions, thresholds = [min(every, key=lambda a: (first[a], second[a]))], []
-    while rivals := [a for a in every if second[a] < second[actions[-1]]]:
-        now = actions[-1]
-        odds = {a: (first[a] - first[now]) / (second[now] - second[a]) for a in rivals}
-        soonest = min(odds.values())
-        tied = (a for a in rivals if odds[a] <= soonest * (1 + TIE))
-        actions.append(min(tied, key=lambda a: second[a]))
+def _lower_envelope(intercepts: tuple[float, ...], slopes: tuple[float, ...]) -> ScoreIntervals:
+    every_action = range(len(slopes))
+    actions = [min(every_action, key=lambda a: (intercepts[a], slopes[a]))]
+    thresholds = []
+    while slopes[actions[-1]] > min(slopes):
+        best = actions[-1]
+        crossings = {
+            rival: (intercepts[rival] - intercepts[best]) / (slopes[best] - slopes[rival])
+            for rival in every_action
+            if slopes[rival] < slopes[best]
+        }
+        soonest = min(crossings.values())
+        tied = [rival for rival, odds in crossings.items() if odds <= soonest * (1 + TIE)]
+        actions.append(min(tied, key=lambda a: slopes[a]))
         thresholds.append(math.log(soonest))
-    return Bands(np.array(thresholds), actions, len(first))
+    return ScoreIntervals(np.array(thresholds), actions, len(slopes))

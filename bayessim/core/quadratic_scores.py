@@ -36,7 +36,24 @@ class QuadraticScores:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """M sets of `QuadraticScores`; an array that all of them share has a first axis of 1."""
+    """The linear or quadratic class scores of M rules, as `QuadraticScores` defines one rule's.
+
+    An array other than `constant` that all the rules share may have a first axis of 1.
+
+    Parameters
+    ----------
+    constant : ndarray, shape (M, K)
+    origin : ndarray, shape (M, d)
+    linear : ndarray, shape (M, K, d)
+    quadratic : ndarray, shape (M, K, d, d), optional
+        Symmetric matrices, or their diagonals (M, K, d).
+
+    Examples
+    --------
+    >>> above_one = Scores(np.array([[0.0, -1]]), np.zeros((1, 1)), np.array([[[0.0], [1]]]))
+    >>> above_one.first()(np.array([[3.0]]))
+    array([[0., 2.]])
+    """
 
     constant: Floats  # (M, K)
     origin: Floats  # (M, d)
@@ -94,7 +111,8 @@ class Scores:
 
     @property
     def differ_only_in_constant(self) -> bool:
-        return all(v is None or len(v) == 1 for v in (self.origin, self.linear, self.quadratic))
+        arrays = (self.origin, self.linear, self.quadratic)
+        return all(array is None or len(array) == 1 for array in arrays)
 
     @property
     def matrices(self) -> Floats:
@@ -127,9 +145,10 @@ class Scores:
         They are relative to the first class, so that a term which all share cannot swamp the rest.
         """
         own = self.on(np.array([column]))
-        centred, curve = (points - own.origin[0, 0])[..., None], own.matrices[0, :, 0, 0]
-        slope = (own.linear - own.linear[:, :1])[sets % len(own.linear), :, 0]
-        slope = np.expand_dims(slope, tuple(range(1, points.ndim)))
+        centred = (points - own.origin[0, 0])[..., None]
+        curve = own.matrices[0, :, 0, 0]
+        linear = own.linear[..., 0] if len(own.linear) == 1 else own.linear[sets, :, 0]
+        slope = np.expand_dims(linear - linear[:, :1], tuple(range(1, points.ndim)))
         return centred * (slope + centred * (curve - curve[0]))
 
     def varying(self, rows: Floats) -> Floats:

@@ -37,10 +37,10 @@ class LinePart:
 
     owner: int
     log_weight: float
-    log_density: Callable[[Floats], Floats]  # a log mass at atoms and integers; -inf off support
+    log_density: Callable[[Floats], Floats]  # a log mass where there is one; -inf off support
     log_cdf: Callable[[Floats], Floats] | None  # None where PyMC has none
     landmarks: Floats  # sorted points that span the distribution: quantiles, or sorted draws
-    atoms: Floats  # point masses of a part that is not `integer`, such as censoring bounds
+    point_masses: Floats  # where a part that is not `integer` has them, as at censoring bounds
     integer: bool
 
 
@@ -52,6 +52,14 @@ class Line:
     parts: tuple[LinePart, ...]
     # (n,) -> (n, K). Where some class has a mass, a class with only a density gets -inf.
     log_density: Callable[[Floats], Floats]
+
+    @property
+    def class_count(self) -> int:
+        return 1 + max(part.owner for part in self.parts)
+
+    @property
+    def is_integer(self) -> bool:
+        return all(part.integer for part in self.parts)
 
 
 @dataclass(frozen=True, eq=False)

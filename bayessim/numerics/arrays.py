@@ -10,7 +10,9 @@ type Ints = NDArray[np.integer[Any]]
 type Bools = NDArray[np.bool_]
 
 EPS = float(np.finfo(float).eps)
-
+TINY = 1e-300  # stands in for zero before a log or a division
+HUGE = 1e300  # stands in for infinity where that would give NaN
+UNDERFLOW = 1e-280  # sums and products of numbers below this may lose digits
 POLE = 1e50  # a log density this large stands for an infinite one
 
 

@@ -1,7 +1,8 @@
 """Where the best action changes along a line, when each expected loss is a sum of Gaussians.
 
-Action a has the loss Σ_c exp(q_c(y)) weights[c, a] for quadratics q_c. The march takes only steps
-over which a bound proves that no rival wins, so no region is too narrow to be found.
+Action a has the loss Σ_c exp(q_c(y)) weights[c, a] for quadratics q_c. The search moves along the
+line by conservative advancement: it takes only steps over which a bound proves that no rival
+action wins, so no region is too narrow to be found.
 """
 
 import math
@@ -14,46 +15,60 @@ from bayessim.numerics.jit import inner_kernel, kernel
 
 # Rows of `terms`: q = HEIGHT + LINEAR u + CURVE u², u = y - CENTRE; VALUE and SLOPE are scratch.
 CENTRE, HEIGHT, LINEAR, CURVE, VALUE, SLOPE = range(6)
+# Rows of `cuts`: where each region starts, a bound on the error of that, and as scratch, how far
+# each rival is known not to win.
+START, SLACK, CLEARED = range(3)
 _MOST_STEPS = 100_000
 _STEPS_PER_PAIR = 8  # in each action's region, every rival takes some steps to rule out
+_REGIONS_PER_WEIGHT = 4
 _UNSEEN = -40.0  # in logs, below the largest term
 
+type ExcessLosses = tuple[Ints, Ints, Floats]  # ranges, members and logs
+type Workspace = tuple[Floats, Floats, Ints]  # terms, cuts and actions
 
-type Contests = tuple[Ints, Ints, Floats]
+
+def workspace(weights: Floats) -> Workspace:
+    """The arrays that `find_regions` works in, for weights (Q, A)."""
+    most_regions = _REGIONS_PER_WEIGHT * weights.size
+    terms = np.empty((6, len(weights)))
+    return terms, np.empty((3, most_regions)), np.empty(most_regions, dtype=np.intp)
 
 
-def contests_of(weights: Floats) -> Contests:
+def excess_losses(weights: Floats) -> ExcessLosses:
     """For each pair of actions (a, b), the terms that cost a more than b, and the log excess.
 
-    They are entries starts[a, b, 0] to starts[a, b, 1] of the last two arrays.
+    They are entries ranges[a, b, 0] to ranges[a, b, 1] of the members and the logs.
     """
     by_action = np.ascontiguousarray(weights.T)
-    starts = _contest_ranges(by_action)
-    entries = starts[-1, -1, 1]
-    members, logs = np.empty(entries, dtype=np.intp), np.empty(entries)
-    _fill_contests(by_action, starts, members, logs)
-    return starts, members, logs
+    ranges = _excess_ranges(by_action)
+    entries = ranges[-1, -1, 1]
+    members = np.empty(entries, dtype=np.intp)
+    logs = np.empty(entries)
+    _fill_excesses(by_action, ranges, members, logs)
+    return ranges, members, logs
 
 
 @kernel
-def _contest_ranges(weights: Floats) -> Ints:
+def _excess_ranges(weights: Floats) -> Ints:
     actions, terms = weights.shape
-    starts, entries = np.empty((actions, actions, 2), dtype=np.intp), 0
+    ranges = np.empty((actions, actions, 2), dtype=np.intp)
+    entries = 0
     for a in range(actions):
         for b in range(actions):
-            starts[a, b, 0] = entries
+            ranges[a, b, 0] = entries
             for c in range(terms):
-                entries += weights[a, c] - weights[b, c] > TIE * weights[a, c]
-            starts[a, b, 1] = entries
-    return starts
+                if weights[a, c] - weights[b, c] > TIE * weights[a, c]:
+                    entries += 1
+            ranges[a, b, 1] = entries
+    return ranges
 
 
 @kernel
-def _fill_contests(weights: Floats, starts: Ints, members: Ints, logs: Floats) -> None:
+def _fill_excesses(weights: Floats, ranges: Ints, members: Ints, logs: Floats) -> None:
     actions, terms = weights.shape
     for a in range(actions):
         for b in range(actions):
-            entry = starts[a, b, 0]
+            entry = ranges[a, b, 0]
             for c in range(terms):
                 excess = weights[a, c] - weights[b, c]
                 if excess > TIE * weights[a, c]:
@@ -62,71 +77,89 @@ def _fill_contests(weights: Floats, starts: Ints, members: Ints, logs: Floats) -
 
 
 @inner_kernel
-def march(terms: Floats, contests: Contests, y: float, end: float, cuts: Floats, acts: Ints) -> int:
-    """The number n of regions from y to end, or 0 on failure.
+def find_regions(
+    terms: Floats, excesses: ExcessLosses, start: float, end: float, cuts: Floats, actions: Ints
+) -> int:
+    """Fill `cuts` and `actions` with the regions from start to end; their number, or 0 on failure.
 
-    Region i starts at cuts[0, i], to within cuts[1, i], and has the action acts[i].
-    cuts[2] is scratch, for how far each rival is known not to win.
+    The first region is taken to start at -inf.
     """
-    count, actions, start = 1, len(contests[0]), y
-    cuts[0, 0], cuts[1, 0], acts[0] = -math.inf, 0.0, 0
-    for rival in range(actions):
-        cuts[2, rival] = y
-    for _ in range(_MOST_STEPS + _STEPS_PER_PAIR * actions**2):
-        best, rival, at = acts[count - 1], -1, math.inf
-        for a in range(actions):
-            if a != best and cuts[2, a] < at:
-                rival, at = a, cuts[2, a]
-        if at >= end:
+    action_count = len(excesses[0])
+    count = 1
+    last_change = start
+    cuts[START, 0], cuts[SLACK, 0], actions[0] = -math.inf, 0.0, 0
+    for a in range(action_count):
+        cuts[CLEARED, a] = start
+    for _ in range(_MOST_STEPS + _STEPS_PER_PAIR * action_count**2):
+        best = actions[count - 1]
+        rival, y = -1, math.inf  # the rival that has been ruled out least far
+        for a in range(action_count):
+            if a != best and cuts[CLEARED, a] < y:
+                rival, y = a, cuts[CLEARED, a]
+        if y >= end:
             return count
-        step, slack, wins = _safe_step(terms, contests, best, rival, at, end - at)
-        if not wins:
-            cuts[2, rival] = end if step >= end - at else at + max(step, 2 * EPS * abs(at))
+        step, slack, rival_wins = _safe_step(terms, excesses, best, rival, y, end - y)
+        if not rival_wins:
+            cuts[CLEARED, rival] = end if step >= end - y else y + max(step, 2 * EPS * abs(y))
             continue
-        if at > start:
-            if count == len(acts):
+        if y > last_change:
+            if count == len(actions):
                 return 0
-            cuts[0, count], cuts[1, count] = max(at + step, start), slack
+            cuts[START, count] = max(y + step, last_change)
+            cuts[SLACK, count] = slack
             count += 1
-        acts[count - 1], start = rival, at
-        for a in range(actions):
-            cuts[2, a] = at
+        actions[count - 1] = rival
+        last_change = y
+        for a in range(action_count):
+            cuts[CLEARED, a] = y
     return 0
 
 
 @inner_kernel
 def _safe_step(
-    terms: Floats, contests: Contests, best: int, rival: int, y: float, step: float
+    terms: Floats, excesses: ExcessLosses, best: int, rival: int, y: float, step: float
 ) -> tuple[float, float, bool]:
-    """At most `step`, over which the rival cannot win; or the way back to where it already did.
+    """A step, its error, and whether the rival wins at y.
 
-    With P the terms against the rival and N those for it, Jensen's inequality bounds log P below
-    by a quadratic, and N over that bound is at most a log-convex function of the step.
+    If it does not, it cannot win within the step, which is at most the one given. If it does, the
+    step is the way back to where it began to.
+
+    With P the sum of the terms against the rival and N of those for it, Jensen's inequality bounds
+    log P below by a quadratic, and N over that bound is at most a log-convex function of the step.
     """
-    starts, members, logs = contests
-    first, last = starts[best, rival, 0], starts[best, rival, 1]
-    count = last - first
-    if count == 0:
+    ranges, members, logs = excesses
+    first_n, last_n = ranges[best, rival, 0], ranges[best, rival, 1]
+    count_n = last_n - first_n
+    if count_n == 0:
         return step, 0.0, False
-    low, high = starts[rival, best, 0], starts[rival, best, 1]
-    if low == high:
+    first_p, last_p = ranges[rival, best, 0], ranges[rival, best, 1]
+    if first_p == last_p:
         return 0.0, 0.0, True
-    log_p, slope_p, curve_p, _ = _moments(terms, members, logs, low, high, y)
-    log_n, slope_n, curve_n, spread = _moments(terms, members, logs, first, last, y)
-    lead, slope = log_p - log_n, slope_p - slope_n
+    log_p, slope_p, curve_p, _ = _moments(terms, members, logs, first_p, last_p, y)
+    log_n, slope_n, curve_n, slope_variance = _moments(terms, members, logs, first_n, last_n, y)
+    lead = log_p - log_n
+    slope = slope_p - slope_n
     noise = 8 * EPS * (abs(log_p) + abs(log_n) + abs(y * slope) + 4)
     if lead < -noise:
-        return (-lead / slope, -noise / slope, True) if slope < 0 else (0.0, 0.0, True)
+        if slope < 0:
+            return -lead / slope, -noise / slope, True
+        return 0.0, 0.0, True
+
+    # First guess: where a quadratic model of the lead reaches zero. It is exact for one term.
     room = lead + 2 * noise
-    curve = curve_p - curve_n if count == 1 else min(curve_p - curve_n, 0.0) - spread / 2
-    square = slope * slope - 4 * curve * room
-    if square >= 0 and (slope < 0 or curve < 0):
-        root = math.sqrt(square)
-        root = 2 * room / (root - slope) if slope < 0 else -(root + slope) / (2 * curve)
+    curve = curve_p - curve_n
+    if count_n > 1:
+        curve = min(curve, 0.0) - slope_variance / 2
+    discriminant = slope * slope - 4 * curve * room
+    if discriminant >= 0 and (slope < 0 or curve < 0):
+        radical = math.sqrt(discriminant)
+        root = 2 * room / (radical - slope) if slope < 0 else -(radical + slope) / (2 * curve)
         # From far off, rounding could carry a full step past a narrow region.
         step = min(step, root if room < 1e3 else 0.999 * root)
-    while count > 1 and step > 0:
-        rise = _log_bound(terms, members, first, last, slope_p, curve_p, step) - log_n
+
+    # With several terms, shorten the step until the bound proves it safe.
+    while count_n > 1 and step > 0:
+        rise = _log_bound(terms, members, first_n, last_n, slope_p, curve_p, step) - log_n
         if rise <= room:
             break
         if rise < 2 * room:
@@ -149,30 +182,32 @@ def _moments(
         top = max(top, terms[VALUE, c])
     if last == first + 1:
         return top, terms[SLOPE, members[first]], terms[CURVE, members[first]], 0.0
-    total, slope, curve, square = 0.0, 0.0, 0.0, 0.0
+    total = slope = curve = squared_slope = 0.0
     for i in range(first, last):
         c = members[i]
         if terms[VALUE, c] - top > _UNSEEN:
-            share = math.exp(terms[VALUE, c] - top) if terms[VALUE, c] < top else 1.0
-            total += share
-            slope += share * terms[SLOPE, c]
-            curve += share * terms[CURVE, c]
-            square += share * terms[SLOPE, c] ** 2
+            weight = math.exp(terms[VALUE, c] - top) if terms[VALUE, c] < top else 1.0
+            total += weight
+            slope += weight * terms[SLOPE, c]
+            curve += weight * terms[CURVE, c]
+            squared_slope += weight * terms[SLOPE, c] ** 2
     slope /= total
-    return top + math.log(total), slope, curve / total, max(square / total - slope**2, 0.0)
+    return top + math.log(total), slope, curve / total, max(squared_slope / total - slope**2, 0.0)
 
 
 @inner_kernel
 def _log_bound(
     terms: Floats, members: Ints, first: int, last: int, slope: float, curve: float, step: float
 ) -> float:
+    """The most that the log sum of some terms can reach within a step, less slope u + curve u²."""
     top, total = -math.inf, 0.0
     for i in range(first, last):
         c = members[i]
         rate = terms[SLOPE, c] - slope + step * max(terms[CURVE, c] - curve, 0.0)
         value = terms[VALUE, c] + step * rate
         if value > top:
-            top, total = value, total * math.exp(top - value) + 1 if total else 1.0
+            total = total * math.exp(top - value) + 1 if total else 1.0
+            top = value
         elif value - top > _UNSEEN:
             total += math.exp(value - top)
     return top + math.log(total)

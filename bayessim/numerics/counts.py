@@ -1,4 +1,8 @@
-"""Quantiles of counts whose parameters differ from case to case."""
+"""Quantiles of counts whose parameters differ from case to case, by Panjer's recursion.
+
+The Poisson, binomial and negative binomial all have p(k) / p(k - 1) = a + b / k, so their masses
+follow from the mode outwards with no special function.
+"""
 
 import math
 
@@ -14,30 +18,34 @@ _MOST_STEPS = 500
 
 @kernel
 def count_quantiles(scores: Floats, a: Floats, b: Floats, out: Floats) -> None:
-    """At normal scores, for masses with p(k) / p(k - 1) = a + b / k; NaN where they spread too far.
-
-    That covers the Poisson, binomial and negative binomial. Each tail is summed from its own end.
-    """
-    masses = np.empty(2 * _MOST_STEPS + 1)
+    """Fill `out` with the quantiles at normal scores; NaN where the masses spread too far."""
+    masses = np.empty(2 * _MOST_STEPS + 1)  # relative to the mode's, which is in the middle
     for i in range(len(scores)):
         out[i] = math.nan
+        # The variance is (a + b) / (1 - a)².
         if not (a[i] < 1 and 0 <= a[i] + b[i] < _LARGEST_VARIANCE * (1 - a[i]) ** 2):
             continue
         tail = math.erfc(abs(scores[i]) / math.sqrt(2)) / 2
         mode = max(math.floor(b[i] / (1 - a[i])), 0)
+        first_count = mode - _MOST_STEPS
         low = high = _MOST_STEPS
-        first, total, masses[low] = mode - _MOST_STEPS, 1.0, 1.0
-        while low > 0 and first + low > 0 and masses[low] > _NEGLIGIBLE * tail:
-            masses[low - 1] = masses[low] * ((first + low) / (a[i] * (first + low) + b[i]))
-            low, total = low - 1, total + masses[low - 1]
+        masses[low] = total = 1.0
+        while low > 0 and first_count + low > 0 and masses[low] > _NEGLIGIBLE * tail:
+            count = first_count + low
+            masses[low - 1] = masses[low] * (count / (a[i] * count + b[i]))
+            low -= 1
+            total += masses[low]
         while high < 2 * _MOST_STEPS and masses[high] > _NEGLIGIBLE * tail:
-            masses[high + 1] = masses[high] * max(a[i] + b[i] / (first + high + 1), 0.0)
-            high, total = high + 1, total + masses[high + 1]
+            high += 1
+            masses[high] = masses[high - 1] * max(a[i] + b[i] / (first_count + high), 0.0)
+            total += masses[high]
         if low == 0 or high == 2 * _MOST_STEPS:
             continue
-        at, step = (low, 1) if scores[i] < 0 else (high, -1)
-        left = total * tail - masses[at]
-        while left >= 0:
-            at += step
-            left -= masses[at]
-        out[i] = first + at
+        # Each tail is summed from its own end, to keep its digits.
+        position = low if scores[i] < 0 else high
+        step = 1 if scores[i] < 0 else -1
+        remaining = total * tail - masses[position]
+        while remaining >= 0:
+            position += step
+            remaining -= masses[position]
+        out[i] = first_count + position

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayessim.numerics.arrays import Floats, Ints, log, log_sum
+from bayessim.numerics.arrays import UNDERFLOW, Floats, Ints, log, log_sum
 
 # Expected losses this close, relatively, are a tie, and the first action wins. Rounding alone
 # would break exact ties one way in a formula and another way in a simulation.
 TIE = 1e-12
-_UNDERFLOW = 1e-280
+_MOST_CLASSES_BY_PRODUCT = 64
 
 
 def least_loss(log_weights: Floats, loss: Floats) -> Ints:
     """argmin_a Σ_k exp(log_weights[i, k]) loss[k, a], for weights (n, K) and loss (K, A)."""
     by_class = np.ascontiguousarray(log_weights.T)
-    if (stakes := log_stakes(loss)) is not None:  # the highest score wins, with no exponentials
+    stakes = log_stakes(loss)
+    if stakes is not None:  # the highest score wins, with no exponentials
         behind = -stakes[:, None] - by_class
         return _first_within(behind, behind.min(axis=0) + TIE)
     excess = loss - loss.min(axis=1, keepdims=True)
@@ -24,7 +25,7 @@ def least_loss(log_weights: Floats, loss: Floats) -> Ints:
     best = cheapest(np.exp(weights, out=weights), loss)
     if (excess == 0).sum(axis=1).max() > 1:
         # Where the likeliest class is indifferent, far less likely ones decide: compare in logs.
-        close = np.flatnonzero((excess.T @ weights < _UNDERFLOW).sum(axis=0) > 1)
+        close = np.flatnonzero((excess.T @ weights < UNDERFLOW).sum(axis=0) > 1)
         logs = log_sum(by_class[:, None, close] + log(excess)[:, :, None], axis=0)
         best[close] = _first_within(logs, logs.min(axis=0) + TIE)
     return best
@@ -32,8 +33,16 @@ def least_loss(log_weights: Floats, loss: Floats) -> Ints:
 
 def cheapest(weights: Floats, loss: Floats) -> Ints:
     """As `least_loss`, for weights (K, n) that are not in logs."""
+    if len(loss) > _MOST_CLASSES_BY_PRODUCT and (stakes := log_stakes(loss)) is not None:
+        behind = -np.exp(stakes)[:, None] * weights  # in time linear in the classes
+        return _first_within(behind, behind.min(axis=0) * (1 - TIE))
     expected = (loss - loss.min(axis=1, keepdims=True)).T @ weights
     return _first_within(expected, expected.min(axis=0) * (1 + TIE))
+
+
+def without_gains(costs: Floats) -> Floats:
+    """Costs (K, A) with each row that has a negative entry raised until its least is zero."""
+    return costs - np.minimum(costs.min(axis=1, keepdims=True), 0)
 
 
 def log_stakes(loss: Floats) -> Floats | None:
@@ -43,23 +52,26 @@ def log_stakes(loss: Floats) -> Floats | None:
         return None
     regret = loss - loss.diagonal()[:, None]
     stakes = regret[np.arange(classes), np.arange(classes) - 1]
-    even = regret[:, :classes] == stakes[:, None] * (1 - np.eye(classes))
-    if not (even.all() and (stakes > 0).all() and (regret[:, classes:] >= stakes[:, None]).all()):
-        return None
-    return np.log(stakes)
+    errors_cost_alike = (regret[:, :classes] == stakes[:, None] * (1 - np.eye(classes))).all()
+    extra_actions_never_win = (regret[:, classes:] >= stakes[:, None]).all()
+    if errors_cost_alike and extra_actions_never_win and (stakes > 0).all():
+        return np.log(stakes)
+    return None
 
 
 def switches(loss: Floats, k: int, rival: int) -> Iterator[tuple[int, float]]:
     """As the rival's odds against class k rise: each action that takes over, and the log odds."""
-    here, there = loss[k], loss[rival]
-    action = int(np.lexsort((there, here))[0])
-    while len(better := np.flatnonzero(there < there[action])):
-        odds = (here[better] - here[action]) / (there[action] - there[better])
-        action = int(better[np.lexsort((there[better], odds))[0]])
+    if_own, if_rival = loss[k], loss[rival]
+    action = int(np.lexsort((if_rival, if_own))[0])
+    while if_rival[action] > if_rival.min():
+        better = np.flatnonzero(if_rival < if_rival[action])
+        odds = (if_own[better] - if_own[action]) / (if_rival[action] - if_rival[better])
+        action = int(better[np.lexsort((if_rival[better], odds))[0]])
         yield action, float(log(odds.min()))
 
 
 def _first_within(expected: Floats, limit: Floats) -> Ints:
+    """For each column of (A, n), the first row that is not above the limit."""
     # A running count of the actions passed over is several times faster than argmax on axis 0.
     best = np.zeros(expected.shape[1], dtype=np.int16)
     searching = np.ones(expected.shape[1], dtype=bool)

@@ -8,7 +8,8 @@ from bayessim.numerics.arrays import Floats, Ints, log
 def log_sum_by(logs: Floats, groups: Ints, count: int) -> Floats:
     """log Σ exp(logs[i]) over the rows i of each group: (n, ...) to (count, ...)."""
     width = int(np.prod(logs.shape[1:]))
-    slots, flat = (groups[:, None] * width + np.arange(width)).ravel(), logs.ravel()
+    slots = (groups[:, None] * width + np.arange(width)).ravel()
+    flat = logs.ravel()
     peak = np.full(count * width, -np.inf)
     np.maximum.at(peak, slots, flat)
     peak[~np.isfinite(peak)] = 0

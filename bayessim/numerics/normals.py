@@ -1,4 +1,8 @@
-"""Standard normals from random binary digits, by an inverse CDF that vectorises."""
+"""Standard normals from random binary digits, by an inverse CDF that vectorises.
+
+It is a polynomial in w = -log(4 u (1 - u)), as in Giles's approximation of the inverse error
+function, with Newton's method for the few values in the far tails.
+"""
 
 import math
 from functools import cache
@@ -52,7 +56,8 @@ def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, o
     uniforms, logs, mantissas = scratch[0], scratch[1], scratch[2]
     bits = mantissas.view(np.int64)
     for i in range(len(out)):
-        uniforms[i] = u = ((digits[i] ^ shift) + 0.5) * 2.0**-BITS
+        u = ((digits[i] ^ shift) + 0.5) * 2.0**-BITS
+        uniforms[i] = u
         mantissas[i] = 4 * u * (1 - u)
     # math.log does not vectorise: take the exponent from the bits, and a series for the rest.
     for i in range(len(out)):
@@ -68,16 +73,17 @@ def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, o
     for i in range(len(out)):
         tails += logs[i] < -_CENTRAL
         out[i] = 0
-    for at in range(0, len(coefficients), 6):
+    for at in range(0, len(coefficients), 6):  # Horner's rule, six coefficients a pass
         a, b, c, d, e, f = coefficients[at : at + 6]
         for i in range(len(out)):
             w = logs[i] * (-2 / _CENTRAL) - 1
             out[i] = (((((out[i] * w + a) * w + b) * w + c) * w + d) * w + e) * w + f
     for i in range(len(out)):
         out[i] *= 2 * uniforms[i] - 1
-    for i in range(len(out) if tails else 0):
-        if logs[i] < -_CENTRAL:
-            out[i] = _tail_quantile(uniforms[i])
+    if tails:
+        for i in range(len(out)):
+            if logs[i] < -_CENTRAL:
+                out[i] = _tail_quantile(uniforms[i])
 
 
 @kernel

@@ -1,4 +1,8 @@
-"""Adaptive quadrature of many positive integrands at once, in logs."""
+"""Adaptive quadrature of many positive integrands at once, in logs.
+
+Each panel is measured by a Gauss-Legendre rule and checked against a Gauss-Lobatto rule. Every
+round cuts all the panels whose error is too large, so the integrand is called on whole arrays.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from bayessim.numerics.arrays import Floats, Ints, log
+from bayessim.numerics.arrays import Bools, Floats, Ints, log
 from bayessim.numerics.log_sums import log_sum_by
 
 _MOST_ROUNDS = 60
@@ -18,12 +22,14 @@ def paired_rules(gauss: int, lobatto: int) -> Floats:
     One is the excess over a Lobatto rule, whose nodes include the ends, so that no jump or kink
     can hide beyond the outermost node. The other is odd, and rarely vanishes by the same accident.
     """
-    inner, weights = legendre.leggauss(gauss)
+    gauss_nodes, gauss_weights = legendre.leggauss(gauss)
     polynomial = legendre.Legendre.basis(lobatto - 1)
-    checks = np.concatenate([[-1], polynomial.deriv().roots().real, [1]])
-    excess = np.append(weights, -2 / (lobatto * (lobatto - 1) * polynomial(checks) ** 2))
-    nodes = np.append(inner, checks)
-    return np.array([nodes + 1, np.append(weights, 0 * checks), excess, excess * nodes]) / 2
+    lobatto_nodes = np.concatenate([[-1], polynomial.deriv().roots().real, [1]])
+    lobatto_weights = 2 / (lobatto * (lobatto - 1) * polynomial(lobatto_nodes) ** 2)
+    nodes = np.append(gauss_nodes, lobatto_nodes)
+    weights = np.append(gauss_weights, np.zeros(lobatto))
+    excess = np.append(gauss_weights, -lobatto_weights)
+    return np.array([nodes + 1, weights, excess, excess * nodes]) / 2
 
 
 RULE = paired_rules(14, 11)
@@ -45,6 +51,16 @@ class Panels:
         values, errors = np.hsplit(log_sum_by(both, groups[self.origin], count), 2)
         return values, errors
 
+    def with_replaced(self, dropped: Bools, added: "Panels") -> "Panels":
+        kept = ~dropped
+        return Panels(
+            np.concatenate([self.low[kept], added.low]),
+            np.concatenate([self.high[kept], added.high]),
+            np.concatenate([self.origin[kept], added.origin]),
+            np.concatenate([self.log_values[kept], added.log_values]),
+            np.concatenate([self.log_errors[kept], added.log_errors]),
+        )
+
 
 def integrate(
     log_integrand: Callable[[Floats, Ints], Floats],
@@ -64,18 +80,20 @@ def integrate(
     count = int(groups.max(initial=0)) + 1
     panels = _measure(log_integrand, rule, low, high, np.arange(len(low)))
     for _ in range(_MOST_ROUNDS):
-        values, errors = panels.totals(groups, count)
-        allowed, member = log_allowed(values), groups[panels.origin]
-        share = allowed - log(np.maximum(np.bincount(member, minlength=count), 1))[:, None]
-        guilty = ((errors > allowed)[member] & (panels.log_errors > share[member])).any(axis=1)
-        guilty &= panels.high - panels.low > 2 * pieces * np.spacing(np.abs(panels.low))
-        if not guilty.any() or len(guilty) + pieces * guilty.sum() > most_panels:
+        log_values, log_errors = panels.totals(groups, count)
+        allowed = log_allowed(log_values)
+        group = groups[panels.origin]
+        panels_in_group = np.maximum(np.bincount(group, minlength=count), 1)
+        allowed_a_panel = allowed - log(panels_in_group)[:, None]
+        too_rough = (log_errors > allowed)[group] & (panels.log_errors > allowed_a_panel[group])
+        is_divisible = panels.high - panels.low > 2 * pieces * np.spacing(np.abs(panels.low))
+        cut = too_rough.any(axis=1) & is_divisible
+        if not cut.any() or len(cut) + pieces * cut.sum() > most_panels:
             break
-        edges = np.linspace(panels.low[guilty], panels.high[guilty], pieces + 1, axis=1)
-        origin = panels.origin[guilty].repeat(pieces)
-        new = _measure(log_integrand, rule, edges[:, :-1].ravel(), edges[:, 1:].ravel(), origin)
-        pairs = zip(vars(panels).values(), vars(new).values(), strict=True)
-        panels = Panels(*(np.concatenate([old[~guilty], added]) for old, added in pairs))
+        edges = np.linspace(panels.low[cut], panels.high[cut], pieces + 1, axis=1)
+        origin = panels.origin[cut].repeat(pieces)
+        finer = _measure(log_integrand, rule, edges[:, :-1].ravel(), edges[:, 1:].ravel(), origin)
+        panels = panels.with_replaced(cut, finer)
     return panels
 
 

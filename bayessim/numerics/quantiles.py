@@ -1,6 +1,8 @@
 """Quantile functions of a standard normal score, tabulated from a density alone.
 
-Working in the score z, not in u = Φ(z), keeps both tails as accurate as the centre.
+The density is integrated on a stretched grid, and the result inverted by cubic Hermite
+interpolation (Hörmann and Leydold's numerical inversion). Working in the score z, not in
+u = Φ(z), keeps both tails as accurate as the centre.
 """
 
 from collections.abc import Callable
@@ -17,6 +19,8 @@ _REACH = 9.0  # Φ(-9) is 1e-19
 _STEPS_PER_UNIT = 128
 _MASS_TOLERANCE = 1e-9
 _MOST_COUNTS = 2**20
+_NEGLIGIBLE_MASS = 1e-20
+_EDGES = np.linspace(-44, 44, 8193)  # of the panels, in the stretched coordinate
 
 
 def continuous_table(log_density: LogDensity, draws: Floats) -> Floats | None:
@@ -24,6 +28,8 @@ def continuous_table(log_density: LogDensity, draws: Floats) -> Floats | None:
 
     `draws` only locate and scale the distribution.
     """
+    from scipy.interpolate import CubicHermiteSpline  # slow to load, and Gaussians need none
+
     with np.errstate(all="ignore"):
         position = _stretch(log_density, draws)
 
@@ -32,18 +38,16 @@ def continuous_table(log_density: LogDensity, draws: Floats) -> Floats | None:
             values = np.exp(log_density(x.ravel()).reshape(x.shape)) * slope
             return np.where(np.isfinite(values), values, 0.0)
 
-        edges = np.linspace(-44, 44, 8193)
         nodes, weights = np.polynomial.legendre.leggauss(3)
-        half = (edges[1] - edges[0]) / 2
-        masses = half * density(edges[:-1, None] + half * (1 + nodes)) @ weights
+        half = (_EDGES[1] - _EDGES[0]) / 2
+        masses = half * density(_EDGES[:-1, None] + half * (1 + nodes)) @ weights
         if not abs(masses.sum() - 1) < _MASS_TOLERANCE:
             return None
-        scores, heights = edge_scores(masses), density(edges[1:-1])
+        scores = edge_scores(masses)
+        heights = density(_EDGES[1:-1])
         usable = np.isfinite(scores) & (heights > 0) & (np.diff(scores, prepend=-np.inf) > 0)
-        scores, knots = scores[usable], edges[1:-1][usable]
+        scores, knots = scores[usable], _EDGES[1:-1][usable]
         grid = np.linspace(-_REACH, _REACH, int(2 * _REACH * _STEPS_PER_UNIT) + 1)
-        from scipy.interpolate import CubicHermiteSpline
-
         spline = CubicHermiteSpline(scores, knots, _normal_density(scores) / heights[usable])
         inside = np.clip(grid, scores[0], scores[-1])
         x, slope = position(spline(inside))
@@ -58,7 +62,8 @@ def interpolate(table: Floats, scores: Floats, out: Floats) -> None:
     for i in range(len(scores)):
         place = (min(max(scores[i], -_REACH), _REACH - 1e-9) + _REACH) * _STEPS_PER_UNIT
         cell = int(place)
-        t, low, high = place - cell, values[cell], values[cell + 1]
+        t = place - cell
+        low, high = values[cell], values[cell + 1]
         start, end = slopes[cell] / _STEPS_PER_UNIT, slopes[cell + 1] / _STEPS_PER_UNIT
         rise = high - low
         curve = 3 * rise - 2 * start - end + t * (start + end - 2 * rise)
@@ -71,8 +76,11 @@ def count_masses(log_mass: LogDensity, draws: Floats) -> tuple[Floats, Floats] |
     while 3 * reach < _MOST_COUNTS:
         values = np.arange(draws.min() - reach, draws.max() + reach + 1)
         masses = np.exp(log_mass(values))
-        if max(masses[0], masses[-1]) < 1e-20 and abs(masses.sum() - 1) < _MASS_TOLERANCE:
-            first, last = np.flatnonzero(masses > 1e-20)[[0, -1]]
+        if (
+            max(masses[0], masses[-1]) < _NEGLIGIBLE_MASS
+            and abs(masses.sum() - 1) < _MASS_TOLERANCE
+        ):
+            first, last = np.flatnonzero(masses > _NEGLIGIBLE_MASS)[[0, -1]]
             return values[first : last + 1], masses[first : last + 1]
         reach *= 4
     return None
@@ -80,7 +88,8 @@ def count_masses(log_mass: LogDensity, draws: Floats) -> tuple[Floats, Floats] |
 
 def edge_scores(masses: Floats) -> Floats:
     """The normal scores at the edges between consecutive masses."""
-    below, above = np.cumsum(masses)[:-1], np.cumsum(masses[::-1])[::-1][1:]
+    below = np.cumsum(masses)[:-1]
+    above = np.cumsum(masses[::-1])[::-1][1:]
     return np.where(below < above, ndtri(np.minimum(below, 0.5)), -ndtri(np.minimum(above, 0.5)))
 
 
@@ -90,31 +99,44 @@ def _normal_density(z: Floats) -> Floats:
 
 def _stretch(log_density: LogDensity, draws: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
     """t -> (x, dx/dt), mapping the line onto the support with the bulk near |t| < 2."""
-    centre, spread = np.median(draws), np.ptp(np.quantile(draws, [0.25, 0.75]))
-    low, high = (_edge(log_density, centre, side * spread) for side in (-1, 1))
-    free = draws if low == -high == -np.inf else 0 * draws
-    for edge, side in ((low, 1), (high, -1)):
-        free = free + side * np.log(side * (draws - edge)) if np.isfinite(edge) else free
-    lower, middle, upper = np.quantile(free, [0.25, 0.5, 0.75])
+    centre = np.median(draws)
+    spread = np.ptp(np.quantile(draws, [0.25, 0.75]))
+    low = _support_end(log_density, centre, -spread)
+    high = _support_end(log_density, centre, spread)
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    if has_low and has_high:
+        unbounded = np.log(draws - low) - np.log(high - draws)
+    elif has_low:
+        unbounded = np.log(draws - low)
+    elif has_high:
+        unbounded = -np.log(high - draws)
+    else:
+        unbounded = draws
+    lower, middle, upper = np.quantile(unbounded, [0.25, 0.5, 0.75])
 
     def position(t: Floats) -> tuple[Floats, Floats]:
-        g, slope = middle + (upper - lower) * np.sinh(t), (upper - lower) * np.cosh(t)
-        if np.isfinite(low) and np.isfinite(high):
-            return low + (high - low) * expit(g), slope * (high - low) * expit(g) * expit(-g)
-        if np.isfinite(low):
-            return low + np.exp(g), slope * np.exp(g)
-        return (high - np.exp(-g), slope * np.exp(-g)) if np.isfinite(high) else (g, slope)
+        u = middle + (upper - lower) * np.sinh(t)
+        slope = (upper - lower) * np.cosh(t)
+        if has_low and has_high:
+            return low + (high - low) * expit(u), slope * (high - low) * expit(u) * expit(-u)
+        if has_low:
+            return low + np.exp(u), slope * np.exp(u)
+        if has_high:
+            return high - np.exp(-u), slope * np.exp(-u)
+        return u, slope
 
     return position
 
 
-def _edge(log_density: LogDensity, start: float, step: float) -> float:
+def _support_end(log_density: LogDensity, start: float, step: float) -> float:
     """Where the density first vanishes, walking from `start` in the direction of `step`."""
     points = start + step * np.append(0, 2.0 ** np.arange(-4, 70))
     for _ in range(10):
         outside = np.flatnonzero(~(log_density(points) > -np.inf))
-        if not len(outside) or outside[0] == 0:
-            return points[0] if len(outside) else np.copysign(np.inf, step)
+        if not len(outside):
+            return np.copysign(np.inf, step)
+        if outside[0] == 0:
+            return points[0]
         inner, outer = points[outside[0] - 1], points[outside[0]]
         points = np.linspace(inner, outer, 65)
     return 0.0 if abs(inner) < 1e-15 * abs(step) else outer

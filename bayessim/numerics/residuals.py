@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.arrays import HUGE, Bools, Floats
 
 # Ranges end at these quantiles, which crowd into the tails.
 _LOWER_CUTS = np.array([1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
@@ -37,13 +37,14 @@ class Departure:
 
 def feature_functions(rows: Floats, names: Sequence[str]) -> dict[str, Floats]:
     """Functions (n,) by name: columns, products that show dependence, and summaries of a row."""
-    rows, columns = coarse(rows), _spread(len(names), _MOST_COLUMNS)
+    rows = coarse(rows)
+    columns = _evenly_spaced(len(names), _MOST_COLUMNS)
     functions = {names[at]: rows[:, at] for at in columns}
     if len(names) == 1:
         return functions
     scores = _bounded_scores(rows)
     pairs = list(combinations(columns, 2))
-    for at in _spread(len(pairs), _MOST_PAIRS):
+    for at in _evenly_spaced(len(pairs), _MOST_PAIRS):
         first, second = pairs[at]
         functions[f"{names[first]} × {names[second]}"] = scores[:, first] * scores[:, second]
     return functions | {
@@ -68,41 +69,41 @@ def largest_departure(
 ) -> Departure:
     """`events` and `chances` are (n, E). Up to `excused` cases may have had other chances."""
     bins = _bins(list(functions.values()))
-    observed, expected, variance = (
-        _range_sums(bins, terms) for terms in (events, chances, chances * (1 - chances))
-    )
+    observed = _range_sums(bins, events)
+    expected = _range_sums(bins, chances)
+    variance = np.maximum(_range_sums(bins, chances * (1 - chances)), 1e-9)
     gap = np.maximum(np.abs(observed - expected) - excused, 0)
-    variance = np.maximum(variance, 1e-9)
     exponent = (variance + gap) * np.log1p(gap / variance) - gap
     worst = np.unravel_index(exponent.argmax(), exponent.shape)
     p_value = min(2 * exponent.size * float(np.exp(-exponent[worst])), 1.0)
-    name = list(functions)[worst[0]]
-    return Departure(name, int(worst[2]), int(observed[worst]), float(expected[worst]), p_value)
+    function, _, event = worst
+    name = list(functions)[function]
+    return Departure(name, int(event), int(observed[worst]), float(expected[worst]), p_value)
 
 
-def _spread(count: int, most: int) -> list[int]:
+def _evenly_spaced(count: int, most: int) -> list[int]:
     """Up to `most` positions, evenly spaced among `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
 def _bounded_scores(rows: Floats) -> Floats:
     """Each column centred, scaled and squashed into (-1, 1), so that no heavy tail dominates."""
-    rows = np.clip(rows, -1e300, 1e300)
+    rows = np.clip(rows, -HUGE, HUGE)
     low, high = np.quantile(rows[:1024], [0.1, 0.9], axis=0)
     return np.tanh((rows - (low + high) / 2) / np.where(high > low, high - low, 1))
 
 
 def _bins(functions: Sequence[Floats]) -> csr_array:
     """A row for each function and bin, with a 1 for each case in it."""
-    count, width = len(functions[0]), len(_CUTS) + 1
+    count = len(functions[0])
+    width = len(_CUTS) + 1
     places = np.empty((count, len(functions)), dtype=np.intp)
     for at, values in enumerate(functions):
         cuts = np.sort(values)[(_CUTS * count).astype(int)]
         # Ties go outwards at each end, so that a rare value of a discrete feature stands alone.
         lower, upper = np.split(cuts, [len(_LOWER_CUTS)])
-        places[:, at] = (
-            at * width + lower.searchsorted(values, "right") + upper.searchsorted(values)
-        )
+        bins = lower.searchsorted(values, "right") + upper.searchsorted(values)
+        places[:, at] = at * width + bins
     starts = np.arange(0, places.size + 1, len(functions))
     shape = count, width * len(functions)
     return csr_array((np.ones(places.size), places.ravel(), starts), shape=shape).T

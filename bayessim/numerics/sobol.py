@@ -1,4 +1,8 @@
-"""Standard normals from randomised Sobol points."""
+"""Standard normals from randomised Sobol points.
+
+The sequence gets Matoušek's linear scramble once, and each copy of it a random digital shift. A
+point is the XOR of a table entry, for the low bits of its index, with one number for the high bits.
+"""
 
 import warnings
 from functools import cache
@@ -38,11 +42,12 @@ class SobolNormals:
         out = np.empty((shifts.shape[1], len(shifts) * count))
         leading = np.ascontiguousarray(shifts[:, :covered])
         _fill(self._table, self._directions, leading, start, polynomial(), out)
-        for copy, shift in enumerate(shifts if covered < len(out) else ()):
-            rng = np.random.default_rng([int(shift[covered]), start])
-            out[covered:, copy * count : (copy + 1) * count] = rng.standard_normal(
-                (len(out) - covered, count)
-            )
+        uncovered = len(out) - covered
+        if uncovered:
+            for copy, shift in enumerate(shifts):
+                rng = np.random.default_rng([int(shift[covered]), start])
+                columns = slice(copy * count, (copy + 1) * count)
+                out[covered:, columns] = rng.standard_normal((uncovered, count))
         return out
 
 
@@ -69,12 +74,14 @@ def _scrambled(directions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Matoušek's scramble: each binary digit also flips a random set of the later ones."""
     places = BITS - 1 - np.arange(_INDEX_BITS)
     leading = np.int64(1) << places
-    columns = leading | rng.integers(2**BITS, size=(len(directions), _INDEX_BITS)) & (leading - 1)
+    later = rng.integers(2**BITS, size=(len(directions), _INDEX_BITS)) & (leading - 1)
+    columns = leading | later
     digits = (directions[:, :, None] >> places) & 1
     return np.bitwise_xor.reduce(digits * columns[:, None, :], axis=2)
 
 
 def _span(directions: np.ndarray) -> np.ndarray:
+    """The XOR of every subset of the direction numbers, in the order of the sequence."""
     points = np.zeros((len(directions), 1), dtype=np.int64)
     for direction in directions.T:
         points = np.hstack([points, points ^ direction[:, None]])
@@ -90,16 +97,19 @@ def _fill(
     coefficients: Floats,
     out: Floats,
 ) -> None:
-    size, count = table.shape[1], out.shape[1] // len(shifts)
+    size = table.shape[1]
+    count = out.shape[1] // len(shifts)
     scratch = np.empty((3, size))
     for j in range(shifts.shape[1]):
         for page in range(start // size, (start + count - 1) // size + 1):
             offset = 0
             for bit in range(_INDEX_BITS - _TABLE_BITS):
-                offset ^= directions[j, _TABLE_BITS + bit] * ((page >> bit) & 1)
+                if (page >> bit) & 1:
+                    offset ^= directions[j, _TABLE_BITS + bit]
             first = page * size - start
             low, high = max(-first, 0), min(count - first, size)
             for copy in range(len(shifts)):
                 at = copy * count + first
-                digits, target = table[j, low:high], out[j, at + low : at + high]
+                digits = table[j, low:high]
+                target = out[j, at + low : at + high]
                 quantiles(digits, offset ^ shifts[copy, j], coefficients, scratch, target)

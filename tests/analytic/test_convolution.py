@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from bayessim.analytic.convolution.independent import independent
-from bayessim.analytic.methods import task_for
+from bayessim.analytic.methods import query_for
 from bayessim.core import Declined
 from tests.analytic import kit
 from tests.analytic.test_one_feature import FAMILIES
@@ -107,7 +107,7 @@ def test_many_binary_features_against_binomial_counts(sizes):
     chances = np.random.default_rng(0).uniform(0.35, 0.65, (2, len(sizes)))
     binary = kit.problem(*(pm.Bernoulli.dist(np.repeat(p, sizes)) for p in chances))
     with np.errstate(all="ignore"):
-        found = independent(task_for(binary.population, binary.oracle))
+        found = independent(query_for(binary.population, binary.oracle))
     halves = []
     for part in np.array_split(np.arange(len(sizes)), 2):
         logs = np.zeros((1, 2))

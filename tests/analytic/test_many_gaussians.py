@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from bayessim.analytic.gaussian.few_directions import few_directions
-from bayessim.analytic.methods import task_for
+from bayessim.analytic.methods import query_for
 from bayessim.core import Declined
 from tests.analytic import kit
 
@@ -146,7 +146,7 @@ def check_linear_rule(seed):
     )
     risk = kit.solve(problem, rule)
     with np.errstate(all="ignore"):
-        other = few_directions(task_for(problem.population, rule))
+        other = few_directions(query_for(problem.population, rule))
     gap = np.abs(risk.table.values - np.exp(other.log_values[0]))
     assert "faces" in risk.detail
     assert (gap <= risk.table.errors + np.exp(other.log_errors[0])).all()

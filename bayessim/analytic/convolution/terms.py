@@ -1,18 +1,19 @@
-"""One feature's share of the score difference T, under one class."""
+"""The distribution of one term of the score difference T, under one class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.fft import rfft
 
-from bayessim.analytic.line.nodes import gauss_nodes
-from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.analytic.gaussian.two_classes import ScoreDifference
+from bayessim.numerics.arrays import HUGE, Floats, log_sum
 
-ORDER = 8
+ORDER = 8  # Gauss nodes in a panel
 _NEGLIGIBLE = 1e-15
+_BATCH = 2**18
 
 type Spectrum = Any  # complex (frequencies,)
 
@@ -27,23 +28,27 @@ class Lattice:
 
     @cached_property
     def frequencies(self) -> Floats:
+        """The lowest few of the lattice's, at which aliasing is slight."""
         return 2 * np.pi / self.period * np.arange(self.size // 4, dtype=np.float64)
 
     @cached_property
-    def _blur(self) -> Floats:
-        return np.sinc(np.arange(self.size // 4) / self.size) ** 4
+    def _spline_spectrum(self) -> Floats:
+        return np.sinc(np.arange(len(self.frequencies)) / self.size) ** 4
 
     def transform(self, values: Floats, masses: Floats) -> Spectrum:
-        """Σ masses exp(-iω values): spread by cubic splines, whose blur is then divided out."""
+        """Σ masses exp(-iω values), by a non-uniform FFT.
+
+        Cubic B-splines spread each mass over four points, and their spectrum is then divided out.
+        """
         cell, f = np.divmod(np.fmod(values, self.period) * (self.size / self.period), 1)
-        shares = [(1 - f) ** 3, (3 * f - 6) * f * f + 4, ((3 - 3 * f) * f + 3) * f + 1, f * f * f]
+        splines = [(1 - f) ** 3, (3 * f - 6) * f * f + 4, ((3 - 3 * f) * f + 3) * f + 1, f * f * f]
         slots = (cell.astype(int) + np.arange(-1, 3)[:, None]) % self.size
-        spread = np.bincount(slots.ravel(), (shares * masses / 6).ravel(), self.size)
-        return rfft(spread)[: self.size // 4] / self._blur
+        spread = np.bincount(slots.ravel(), (splines * masses / 6).ravel(), self.size)
+        return rfft(spread)[: len(self.frequencies)] / self._spline_spectrum
 
 
 class Term(Protocol):
-    """The finite values of a share; its mass is below one where T can be infinite."""
+    """The finite values of a term; its mass is below one where it can be infinite."""
 
     @property
     def mean(self) -> float: ...
@@ -58,103 +63,129 @@ class Term(Protocol):
         """Without the outermost values, of at most this mass."""
 
     def spectra(self, lattice: Lattice) -> tuple[Spectrum, Spectrum]:
-        """The transform of the tilted share, as a whole and of its atoms alone."""
+        """The transform of the tilted term, as a whole and of its point masses alone."""
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
-    """Atoms, and Gauss nodes on intervals of a feature that can be cut finer on demand."""
+class TabulatedTerm:
+    """Point masses, and Gauss nodes on p intervals of a feature that can be cut finer on demand.
 
-    atoms: Floats  # (2, n) values and log masses
-    intervals: Floats  # (2, p)
-    nodes: Floats  # (2, p, ORDER) values and log masses
-    at: Callable[[Floats, Floats], Floats] | None  # points and log weights to such nodes
+    `point_masses` (2, n) and `nodes` (2, p, ORDER) hold values of T and then their log masses.
+    """
+
+    point_masses: Floats
+    intervals: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    nodes: Floats = field(default_factory=lambda: np.empty((2, 0, ORDER)))
+    nodes_in: Callable[[Floats], Floats] | None = None  # from other intervals to their nodes
 
     @cached_property
-    def _every(self) -> Floats:
-        every = np.hstack([self.atoms, self.nodes.reshape(2, -1)])
-        return every[:, every[1] > -np.inf]
+    def _support(self) -> tuple[Floats, Floats]:
+        """Every value that has a mass, and its log mass."""
+        values, log_masses = np.hstack([self.point_masses, self.nodes.reshape(2, -1)])
+        possible = log_masses > -np.inf
+        return values[possible], log_masses[possible]
 
     @property
     def mean(self) -> float:
-        return float(self._every[0] @ np.exp(self._every[1] - self.log_mgf(0)))
+        values, log_masses = self._support
+        return float(values @ np.exp(log_masses - self.log_mgf(0)))
 
     def log_mgf(self, s: float) -> float:
-        logs = self._every[1] + s * self._every[0]
-        peak = logs.max(initial=-1e300)
+        values, log_masses = self._support
+        logs = log_masses + s * values
+        peak = logs.max(initial=-HUGE)
         return float(peak + np.log(np.exp(logs - peak).sum()))
 
     def limit(self, sign: int) -> float:
+        values, log_masses = self.nodes
+        in_panels = sign * values[(log_masses > -np.inf).all(axis=1)]
         # Between the nodes of a panel, T may go a little further than it does at them.
-        values = sign * self.nodes[0, (self.nodes[1] > -np.inf).all(axis=1)]
-        between = (values.max(axis=1) + np.ptp(values, axis=1) / 4).max(initial=-np.inf)
-        return float((sign * self._every[0]).max(initial=between))
+        between = (in_panels.max(axis=1) + np.ptp(in_panels, axis=1) / 4).max(initial=-np.inf)
+        return float((sign * self._support[0]).max(initial=between))
 
     def trimmed(self, mass: float) -> Self:
-        masses, live = np.exp(self.nodes[1]).sum(axis=1), self.nodes[1] > -np.inf
-        kept = live.any(axis=1)
+        values, log_masses = self.nodes
+        panel_masses = np.exp(log_masses).sum(axis=1)
+        possible = log_masses > -np.inf
+        kept = possible.any(axis=1)
         for sign in (-1, 1):
-            order = np.argsort(np.where(live, sign * self.nodes[0], np.inf).min(axis=1))
-            kept[order[masses[order].cumsum() < mass / 2]] = False
+            outermost_first = np.argsort(np.where(possible, sign * values, np.inf).min(axis=1))
+            kept[outermost_first[panel_masses[outermost_first].cumsum() < mass / 2]] = False
         return replace(self, intervals=self.intervals[:, kept], nodes=self.nodes[:, kept])
 
     def spectra(self, lattice: Lattice) -> tuple[Spectrum, Spectrum]:
-        total = self.log_mgf(lattice.tilt)
+        log_total = self.log_mgf(lattice.tilt)
 
-        def transform(points: Floats) -> Spectrum:
-            masses = np.exp(points[1] + lattice.tilt * points[0] - total)
-            return lattice.transform(points[0], masses) if masses.any() else 0.0
+        def transform(values: Floats, log_masses: Floats) -> Spectrum:
+            masses = np.exp(log_masses + lattice.tilt * values - log_total)
+            return lattice.transform(values, masses) if masses.any() else 0.0
 
-        of_atoms = transform(self.atoms)
-        return of_atoms + transform(self._finer(lattice, total)), of_atoms
+        discrete = transform(*self.point_masses)
+        return discrete + transform(*self._finer_nodes(lattice, log_total)), discrete
 
-    def _finer(self, lattice: Lattice, total: float) -> Floats:
-        """Nodes closer than the lattice's points, except where there is little mass."""
-        if self.at is None or not self.nodes.size:
+    def _finer_nodes(self, lattice: Lattice, log_total: float) -> Floats:
+        """Nodes (2, n) closer than the lattice's points, except where there is little mass."""
+        if self.nodes_in is None or not self.nodes.size:
             return np.empty((2, 0))
-        share = np.exp(log_sum(self.nodes[1] + lattice.tilt * self.nodes[0], axis=1) - total)
-        extent = np.minimum(np.ptp(self.nodes[0], axis=1) / lattice.period, 1)
-        wanted = (extent * lattice.size / 2 + lattice.size**0.25 / 4) * np.sqrt(
-            np.fmin(1e3 * share, 1)
-        )
-        counts = np.where(share > _NEGLIGIBLE, np.ceil(wanted), 0).astype(int)
-        owner = np.repeat(np.arange(len(counts)), counts)
-        place = np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
-        low, high = self.intervals[:, owner]
-        pieces = low + (high - low) / counts[owner] * np.array([place, place + 1])
-        return self.at(*gauss_nodes(pieces, ORDER)).reshape(2, -1) if len(owner) else pieces
+        values, log_masses = self.nodes
+        tilted_masses = np.exp(log_sum(log_masses + lattice.tilt * values, axis=1) - log_total)
+        periods_spanned = np.minimum(np.ptp(values, axis=1) / lattice.period, 1)
+        wanted = periods_spanned * lattice.size / 2 + lattice.size**0.25 / 4
+        wanted *= np.sqrt(np.fmin(1e3 * tilted_masses, 1))
+        pieces = np.where(tilted_masses > _NEGLIGIBLE, np.ceil(wanted), 0).astype(int)
+        if not pieces.any():
+            return np.empty((2, 0))
+        panel = np.repeat(np.arange(len(pieces)), pieces)
+        place = np.arange(len(panel)) - (pieces.cumsum() - pieces)[panel]
+        low, high = self.intervals[:, panel]
+        finer = low + (high - low) / pieces[panel] * np.array([place, place + 1])
+        return self.nodes_in(finer).reshape(2, -1)
 
 
 @dataclass(frozen=True, eq=False)
-class QuadraticForm:
-    """The share of a block of Gaussian features, in the terms of `numerics.quadratic_form`."""
+class QuadraticTerm:
+    """The term of a block of Gaussian features, as λ, β, γ and c of `numerics.quadratic_form`."""
 
-    lam: Floats
+    eigenvalues: Floats
     beta: Floats
     gamma: Floats
     constant: float
 
+    @classmethod
+    def of(cls, difference: ScoreDifference, k: int) -> Self:
+        """For the first rule, under the Gaussian of class k."""
+        shape = difference.beta.shape
+        eigenvalues = np.zeros(shape) if difference.eigenvalues is None else difference.eigenvalues
+        return cls(
+            eigenvalues=np.broadcast_to(eigenvalues, shape)[0, k],
+            beta=difference.beta[0, k],
+            gamma=np.broadcast_to(difference.gamma, shape)[0, k],
+            constant=np.broadcast_to(difference.constant, (1, 2))[0, k],
+        )
+
     @property
     def mean(self) -> float:
-        return float(self.constant + self.lam.sum() + self.gamma.sum())
+        return float(self.constant + self.eigenvalues.sum() + self.gamma.sum())
 
     def cumulant(self, s: Any) -> Any:
         """log E exp(s T) at real or complex s, of any shape."""
         total = self.constant * s
-        for start in range(0, len(self.lam), step := max(2**18 // np.size(s), 1)):
-            lam, beta, gamma = (v[start : start + step] for v in (self.lam, self.beta, self.gamma))
-            at = np.asarray(s)[..., None]
-            base = 1 - 2 * lam * at
-            total = total + (at * (gamma + beta * at) / base - np.log(base) / 2).sum(axis=-1)
+        at = np.asarray(s)[..., None]
+        step = max(_BATCH // at.size, 1)
+        for start in range(0, len(self.beta), step):
+            batch = slice(start, start + step)
+            base = 1 - 2 * self.eigenvalues[batch] * at
+            terms = at * (self.gamma[batch] + self.beta[batch] * at) / base - np.log(base) / 2
+            total = total + terms.sum(axis=-1)
         return total
 
     def log_mgf(self, s: float) -> float:
-        return float(self.cumulant(s)) if (2 * self.lam * s < 1).all() else np.inf
+        return float(self.cumulant(s)) if (2 * self.eigenvalues * s < 1).all() else np.inf
 
     def limit(self, sign: int) -> float:
-        if (sign * self.lam > 0).any() or self.beta[self.lam == 0].any():
+        if (sign * self.eigenvalues > 0).any() or self.beta[self.eigenvalues == 0].any():
             return np.inf
-        return float(sign * (self.constant - np.nansum(self.beta / self.lam) / 2))
+        return float(sign * (self.constant - np.nansum(self.beta / self.eigenvalues) / 2))
 
     def trimmed(self, mass: float) -> Self:
         return self

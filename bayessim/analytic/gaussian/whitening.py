@@ -1,4 +1,7 @@
-"""Coordinates in which a Gaussian is standard."""
+"""Coordinates in which one Gaussian is standard and another is diagonal.
+
+This is the simultaneous diagonalisation of two covariances, with a bound on what rounding does.
+"""
 
 from dataclasses import dataclass
 
@@ -8,12 +11,12 @@ from scipy.linalg import lapack
 from bayessim.core import Declined, Gaussians
 from bayessim.numerics.arrays import EPS, Floats
 
-ALIKE = 32 * EPS
+ALIKE = 32 * EPS  # a relative difference that is only rounding
 # Past this ratio of variances, eigenvalues of a difference lose the small ones.
 _WIDE_RATIO = 1e3
 
 
-def whitener(covariance: Floats) -> tuple[Floats, float]:
+def inverse_cholesky(covariance: Floats) -> tuple[Floats, float]:
     """The inverse of the Cholesky factor, and how far rounding can move a whitened length.
 
     The second is relative, and depends on the correlations alone, not on the units.
@@ -29,20 +32,22 @@ def whitener(covariance: Floats) -> tuple[Floats, float]:
 def multiples(covariances: Floats) -> Floats | None:
     """Each covariance as a multiple (C,) of the first, if to rounding that is what they are."""
     first = covariances[0]
-    size = first if first.ndim == 1 else np.sqrt(np.outer(first.diagonal(), first.diagonal()))
+    sizes = first if first.ndim == 1 else np.sqrt(np.outer(first.diagonal(), first.diagonal()))
     scales = covariances.reshape(len(covariances), -1)[:, 0] / first.flat[0]
-    pairs = zip(covariances, scales, strict=True)
-    return scales if all((np.abs(c / s - first) <= ALIKE * size).all() for c, s in pairs) else None
+    for covariance, scale in zip(covariances, scales, strict=True):
+        if not (np.abs(covariance / scale - first) <= ALIKE * sizes).all():
+            return None
+    return scales
 
 
 def cholesky_factors(gaussians: Gaussians) -> tuple[Floats, float]:
-    """Each component's factor (C, d, d), or (1, d, d) if shared; and `whitener`'s rounding."""
+    """Each component's factor (C, d, d), or (1, d, d) if shared; and their rounding."""
     covariances = gaussians.covariances
     if (covariances == covariances[0]).all():
         covariances = covariances[:1]
     if gaussians.diagonal:
         return np.sqrt(covariances)[..., None] * np.eye(covariances.shape[1]), 4 * EPS
-    rounding = max(whitener(covariance)[1] for covariance in covariances)
+    rounding = max(inverse_cholesky(covariance)[1] for covariance in covariances)
     return np.linalg.cholesky(covariances), rounding
 
 
@@ -52,7 +57,7 @@ class Pair:
 
     shift: Floats
     variances: Floats
-    excess: Floats  # variances - 1, with its own digits
+    excess: Floats  # variances - 1, found without that subtraction
     rounding: float
 
     @property
@@ -64,10 +69,11 @@ class Pair:
 def diagonalise(gaussians: Gaussians, first: int = 0, second: int = 1) -> Pair:
     """Components `first` and `second`, by an affine map that makes both diagonal."""
     one, other = gaussians.covariances[first], gaussians.covariances[second]
-    shift, difference = gaussians.means[second] - gaussians.means[first], other - one
+    shift = gaussians.means[second] - gaussians.means[first]
+    difference = other - one
     if gaussians.diagonal:
         return Pair(shift / np.sqrt(one), other / one, difference / one, 2 * EPS)
-    inverse, rounding = whitener(one)
+    inverse, rounding = inverse_cholesky(one)
     shift = inverse @ shift
     if not difference.any():
         return Pair(shift, np.ones(len(shift)), np.zeros(len(shift)), rounding)
@@ -78,8 +84,9 @@ def diagonalise(gaussians: Gaussians, first: int = 0, second: int = 1) -> Pair:
     ratio = max(variances[-1], 1) / variances[0]
     if 0 < ratio < _WIDE_RATIO:
         return Pair(shift @ axes, variances, excess, rounding + 2 * EPS * ratio)
-    other_inverse, other_rounding = whitener(other)
-    onto, back = inverse @ np.linalg.cholesky(other), other_inverse @ np.linalg.cholesky(one)
+    other_inverse, other_rounding = inverse_cholesky(other)
+    onto = inverse @ np.linalg.cholesky(other)
+    back = other_inverse @ np.linalg.cholesky(one)
     axes, scales, lost = _singular_values(onto, back)
     excess = (scales - 1) * (scales + 1)
     return Pair(shift @ axes, scales**2, excess, rounding + other_rounding + lost)

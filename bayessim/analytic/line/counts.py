@@ -10,7 +10,7 @@ from bayessim.core import Line, LinePart, MassTable
 from bayessim.numerics.arrays import Floats, log_sum
 
 _MOST_COUNTS = 200_000
-_LEFT_OUT = -38.0  # in logs, of the mass outside the landmarks
+_LOG_SHARE_LEFT_OUT = -38.0  # of the mass outside the landmarks
 
 
 def count_values(parts: Sequence[LinePart]) -> Floats | None:
@@ -19,23 +19,28 @@ def count_values(parts: Sequence[LinePart]) -> Floats | None:
     if high - low > _MOST_COUNTS:
         return None
     cuts = np.array([-np.inf, low - 0.5, high + 0.5, np.inf])
-    likely = [likely_counts(part, cuts) for part in parts]
-    found = [counts for counts in likely if counts is not None and len(counts) < _MOST_COUNTS]
-    if len(found) < len(likely):
-        return None
-    return np.unique(np.concatenate([np.arange(low, high + 1), *found]))
+    values = [np.arange(low, high + 1)]
+    for part in parts:
+        likely = likely_counts(part, cuts)
+        if likely is None or len(likely) >= _MOST_COUNTS:
+            return None
+        values.append(likely)
+    return np.unique(np.concatenate(values))
 
 
 def counts_as_tables(lines: Sequence[Line]) -> tuple[list[Line], list[MassTable], Floats]:
     """The other lines, the tables, and a bound (K,) on the log mass that the tables leave out."""
-    rest, tables, lost = [], [], np.full(1, -np.inf)
+    others, tables = [], []
+    log_left_out = np.full(1, -np.inf)
     for line in lines:
-        values = count_values(line.parts) if all(part.integer for part in line.parts) else None
+        values = count_values(line.parts) if line.is_integer else None
         if values is None:
-            rest.append(line)
+            others.append(line)
             continue
-        log_mass, (low, high) = line.log_density(values), span(line.parts)
+        log_mass = line.log_density(values)
         tables.append(MassTable(np.array([line.column]), values[:, None], log_mass))
-        outside = np.where(((values < low) | (values > high))[:, None], log_mass, -np.inf)
-        lost = np.logaddexp(lost, log_sum(outside, axis=0) + _LEFT_OUT)
-    return rest, tables, lost
+        low, high = span(line.parts)
+        is_outside = (values < low) | (values > high)
+        log_outside = log_sum(np.where(is_outside[:, None], log_mass, -np.inf), axis=0)
+        log_left_out = np.logaddexp(log_left_out, log_outside + _LOG_SHARE_LEFT_OUT)
+    return others, tables, log_left_out

@@ -1,7 +1,7 @@
 """The intervals of a line on which rules take each action."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -21,13 +21,21 @@ class Regions:
     action: Ints
     slack: Floats
 
-    @classmethod
-    def tidy(cls, rule: Ints, start: Floats, action: Ints, slack: Floats) -> Self:
-        """From changes in any order, some perhaps found twice."""
-        order = np.lexsort([start, rule])
-        repeat = (np.diff(rule[order]) == 0) & (np.diff(action[order]) == 0)
-        kept = order[np.append(True, ~repeat)]
-        return cls(rule[kept], start[kept], action[kept], slack[kept])
+    @staticmethod
+    def joined(parts: Sequence["Regions"]) -> "Regions":
+        return Regions(
+            np.concatenate([part.rule for part in parts]),
+            np.concatenate([part.start for part in parts]),
+            np.concatenate([part.action for part in parts]),
+            np.concatenate([part.slack for part in parts]),
+        )
+
+    def tidied(self) -> "Regions":
+        """Sorted, and without the changes that were found twice."""
+        order = np.lexsort([self.start, self.rule])
+        repeats = (np.diff(self.rule[order]) == 0) & (np.diff(self.action[order]) == 0)
+        kept = order[np.append(True, ~repeats)]
+        return Regions(self.rule[kept], self.start[kept], self.action[kept], self.slack[kept])
 
     @property
     def end(self) -> Floats:

@@ -1,7 +1,8 @@
 """Find where a rule changes its action along one column, from its scores alone.
 
-Each round looks closely at the gaps where the action changes, and around each dip where another
-action comes near enough to winning that it might do so between two points.
+It is a bracketing search on ever finer grids. Each round zooms in on the gaps where the action
+changes, and around each dip where another action comes near enough to winning that it might do so
+between two points. All the brackets of a round are rows of one array.
 """
 
 from collections.abc import Callable
@@ -18,168 +19,212 @@ from bayessim.numerics.decision import TIE, least_loss
 _MOST_ROUNDS = 60
 _FLICKER = 1e-6  # in the log odds
 _JUMP = 1e-3  # in the log odds, from one float to the next
-_LADDER = 4.0 ** np.arange(20)
-
-type _Cuts = tuple[Ints, Floats, Ints, Floats]  # the fields of `Regions`
+_STEPS_AWAY = 4.0 ** np.arange(20)  # from a threshold, in widths of its last gap
+_FAR_TIE = 1e4  # in units of noise
 
 
 @dataclass(frozen=True, eq=False)
-class _Look:
-    """What a rule makes of points (b, n)."""
+class _Decisions:
+    """What the rules make of b rows of n points. Arrays are (b, n) unless noted."""
 
+    points: Floats
+    rules: Ints  # (b,)
     action: Ints
     margin: Floats  # (b, n, A) each action's log expected loss above the least
     noise: Floats  # margins below this are ties, or rounding
-    possible: Bools
-    top: Floats  # the highest score
-    least: Floats  # the log of the least expected loss above the unavoidable, relative to `top`
+    possible: Bools  # false where no class can produce the point, or it cannot matter
+    top_score: Floats
+    log_regret: Floats  # the least expected loss above the unavoidable, relative to `top_score`
+
+    def carried_actions(self, first: Ints) -> Ints:
+        """The actions from `first` (b,) on, with the last carried across impossible points."""
+        action = self.action.copy()
+        action[:, 0] = first
+        positions = np.where(self.possible, np.arange(action.shape[1]), 0)
+        return np.take_along_axis(action, np.maximum.accumulate(positions, axis=1), axis=1)
+
+    def separation(self, action: Ints, row: Ints, gap: Ints) -> Floats:
+        """How far apart two actions are at the ends of gaps where they swap, in units of noise."""
+        left = self.margin[row, gap, action[row, gap + 1]]
+        right = self.margin[row, gap + 1, action[row, gap]]
+        noise = np.maximum(self.noise[row, gap], self.noise[row, gap + 1])
+        return np.maximum(left, right) / noise
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class ThresholdSearch:
     scores: Callable[[Floats, Ints], Floats]  # points (b, n) and their rules (b,) to (b, n, K)
     loss: Floats
     integer: bool
     # Where scores are log densities: tails this far below the expected loss, in logs, are skipped.
     depth: float | None
 
-    def regions(self, grid: Floats, rules: Ints, span: tuple[float, float]) -> Regions:
-        """From a first grid, for classes that lie mostly within `span`."""
-        points = np.broadcast_to(grid, (len(rules), len(grid)))
-        look = self._look(points, rules)
+    def regions(self, grid: Floats, rules: Ints, bulk: tuple[float, float]) -> Regions:
+        """From a first grid, for classes that lie mostly within `bulk`."""
+        count = len(rules)
+        decisions = self._decide(np.broadcast_to(grid, (count, len(grid))), rules)
         if self.depth is not None:
-            _ignore_empty_tails(look, grid, span, self.depth)
-        _ignore_far_ties(look, grid, span)
-        first = look.action[np.arange(len(rules)), look.possible.argmax(axis=1)]
-        most = len(rules) * (len(grid) // 8)
-        found = [(rules, np.full(len(rules), -np.inf), first, np.zeros(len(rules)))]
+            _ignore_empty_tails(decisions, grid, bulk, self.depth)
+        _ignore_far_ties(decisions, grid, bulk)
+        first_action = decisions.action[np.arange(count), decisions.possible.argmax(axis=1)]
+        found = [Regions(rules, np.full(count, -np.inf), first_action, np.zeros(count))]
+        most_brackets = count * (len(grid) // 8)
         for _ in range(_MOST_ROUNDS):
-            action = _carry(look, first)
-            changes, dips = action[:, 1:] != action[:, :-1], self._dips(points, look)
-            if noisy := self._flickering(look, action, changes).tolist():
-                found.append(_collapsed(points[noisy], action[noisy], changes[noisy], rules[noisy]))
-                changes[noisy], dips[noisy] = False, False
-            row, i = np.nonzero(changes)
-            done = self._settled(points, look, action, row, i)
-            found.append(self._cuts(points, action, rules, row[done], i[done]))
-            changes[row[done], i[done]] = False
-            row, i, last = _brackets(changes, dips)
+            action = decisions.carried_actions(first_action)
+            changes = action[:, 1:] != action[:, :-1]
+            dips = self._dips(decisions)
+
+            noisy = self._flickering_rows(decisions, action, changes)
+            if noisy:
+                found.append(_one_cut_a_row(decisions, action, changes, noisy))
+                changes[noisy] = False
+                dips[noisy] = False
+
+            row, gap = self._settled_gaps(decisions, action, changes)
+            found.append(self._cuts(decisions, action, row, gap))
+            changes[row, gap] = False
+
+            row, start, end = _brackets(changes, dips)
             if not len(row):
-                return Regions.tidy(*map(np.concatenate, zip(*found, strict=True)))
-            count = 129 if len(row) < 32 else 17
-            if len(row) > most:
+                return Regions.joined(found).tidied()
+            if len(row) > most_brackets:
                 break
-            rules, first = rules[row], action[row, i]
-            points = np.linspace(points[row, i], points[row, last], count, axis=1)
-            points = np.floor(points) if self.integer else points
-            look = self._look(points, rules)
+            first_action = action[row, start]
+            decisions = self._zoom(decisions, row, start, end)
         raise Declined("the rule changes its action too often to trace along the feature")
 
-    def _look(self, points: Floats, rules: Ints) -> _Look:
+    def _decide(self, points: Floats, rules: Ints) -> _Decisions:
         scores = self.scores(points, rules).reshape(points.size, -1)
-        peak = scores.max(axis=1, keepdims=True)
-        possible = np.abs(peak[:, 0]) < POLE
-        scores[~possible] = peak[~possible] = 0
-        excess = self.loss - self.loss.min(axis=1, keepdims=True)
-        expected = np.log(np.exp(scores - peak) @ excess)
-        margin = np.fmax(expected - expected.min(axis=1, keepdims=True), 0)
+        top = scores.max(axis=1, keepdims=True)
+        possible = np.abs(top[:, 0]) < POLE
+        scores[~possible] = 0
+        top[~possible] = 0
+        regret = self.loss - self.loss.min(axis=1, keepdims=True)
+        log_regrets = np.log(np.exp(scores - top) @ regret)
+        least = log_regrets.min(axis=1, keepdims=True)
+        margin = np.fmax(log_regrets - least, 0)
         margin[~possible] = np.inf
-        return _Look(
-            least_loss(scores, self.loss).reshape(points.shape),
-            margin.reshape(*points.shape, -1),
-            (2 * TIE + 16 * EPS * np.abs(peak)).reshape(points.shape),
-            possible.reshape(points.shape),
-            peak.reshape(points.shape),
-            expected.min(axis=1).reshape(points.shape),
+        return _Decisions(
+            points=points,
+            rules=rules,
+            action=least_loss(scores, self.loss).reshape(points.shape),
+            margin=margin.reshape(*points.shape, -1),
+            noise=(2 * TIE + 16 * EPS * np.abs(top)).reshape(points.shape),
+            possible=possible.reshape(points.shape),
+            top_score=top.reshape(points.shape),
+            log_regret=least.reshape(points.shape),
         )
 
-    def _flickering(self, look: _Look, action: Ints, changes: Bools) -> Ints:
+    def _zoom(self, decisions: _Decisions, row: Ints, start: Ints, end: Ints) -> _Decisions:
+        # A round has a fixed cost, so a few brackets may as well be cut finely.
+        count = 129 if len(row) < 32 else 17
+        points = np.linspace(
+            decisions.points[row, start], decisions.points[row, end], count, axis=1
+        )
+        return self._decide(np.floor(points) if self.integer else points, decisions.rules[row])
+
+    def _flickering_rows(self, decisions: _Decisions, action: Ints, changes: Bools) -> list[int]:
         """Rows so close around a threshold that the densities' own rounding decides."""
-        rows = np.flatnonzero((changes.sum(axis=1) > 2) & (not self.integer))
-        taken = (look.margin[row][:, np.unique(action[row])] for row in rows)
-        return rows[[margins.max() < _FLICKER for margins in taken]] if len(rows) else rows
-
-    def _settled(self, points: Floats, look: _Look, action: Ints, row: Ints, i: Ints) -> Bools:
-        low, high = points[row, i], points[row, i + 1]
         if self.integer:
-            return high - low <= 1
-        return (np.nextafter(low, high) >= high) | (_contest(look, action, row, i) < 1)
+            return []
+        return [
+            row
+            for row in np.flatnonzero(changes.sum(axis=1) > 2).tolist()
+            if decisions.margin[row][:, np.unique(action[row])].max() < _FLICKER
+        ]
 
-    def _cuts(self, points: Floats, action: Ints, rules: Ints, row: Ints, i: Ints) -> _Cuts:
-        low, high, rule = points[row, i], points[row, i + 1], rules[row]
-        before, after = action[row, i], action[row, i + 1]
+    def _settled_gaps(
+        self, decisions: _Decisions, action: Ints, changes: Bools
+    ) -> tuple[Ints, Ints]:
+        """The rows and gaps of the changes that no finer grid could place better."""
+        row, gap = np.nonzero(changes)
+        low, high = decisions.points[row, gap], decisions.points[row, gap + 1]
+        if self.integer:
+            settled = high - low <= 1
+        else:
+            are_neighbours = np.nextafter(low, high) >= high
+            settled = are_neighbours | (decisions.separation(action, row, gap) < 1)
+        return row[settled], gap[settled]
+
+    def _cuts(self, decisions: _Decisions, action: Ints, row: Ints, gap: Ints) -> Regions:
+        low, high = decisions.points[row, gap], decisions.points[row, gap + 1]
+        before, after = action[row, gap], action[row, gap + 1]
+        rules = decisions.rules[row]
         if self.integer or not len(row):
-            return rule, high - 0.5, after, np.zeros(len(row))
+            return Regions(rules, high - 0.5, after, np.zeros(len(row)))
         # The threshold is no further off than twice the distance to a clear decision.
-        steps = (high - low)[:, None] * _LADDER
-        look = self._look(np.hstack([high[:, None] - steps, low[:, None] + steps]), rule)
+        steps = (high - low)[:, None] * _STEPS_AWAY
+        around = self._decide(np.hstack([high[:, None] - steps, low[:, None] + steps]), rules)
         each = np.arange(len(row))
-        gap = np.maximum(look.margin[each, :, before], look.margin[each, :, after])
-        clear = (gap > look.noise).reshape(len(row), 2, -1)
-        slack = 2 * np.where(clear.any(axis=1), steps, steps[:, -1:]).min(axis=1)
-        for j in np.flatnonzero(gap[:, [0, len(_LADDER)]].max(axis=1) > _JUMP):
+        margin = np.maximum(around.margin[each, :, before], around.margin[each, :, after])
+        is_clear = (margin > around.noise).reshape(len(row), 2, -1).any(axis=1)
+        slack = 2 * np.where(is_clear, steps, steps[:, -1:]).min(axis=1)
+        at_ends = margin[:, [0, len(_STEPS_AWAY)]]
+        for cut in np.flatnonzero(at_ends.max(axis=1) > _JUMP):
             # A jump between two floats is the edge of a support, which is the rounder of them.
-            high[j], slack[j] = min(low[j], high[j], key=lambda x: len(str(x))), 0
-        return rule, high, after, slack
+            high[cut] = min(low[cut], high[cut], key=lambda x: len(str(x)))
+            slack[cut] = 0
+        return Regions(rules, high, after, slack)
 
-    def _dips(self, points: Floats, look: _Look) -> Bools:
-        margin, gaps = look.margin, np.diff(points)[..., None]
-        inner, fall, rise = margin[:, 1:-1], margin[:, :-2], margin[:, 2:]
-        ratio = gaps[:, 1:] / gaps[:, :-1]
+    def _dips(self, decisions: _Decisions) -> Bools:
+        """The inner points (b, n - 2) at which some margin has a minimum that might reach zero."""
+        points, margin = decisions.points, decisions.margin
+        before, here, after = margin[:, :-2], margin[:, 1:-1], margin[:, 2:]
+        widths = np.diff(points)[..., None]
+        ratio = widths[:, 1:] / widths[:, :-1]
         # A convex margin can sink no lower than the lines through the neighbouring points.
-        reach = 2 * np.maximum((fall - inner) * ratio, (rise - inner) / ratio)
-        dips = (inner <= fall) & (inner < rise) & (inner < reach)
-        dips &= (inner > 100 * look.noise[:, 1:-1, None]) & look.possible[:, 1:-1, None]
-        smallest = 2 if self.integer else 8 * np.spacing(np.abs(points[:, 1:-1]))
-        return dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > smallest)
+        furthest_fall = 2 * np.maximum((before - here) * ratio, (after - here) / ratio)
+        dips = (here <= before) & (here < after) & (here < furthest_fall)
+        dips &= (here > 100 * decisions.noise[:, 1:-1, None]) & decisions.possible[:, 1:-1, None]
+        narrowest = 2 if self.integer else 8 * np.spacing(np.abs(points[:, 1:-1]))
+        return dips.any(axis=2) & (points[:, 2:] - points[:, :-2] > narrowest)
 
 
 def _brackets(changes: Bools, dips: Bools) -> tuple[Ints, Ints, Ints]:
-    """Row, first and last point of each stretch to look at. Overlapping ones would multiply."""
-    near = np.pad(dips, [(0, 0), (2, 2)])
-    dipping = near[:, 1:] | near[:, :-1]  # by gap, with one more at each end
-    row, first = np.nonzero(dipping[:, 1:] & ~dipping[:, :-1])
-    last = np.nonzero(~dipping[:, 1:] & dipping[:, :-1])[1]
-    plain_row, plain = np.nonzero(changes & ~dipping[:, 1:-1])
-    return np.append(row, plain_row), np.append(first, plain), np.append(last, plain + 1)
+    """Row, first and last point of each stretch to zoom in on.
+
+    Neighbouring dips share one bracket, since overlapping ones would multiply in each round.
+    """
+    padded = np.pad(dips, [(0, 0), (2, 2)])
+    beside_dip = padded[:, 1:] | padded[:, :-1]  # by gap, with one more at each end
+    dip_row, dip_start = np.nonzero(beside_dip[:, 1:] & ~beside_dip[:, :-1])
+    _, dip_end = np.nonzero(~beside_dip[:, 1:] & beside_dip[:, :-1])
+    row, gap = np.nonzero(changes & ~beside_dip[:, 1:-1])
+    return np.append(dip_row, row), np.append(dip_start, gap), np.append(dip_end, gap + 1)
 
 
-def _collapsed(points: Floats, action: Ints, changes: Bools, rules: Ints) -> _Cuts:
-    """One cut for each row, somewhere among its changes."""
-    width = changes.sum(axis=1) * (points[:, 1] - points[:, 0])
-    return rules, points[np.arange(len(rules)), changes.argmax(axis=1)], action[:, -1], 4 * width
+def _one_cut_a_row(decisions: _Decisions, action: Ints, changes: Bools, rows: list[int]) -> Regions:
+    """At the first of each row's changes, with slack enough to cover the rest."""
+    points = decisions.points
+    starts = points[rows, changes[rows].argmax(axis=1)]
+    slack = 4 * changes[rows].sum(axis=1) * (points[rows, 1] - points[rows, 0])
+    return Regions(decisions.rules[rows], starts, action[rows, -1], slack)
 
 
-def _ignore_empty_tails(look: _Look, grid: Floats, span: tuple[float, float], depth: float) -> None:
+def _ignore_empty_tails(
+    decisions: _Decisions, grid: Floats, bulk: tuple[float, float], depth: float
+) -> None:
     """Where next to nothing lies, library densities may be noise, and cannot matter."""
-    log_mass = np.where(look.possible, look.top + np.log(np.gradient(grid)), -np.inf)
-    floor = (log_mass + look.least).max(axis=1, keepdims=True) - depth - 8
-    matters = (log_mass >= floor) | ((span[0] <= grid) & (grid <= span[1]))
-    inside = np.maximum.accumulate(matters, 1) & np.maximum.accumulate(matters[:, ::-1], 1)[:, ::-1]
-    look.possible[~maximum_filter1d(inside, 3, axis=1)] = False
+    low, high = bulk
+    log_mass = decisions.top_score + np.log(np.gradient(grid))
+    log_mass[~decisions.possible] = -np.inf
+    floor = (log_mass + decisions.log_regret).max(axis=1, keepdims=True) - depth - 8
+    matters = (log_mass >= floor) | ((low <= grid) & (grid <= high))
+    from_first = np.maximum.accumulate(matters, axis=1)
+    up_to_last = np.maximum.accumulate(matters[:, ::-1], axis=1)[:, ::-1]
+    with_neighbours = maximum_filter1d(from_first & up_to_last, 3, axis=1)
+    decisions.possible[~with_neighbours] = False
 
 
-def _ignore_far_ties(look: _Look, grid: Floats, span: tuple[float, float]) -> None:
-    """Far outside the span, a tie is only a lack of digits: keep the action from further in."""
-    low, high = span
-    action = _carry(look, look.action[:, 0])
-    far = (np.diff(grid) > high - low) & ((grid[1:] < low) | (grid[:-1] > high))
-    row, i = np.nonzero((action[:, 1:] != action[:, :-1]) & far)
-    tied = _contest(look, action, row, i) < 1e4
-    for rule, gap in zip(row[tied], i[tied], strict=True):
-        look.possible[rule, slice(gap + 1) if grid[gap] < low else slice(gap + 1, None)] = False
-
-
-def _carry(look: _Look, first: Ints) -> Ints:
-    """The actions, with the last one carried across points that no class can produce."""
-    action = look.action.copy()
-    action[:, 0] = first
-    latest = np.maximum.accumulate(look.possible * np.arange(action.shape[1]), axis=1)
-    return np.take_along_axis(action, latest, axis=1)
-
-
-def _contest(look: _Look, action: Ints, row: Ints, i: Ints) -> Floats:
-    """How far apart two actions are at the ends of a gap where they change, in units of noise."""
-    left = look.margin[row, i, action[row, i + 1]]
-    right = look.margin[row, i + 1, action[row, i]]
-    return np.maximum(left, right) / np.maximum(look.noise[row, i], look.noise[row, i + 1])
+def _ignore_far_ties(decisions: _Decisions, grid: Floats, bulk: tuple[float, float]) -> None:
+    """Far outside the bulk, a tie is only a lack of digits: keep the action from further in."""
+    low, high = bulk
+    action = decisions.carried_actions(decisions.action[:, 0])
+    is_far = (np.diff(grid) > high - low) & ((grid[1:] < low) | (grid[:-1] > high))
+    rows, gaps = np.nonzero((action[:, 1:] != action[:, :-1]) & is_far)
+    tied = decisions.separation(action, rows, gaps) < _FAR_TIE
+    for row, gap in zip(rows[tied], gaps[tied], strict=True):
+        if grid[gap] < low:
+            decisions.possible[row, : gap + 1] = False
+        else:
+            decisions.possible[row, gap + 1 :] = False

@@ -9,7 +9,7 @@ from pytensor.graph import Constant
 from scipy.special import log_ndtr
 
 from bayessim.core import Line, LinePart
-from bayessim.models.density.point_masses import atoms_of
+from bayessim.models.density.point_masses import point_masses_of
 from bayessim.models.density.scalars import function_of
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
@@ -54,7 +54,7 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
         log_cdf = function_of(pm.logcdf, scalar)
     draws = Program([output]).columns(noise=Noise(_LANDMARK_DRAWS, np.random.default_rng(0)))[0]
     ranks = np.rint(np.exp(log_ndtr(_SCORES)) * (_LANDMARK_DRAWS - 1)).astype(int)
-    atoms = [] if is_integer(output) else fold(atoms_of(output, density.latents))
+    atoms = [] if is_integer(output) else fold(point_masses_of(output, density.latents))
     values = np.array([atom.data.item() for atom in atoms if isinstance(atom, Constant)], float)
     part = LinePart(
         owner=owner,
@@ -62,7 +62,7 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
         log_density=lambda x: density(x[None])[0],
         log_cdf=log_cdf,
         landmarks=np.unique(np.sort(draws)[ranks]),
-        atoms=np.unique(values[np.isfinite(values)]),
+        point_masses=np.unique(values[np.isfinite(values)]),
         integer=is_integer(output),
     )
     return [part]
@@ -83,7 +83,7 @@ def _gaussian_part(
         log_density=lambda x: alone.log_density(x[None]),
         log_cdf=partial(_normal_log_cdf, mean, deviation, logged),
         landmarks=np.exp(landmarks) if logged else landmarks,
-        atoms=np.zeros(0),
+        point_masses=np.zeros(0),
         integer=False,
     )
 
