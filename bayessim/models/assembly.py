@@ -8,7 +8,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayessim.models.graph.folding import fold
-from bayessim.models.graph.variables import Variable, components_in, draws_in, with_streams
+from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.models.inference.distribution import Law
 from bayessim.numerics.arrays import Floats, Ints
 

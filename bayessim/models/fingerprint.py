@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from pytensor.graph import Constant
 
+from bayessim.models.graph.internals import Family, Variable, calls_python, family, is_scan
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import family
 from bayessim.models.inference.distribution import Law
 
-_OPAQUE = ("CustomDist", "Scan", "FromFunction", "Truncated", "Simulator")
+_OPAQUE_FAMILIES = (Family.CUSTOM, Family.SIMULATOR, Family.TRUNCATED, Family.TRUNCATED_NORMAL)
 
 
 def fingerprint(description: Any, laws: Sequence[Law]) -> str:
@@ -25,13 +25,18 @@ def fingerprint(description: Any, laws: Sequence[Law]) -> str:
             places.update({out: len(places) + i for i, out in enumerate(node.outputs)})
         for output in law.program.outputs:
             digest.update(_describe(output, places))
-        if any(family(variable).startswith(_OPAQUE) for variable in places):
+        if any(map(_is_opaque, places)):
             # The graph does not show a user's Python function, but its results do.
             points = law.draw(Noise(256, np.random.default_rng(0)))
             digest.update(points.astype(np.float32).tobytes())
             if all(group.has_density for group in law.groups):
                 digest.update(law.log_density(points)[0].astype(np.float32).tobytes())
     return digest.hexdigest()
+
+
+def _is_opaque(variable: Variable) -> bool:
+    """Whether the name of its operation leaves out some of what it does."""
+    return family(variable) in _OPAQUE_FAMILIES or is_scan(variable) or calls_python(variable.owner)
 
 
 def _describe(variable: Any, places: dict[Any, int]) -> bytes:

@@ -10,7 +10,8 @@ from bayessim.core.checks import Priors, class_priors, distinct_names
 from bayessim.core.limits import check_limit
 from bayessim.models.generative import check_streams
 from bayessim.models.graph.folding import fold
-from bayessim.models.graph.variables import Variable, size_of
+from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.variables import size_of
 from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import following_data

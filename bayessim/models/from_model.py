@@ -14,15 +14,9 @@ from bayessim.core.errors import suggest
 from bayessim.models.density.scalars import function_of
 from bayessim.models.generative import check_streams, check_value_transforms
 from bayessim.models.graph.folding import as_tensors, fold
+from bayessim.models.graph.internals import Variable, is_rng
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import (
-    Variable,
-    draws_in,
-    finite_values,
-    is_random,
-    is_rng,
-    size_of,
-)
+from bayessim.models.graph.variables import draws_in, finite_values, is_random, size_of
 from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import following_data

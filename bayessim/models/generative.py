@@ -4,18 +4,25 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from pymc.distributions.transforms import _default_transform
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import walk
-from pytensor.scan.op import Scan
 from pytensor.tensor.shape import Shape, Shape_i
 
 from bayessim.core import InputError
 from bayessim.models.density.scalars import quantile_for
 from bayessim.models.graph.folding import as_tensors, fold
+from bayessim.models.graph.internals import (
+    Variable,
+    default_transform,
+    inner_graph,
+    is_rng,
+    is_scan,
+    is_user_defined,
+    scan_inputs,
+)
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import Variable, is_random, is_rng, is_user_defined, name_of
+from bayessim.models.graph.variables import is_random, name_of
 
 _TRIAL_CASES = 1024
 _WIDENING, _FARTHEST_SCORE = 3.0, 8.0
@@ -44,7 +51,7 @@ def check_value_transforms(model: Any) -> None:
 
 
 def _is_default(transform: Any, draw: Variable) -> bool:
-    default = _default_transform(draw.owner.op, draw)
+    default = default_transform(draw)
     if default is None or default is transform:
         return default is transform
     mine, theirs = (each.forward(draw, *draw.owner.inputs) for each in (transform, default))
@@ -58,15 +65,16 @@ def check_streams(variables: Sequence[Variable]) -> None:
         node = draw.owner
         streams = list(filter(is_rng, node.inputs))
         reused = any(users.setdefault(stream, node) is not node for stream in streams)
-        if isinstance(node.op, Scan):
-            reused |= any(map(is_rng, node.op.outer_non_seqs(node.inputs)))
+        if is_scan(draw):
+            reused |= any(map(is_rng, scan_inputs(node).fixed))
         if reused:
             raise InputError(
                 f"{name_of(draw)} uses the same state of a random generator as another draw, so "
                 "they repeat each other's noise; leave out rng=, or pass on the next rng."
             )
-        if hasattr(node.op, "fgraph") and (isinstance(node.op, Scan) or is_user_defined(draw)):
-            check_streams(node.op.fgraph.outputs)
+        inner = inner_graph(node.op)
+        if inner is not None and (is_scan(draw) or is_user_defined(draw)):
+            check_streams(inner.outputs)
 
 
 def _value_inputs(variable: Variable) -> Iterable[Variable]:

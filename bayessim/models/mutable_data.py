@@ -8,7 +8,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.traversal import graph_inputs
 
 from bayessim.core import Population
-from bayessim.models.graph.variables import is_rng
+from bayessim.models.graph.internals import is_rng
 
 
 def _forwarded(name: str) -> Any:

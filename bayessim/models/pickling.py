@@ -5,28 +5,32 @@ holds the class but not the registration, so a worker would find no density.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-from pymc.logprob import abstract
+from bayessim.models.graph.internals import (
+    Registration,
+    Variable,
+    density_registrations,
+    inner_graph,
+    is_scan,
+    is_user_defined,
+    register_density,
+)
+from bayessim.models.graph.variables import draws_in
 
-from bayessim.models.graph.variables import Variable, draws_in, is_user_defined
-
-_DISPATCHERS = ("_logprob", "_logcdf", "_logccdf", "_icdf")
-
-type Registrations = list[tuple[str, type, Any]]
+type Registrations = list[Registration]
 
 
 def registrations(outputs: Sequence[Variable]) -> Registrations:
-    ops = [draw.owner.op for draw in draws_in(outputs) if is_user_defined(draw)]
-    kinds = {type(getattr(op, "base_rv_op", op)) for op in ops}
-    return [
-        (name, kind, getattr(abstract, name).registry[kind])
-        for kind in kinds
-        for name in _DISPATCHERS
-        if kind in getattr(abstract, name).registry
-    ]
+    """What to pickle beside a folded graph."""
+    found = []
+    for draw in draws_in(outputs):
+        if is_scan(draw):
+            found += registrations(inner_graph(draw.owner.op).outputs)
+        elif is_user_defined(draw):
+            found += density_registrations(draw)
+    return found
 
 
 def register(entries: Registrations) -> None:
-    for name, kind, function in entries:
-        getattr(abstract, name).register(kind, function)
+    for entry in entries:
+        register_density(entry)

@@ -22,6 +22,7 @@ from bayessim.models.assembly import assemble
 from bayessim.models.density.custom import check_custom_densities
 from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
+from bayessim.models.graph.internals import calls_python
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import is_integer, nodes_above, size_of
 from bayessim.models.guard import contradiction
@@ -32,7 +33,7 @@ from bayessim.models.layout import Layout
 from bayessim.models.learning import LearnedPosterior
 from bayessim.models.structure.column_groups import read_joint_structure, read_structure
 from bayessim.models.structure.transforms import before_shared_maps
-from bayessim.models.witness import Witness, calls_python, is_fixed_family
+from bayessim.models.witness import Witness, is_fixed_family
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
 from bayessim.numerics.sobol import SobolNormals
 

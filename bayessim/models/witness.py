@@ -9,13 +9,20 @@ import numpy as np
 import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
-from pytensor.compile.ops import FromFunctionOp
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Apply, Constant, clone_replace
+from pytensor.graph import Constant, clone_replace
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.scan.op import Scan
 
-from bayessim.models.graph.variables import Variable, family, fixed_parameters, is_rng
+from bayessim.models.graph.internals import (
+    Family,
+    Variable,
+    calls_python,
+    family,
+    inner_graph,
+    is_rng,
+)
+from bayessim.models.graph.variables import fixed_parameters
 from bayessim.numerics.arrays import Floats, Ints
 
 # Compiling would take seconds, which a few thousand cases cannot repay.
@@ -68,19 +75,14 @@ class Witness:
 
 def is_fixed_family(variable: Variable) -> bool:
     """True for a draw from one of PyMC's own families, with parameters that are not random."""
-    return fixed_parameters(variable) is not None and not family(variable).startswith("Custom")
-
-
-def calls_python(node: Apply) -> bool:
-    """Whether each case needs a slow call of its own, as to an ODE solver or a wrapped function."""
-    foreign = not type(node.op).__module__.startswith("pytensor.")
-    return isinstance(node.op, FromFunctionOp) or (foreign and not hasattr(node.op, "ndim_supp"))
+    return fixed_parameters(variable) is not None and family(variable) is not Family.CUSTOM
 
 
 def _operations(outputs: Sequence[Variable], steps: int) -> int:
     total = 0
     for node in {variable.owner for variable in ancestors(outputs)} - {None}:
-        inner = _operations(node.op.fgraph.outputs, steps) if hasattr(node.op, "fgraph") else 0
+        graph = inner_graph(node.op)
+        inner = 0 if graph is None else _operations(graph.outputs, steps)
         total += _OPERATIONS_PER_CALL if calls_python(node) else 1
         total += _SCAN_SLOWNESS * inner * steps if isinstance(node.op, Scan) else inner
     return total

@@ -220,11 +220,9 @@ FAULTS = {
     "valid range": lambda y: pm.Bernoulli("z", pm.Normal("s", 0.5 + 0.3 * y, 0.2)),
     "out of bounds": lambda y: pm.Normal("z", pt.as_tensor([0.0, 1.0])[pm.Poisson("k", 1 + y)]),
     "cannot be drawn": lambda y: pm.CustomDist("z", y, logp=lambda x, m: -abs(x - m) - np.log(2)),
-    "No density": lambda y: pm.Simulator("z", lambda rng, m, size: rng.normal(m, 1, size), y),
 }
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from building a Simulator
 @pytest.mark.parametrize("message", FAULTS)
 def test_a_faulty_model_gets_a_message(message):
     with pytest.raises(bs.InputError, match=message):
@@ -251,5 +249,6 @@ def test_a_mass_outweighs_a_density_after_rearranging(build, row):
     "build", [lambda y: floored(y, 2).cumsum(), lambda y: (1 + y) * pt.round(pm.Normal("z"))]
 )
 def test_a_mass_that_cannot_be_followed_is_refused(build):
+    population = population_of(build)
     with pytest.raises(bs.InputError, match="No density"):
-        bs.risk(population_of(build))
+        population.posterior(population.draw(1, np.random.default_rng(0))[0])

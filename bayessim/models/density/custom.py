@@ -15,17 +15,10 @@ from scipy import stats
 
 from bayessim.core import InputError, NoDensity
 from bayessim.models.graph.folding import fold
+from bayessim.models.graph.internals import Variable, is_user_defined
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import (
-    Variable,
-    draws_in,
-    is_integer,
-    is_user_defined,
-    name_of,
-    nearest_draws,
-    size_of,
-)
+from bayessim.models.graph.variables import draws_in, is_integer, name_of, nearest_draws, size_of
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.quantiles import LogDensity
 

@@ -14,18 +14,17 @@ from bayessim.core import InputError, NoDensity
 from bayessim.models.density.point_masses import (
     HiddenMass,
     at_value,
-    atoms_of,
     cuts_at_mass,
     is_smeared,
+    point_masses_of,
     untransformed,
 )
 from bayessim.models.density.subspaces import is_on_surface, lost_dimensions, surface_log_density
 from bayessim.models.graph.folding import copy_of, fold
+from bayessim.models.graph.internals import Family, Variable, family, is_scan, parameter
 from bayessim.models.graph.variables import (
-    Variable,
     components_in,
     draws_in,
-    family,
     is_integer,
     is_random,
     name_of,
@@ -104,7 +103,7 @@ def _factor(
                 continue
             return log_density, pt.constant(lost_dimensions(carriers[0])), carriers
         try:
-            atoms = [] if is_integer(output) else atoms_of(output, parents)
+            atoms = [] if is_integer(output) else point_masses_of(output, parents)
         except HiddenMass:
             continue
         if any(is_smeared(atom, observed) for atom in atoms):
@@ -136,7 +135,7 @@ def _obstacle(draws: list[Variable]) -> str:
     for draw in draws:
         if is_on_surface(draw):
             return f", because {name_of(draw)} lies on a subspace"
-        if family(draw) == "Scan":
+        if is_scan(draw):
             return ", because it comes from a scan and the features are not jointly normal"
     return ""
 
@@ -149,7 +148,7 @@ def _log_mass_before_maps(
     place = inner.type()
     if inner is output or (log_density := _log_density(inner, place, parents)) is None:
         return None
-    atoms, logs = atoms_of(inner, parents), []
+    atoms, logs = point_masses_of(inner, parents), []
     for index, atom in enumerate(atoms):
         unseen = [pt.neq(atom, earlier) for earlier in atoms[:index]]
         hit = reduce(pt.and_, unseen, pt.eq(value, at_value(output, inner, atom)))
@@ -161,7 +160,7 @@ def _carrier_choices(output: Variable, free: list[Variable]) -> list[list[Variab
     """Sets of draws from which the output's value might be solved; the rest are then latent."""
     order = {draw: position for position, draw in enumerate(draws_in(free))}
     able = [draw for draw in free if is_integer(output) or not is_integer(draw) or draw is output]
-    able = [draw for draw in able if family(draw) != "Scan"]  # its steps may hide point masses
+    able = [draw for draw in able if not is_scan(draw)]  # its steps may hide point masses
     singles = sorted(able, key=lambda draw: -order[draw])
     choices = [able] * (len(able) > 1) + [[draw] for draw in singles]
     return [choice for choice in choices if sum(map(size_of, choice)) >= size_of(output)]
@@ -202,9 +201,9 @@ def _parents(
 
 def _from_noise(draw: Variable) -> Variable:
     """A latent that depends on features, rewritten as a function of them and of fresh noise."""
-    if family(draw) == "NormalRV":
+    if family(draw) is Family.NORMAL:
         noise = pm.Normal.dist(size=draw.type.shape)
-        expression = draw.owner.inputs[2] + draw.owner.inputs[3] * noise
+        expression = parameter(draw, "mu") + parameter(draw, "sigma") * noise
     else:
         noise = pm.Uniform.dist(size=draw.type.shape)
         try:

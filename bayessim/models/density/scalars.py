@@ -1,51 +1,65 @@
-"""Densities and inverse CDFs of single draws."""
+"""Densities and inverse CDFs of single draws.
+
+An inverse CDF turns Sobol points into draws. A draw with fixed parameters gets a table, found by
+integrating PyMC's density; any other uses `pm.icdf`, where PyMC has one.
+"""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pytensor.graph import Constant
 from pytensor.tensor import TensorType
-from pytensor.tensor.random.type import RandomGeneratorType
 from scipy.special import ndtr
 
-from bayessim.models.graph.batches import is_batched
+from bayessim.models.graph.batches import with_case_axis
 from bayessim.models.graph.draws import Quantile
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
+from bayessim.models.graph.internals import (
+    Family,
+    Variable,
+    draw_with_parameters,
+    family,
+    is_rng,
+    is_scan,
+    parameter,
+    parameters_of,
+    run_sampler,
+    support_ndim,
+)
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import (
-    Variable,
-    draws_in,
-    family,
-    fixed_parameters,
-    is_integer,
-    is_rng,
-    size_of,
-)
+from bayessim.models.graph.variables import draws_in, fixed_parameters, is_integer, size_of
 from bayessim.numerics import quantiles
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.counts import count_quantiles
 
-_LARGEST_BELOW_ONE = 1 - 2.0**-53
+type TableLookup = Callable[[Floats, Floats], Any]  # (normal scores, the array to fill)
+
+_SMALLEST_LEVEL, _LARGEST_LEVEL = 1e-300, 1 - 2.0**-53
+_LARGEST_INTEGER = 2.0**62
 _MOST_INVERTED = 512  # Sobol points gain too little on a longer vector to pay for its tables
 _MOST_STEERED = 10  # a count costs some 100 ns, which a longer vector would feel
-# From the parameters to a and b in p(k) / p(k - 1) = a + b / k.
-_MASS_RATIOS: dict[str, Callable[..., tuple[Floats, Floats]]] = {
-    "PoissonRV": lambda mu: (0 * mu, mu),
-    "BinomialRV": lambda n, p: (p / (p - 1), (n + 1) * p / (1 - p)),
-    "NegBinomialRV": lambda n, p: (1 - p, (n - 1) * (1 - p)),
+# From the parameters to a and b in Panjer's recursion, p(k) / p(k - 1) = a + b / k.
+_MASS_RATIOS: dict[Family, Callable[..., tuple[Floats, Floats]]] = {
+    Family.POISSON: lambda mu: (np.zeros_like(mu), mu),
+    Family.BINOMIAL: lambda n, p: (p / (p - 1), (n + 1) * p / (1 - p)),
+    Family.NEGATIVE_BINOMIAL: lambda n, p: (1 - p, (n - 1) * (1 - p)),
 }
 # PyMC looks at the values of their parameters, or draws from them, while it builds the density.
-_NEEDS_CONSTANTS = ("CustomDist", "Interpolated", "Simulator", "TruncatedNormal")
+_NEEDS_CONSTANTS = (Family.CUSTOM, Family.INTERPOLATED, Family.SIMULATOR, Family.TRUNCATED_NORMAL)
 
 
 def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | None:
-    """`pm.logp` or `pm.logcdf` of a scalar as a function of an array, if PyMC has it."""
-    if (function := family_function(derive, scalar)) is not None:
+    """`derive`, such as `pm.logp` or `pm.logcdf`, of a scalar as a function of an array.
+
+    None if PyMC has no such function for it, or if that depends on a latent.
+    """
+    function = family_function(derive, scalar)
+    if function is not None:
         return function
     value = scalar.type()
     try:
@@ -59,24 +73,24 @@ def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | N
 
 
 def family_function(derive: Any, draw: Variable) -> Callable[[Floats], Floats] | None:
-    """As `function_of`, for a primitive scalar with fixed parameters.
+    """As `function_of`, for a primitive scalar with fixed parameters; None for anything else.
 
     Parameters are inputs of the graph, so that a family's graph is derived only once.
     """
-    parameters = None if draw.ndim else fixed_parameters(draw)
-    if parameters is None or family(draw).startswith(_NEEDS_CONSTANTS):
+    parameters = fixed_parameters(draw)
+    if draw.ndim or parameters is None or family(draw) in _NEEDS_CONSTANTS:
         return None
-    shapes = tuple(parameter.shape for parameter in parameters)
-    if (program := _family_program(derive, draw.owner.op, shapes)) is None:
+    program = _family_program(derive, draw.owner.op, tuple(each.shape for each in parameters))
+    if program is None:
         return None
-    values = [np.asarray(parameter, dtype=float) for parameter in parameters]
+    values = [np.asarray(each, dtype=float) for each in parameters]
     return lambda points: program(cast(points, draw), *values)[0]
 
 
 @lru_cache(maxsize=256)
 def _family_program(derive: Any, op: Any, shapes: tuple[tuple[int, ...], ...]) -> Program | None:
     parameters = [TensorType("float64", shape)() for shape in shapes]
-    draw = op.make_node(RandomGeneratorType()(), None, *parameters).default_output()
+    draw = draw_with_parameters(op, parameters)
     value = draw.type()
     try:
         return Program([derive(draw, value, warn_rvs=False)], [value, *parameters])
@@ -85,92 +99,108 @@ def _family_program(derive: Any, op: Any, shapes: tuple[tuple[int, ...], ...]) -
 
 
 def cast(values: Floats, variable: Variable) -> Any:
+    """The values in the variable's own type, rounded down if that is an integer."""
     if variable.dtype.startswith("float") or values.dtype.kind != "f":
         return values
-    return np.floor(np.clip(values, -(2.0**62), 2.0**62)).astype(variable.dtype)
+    return np.floor(np.clip(values, -_LARGEST_INTEGER, _LARGEST_INTEGER)).astype(variable.dtype)
 
 
 def pilot_draws(scalar: Variable, count: int = 256) -> Floats:
+    """Draws with a fixed seed, to show where the mass lies."""
     return Program([scalar]).columns(noise=Noise(count, np.random.default_rng(0)))[0]
 
 
 def count_masses(scalar: Variable) -> tuple[Floats, Floats] | None:
     """The values and masses of an integer draw with fixed parameters."""
     log_mass = function_of(pm.logp, scalar)
-    return log_mass and quantiles.count_masses(log_mass, pilot_draws(scalar))
+    return None if log_mass is None else quantiles.count_masses(log_mass, pilot_draws(scalar))
 
 
 def quantile_for(draw: Variable) -> Quantile | None:
     """The draw as a function of standard normals and of its node's input values."""
-    if size_of(draw) > _MOST_INVERTED or family(draw) == "Scan":
+    if size_of(draw) > _MOST_INVERTED or is_scan(draw):
         return None
-    if draw.owner.op.ndim_supp:
-        return _dirichlet(draw) if family(draw) == "DirichletRV" else None
-    inputs = draw.owner.inputs
-    varying = [i for i in dict.fromkeys(inputs) if not (isinstance(i, Constant) or is_rng(i))]
-    return (None if varying else _tabulated(draw)) or _from_pymc(draw, varying)
+    if support_ndim(draw):
+        return _dirichlet(draw) if family(draw) is Family.DIRICHLET else None
+    inputs = dict.fromkeys(draw.owner.inputs)
+    varying = [each for each in inputs if not (isinstance(each, Constant) or is_rng(each))]
+    table = None if varying else _tabulated(draw)
+    return table or _from_pymc(draw, varying)
 
 
 def thorough_quantile_for(draw: Variable) -> Quantile | None:
-    """Also for counts with random parameters: too slow for Sobol points alone, but it lets
-    importance sampling steer them.
+    """As `quantile_for`, and also for counts with random parameters.
+
+    Those are too slow for Sobol points alone, but importance sampling can then steer them.
     """
     quantile = quantile_for(draw)
-    if quantile or family(draw) not in _MASS_RATIOS or size_of(draw) > _MOST_STEERED:
-        return quantile
+    if quantile is None and family(draw) in _MASS_RATIOS and size_of(draw) <= _MOST_STEERED:
+        return partial(_counts_by_recursion, draw)
+    return quantile
 
-    def count(normals: Floats, *inputs: Any) -> Floats:
-        pairs = zip(inputs[2:], draw.owner.inputs[2:], strict=True)
-        given = [value if is_batched(value, of) else value[..., None] for value, of in pairs]
-        scores, *parameters = (v.ravel() for v in np.broadcast_arrays(normals, *given))
-        counts = np.empty(len(scores))
-        ratios = (np.array(v, dtype=float) for v in _MASS_RATIOS[family(draw)](*parameters))
-        count_quantiles(scores.copy(), *ratios, counts)
-        if (wide := np.isnan(counts)).any():  # PyMC draws these, seeded by the scores' last digits
-            rng = np.random.default_rng(scores[wide][:4].view(np.uint64))
-            counts[wide] = draw.owner.op.rng_fn(rng, *(p[wide] for p in parameters), None)
-        return counts.reshape(normals.shape)
 
-    return count
+def _counts_by_recursion(draw: Variable, normals: Floats, *inputs: Any) -> Floats:
+    given = with_case_axis(parameters_of(draw), parameters_of(draw, inputs))
+    scores, *parameters = (each.ravel() for each in np.broadcast_arrays(normals, *given))
+    ratios = [np.array(each, dtype=float) for each in _MASS_RATIOS[family(draw)](*parameters)]
+    counts = np.empty(len(scores))
+    count_quantiles(scores.copy(), *ratios, counts)
+    too_wide = np.isnan(counts)
+    if too_wide.any():  # PyMC draws these, seeded by the scores' last digits
+        rng = np.random.default_rng(scores[too_wide][:4].view(np.uint64))
+        counts[too_wide] = run_sampler(draw.owner.op, rng, [p[too_wide] for p in parameters], None)
+    return counts.reshape(normals.shape)
 
 
 def _dirichlet(draw: Variable) -> Quantile | None:
-    if (parameters := fixed_parameters(draw)) is None:
+    """Independent gammas, divided by their sum."""
+    concentration = parameter(draw, "a")
+    if not isinstance(concentration, Constant):
         return None
-    gammas = _tabulated(fold([pm.Gamma.dist(parameters[0], 1, shape=draw.type.shape)])[0])
-    if gammas is None:
+    gamma_quantile = _tabulated(fold([pm.Gamma.dist(concentration, 1, shape=draw.type.shape)])[0])
+    if gamma_quantile is None:
         return None
-    return lambda normals, *_: (parts := gammas(normals)) / parts.sum(axis=-2, keepdims=True)
+
+    def quantile(normals: Floats, *_: Any) -> Floats:
+        gammas = gamma_quantile(normals)
+        return gammas / gammas.sum(axis=-2, keepdims=True)
+
+    return quantile
 
 
 def _tabulated(draw: Variable) -> Quantile | None:
     """A table costs 2 ns a value, where a gamma or beta inverse CDF costs 1,000."""
-    fillers = []
+    lookups = []
     for position in range(size_of(draw)):
         scalar = element(draw, position)
-        if scalar is None or (filler := _filler(scalar)) is None:
+        lookup = None if scalar is None else _table_lookup(scalar)
+        if lookup is None:
             return None
-        fillers.append(filler)
+        lookups.append(lookup)
 
     def quantile(normals: Floats, *_: Any) -> Floats:
-        scores = normals.reshape(len(fillers), -1)
+        scores = normals.reshape(len(lookups), -1)
         values = np.empty(scores.shape)
-        for fill, row, out in zip(fillers, scores, values, strict=True):
-            fill(np.ascontiguousarray(row), out)
+        for look_up, row, out in zip(lookups, scores, values, strict=True):
+            look_up(np.ascontiguousarray(row), out)
         return values.reshape(normals.shape)
 
     return quantile
 
 
-def _filler(scalar: Variable) -> Callable[[Floats, Floats], Any] | None:
+def _table_lookup(scalar: Variable) -> TableLookup | None:
     if is_integer(scalar):
-        if (counts := count_masses(scalar)) is None:
+        counts = count_masses(scalar)
+        if counts is None:
             return None
-        first, steps = counts[0][0], quantiles.edge_scores(counts[1])
-        return lambda scores, out: np.add(first, np.searchsorted(steps, scores), out=out)
+        values, masses = counts
+        edges = quantiles.edge_scores(masses)
+        return lambda scores, out: np.add(values[0], np.searchsorted(edges, scores), out=out)
     log_density = function_of(pm.logp, scalar)
-    table = log_density and quantiles.continuous_table(log_density, pilot_draws(scalar))
-    return None if table is None else lambda scores, out: quantiles.interpolate(table, scores, out)
+    if log_density is None:
+        return None
+    table = quantiles.continuous_table(log_density, pilot_draws(scalar))
+    return None if table is None else partial(quantiles.interpolate, table)
 
 
 def _from_pymc(draw: Variable, varying: list[Variable]) -> Quantile | None:
@@ -179,7 +209,10 @@ def _from_pymc(draw: Variable, varying: list[Variable]) -> Quantile | None:
         program = Program([pm.icdf(draw, level, warn_rvs=False)], [level, *varying])
     except NotImplementedError:
         return None
-    positions = [draw.owner.inputs.index(i) for i in varying]
-    return lambda normals, *values: program(
-        np.clip(ndtr(normals), 1e-300, _LARGEST_BELOW_ONE), *(values[at] for at in positions)
-    )[0]
+    positions = [draw.owner.inputs.index(each) for each in varying]
+
+    def quantile(normals: Floats, *values: Any) -> Floats:
+        levels = np.clip(ndtr(normals), _SMALLEST_LEVEL, _LARGEST_LEVEL)
+        return program(levels, *(values[position] for position in positions))[0]
+
+    return quantile

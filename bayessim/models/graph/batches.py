@@ -1,4 +1,4 @@
-"""A value carries a trailing axis of cases when it has one more dimension than its variable."""
+"""The axis of cases. A value has one, as its last axis, if it has more axes than its variable."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pytensor.graph import Apply
 
-type Step = Callable[..., Any]
+type Step = Callable[..., Any]  # from a node's input values to its output values
 
 
 def is_batched(value: Any, variable: Any) -> bool:
@@ -14,12 +14,19 @@ def is_batched(value: Any, variable: Any) -> bool:
 
 
 def batched_inputs(node: Apply, values: Sequence[Any]) -> list[bool]:
-    return [is_batched(value, var) for value, var in zip(values, node.inputs, strict=True)]
+    return [is_batched(value, each) for value, each in zip(values, node.inputs, strict=True)]
+
+
+def with_case_axis(variables: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    """The values, with an axis of cases of length one added to those that have none."""
+    return [
+        value if is_batched(value, variable) else np.asarray(value)[..., None]
+        for value, variable in zip(values, variables, strict=True)
+    ]
 
 
 def aligned(variables: Sequence[Any], values: Sequence[Any]) -> list[Any]:
-    """The values, each with a trailing axis (of length one where it had none) if any has it."""
-    flags = [is_batched(value, var) for value, var in zip(values, variables, strict=True)]
-    if all(flags) or not any(flags):
-        return list(values)
-    return [v if flag else np.asarray(v)[..., None] for v, flag in zip(values, flags, strict=True)]
+    """The values, ready to broadcast: if any has an axis of cases, all get one."""
+    if any(map(is_batched, values, variables)):
+        return with_case_axis(variables, values)
+    return list(values)

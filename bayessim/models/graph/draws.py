@@ -1,7 +1,14 @@
-"""Random variables, drawn for many cases at once: by PyMC's sampler or by inverse CDF."""
+"""Random variables, drawn for many cases at once.
+
+A draw is made in the first of these ways that applies:
+- by a formula on the noise, for the commonest families;
+- by its inverse CDF, when the noise carries quasi-random normals;
+- by rejection for a truncation, and by the onion method for the LKJ families;
+- by PyMC's own sampler.
+"""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,61 +20,65 @@ from scipy.special import log_ndtr, ndtr
 
 from bayessim.core import InputError
 from bayessim.models.graph import linear_algebra
-from bayessim.models.graph.batches import Step, is_batched
+from bayessim.models.graph.batches import Step, is_batched, with_case_axis
+from bayessim.models.graph.internals import (
+    Family,
+    Variable,
+    distribution_name,
+    drawn_by,
+    family,
+    is_primitive,
+    is_rng,
+    parameter,
+    parameters_of,
+    run_sampler,
+    truncation_of,
+)
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import Irregular, case_by_case
-from bayessim.models.graph.variables import (
-    components_in,
-    draws_in,
-    family,
-    is_plain,
-    is_random,
-    is_rng,
-    with_streams,
-)
+from bayessim.models.graph.variables import components_in, draws_in, with_streams
 
-type Quantile = Callable[..., Any]  # (normals, *parameters) -> draws
+type Quantile = Callable[..., Any]  # (normals, *the node's input values) -> draws
+
+_MOST_COMPARED_LEVELS = 16  # with more, a binary search is quicker
 
 
-def step_for(node: Apply, quantile_for: Callable[[Any], Quantile | None]) -> Step:
+def step_for(node: Apply, quantile_for: Callable[[Variable], Quantile | None]) -> Step:
     """A function (noise, *input values) -> output values."""
-    draw = next(out for out in node.outputs if not is_rng(out))
-    kind = family(draw)
-    quantile = cache(lambda: quantile_for(draw))
-
-    fixed_factor = None
-    if kind == "MvNormalRV" and isinstance(node.inputs[3], Constant):
-        fixed_factor = np.linalg.cholesky(node.inputs[3].data)
+    draw = drawn_by(node)
+    formula = _formula_for(draw)
+    quantile = cache(partial(quantile_for, draw))
 
     def values(noise: Noise, inputs: Sequence[Any]) -> Any:
-        if kind == "MvNormalRV":
-            return _multivariate_normal(
-                noise, draw.type.shape, fixed_factor, *_with_case_axis(node, inputs)
-            )
-        if kind in _ALWAYS_BUILT_FROM_NOISE:
-            parameters = _with_case_axis(node, inputs)
-            return _ALWAYS_BUILT_FROM_NOISE[kind](noise, draw.type.shape, *parameters)
-        if noise.inverts and (invert := quantile()):
-            return invert(noise.normals(draw.type.shape), *inputs)
+        if formula is not None:
+            parameters = with_case_axis(parameters_of(draw), parameters_of(draw, inputs))
+            return formula(noise, draw.type.shape, *parameters)
+        inverse_cdf = quantile() if noise.inverts else None
+        if inverse_cdf is not None:
+            return inverse_cdf(noise.normals(draw.type.shape), *inputs)
         noise.complete = False
-        if kind == "TruncatedRV":
-            return _by_rejection(node, noise, inputs)
-        if kind in ("LKJCorrRV", "_LKJCholeskyCovRV"):
-            return _lkj(node, noise, inputs)
-        if not is_plain(draw):
+        if family(draw) is Family.TRUNCATED:
+            return _by_rejection(draw, noise, inputs)
+        if family(draw) in (Family.LKJ_CORR, Family.LKJ_CHOLESKY_COV):
+            return _lkj(draw, noise, inputs)
+        if not is_primitive(draw):
             return by_pymc(node, noise)
-        return _by_sampler(node.op, node, draw, noise, inputs[2:])
+        return _by_sampler(node.op, draw, noise, parameters_of(draw), parameters_of(draw, inputs))
 
     def step(noise: Noise, *inputs: Any) -> list[Any]:
         drawn = np.asarray(values(noise, inputs), dtype=draw.dtype)
-        return [drawn if out is draw else None for out in node.outputs]
+        return [drawn if output is draw else None for output in node.outputs]
 
     return step
 
 
-def _with_case_axis(node: Apply, inputs: Sequence[Any]) -> list[Any]:
-    pairs = zip(inputs[2:], node.inputs[2:], strict=True)
-    return [value if is_batched(value, var) else value[..., None] for value, var in pairs]
+def _formula_for(draw: Variable) -> Step | None:
+    """A function (noise, shape, *parameters) that is both a sampler and an inverse CDF."""
+    if family(draw) is not Family.MV_NORMAL:
+        return _FORMULAS.get(family(draw))
+    covariance = parameter(draw, "cov")
+    fixed_factor = np.linalg.cholesky(covariance.data) if isinstance(covariance, Constant) else None
+    return partial(_multivariate_normal, fixed_factor)
 
 
 def _normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
@@ -76,8 +87,12 @@ def _normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
     return values
 
 
+def _log_normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
+    return np.exp(_normal(noise, shape, mean, scale))
+
+
 def _multivariate_normal(
-    noise: Noise, shape: Sequence[int], fixed_factor: Any, mean: Any, covariance: Any
+    fixed_factor: Any, noise: Noise, shape: Sequence[int], mean: Any, covariance: Any
 ) -> Any:
     if fixed_factor is not None:
         values = fixed_factor @ noise.normals(shape)
@@ -92,7 +107,7 @@ def _uniforms(noise: Noise, shape: Sequence[int]) -> Any:
     return ndtr(noise.normals(shape)) if noise.inverts else noise.rng.random((*shape, noise.count))
 
 
-def _weibull(noise: Noise, shape: Sequence[int], power: Any) -> Any:
+def _unit_weibull(noise: Noise, shape: Sequence[int], power: Any) -> Any:
     if noise.inverts:
         return (-log_ndtr(-noise.normals(shape))) ** (1 / power)
     return noise.rng.standard_exponential((*shape, noise.count)) ** (1 / power)
@@ -103,105 +118,115 @@ def _bernoulli(noise: Noise, shape: Sequence[int], probability: Any) -> Any:
 
 
 def categorical(noise: Noise, shape: Sequence[int], probabilities: Any) -> Any:
+    """Levels (*shape, cases), from probabilities (..., levels, cases or 1)."""
     uniforms = _uniforms(noise, shape)
-    if probabilities.size == probabilities.shape[-2] > 16:
+    level_count = probabilities.shape[-2]
+    is_one_table = probabilities.size == level_count
+    if is_one_table and level_count > _MOST_COMPARED_LEVELS:
         return np.searchsorted(np.cumsum(probabilities)[:-1], uniforms, side="right")
-    levels, total = np.zeros(uniforms.shape, dtype=np.int64), 0.0
-    for level in range(probabilities.shape[-2] - 1):
-        total = total + probabilities[..., level, :]
-        levels += uniforms >= total
+    levels = np.zeros(uniforms.shape, dtype=np.int64)
+    cumulative = 0.0
+    for level in range(level_count - 1):
+        cumulative = cumulative + probabilities[..., level, :]
+        levels += uniforms >= cumulative
     return levels
 
 
-# For these families the sampler is the inverse CDF, so one formula serves both.
-_ALWAYS_BUILT_FROM_NOISE: dict[str, Step] = {
-    "NormalRV": _normal,
-    "LogNormalRV": lambda *arguments: np.exp(_normal(*arguments)),
-    "CategoricalRV": categorical,
-    "WeibullRV": _weibull,
-    "BernoulliRV": _bernoulli,
+_FORMULAS: dict[Family, Step] = {
+    Family.NORMAL: _normal,
+    Family.LOG_NORMAL: _log_normal,
+    Family.CATEGORICAL: categorical,
+    Family.UNIT_WEIBULL: _unit_weibull,
+    Family.BERNOULLI: _bernoulli,
 }
 
 
-def _by_sampler(op: Any, node: Apply, draw: Any, noise: Noise, values: Sequence[Any]) -> Any:
-    """PyMC's sampler, which wants the cases on the first axis."""
-    variables = node.inputs[2 : 2 + len(values)]
+def _by_sampler(
+    op: Any, draw: Variable, noise: Noise, parameters: Sequence[Variable], values: Sequence[Any]
+) -> Any:
+    """By the sampler of a primitive operation, which wants the cases on the first axis."""
+    name = draw.name or distribution_name(draw)
     size = draw.type.shape[: draw.ndim - op.ndim_supp]
-    parameters = [  # copies, since SciPy cannot broadcast every view
-        np.array(np.moveaxis(value, -1, 0) if is_batched(value, var) else value)
-        for value, var in zip(values, variables, strict=True)
+    cases_first = [  # copies, since SciPy cannot broadcast every view
+        np.array(np.moveaxis(value, -1, 0) if is_batched(value, variable) else value)
+        for value, variable in zip(values, parameters, strict=True)
     ]
-    custom = family(draw).startswith("CustomDist")
     try:
-        drawn = np.asarray(op.rng_fn(noise.rng, *parameters, (noise.count, *size)))
+        drawn = np.asarray(run_sampler(op, noise.rng, cases_first, (noise.count, *size)))
+        if drawn.shape == (noise.count, *draw.type.shape):
+            return np.ascontiguousarray(np.moveaxis(drawn, 0, -1))
     except NotImplementedError:
-        name = draw.name or "A CustomDist"
         raise InputError(f"{name} cannot be drawn; give it `random=` or `dist=`.") from None
     except (TypeError, ValueError) as error:
-        if not custom:
-            raise InputError(f"{draw.name or family(draw)} cannot be drawn: {error}") from error
-        drawn = np.empty(0)
-    if drawn.shape == (noise.count, *draw.type.shape):
-        return np.ascontiguousarray(np.moveaxis(drawn, 0, -1))
-    # A user's `random` function need not understand a batch.
-    counter = np.zeros(noise.count)
-    return case_by_case(
-        node,
-        (counter, None, *values),
-        lambda _, __, *case: [
-            np.reshape(op.rng_fn(noise.rng, *case, size or None), draw.type.shape)
-        ],
-    )[0]
+        if family(draw) not in (Family.CUSTOM, Family.SIMULATOR):
+            raise InputError(f"{name} cannot be drawn: {error}") from error
+
+    # A user's function need not understand a batch.
+    def one_case(*case: Any) -> list[Any]:
+        return [np.reshape(run_sampler(op, noise.rng, case, size or None), draw.type.shape)]
+
+    return case_by_case(one_case, parameters, values, noise.count)[0]
 
 
-def _lkj(node: Apply, noise: Noise, inputs: Sequence[Any]) -> Any:
-    """PyMC's onion method, whose own loop changes shape at each step and so cannot be batched."""
-    shape, packed = node.outputs[1].type.shape, family(node.outputs[1]) != "LKJCorrRV"
-    n, eta = inputs[1:3] if packed else inputs[2:]
-    n, cases = int(n), (*shape[: -1 if packed else -2], noise.count)
-    factor = np.zeros((n, n, *cases))
+def _lkj(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:
+    """By the onion method of Lewandowski, Kurowicka and Joe (2009), as in PyMC.
+
+    PyMC's own loop changes shape at each step, and so cannot be batched.
+    """
+    order, eta = int(parameter(draw, "n", inputs)), parameter(draw, "eta", inputs)
+    is_packed = family(draw) is Family.LKJ_CHOLESKY_COV
+    batch = draw.type.shape[:-1] if is_packed else draw.type.shape[:-2]
+    cases = (*batch, noise.count)
+    factor = np.zeros((order, order, *cases))
     factor[0, 0] = 1
-    for row in range(1, n):
-        share = noise.rng.beta(row / 2, eta + (n - 1 - row) / 2, cases)
+    for row in range(1, order):
+        off_diagonal = noise.rng.beta(row / 2, eta + (order - 1 - row) / 2, cases)
         direction = noise.rng.standard_normal((row, *cases))
-        factor[row, :row] = direction * np.sqrt(share / np.square(direction).sum(axis=0))
-        factor[row, row] = np.sqrt(1 - share)
+        factor[row, :row] = direction * np.sqrt(off_diagonal / np.square(direction).sum(axis=0))
+        factor[row, row] = np.sqrt(1 - off_diagonal)
     factor = np.moveaxis(factor, (0, 1), (-3, -2))
-    if not packed:
+    if not is_packed:
         return factor
-    rows, columns = np.tril_indices(n)
-    return factor[..., rows, columns, :] * _with_case_axis(node, inputs)[1][..., rows, :]
+    (deviations,) = with_case_axis([parameter(draw, "sd")], [parameter(draw, "sd", inputs)])
+    rows, columns = np.tril_indices(order)
+    return factor[..., rows, columns, :] * deviations[..., rows, :]
 
 
 def by_pymc(node: Apply, noise: Noise) -> Any:
-    """A batch of a distribution whose own graph is irregular."""
-    draw = next(filter(is_random, node.outputs))
-    parents = draws_in([draw])[:-1]
-    if set(parents) - components_in([draw]) or not all(
-        i.owner or is_rng(i) or isinstance(i, Constant) for i in node.inputs
-    ):
-        raise Irregular(f"{draw.name or family(draw)} can be drawn only with fixed parameters.")
+    """By `pm.draw`, for a composite distribution whose own graph cannot be batched."""
+    draw = drawn_by(node)
+    random_parents = set(draws_in([draw])) - components_in([draw]) - {draw}
+    has_given_input = any(
+        not (each.owner or is_rng(each) or isinstance(each, Constant)) for each in node.inputs
+    )
+    if random_parents or has_given_input:
+        name = draw.name or distribution_name(draw)
+        raise Irregular(f"{name} can be drawn only with fixed parameters.")
     batch = change_dist_size(with_streams([draw])[0], (noise.count,), expand=True)
     drawn = pm.draw(batch, random_seed=noise.rng, mode=Mode(linker="py", optimizer=None))
     return np.moveaxis(drawn, 0, -1)
 
 
-def _by_rejection(node: Apply, noise: Noise, inputs: Sequence[Any]) -> Any:
-    draw, base = node.outputs[0], node.op.base_rv_op
-    *values, low, high = inputs[2:]
-    *_, low, high = _with_case_axis(node, inputs)
+def _by_rejection(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:
+    """Draw from the base distribution again for the cases that still have an element outside."""
+    stated, given = truncation_of(draw), truncation_of(draw, inputs)
+    bounds = with_case_axis([stated.lower, stated.upper], [given.lower, given.upper])
     result = np.empty((*draw.type.shape, noise.count), dtype=draw.dtype)
-    missing = np.ones(result.shape, dtype=bool)
+    unfilled = np.ones(result.shape, dtype=bool)
     cases = np.arange(noise.count)
-    for _ in range(node.op.max_n_steps):
-        pairs = zip(values, node.inputs[2:-2], strict=True)
-        subset = [value[..., cases] if is_batched(value, var) else value for value, var in pairs]
-        tried = _by_sampler(base, node, draw, Noise(len(cases), noise.rng), subset)
-        lows, highs = (b if b.shape[-1] == 1 else b[..., cases] for b in (low, high))
-        wanted = missing[..., cases]
-        result[..., cases] = np.where(wanted, tried, result[..., cases])
-        missing[..., cases] = wanted = wanted & ((tried < lows) | (tried > highs))
-        cases = cases[wanted.reshape(-1, len(cases)).any(axis=0)]
+    for _ in range(stated.most_rejections):
+        values = [
+            value[..., cases] if is_batched(value, variable) else value
+            for value, variable in zip(given.parameters, stated.parameters, strict=True)
+        ]
+        lower, upper = (bound if bound.shape[-1] == 1 else bound[..., cases] for bound in bounds)
+        retry = Noise(len(cases), noise.rng)
+        proposed = _by_sampler(stated.base, draw, retry, stated.parameters, values)
+        wanted = unfilled[..., cases]
+        result[..., cases] = np.where(wanted, proposed, result[..., cases])
+        rejected = wanted & ((proposed < lower) | (proposed > upper))
+        unfilled[..., cases] = rejected
+        cases = cases[rejected.reshape(-1, len(cases)).any(axis=0)]
         if not len(cases):
             return result
     raise InputError(f"{draw.name or 'A Truncated'} keeps too little of its mass to be drawn.")

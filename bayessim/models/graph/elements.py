@@ -1,35 +1,50 @@
-"""Parts of a draw, as draws of their own."""
+"""One entry of a batch of independent draws, as a draw of its own.
 
+Where every operation in a graph works entry by entry, the graph is rebuilt with each constant cut
+down to that entry. A vector of independent values then costs no more to integrate than a scalar.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import Apply, Constant
+from pytensor.graph import Constant
 from pytensor.tensor import TensorType
 
 from bayessim.models.graph.folding import constant, fold
-from bayessim.models.graph.variables import (
+from bayessim.models.graph.internals import (
+    Family,
     Variable,
+    composite_like,
+    composite_parameters,
     family,
-    fixed_parameters,
+    is_composite,
     is_mixture,
-    is_plain,
-    is_random,
+    is_primitive,
     is_rng,
+    mixture_of,
+    operands,
+    parameter_ndims,
+    parameters_of,
+    primitive_draw,
     scalar_op,
+    support_ndim,
+    truncation_of,
 )
+from bayessim.models.graph.variables import fixed_parameters, is_random
 
 type Index = tuple[int, ...]
 
 
-class _Entangled(Exception):
-    """The elements are not visibly independent."""
+class _NotIndependent(Exception):
+    """The entries are not visibly independent."""
 
 
 def take(draw: Variable, index: Index) -> Variable | None:
-    """The entry of a batch of independent draws with fixed parameters; None for anything else."""
-    if fixed_parameters(draw) is None or len(index) != draw.ndim - draw.owner.op.ndim_supp:
+    """The entry of a batch of primitive draws with fixed parameters; None for anything else."""
+    if fixed_parameters(draw) is None or len(index) != draw.ndim - support_ndim(draw):
         return None
     return fold([_Slicer(draw.type.shape[: len(index)], index).entry(draw)])[0]
 
@@ -41,64 +56,75 @@ def element(variable: Variable, position: int) -> Variable | None:
     index = tuple(map(int, np.unravel_index(position, variable.type.shape)))
     try:
         return fold([_Slicer(variable.type.shape, index).entry(variable)])[0]
-    except _Entangled:
+    except _NotIndependent:
         return None
 
 
 class _Slicer:
-    """Rebuilds a graph in which everything works entry by entry, for one entry."""
+    """Rebuilds variables whose leading axes have the shape `batch`, for the entry at `index`."""
 
     def __init__(self, batch: Index, index: Index) -> None:
-        self._batch, self._index = batch, index
-        self._done: dict[Variable, Variable] = {}
+        self._batch = batch
+        self._index = index
+        self._entries: dict[Variable, Variable] = {}
 
-    def entry(self, variable: Variable, core: int = 0) -> Variable:
+    def entry(self, variable: Variable, whole_axes: int = 0) -> Variable:
+        """`whole_axes` counts the last axes that one entry needs, as a Categorical needs its p."""
         if isinstance(variable, Constant):
-            sizes = self._batch + variable.data.shape[variable.ndim - core :]
-            return constant(variable, np.broadcast_to(variable.data, sizes)[self._index])
-        if core or not variable.owner or variable.type.shape[: len(self._batch)] != self._batch:
-            raise _Entangled
-        if variable not in self._done:
-            self._done[variable] = self._rebuilt(variable, variable.owner.op, variable.owner.inputs)
-            self._done[variable].name = variable.name
-        return self._done[variable]
+            shape = self._batch + variable.data.shape[variable.ndim - whole_axes :]
+            return constant(variable, np.broadcast_to(variable.data, shape)[self._index])
+        has_every_entry = variable.type.shape[: len(self._batch)] == self._batch
+        if whole_axes or not variable.owner or not has_every_entry:
+            raise _NotIndependent
+        if variable not in self._entries:
+            self._entries[variable] = self._rebuilt(variable)
+            self._entries[variable].name = variable.name
+        return self._entries[variable]
 
-    def _rebuilt(self, variable: Variable, op: Any, inputs: list[Variable]) -> Variable:
+    def _rebuilt(self, variable: Variable) -> Variable:
         if scalar_op(variable) is not None:
-            return op(*map(self.entry, inputs))
-        if not is_random(variable) or family(variable) == "Scan":
-            raise _Entangled
-        if variable.ndim - op.ndim_supp != len(self._batch):
-            raise _Entangled
-        if is_plain(variable):
-            return self._plain(op, inputs, variable)
-        if op.ndim_supp:
-            raise _Entangled
+            return variable.owner.op(*map(self.entry, operands(variable)))
+        if not (is_primitive(variable) or is_composite(variable)):
+            raise _NotIndependent
+        if variable.ndim - support_ndim(variable) != len(self._batch):
+            raise _NotIndependent
+        if is_primitive(variable):
+            return self._primitive(variable.owner.op, parameters_of(variable), variable)
+        if support_ndim(variable):
+            raise _NotIndependent
         if is_mixture(variable):
-            return self._mixture(op, inputs)
-        if family(variable) == "TruncatedRV" and sum(map(is_rng, inputs)) == 1:
-            base = self._plain(op.base_rv_op, inputs[:-2], variable)
-            return op.rv_op(base, *map(self.entry, inputs[-2:]), op.max_n_steps)
-        if "[size]" in (op.extended_signature or ""):
-            return op.rv_op(*map(self.entry, op.dist_params(variable.owner)))
-        raise _Entangled
+            return self._mixture(variable)
+        if family(variable) is Family.TRUNCATED and sum(map(is_rng, variable.owner.inputs)) == 1:
+            return self._truncated(variable)
+        parameters = composite_parameters(variable)
+        if parameters is None:
+            raise _NotIndependent
+        return composite_like(variable, *map(self.entry, parameters))
 
-    def _mixture(self, op: Any, inputs: list[Variable]) -> Variable:
-        weights = self.entry(inputs[1], core=1)
-        if len(inputs) > 3:
-            parts = [self.entry(part) for part in inputs[2:]]
-        else:  # one draw holds the parts along its last axis
-            parts = [take(inputs[2], (*self._index, i)) for i in range(weights.type.shape[0])]
-        if len(parts) < 2 or any(part is None for part in parts):
-            raise _Entangled
-        if all(map(is_random, parts)):
-            return op.rv_op(weights, *parts)
-        return pt.stack(parts)[pm.Categorical.dist(weights)]  # a censored part is no draw
+    def _primitive(self, op: Any, parameters: Sequence[Variable], like: Variable) -> Variable:
+        whole_axes = parameter_ndims(op)
+        if whole_axes is None:
+            raise _NotIndependent
+        result = TensorType(like.dtype, like.type.shape[len(self._batch) :])()
+        return primitive_draw(op, list(map(self.entry, parameters, whole_axes)), result)
 
-    def _plain(self, op: Any, inputs: list[Variable], like: Variable) -> Variable:
-        if not hasattr(op, "ndims_params"):
-            raise _Entangled
-        parameters = map(self.entry, inputs[2:], op.ndims_params)
-        entry = TensorType(like.dtype, like.type.shape[len(self._batch) :])()
-        Apply(op, [inputs[0].type(), pt.NoneConst, *parameters], [inputs[0].type(), entry])
-        return entry
+    def _truncated(self, draw: Variable) -> Variable:
+        truncation = truncation_of(draw)
+        base = self._primitive(truncation.base, truncation.parameters, draw)
+        lower, upper = self.entry(truncation.lower), self.entry(truncation.upper)
+        return composite_like(draw, base, lower, upper, truncation.most_rejections)
+
+    def _mixture(self, draw: Variable) -> Variable:
+        mixture = mixture_of(draw)
+        weights = self.entry(mixture.weights, whole_axes=1)
+        if len(mixture.components) > 1:
+            components = [self.entry(component) for component in mixture.components]
+        else:
+            (stacked,) = mixture.components
+            components = [take(stacked, (*self._index, i)) for i in range(weights.type.shape[0])]
+        if len(components) < 2 or any(component is None for component in components):
+            raise _NotIndependent
+        if all(map(is_random, components)):
+            return composite_like(draw, weights, *components)
+        # Folding has opened a censored component into a graph, which Mixture would not accept.
+        return pt.stack(components)[pm.Categorical.dist(weights)]

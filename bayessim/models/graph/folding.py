@@ -1,4 +1,8 @@
-"""Rebuild a graph with some variables given and everything that is not random worked out."""
+"""Rebuild a graph with some variables given and everything that is not random worked out.
+
+This is constant folding, or partial evaluation. In a folded graph every shape is static, every
+float has double precision, and a variable's parents are only those that can affect it.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -17,27 +21,29 @@ from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 from pytensor.tensor import TensorType
-from pytensor.tensor.basic import Join, MakeVector
-from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
-from pytensor.tensor.subtensor import Subtensor
 from pytensor.xtensor.type import XTensorType
 
 from bayessim.core import InputError
+from bayessim.models.graph.internals import (
+    Family,
+    Variable,
+    family_of_operation,
+    fixed_row_of,
+    has_density_of_inner_graph,
+    inner_graph,
+    is_rng,
+    scalar_op,
+    stacked_rows,
+    without_new_axis,
+)
 from bayessim.models.graph.operations import Irregular, step_for
 from bayessim.models.graph.shapes import output_shapes
-from bayessim.models.graph.variables import (
-    Variable,
-    family,
-    is_random,
-    is_rng,
-    nodes_above,
-    scalar_op,
-)
+from bayessim.models.graph.variables import is_random, nodes_above
 
-_CUT = "unthreaded"
+_DETACHED = "detached"  # the name of a generator that folding has cut loose
 _tensor_type = lru_cache(maxsize=1024)(TensorType)
-_ALIASES = (ViewOp, DeepCopyOp, SpecifyShape)
 
 
 def fold(
@@ -50,27 +56,28 @@ def fold(
     composite distributions, which can then be drawn from but no longer have a density.
     """
     given = given or {}
-    known: dict[Variable, Variable] = {}
+    folded: dict[Variable, Variable] = {}
 
-    def current(variable: Variable) -> Variable:
-        if variable not in known:
-            new = given[variable] if variable in given else _leaf(variable)
-            known[variable] = new if isinstance(new, Symbol) else constant(variable, new)
-        return known[variable]
+    def look_up(variable: Variable) -> Variable:
+        if variable not in folded:
+            new = given[variable] if variable in given else _folded_leaf(variable)
+            folded[variable] = new if isinstance(new, Symbol) else constant(variable, new)
+        return folded[variable]
 
     with np.errstate(all="ignore"):
         for node in nodes_above(outputs, given):
-            inputs = [_unthreaded(i) if is_rng(i) else current(i) for i in node.inputs]
+            inputs = [_detached(each) if is_rng(each) else look_up(each) for each in node.inputs]
             for old, new in zip(node.outputs, _rebuild(node, inputs, inline), strict=True):
-                if old not in given and not is_rng(old):
-                    known[old] = new
-                    if old.name and new.owner and new.name is None:
-                        new.name = old.name
-    return [output if is_rng(output) else current(output) for output in outputs]
+                if old in given or is_rng(old):
+                    continue
+                folded[old] = new
+                if old.name and new.owner and new.name is None:
+                    new.name = old.name
+    return [output if is_rng(output) else look_up(output) for output in outputs]
 
 
 def as_tensors(variables: list[Variable]) -> list[Variable]:
-    """Variables from `pymc.dims` name their axes, and are rewritten as plain ones."""
+    """The variables, with those from `pymc.dims`, which name their axes, rewritten as plain."""
     if not any(isinstance(v.type, XTensorType) for v in ancestors(variables)):
         return variables
     plain = [v.values if isinstance(v.type, XTensorType) else v for v in variables]
@@ -78,35 +85,38 @@ def as_tensors(variables: list[Variable]) -> list[Variable]:
 
 
 def fold_inner(op: Any, inputs: Sequence[Variable], inline: bool = True) -> list[Variable]:
-    """The outputs of a composite operation's own graph, applied to `inputs`."""
-    return fold(op.fgraph.outputs, dict(zip(op.fgraph.inputs, inputs, strict=True)), inline)
+    """The outputs of the graph inside an operation, applied to `inputs`."""
+    graph = inner_graph(op)
+    return fold(graph.outputs, dict(zip(graph.inputs, inputs, strict=True)), inline)
 
 
 def copy_of(variable: Variable, name: str | None = None) -> Variable:
     """Another variable made by the same operation from the same inputs."""
     node = variable.owner
-    copy = Apply(node.op, node.inputs, [out.type() for out in node.outputs]).outputs[variable.index]
+    outputs = [output.type() for output in node.outputs]
+    copy = Apply(node.op, node.inputs, outputs).outputs[variable.index]
     copy.name = name
     return copy
 
 
 def constant(like: Variable, value: Any) -> Variable:
+    """A constant of the same kind as `like`."""
     if not isinstance(like.type, TensorType):
         return like.type.make_constant(value)
-    data = np.asarray(value, dtype=_wide(like.dtype))
+    data = np.asarray(value, dtype=_double_if_float(like.dtype))
     return pt.TensorConstant(_tensor_type(data.dtype.name, data.shape), data)
 
 
-def _wide(dtype: str) -> str:
+def _double_if_float(dtype: str) -> str:
     return "float64" if dtype.startswith("float") else dtype
 
 
-def _unthreaded(rng: Variable) -> Variable:
-    # Streams are passed from draw to draw; cutting that thread leaves only real dependence.
-    return rng if rng.name == _CUT else rng.type(_CUT)
+def _detached(rng: Variable) -> Variable:
+    # A generator is passed from draw to draw. Cutting that link leaves only real dependence.
+    return rng if rng.name == _DETACHED else rng.type(_DETACHED)
 
 
-def _leaf(variable: Variable) -> Variable:
+def _folded_leaf(variable: Variable) -> Variable:
     if isinstance(variable, SharedVariable) and not is_rng(variable):
         return constant(variable, variable.get_value())
     if isinstance(variable, Constant) and getattr(variable, "dtype", "") == "float32":
@@ -115,104 +125,135 @@ def _leaf(variable: Variable) -> Variable:
 
 
 def _rebuild(node: Apply, inputs: list[Variable], inline: bool) -> list[Variable]:
-    op = node.op
-    random = any(map(is_random, node.outputs))
-    if isinstance(op, OpFromGraph) and _opens(node, random, inline):
+    """The folded outputs of a node, from its folded inputs."""
+    is_draw = any(map(is_random, node.outputs))
+    if isinstance(node.op, OpFromGraph) and (not is_draw or _is_opened(node.op, inline)):
         try:
-            return fold_inner(op, inputs, inline)
+            return fold_inner(node.op, inputs, inline)
         except Irregular:
-            if not random:  # a draw stays whole, and PyMC draws it
+            if not is_draw:  # a draw stays whole, and PyMC draws it
                 raise
-    if (shortcut := _shortcut(node, inputs)) is not None:
-        return shortcut
-    fresh = Apply(op, inputs, [_widened(out) for out in node.outputs])
-    if not random and not isinstance(op, Scan) and all(isinstance(i, Constant) for i in inputs):
-        values = step_for(fresh)(*(i.data for i in inputs))
+    simplified = _simplified(node, inputs)
+    if simplified is not None:
+        return simplified
+    fresh = Apply(node.op, inputs, [_fresh_like(output) for output in node.outputs])
+    if not is_draw and not isinstance(node.op, Scan) and _are_constants(inputs):
+        values = step_for(fresh)(*(each.data for each in inputs))
         return [constant(out, value) for out, value in zip(node.outputs, values, strict=True)]
-    if any(None in getattr(out.type, "shape", ()) for out in fresh.outputs):
+    if any(None in getattr(output.type, "shape", ()) for output in fresh.outputs):
         return _with_static_shapes(fresh)
-    same_types = all(a.type == b.type for a, b in zip(node.outputs, fresh.outputs, strict=True))
-    same_inputs = all(a is b for a, b in zip(node.inputs, inputs, strict=True))
-    reusable = same_types and same_inputs and isinstance(node, Apply)
-    return node.outputs if reusable else fresh.outputs
+    return node.outputs if _is_unchanged(node, fresh) else fresh.outputs
 
 
-def _opens(node: Apply, random: bool, inline: bool) -> bool:
-    if not random or node.op.inline_logprob:
+def _are_constants(variables: Sequence[Variable]) -> bool:
+    return all(isinstance(each, Constant) for each in variables)
+
+
+def _is_opened(composite: Any, inline: bool) -> bool:
+    """Whether a composite distribution is replaced by the graph inside it."""
+    if has_density_of_inner_graph(composite):
         return True
-    # A rejection loop is drawn from by its own rule, which works on many cases at once.
-    loops = any(isinstance(inner.op, Scan) for inner in node.op.fgraph.toposort())
-    return inline and not (loops and family(node.outputs[0]) == "TruncatedRV")
+    if inline and family_of_operation(composite) is Family.TRUNCATED:
+        # A scan there is a rejection loop, and `draws` has its own for many cases at once.
+        return not any(isinstance(node.op, Scan) for node in inner_graph(composite).toposort())
+    return inline
 
 
-def _widened(variable: Variable, sizes: Any = None) -> Variable:
+def _is_unchanged(node: Apply, fresh: Apply) -> bool:
+    if not isinstance(node, Apply):  # the frozen nodes inside an operation cannot be reused
+        return False
+    same_types = all(a.type == b.type for a, b in zip(node.outputs, fresh.outputs, strict=True))
+    return same_types and all(a is b for a, b in zip(node.inputs, fresh.inputs, strict=True))
+
+
+def _fresh_like(variable: Variable, shape: Any = None) -> Variable:
     if not isinstance(variable.type, TensorType):
         return variable.type()
-    return _tensor_type(_wide(variable.dtype), variable.type.shape if sizes is None else sizes)()
+    shape = variable.type.shape if shape is None else shape
+    return _tensor_type(_double_if_float(variable.dtype), shape)()
 
 
 def _with_static_shapes(node: Apply) -> list[Variable]:
-    shapes = output_shapes(node, fold_inner)
-    outputs = [_widened(out, sizes) for out, sizes in zip(node.outputs, shapes, strict=True)]
+    shapes = output_shapes(node, fold, fold_inner)
+    outputs = [_fresh_like(out, shape) for out, shape in zip(node.outputs, shapes, strict=True)]
     return Apply(node.op, node.inputs, outputs).outputs
 
 
-def _shortcut(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
-    """The outputs, where they do not need the values of all the inputs."""
-    op, out = node.op, node.outputs[0]
-    scalar = scalar_op(out)
-    if isinstance(op, _ALIASES) or isinstance(scalar, ps.Identity):
-        return inputs[:1]
-    if isinstance(scalar, ps.Cast) and scalar.o_type.dtype.startswith("float"):
-        if scalar.o_type.dtype == "float16":
-            raise InputError("a cast to float16 rounds too coarsely to ignore; use pt.round")
-        if inputs[0].dtype == "float64":  # every float is held in double precision
-            return inputs
-        if scalar.o_type.dtype == "float32":
-            return fold([pt.cast(inputs[0], "float64")])
-    if family(out) == "Sum" and inputs[0].ndim == 0 and out.dtype == inputs[0].dtype:
-        return inputs  # CAR sums a scalar over axis 0
-    if isinstance(op, Shape | Shape_i):
-        sizes = inputs[0].type.shape
-        return [constant(out, sizes if isinstance(op, Shape) else sizes[op.i])]
+def _simplified(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
+    """The outputs, where they do not need the values of all the inputs; else None."""
+    if not inputs:
+        return None
+    op, result = node.op, node.outputs[0]
+    first, *others = inputs
+    if scalar_op(result) is not None:
+        simplified = _simplified_elementwise(result, inputs)
+        return None if simplified is None else [simplified]
+    if isinstance(op, ViewOp | DeepCopyOp | SpecifyShape):
+        return [first]
+    if isinstance(op, Sum) and first.ndim == 0 and result.dtype == first.dtype:
+        return [first]  # pm.CAR sums a scalar over axis 0
+    if isinstance(op, Shape):
+        return [constant(result, first.type.shape)]
+    if isinstance(op, Shape_i):
+        return [constant(result, first.type.shape[op.i])]
     if isinstance(op, CheckAndRaise):
-        if any(isinstance(i, Constant) and not i.data for i in inputs[1:]):
+        if any(isinstance(condition, Constant) and not condition.data for condition in others):
             raise InputError(f"needs {op.msg}")
-        return inputs[:1] if all(isinstance(i, Constant) for i in inputs[1:]) else None
-    if isinstance(op, IfElse) and isinstance(inputs[0], Constant):
-        return inputs[1 : 1 + op.n_outs] if inputs[0].data else inputs[1 + op.n_outs :]
-    if isinstance(op, Subtensor) and op.idx_list == (0,) and isinstance(inputs[1], Constant):
-        return _stacked_item(inputs[0], int(inputs[1].data))
-    if (chosen := _chosen_input(scalar, inputs)) is None:
+        return [first] if _are_constants(others) else None
+    if isinstance(op, IfElse) and isinstance(first, Constant):
+        return others[: op.n_outs] if first.data else others[op.n_outs :]
+    indexing = fixed_row_of(node, inputs)
+    row = None if indexing is None else _row_of_stack(*indexing)
+    return None if row is None else [row]
+
+
+def _simplified_elementwise(result: Variable, operands: list[Variable]) -> Variable | None:
+    scalar = scalar_op(result)
+    if isinstance(scalar, ps.Identity):
+        return operands[0]
+    if isinstance(scalar, ps.Cast):
+        return _simplified_cast(operands[0], scalar.o_type.dtype)
+    chosen = _deciding_operand(scalar, operands)
+    if chosen is None:
         return None
-    sizes = np.broadcast_shapes(*(i.type.shape for i in inputs))
+    shape = np.broadcast_shapes(*(operand.type.shape for operand in operands))
     if isinstance(chosen, Constant):
-        return [constant(out, np.broadcast_to(chosen.data, sizes))]
-    return [chosen] if chosen.type.shape == sizes else None
+        return constant(result, np.broadcast_to(chosen.data, shape))
+    return chosen if chosen.type.shape == shape else None
 
 
-def _chosen_input(scalar: Any, inputs: list[Variable]) -> Variable | None:
-    fixed = [i for i in inputs if isinstance(i, Constant)]
+def _simplified_cast(value: Variable, dtype: str) -> Variable | None:
+    """Every float is held in double precision, so a cast between floats does nothing."""
+    if dtype == "float16":
+        raise InputError("a cast to float16 rounds too coarsely to ignore; use pt.round")
+    if dtype.startswith("float") and value.dtype == "float64":
+        return value
+    return fold([pt.cast(value, "float64")])[0] if dtype == "float32" else None
+
+
+def _deciding_operand(scalar: Any, operands: list[Variable]) -> Variable | None:
+    """The operand that is the result, whatever the others are."""
     if isinstance(scalar, ps.Second):
-        return inputs[1]
-    if isinstance(scalar, ps.Switch) and isinstance(inputs[0], Constant):
-        return inputs[1] if inputs[0].data.all() else None if inputs[0].data.any() else inputs[2]
+        _shape_giver, value = operands
+        return value
+    if isinstance(scalar, ps.Switch):
+        condition, if_true, if_false = operands
+        if isinstance(condition, Constant) and condition.data.all():
+            return if_true
+        if isinstance(condition, Constant) and not condition.data.any():
+            return if_false
     if isinstance(scalar, ps.AND | ps.Mul):  # so 0 × z is a constant, and z no longer a parent
-        return next((i for i in fixed if not i.data.any()), None)
+        zeros = (each for each in operands if isinstance(each, Constant) and not each.data.any())
+        return next(zeros, None)
     return None
 
 
-def _stacked_item(stack: Variable, index: int) -> list[Variable] | None:
+def _row_of_stack(stack: Variable, position: int) -> Variable | None:
     """stack([a, b])[0] is a, so that b no longer counts as a parent."""
-    op, parts = (stack.owner.op, stack.owner.inputs) if stack.owner else (None, [])
-    if isinstance(op, MakeVector):
-        return [parts[index]]
-    if not (isinstance(op, Join) and op.axis == 0 and len(parts) == stack.type.shape[0]):
+    rows = stacked_rows(stack)
+    if rows is None:
         return None
-    part = parts[index]
-    if isinstance(part, Constant):
-        return [constant(part, part.data[0])]
-    padded = isinstance(getattr(part.owner, "op", None), DimShuffle)
-    if padded and tuple(part.owner.op.new_order) == ("x", *range(part.ndim - 1)):
-        return part.owner.inputs[:1]
-    return None
+    row = rows[position]
+    if row.ndim == 0:
+        return row
+    return constant(row, row.data[0]) if isinstance(row, Constant) else without_new_axis(row)

@@ -1,4 +1,4 @@
-"""Scans, such as an autoregression's, stepping all cases together."""
+"""Scans, such as an autoregression's, run one step at a time for all cases together."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,63 +8,68 @@ from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorType
 
 from bayessim.models.graph.batches import Step, aligned
+from bayessim.models.graph.internals import (
+    Variable,
+    scan_collected_count,
+    scan_inputs,
+    scan_is_regular,
+    scan_lags,
+)
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import Irregular
-from bayessim.models.graph.variables import Variable
 
 
 def body_inputs(node: Apply) -> list[Variable]:
     """Stand-ins, with static shapes, for what one step receives. Constants stand for themselves."""
-    if node.op.info.as_while or node.op.info.mit_mot_in_slices:
+    if not scan_is_regular(node):
         raise Irregular("A scan that stops on a condition is not supported; fix its length.")
-    sequences, histories, carried, fixed = _split(node.op, node.inputs)
-    lagged = [h for h, lags in zip(histories, _taps(node.op), strict=True) for _ in lags]
-    return [
-        *(TensorType(v.dtype, v.type.shape[1:])() for v in [*sequences, *lagged]),
-        *(v.type() for v in carried),
-        *(v if isinstance(v, Constant) else v.type() for v in fixed),
-    ]
+    inputs = scan_inputs(node)
+    stand_ins = [_one_row_of(sequence) for sequence in inputs.sequences]
+    for history, lags in zip(inputs.histories, scan_lags(node), strict=True):
+        stand_ins += [_one_row_of(history) for _ in lags]
+    stand_ins += [state.type() for state in inputs.carried]
+    stand_ins += [each if isinstance(each, Constant) else each.type() for each in inputs.fixed]
+    return stand_ins
+
+
+def _one_row_of(array: Variable) -> Variable:
+    return TensorType(array.dtype, array.type.shape[1:])()
 
 
 def output_shapes(node: Apply, body_outputs: Sequence[Variable]) -> list[Any]:
-    _, histories, carried, _ = _split(node.op, node.inputs)
-    fresh = body_outputs[len(histories) : len(histories) + node.op.info.n_nit_sot]
+    inputs = scan_inputs(node)
+    collected = body_outputs[len(inputs.histories) :][: scan_collected_count(node)]
     return [
-        *(history.type.shape for history in histories),
-        *((int(node.inputs[0].data), *output.type.shape) for output in fresh),
-        *(getattr(state.type, "shape", None) for state in carried),
+        *(history.type.shape for history in inputs.histories),
+        *((int(inputs.steps.data), *output.type.shape) for output in collected),
+        *(getattr(state.type, "shape", None) for state in inputs.carried),
     ]
 
 
 def step_for(node: Apply, body: Any) -> Step:
-    """A function (noise, *input values) -> output values, given the body as a program."""
-    taps, fresh = _taps(node.op), node.op.info.n_nit_sot
+    """A function (noise, *input values) -> output values, given the body as a `Program`."""
+    all_lags = scan_lags(node)
 
     def step(noise: Noise, *values: Any) -> list[Any]:
-        sequences, starts, carried, fixed = _split(node.op, values)
-        traces = [list(start[: -min(lags)]) for start, lags in zip(starts, taps, strict=True)]
-        traces += [[] for _ in range(fresh)]
-        for time in range(int(values[0])):
-            past = [trace[lag] for trace, lags in zip(traces, taps, strict=False) for lag in lags]
-            results = body(*(s[time] for s in sequences), *past, *carried, *fixed, noise=noise)
-            for trace, result in zip(traces, results, strict=False):
-                trace.append(result)
-            carried = results[len(traces) :]
-        return [*map(_stack, traces, body.outputs), *carried]
+        inputs = scan_inputs(node, values)
+        histories = [
+            list(buffer[: -min(lags)])  # the initial values
+            for buffer, lags in zip(inputs.histories, all_lags, strict=True)
+        ]
+        records = histories + [[] for _ in range(scan_collected_count(node))]
+        carried = inputs.carried
+        for time in range(int(inputs.steps)):
+            rows = [sequence[time] for sequence in inputs.sequences]
+            for history, lags in zip(histories, all_lags, strict=True):
+                rows += [history[lag] for lag in lags]
+            results = body(*rows, *carried, *inputs.fixed, noise=noise)
+            for record, result in zip(records, results, strict=False):
+                record.append(result)
+            carried = results[len(records) :]
+        return [*map(_stacked, records, body.outputs), *carried]
 
     return step
 
 
-def _taps(op: Any) -> list[Sequence[int]]:
-    return [*op.info.mit_sot_in_slices, *op.info.sit_sot_in_slices]
-
-
-def _split(op: Any, inputs: Sequence[Any]) -> list[list[Any]]:
-    """Sequences, buffers of earlier outputs, carried states and fixed inputs."""
-    histories = [*op.outer_mitsot(inputs), *op.outer_sitsot(inputs)]
-    carried, fixed = op.outer_untraced_sit_sot(inputs), op.outer_non_seqs(inputs)
-    return [list(op.outer_seqs(inputs)), histories, list(carried), list(fixed)]
-
-
-def _stack(trace: list[Any], variable: Variable) -> Any:
-    return np.array(np.broadcast_arrays(*aligned([variable] * len(trace), trace)))
+def _stacked(record: list[Any], variable: Variable) -> Any:
+    return np.array(np.broadcast_arrays(*aligned([variable] * len(record), record)))

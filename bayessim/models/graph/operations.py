@@ -1,7 +1,12 @@
-"""Deterministic PyTensor operations on values that may carry a trailing axis of cases."""
+"""Deterministic PyTensor operations on values that may carry a trailing axis of cases.
+
+Each function registered with `_batched` does one operation for all cases at once, or returns
+`NotImplemented` for a form that it does not cover. PyTensor then does it one case at a time.
+"""
 
 from collections.abc import Sequence
 from functools import reduce, singledispatch
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,26 +17,25 @@ from pytensor.tensor import basic, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.extra_ops import CumOp
+from pytensor.tensor.linalg import Cholesky, Det, MatrixInverse, SolveTriangular
 from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.shape import Reshape, Shape
 from pytensor.tensor.sort import SortOp
-from pytensor.tensor.utils import import_func_from_string
 
 from bayessim.core import InputError
 from bayessim.models.graph import elementwise, linear_algebra
 from bayessim.models.graph.batches import Step, aligned, batched_inputs, is_batched
+from bayessim.models.graph.internals import (
+    Variable,
+    core_operation,
+    indexed_axes,
+    numpy_index,
+    perform,
+)
 
 
 class Irregular(InputError):
     """Cases cannot be stacked, because their shapes or their counts of steps differ."""
-
-
-def perform(node: Apply, values: Sequence[Any]) -> list[Any]:
-    """PyTensor's own implementation of a node, on one case."""
-    storage: list[list[Any]] = [[None] for _ in node.outputs]
-    node.op.prepare_node(node, None, None, "py")
-    node.op.perform(node, list(values), storage)
-    return [cell[0] for cell in storage]
 
 
 def step_for(node: Apply) -> Step:
@@ -40,25 +44,30 @@ def step_for(node: Apply) -> Step:
         return elementwise.step_for(node)
 
     def step(*values: Any) -> list[Any]:
-        if not any(batched_inputs(node, values)):
+        batched = list(compress(values, batched_inputs(node, values)))
+        if not batched:
             return _perform_unbatched(node, values)
         result = _batched(node.op, node, *values)
         if result is NotImplemented:
-            return case_by_case(node, values, lambda *case: perform(node, case))
+            count = max(value.shape[-1] for value in batched)
+            return case_by_case(lambda *case: perform(node, case), node.inputs, values, count)
         return result if isinstance(result, list) else [result]
 
     return step
 
 
-def case_by_case(node: Apply, values: Sequence[Any], one_case: Step) -> list[Any]:
-    """The slow route that is right for any operation."""
-    flags = batched_inputs(node, values)
-    count = max(value.shape[-1] for value, flag in zip(values, flags, strict=True) if flag)
-    pairs = list(zip(values, flags, strict=True))
-    cases = [one_case(*(v[..., i] if flag else v for v, flag in pairs)) for i in range(count)]
-    if len({tuple(map(np.shape, case)) for case in cases}) > 1:
-        raise Irregular(f"The shape of {node.op} is random; every variable needs a fixed shape.")
-    return [np.stack(outputs, axis=-1) for outputs in zip(*cases, strict=True)]
+def case_by_case(
+    one_case: Step, inputs: Sequence[Variable], values: Sequence[Any], count: int
+) -> list[Any]:
+    """The outputs of `one_case` for each of `count` cases: slow, but right for any operation."""
+    flags = list(map(is_batched, values, inputs))
+    results = []
+    for case in range(count):
+        own = [v[..., case] if flag else v for v, flag in zip(values, flags, strict=True)]
+        results.append(one_case(*own))
+    if len({tuple(map(np.shape, outputs)) for outputs in results}) > 1:
+        raise Irregular("The shape of an array is random; every variable needs a fixed shape.")
+    return [np.stack(cases, axis=-1) for cases in zip(*results, strict=True)]
 
 
 def _perform_unbatched(node: Apply, values: Sequence[Any]) -> list[Any]:
@@ -84,16 +93,15 @@ def _check(op: Any, node: Apply, value: Any, *conditions: Any) -> Any:
     valid = reduce(np.logical_and, conditions)
     if valid.all() or np.asarray(value).dtype.kind != "f":
         return value
-    return np.where(
-        valid, value if is_batched(value, node.inputs[0]) else value[..., None], -np.inf
-    )
+    value, *_ = aligned(node.inputs, (value, *conditions))
+    return np.where(valid, value, -np.inf)
 
 
 @_batched.register(IfElse)
 def _if_else(op: Any, node: Apply, *values: Any) -> Any:
-    test, *branches = aligned(node.inputs, values)
+    condition, *branches = aligned(node.inputs, values)
     pairs = zip(branches[: op.n_outs], branches[op.n_outs :], strict=True)
-    return [np.where(test, yes, no) for yes, no in pairs]
+    return [np.where(condition, if_true, if_false) for if_true, if_false in pairs]
 
 
 @_batched.register(DimShuffle)
@@ -107,7 +115,7 @@ def _shuffle(op: Any, node: Apply, value: Any) -> Any:
 def _reduce(op: Any, node: Apply, value: Any) -> Any:
     axes = tuple(range(value.ndim - 1)) if op.axis is None else tuple(op.axis)
     value = value.astype(node.outputs[0].dtype, copy=False)
-    return elementwise.numpy_function(op.scalar_op, 2).reduce(value, axis=axes) if axes else value  # type: ignore[attr-defined]
+    return elementwise.numpy_function(op.scalar_op, 2).reduce(value, axis=axes) if axes else value
 
 
 @_batched.register(Argmax)
@@ -121,7 +129,8 @@ def _argmax(op: Any, node: Apply, value: Any) -> Any:
 def _accumulate(op: Any, node: Apply, value: Any) -> Any:
     # Adding whole rows is many times faster than NumPy's accumulate along a leading axis.
     result = value.astype(node.outputs[0].dtype)
-    rows, combine = np.moveaxis(result, op.axis, 0), np.add if op.mode == "add" else np.multiply
+    rows = np.moveaxis(result, op.axis, 0)
+    combine = np.add if op.mode == "add" else np.multiply
     for i in range(1, len(rows)):
         combine(rows[i - 1], rows[i], out=rows[i])
     return result
@@ -173,39 +182,41 @@ def _diagonal(op: Any, node: Apply, value: Any) -> Any:
 
 @_batched.register(subtensor.Subtensor)
 @_batched.register(subtensor.AdvancedSubtensor)
-def _index(op: Any, node: Apply, value: Any, *flat: Any) -> Any:
-    indexed, *flags = batched_inputs(node, (value, *flat))
-    index = subtensor.unflatten_index_variables(flat, op.idx_list)
-    if not any(flags):
-        return value[index]
-    if any(isinstance(i, slice) and i != slice(None) for i in op.idx_list) or any(
-        np.asarray(i).dtype.kind == "b" for i in flat
-    ):
+def _index(op: Any, node: Apply, value: Any, *indices: Any) -> Any:
+    array_variable, *index_variables = node.inputs
+    if not any(map(is_batched, indices, index_variables)):
+        return value[numpy_index(op, indices)]
+    axes = indexed_axes(op)
+    if axes is None or any(np.asarray(index).dtype.kind == "b" for index in indices):
         return NotImplemented
-    # With an index array on every axis, the result's axes come out in a known order.
-    axes = [axis for axis, entry in enumerate(op.idx_list) if not isinstance(entry, slice)]
-    arrays = aligned(node.inputs[1:], flat)
-    count, depth = max(a.shape[-1] for a in arrays), max(a.ndim for a in arrays) - 1
+    # With the indexed axes in front, the result's axes come out in a known order: those of the
+    # indices, the cases, and then the rest.
+    arrays = aligned(index_variables, indices)
     front = np.moveaxis(value, axes, range(len(axes)))
-    if indexed:
-        picked = np.moveaxis(front, -1, len(axes))[(*arrays, np.arange(count))]
+    if is_batched(value, array_variable):
+        cases = np.arange(max(array.shape[-1] for array in arrays))
+        picked = np.moveaxis(front, -1, len(axes))[(*arrays, cases)]
     else:
         picked = front[tuple(arrays)]
-    adjacent = axes == list(range(axes[0], axes[0] + len(axes)))
-    start = axes[0] if adjacent else 0
-    picked = np.moveaxis(picked, depth, -1)
-    return np.ascontiguousarray(np.moveaxis(picked, range(depth), range(start, start + depth)))
+    index_ndim = max(array.ndim for array in arrays) - 1
+    picked = np.moveaxis(picked, index_ndim, -1)
+    # NumPy's rule: the indices' axes take the place of adjacent axes, and otherwise come first.
+    are_adjacent = axes == list(range(axes[0], axes[0] + len(axes)))
+    start = axes[0] if are_adjacent else 0
+    picked = np.moveaxis(picked, range(index_ndim), range(start, start + index_ndim))
+    return np.ascontiguousarray(picked)
 
 
 @_batched.register(subtensor.IncSubtensor)
 @_batched.register(subtensor.AdvancedIncSubtensor)
-def _set_index(op: Any, node: Apply, target: Any, update: Any, *flat: Any) -> Any:
-    if any(batched_inputs(node, (target, update, *flat))[2:]):
+def _set_index(op: Any, node: Apply, target: Any, update: Any, *indices: Any) -> Any:
+    target_variable, update_variable, *index_variables = node.inputs
+    if any(map(is_batched, indices, index_variables)):
         return NotImplemented
-    target, update = aligned(node.inputs[:2], (target, update))
+    target, update = aligned([target_variable, update_variable], [target, update])
     count = max(target.shape[-1], update.shape[-1])
     result = np.broadcast_to(target, (*target.shape[:-1], count)).copy()
-    index = subtensor.unflatten_index_variables(flat, op.idx_list)
+    index = numpy_index(op, indices)
     if op.set_instead_of_inc:
         result[index] = update
     else:
@@ -220,22 +231,22 @@ def _matrix_product(op: Any, node: Apply, left: Any, right: Any) -> Any:
 
 @_batched.register(Blockwise)
 def _blockwise(op: Any, node: Apply, *values: Any) -> Any:
-    core, name = op.core_op, type(op.core_op).__name__
+    core = core_operation(op)
     if isinstance(core, Dot):
         return _matrix_product(core, node, *values)
-    if name == "Cholesky" and core.lower:
+    if isinstance(core, Cholesky) and core.lower:
         return linear_algebra.cholesky(*values)
-    if name == "SolveTriangular" and not core.unit_diagonal:
+    if isinstance(core, SolveTriangular) and not core.unit_diagonal:
         return _solve_triangular(node, core, *values)
-    library_name = (getattr(core, "gufunc_spec", None) or ("",))[0]
-    if library_name in ("numpy.linalg.det", "numpy.linalg.inv"):
-        function = import_func_from_string(library_name)
+    if isinstance(core, Det | MatrixInverse):
+        function = np.linalg.det if isinstance(core, Det) else np.linalg.inv
         return np.moveaxis(function(np.moveaxis(values[0], -1, 0)), 0, -1)
     return NotImplemented
 
 
 def _solve_triangular(node: Apply, core: Any, matrix: Any, right: Any) -> Any:
-    if core.b_ndim == 1 and not is_batched(matrix, node.inputs[0]):
+    matrix_varies, _ = batched_inputs(node, (matrix, right))
+    if core.b_ndim == 1 and not matrix_varies:
         return np.linalg.inv(np.tril(matrix) if core.lower else np.triu(matrix)) @ right
     matrix, right = aligned(node.inputs, (matrix, right))
     if core.b_ndim == 2:

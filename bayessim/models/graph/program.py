@@ -1,7 +1,7 @@
-"""A folded graph made ready to run."""
+"""A folded graph made ready to run: an interpreter that takes one NumPy step for each node."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.graph import Apply, Constant
@@ -10,11 +10,23 @@ from pytensor.scan.op import Scan
 from bayessim.models.graph import draws, loops, operations
 from bayessim.models.graph.batches import Step, is_batched
 from bayessim.models.graph.folding import fold, fold_inner
+from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import Variable, is_random, nodes_above
+from bayessim.models.graph.variables import is_random, nodes_above
 from bayessim.numerics.arrays import Floats
 
 type QuantileFor = Callable[[Variable], draws.Quantile | None]
+
+
+class _Instruction(NamedTuple):
+    node: Apply
+    step: Step
+    takes_noise: bool  # as its first argument
+    last_uses: set[Variable]  # inputs that no later node needs
+
+
+def _no_quantile(draw: Variable) -> None:
+    return None
 
 
 class Program:
@@ -27,39 +39,44 @@ class Program:
         self,
         outputs: Sequence[Variable],
         inputs: Sequence[Variable] = (),
-        quantile_for: QuantileFor = lambda draw: None,
+        quantile_for: QuantileFor = _no_quantile,
     ) -> None:
         self._quantile_for = quantile_for
         self.inputs = [variable.type() for variable in inputs]
-        pairs = zip(inputs, self.inputs, strict=True)
-        given = {old: new for old, new in pairs if not isinstance(old, Constant)}
-        self.outputs = fold(outputs, given, inline=True)
+        stand_ins = {
+            variable: stand_in
+            for variable, stand_in in zip(inputs, self.inputs, strict=True)
+            if not isinstance(variable, Constant)
+        }
+        self.outputs = fold(outputs, stand_ins, inline=True)
         self.nodes = nodes_above(self.outputs)
-        leaves = [*self.outputs, *(i for node in self.nodes for i in node.inputs)]
-        self._constants = {i: i.data for i in leaves if isinstance(i, Constant)}
-        last_use = {i: node for node in self.nodes for i in node.inputs if i.owner}
+        used = [*self.outputs, *(each for node in self.nodes for each in node.inputs)]
+        self._constants = {each: each.data for each in used if isinstance(each, Constant)}
+        last_user = {each: node for node in self.nodes for each in node.inputs if each.owner}
         for output in self.outputs:
-            last_use.pop(output, None)
-        self._steps = [
-            (node, *self._step_for(node), {i for i in node.inputs if last_use.get(i) is node})
+            last_user.pop(output, None)
+        self._instructions = [
+            self._instruction(node, {each for each in node.inputs if last_user.get(each) is node})
             for node in self.nodes
         ]
 
     def __call__(self, *inputs: Any, noise: Noise | None = None) -> list[Any]:
         values = self._constants | dict(zip(self.inputs, inputs, strict=True))
         with np.errstate(all="ignore"):
-            for node, step, needs_noise, spent in self._steps:
+            for node, step, takes_noise, last_uses in self._instructions:
                 arguments = map(values.get, node.inputs)
-                results = step(noise, *arguments) if needs_noise else step(*arguments)
+                results = step(noise, *arguments) if takes_noise else step(*arguments)
                 values.update(zip(node.outputs, results, strict=True))
-                for variable in spent:  # freed memory is reused while it is still in cache
+                for variable in last_uses:  # freed memory is reused while it is still in cache
                     del values[variable]
         return [values.get(output) for output in self.outputs]
 
     def columns(self, *inputs: Any, noise: Noise) -> Floats:
         """All outputs, flattened and stacked: shape (elements, cases)."""
-        values = zip(self(*inputs, noise=noise), self.outputs, strict=True)
-        blocks = [self.with_cases(*pair, noise.count).reshape(-1, noise.count) for pair in values]
+        blocks = [
+            self.with_cases(value, output, noise.count).reshape(-1, noise.count)
+            for value, output in zip(self(*inputs, noise=noise), self.outputs, strict=True)
+        ]
         return np.asarray(blocks[0] if len(blocks) == 1 else np.concatenate(blocks), dtype=float)
 
     @staticmethod
@@ -75,16 +92,17 @@ class Program:
         self(*inputs, noise=noise)
         return noise
 
-    def _step_for(self, node: Apply) -> tuple[Step, bool]:
-        """The node's function, and whether it takes the noise first."""
+    def _instruction(self, node: Apply, last_uses: set[Variable]) -> _Instruction:
         if isinstance(node.op, Scan):
-            return loops.step_for(node, body_of(node, self._quantile_for)), True
-        if any(map(is_random, node.outputs)):
-            return draws.step_for(node, self._quantile_for), True
-        return operations.step_for(node), False
+            step, takes_noise = loops.step_for(node, body_of(node, self._quantile_for)), True
+        elif any(map(is_random, node.outputs)):
+            step, takes_noise = draws.step_for(node, self._quantile_for), True
+        else:
+            step, takes_noise = operations.step_for(node), False
+        return _Instruction(node, step, takes_noise, last_uses)
 
 
-def body_of(scan: Apply, quantile_for: QuantileFor = lambda draw: None) -> Program:
+def body_of(scan: Apply, quantile_for: QuantileFor = _no_quantile) -> Program:
     """One step of a scan."""
     inputs = loops.body_inputs(scan)
     return Program(fold_inner(scan.op, inputs), inputs, quantile_for)

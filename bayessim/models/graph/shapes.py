@@ -9,50 +9,74 @@ from pytensor.scan.op import Scan
 from pytensor.tensor import TensorType
 
 from bayessim.models.graph import draws, loops, operations
+from bayessim.models.graph.internals import (
+    Variable,
+    distribution_name,
+    drawn_by,
+    is_composite,
+    is_primitive,
+    is_rng,
+    parameter_ndims,
+    parameters_of,
+    size_input,
+    support_shape,
+)
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import Variable, is_plain, is_random
 
+type Fold = Callable[[Sequence[Variable]], list[Variable]]
 type InnerFold = Callable[[Any, Sequence[Variable]], list[Variable]]
 
 
-def output_shapes(node: Apply, fold_inner: InnerFold) -> list[Any]:
-    """`fold_inner(op, inputs)` gives the outputs of an operation's inner graph."""
+def output_shapes(node: Apply, fold: Fold, fold_inner: InnerFold) -> list[Any]:
+    """A shape for each output, or None for one that is no array.
+
+    `folding`, which imports this module, passes in its own two functions.
+    """
     if isinstance(node.op, Scan):
         return loops.output_shapes(node, fold_inner(node.op, loops.body_inputs(node)))
-    if is_plain(node.outputs[-1]):
-        return [None, _draw_shape(node)]
-    if any(map(is_random, node.outputs)):
-        try:
-            return [getattr(out.type, "shape", None) for out in fold_inner(node.op, node.inputs)]
-        except operations.Irregular:
-            sizes = draws.by_pymc(node, Noise(1, np.random.default_rng(0))).shape[:-1]
-            return [sizes if is_random(out) else None for out in node.outputs]
-    results = operations.step_for(node)(*map(_example, node.inputs))
+    if any(map(is_primitive, node.outputs)):
+        draw = drawn_by(node)
+        shape = (*_batch_shape(draw), *(int(length.data) for length in fold(support_shape(draw))))
+        return [None if is_rng(output) else shape for output in node.outputs]
+    if any(map(is_composite, node.outputs)):
+        return _composite_shapes(node, fold_inner)
+    results = operations.step_for(node)(*map(_trial_value, node.inputs))
     return [
-        np.shape(result)[: out.ndim] if isinstance(out.type, TensorType) else None
-        for out, result in zip(node.outputs, results, strict=True)
+        np.shape(result)[: output.ndim] if isinstance(output.type, TensorType) else None
+        for output, result in zip(node.outputs, results, strict=True)
     ]
 
 
-def _example(variable: Variable) -> Any:
-    """A constant's value, or two cases that differ, which exposes a shape that depends on them."""
+def _trial_value(variable: Variable) -> Any:
+    """A constant's value, or else two cases. Integers differ, to expose a shape that they set."""
     if isinstance(variable, Constant):
         return variable.data
-    sizes: tuple[int, ...] = getattr(variable.type, "shape", ())
+    shape: tuple[int, ...] = getattr(variable.type, "shape", ())
     if not variable.type.dtype.startswith("float"):
-        return np.broadcast_to(np.array([0, -1]).astype(variable.type.dtype), (*sizes, 2))
-    square = len(sizes) > 1 and sizes[-1] == sizes[-2]
-    return np.broadcast_to(np.eye(sizes[-1])[..., None] if square else 0.5, (*sizes, 2))
+        value = np.array([0, -1]).astype(variable.type.dtype)  # both are valid as indices
+    elif len(shape) > 1 and shape[-1] == shape[-2]:
+        value = np.eye(shape[-1])[..., None]  # can be factorised and inverted
+    else:
+        value = np.array(0.5)
+    return np.broadcast_to(value, (*shape, 2))
 
 
-def _draw_shape(node: Apply) -> tuple[int, ...]:
-    op, (_, size, *parameters) = node.op, node.inputs
+def _batch_shape(draw: Variable) -> tuple[int, ...]:
+    size = size_input(draw)
     if not isinstance(size, Constant):
         raise operations.Irregular(
-            f"The size of a {op.name} variable is random; it needs a fixed shape."
+            f"The size of a {distribution_name(draw)} variable is random; it needs a fixed shape."
         )
-    shapes = [parameter.type.shape for parameter in parameters]
-    batches = (s[: len(s) - core] for s, core in zip(shapes, op.ndims_params, strict=True))
-    batch = np.broadcast_shapes(*batches) if size.data is None else tuple(size.data.tolist())
-    support = op._supp_shape_from_params(parameters, param_shapes=shapes) if op.ndim_supp else ()
-    return (*batch, *(int(getattr(length, "data", length)) for length in support))
+    if size.data is not None:
+        return tuple(size.data.tolist())
+    parameters = zip(parameters_of(draw), parameter_ndims(draw.owner.op) or (), strict=True)
+    batches = [each.type.shape[: each.ndim - whole_axes] for each, whole_axes in parameters]
+    return np.broadcast_shapes(*batches)
+
+
+def _composite_shapes(node: Apply, fold_inner: InnerFold) -> list[Any]:
+    try:
+        return [getattr(output.type, "shape", None) for output in fold_inner(node.op, node.inputs)]
+    except operations.Irregular:
+        one_case = draws.by_pymc(node, Noise(1, np.random.default_rng(0)))[..., 0]
+        return [None if is_rng(output) else one_case.shape for output in node.outputs]

@@ -1,94 +1,87 @@
-"""Questions about the variables of a folded graph."""
+"""Questions about the variables of a folded graph: which are random, and what each depends on."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc import SymbolicRandomVariable
-from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pytensor.graph import Constant, clone_replace
 from pytensor.graph.traversal import graph_inputs, walk_toposort
-from pytensor.scan.op import Scan
-from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.random.type import RandomType
 
+from bayessim.models.graph.internals import (
+    Family,
+    Variable,
+    distribution_name,
+    family,
+    family_of_operation,
+    inner_graph,
+    is_composite,
+    is_mixture,
+    is_primitive,
+    is_rng,
+    is_scan,
+    mixture_of,
+    operands,
+    parameter,
+    parameters_of,
+    scalar_op,
+    truncation_of,
+)
 from bayessim.numerics.arrays import Floats
 
-type Variable = Any
-
 _ROUNDING = (ps.RoundHalfToEven, ps.RoundHalfAwayFromZero, ps.Floor, ps.Ceil)
-
-
-def family(variable: Variable) -> str:
-    """The name of the operation that makes a variable, such as NormalRV."""
-    return type(variable.owner.op).__name__ if variable.owner else ""
-
-
-def scalar_op(variable: Variable) -> Any:
-    return getattr(variable.owner.op, "scalar_op", None) if family(variable) == "Elemwise" else None
-
-
-def is_rng(variable: Variable) -> bool:
-    return isinstance(variable.type, RandomType)
+_MOST_LISTED_VALUES = 10**7
+_BOUNDED_BY_TRIALS = (
+    Family.BINOMIAL,
+    Family.BETA_BINOMIAL,
+    Family.MULTINOMIAL,
+    Family.DIRICHLET_MULTINOMIAL,
+    Family.HYPERGEOMETRIC,
+)
 
 
 def is_random(variable: Variable) -> bool:
     """Whether a variable is itself a draw: of a distribution, or of a scan that draws."""
-    op = variable.owner.op if variable.owner else None
-    if isinstance(op, Scan):
-        return not is_rng(variable) and bool(draws_in(op.fgraph.outputs))
-    return isinstance(op, RandomVariable | SymbolicRandomVariable) and not is_rng(variable)
-
-
-def is_user_defined(draw: Variable) -> bool:
-    """Whether its distribution, or the one that it truncates, comes from outside PyMC."""
-    op = getattr(draw.owner.op, "base_rv_op", draw.owner.op)
-    foreign = not type(op).__module__.startswith(("pymc.", "pytensor."))
-    return foreign or isinstance(op, CustomDistRV | CustomSymbolicDistRV)
-
-
-def is_plain(variable: Variable) -> bool:
-    """Whether it is a primitive draw, with inputs (rng, size, *parameters)."""
-    return is_random(variable) and isinstance(variable.owner.op, RandomVariable)
-
-
-def is_mixture(variable: Variable) -> bool:
-    """Whether it is a draw with inputs (rng, weights, *parts)."""
-    return family(variable) in ("MixtureRV", "_HurdleRV")
+    if is_scan(variable):
+        return not is_rng(variable) and bool(draws_in(inner_graph(variable.owner.op).outputs))
+    return is_primitive(variable) or is_composite(variable)
 
 
 def is_integer(variable: Variable) -> bool:
+    """Whether its values are whole numbers, even if they are held as floats."""
     return not variable.dtype.startswith("float") or isinstance(scalar_op(variable), _ROUNDING)
 
 
 def size_of(variable: Variable) -> int:
-    return int(np.prod(variable.type.shape))
+    return math.prod(variable.type.shape)
 
 
 def name_of(variable: Variable) -> str:
-    return repr(variable.name) if variable.name else f"an unnamed {family(variable)}"
+    """What to call a variable in a message."""
+    return repr(variable.name) if variable.name else f"an unnamed {distribution_name(variable)}"
 
 
 def nodes_above(outputs: Iterable[Variable], stop: Collection[Variable] = ()) -> list[Any]:
-    """The nodes that make the outputs, parents first, not looking past `stop` or a stream."""
+    """The nodes that make the outputs, parents first, not looking past `stop` or a generator."""
 
-    def makers(variables: Iterable[Variable]) -> list[Any]:
+    def owners(variables: Iterable[Variable]) -> list[Any]:
         return [v.owner for v in variables if v.owner and v not in stop and not is_rng(v)]
 
-    return list(walk_toposort(makers(outputs), lambda node: makers(node.inputs)))
+    return list(walk_toposort(owners(outputs), lambda node: owners(node.inputs)))
 
 
 def signature(outputs: Sequence[Variable]) -> tuple[Any, ...]:
-    """Equal for two folded graphs that apply the same operations to the same constants."""
+    """A key that is equal for folded graphs that apply the same operations to equal constants."""
     nodes = nodes_above(outputs)
-    places = {out: i for i, out in enumerate(out for node in nodes for out in node.outputs)}
+    results = [result for node in nodes for result in node.outputs]
+    positions = {result: position for position, result in enumerate(results)}
 
     def describe(variable: Variable) -> Any:
         if isinstance(variable, Constant) and isinstance(variable.data, np.ndarray):
             return variable.type, variable.data.tobytes()
-        return None if is_rng(variable) else places.get(variable, variable)
+        return None if is_rng(variable) else positions.get(variable, variable)
 
     steps = [(node.op, *map(describe, node.inputs)) for node in nodes]
     return (*steps, *map(describe, outputs))
@@ -102,7 +95,9 @@ def draws_in(outputs: Iterable[Variable], stop: Collection[Variable] = ()) -> li
 
 def nearest_draws(variables: Iterable[Variable], stop: Collection[Variable] = ()) -> list[Variable]:
     """The draws, and members of `stop`, reached without passing through another."""
-    found, seen, pending = [], set(), list(variables)
+    found = []
+    seen = set()
+    pending = list(variables)
     while pending:
         variable = pending.pop()
         if variable in seen:
@@ -116,78 +111,86 @@ def nearest_draws(variables: Iterable[Variable], stop: Collection[Variable] = ()
 
 
 def independent_of(causes: Collection[Variable], results: Sequence[Variable]) -> list[Variable]:
-    """The last variables, on the way to the results, that no cause affects and that can vary."""
-    affected, used = set(causes), list(results)
+    """The largest parts of the results' graph that no cause affects, constants aside."""
+    affected = set(causes)
+    needed = list(results)
     for node in nodes_above(results, stop=affected):
         if not affected.isdisjoint(node.inputs):
             affected.update(node.outputs)
-            used += node.inputs
-    return [v for v in dict.fromkeys(used) if v not in affected and not isinstance(v, Constant)]
+            needed += node.inputs
+    return [v for v in dict.fromkeys(needed) if v not in affected and not isinstance(v, Constant)]
 
 
 def components_in(draws: Sequence[Variable]) -> set[Variable]:
-    """Draws that only describe another distribution, as the parts of a Mixture do."""
-    composites = (draw for draw in draws if isinstance(draw.owner.op, SymbolicRandomVariable))
-    inputs = [i for draw in composites for i in draw.owner.inputs]
-    # A walk's steps may have been opened into a graph, as censored ones are.
-    walks = (draw for draw in draws if family(draw) == "RandomWalkRV")
-    inputs += nearest_draws(i for walk in walks for i in walk.owner.inputs)
-    return {i for i in inputs if is_random(i) and i.name is None}
+    """Draws that only describe another distribution, as the components of a Mixture do."""
+    candidates = []
+    for composite in filter(is_composite, draws):
+        candidates += composite.owner.inputs
+        if family(composite) is Family.RANDOM_WALK:
+            # Its steps may have been opened into a graph, as censored ones are.
+            candidates += nearest_draws(composite.owner.inputs)
+    return {each for each in candidates if is_random(each) and each.name is None}
 
 
 def with_streams(outputs: Sequence[Variable]) -> list[Variable]:
-    """A copy of a folded graph that PyMC itself can draw from."""
+    """A copy of a folded graph with random generators put back, so that PyMC can draw from it."""
     streams = filter(is_rng, graph_inputs(outputs))
     fresh = {stream: pt.random.shared_rng(np.random.default_rng()) for stream in streams}
     return clone_replace(list(outputs), fresh)
 
 
 def fixed_parameters(variable: Variable) -> list[Any] | None:
-    """The parameters of a primitive draw, if none is random."""
-    if not is_plain(variable) or not all(
-        isinstance(p, Constant) for p in variable.owner.inputs[2:]
-    ):
+    """The values of a primitive draw's parameters; None if it is not one, or if any is random."""
+    if not is_primitive(variable):
         return None
-    return [parameter.data for parameter in variable.owner.inputs[2:]]
+    parameters = parameters_of(variable)
+    if not all(isinstance(each, Constant) for each in parameters):
+        return None
+    return [each.data for each in parameters]
 
 
 def finite_values(variable: Variable) -> Floats | None:
     """Sorted values that include all an element can take, or None if there is no finite list."""
     if isinstance(variable, Constant):
         return np.unique(variable.data).astype(float)
-    if family(variable) == "DiracDeltaRV":
-        return finite_values(variable.owner.inputs[1])
+    if family(variable) is Family.DIRAC_DELTA:
+        return finite_values(parameter(variable, "c"))
     if is_mixture(variable):
-        parts = [finite_values(part) for part in variable.owner.inputs[2:]]
-        known = [part for part in parts if part is not None]
-        return np.unique(np.concatenate(known)) if len(known) == len(parts) else None
-    if isinstance(scalar_op(variable), ps.Cast) and is_integer(variable.owner.inputs[0]):
-        return finite_values(variable.owner.inputs[0])
-    low, high = _integer_range(variable) if is_integer(variable) else (-np.inf, np.inf)
-    return np.arange(low, high + 1, dtype=float) if high - low < 1e7 else None
+        lists = [finite_values(component) for component in mixture_of(variable).components]
+        finite = [values for values in lists if values is not None]
+        return np.unique(np.concatenate(finite)) if len(finite) == len(lists) else None
+    if isinstance(scalar_op(variable), ps.Cast):
+        (original,) = operands(variable)
+        if is_integer(original):
+            return finite_values(original)
+    if not is_integer(variable):
+        return None
+    low, high = _integer_range(variable)
+    return np.arange(low, high + 1, dtype=float) if high - low < _MOST_LISTED_VALUES else None
 
 
 def _integer_range(variable: Variable) -> tuple[float, float]:
-    inputs = variable.owner.inputs if variable.owner else []
-
-    def low(parameter: Variable) -> float:
-        return np.ceil(parameter.data.min()) if isinstance(parameter, Constant) else -np.inf
-
-    def high(parameter: Variable) -> float:
-        return np.floor(parameter.data.max()) if isinstance(parameter, Constant) else np.inf
-
-    match family(variable):
-        case kind if kind == "BernoulliRV" or variable.dtype == "bool":
-            return 0, 1
-        case "CategoricalRV":
-            return 0, inputs[2].type.shape[-1] - 1
-        case "BinomialRV" | "BetaBinomialRV" | "MultinomialRV" | "DirichletMultinomialRV":
-            return 0, high(inputs[2])
-        case "HyperGeometricRV":
-            return 0, high(inputs[4])
-        case "DiscreteUniformRV":
-            return low(inputs[2]), high(inputs[3])
-        case "TruncatedRV":  # of PyMC's counts, only DiscreteUniform can be negative
-            signed = type(variable.owner.op.base_rv_op).__name__ == "DiscreteUniformRV"
-            return max(low(inputs[-2]), -np.inf if signed else 0), high(inputs[-1])
+    kind = family(variable)
+    if kind is Family.BERNOULLI or variable.dtype == "bool":
+        return 0, 1
+    if kind is Family.CATEGORICAL:
+        return 0, parameter(variable, "p").type.shape[-1] - 1
+    if kind in _BOUNDED_BY_TRIALS:
+        return 0, _highest(parameter(variable, "n"))
+    if kind is Family.DISCRETE_UNIFORM:
+        return _lowest(parameter(variable, "lower")), _highest(parameter(variable, "upper"))
+    if kind is Family.TRUNCATED:
+        truncation = truncation_of(variable)
+        low = _lowest(truncation.lower)
+        if family_of_operation(truncation.base) is not Family.DISCRETE_UNIFORM:
+            low = max(low, 0)  # no other count of PyMC's can be negative
+        return low, _highest(truncation.upper)
     return -np.inf, np.inf
+
+
+def _lowest(bound: Variable) -> float:
+    return np.ceil(bound.data.min()) if isinstance(bound, Constant) else -np.inf
+
+
+def _highest(bound: Variable) -> float:
+    return np.floor(bound.data.max()) if isinstance(bound, Constant) else np.inf

@@ -14,14 +14,19 @@ from pytensor.graph import Constant
 from bayessim.models.density.scalars import count_masses, pilot_draws
 from bayessim.models.graph.elements import element, take
 from bayessim.models.graph.folding import constant, copy_of, fold
-from bayessim.models.graph.variables import (
+from bayessim.models.graph.internals import (
+    Family,
     Variable,
+    family,
+    is_mixture,
+    mixture_of,
+    support_ndim,
+)
+from bayessim.models.graph.variables import (
     components_in,
     draws_in,
-    family,
     finite_values,
     is_integer,
-    is_mixture,
     is_random,
     signature,
     size_of,
@@ -89,11 +94,11 @@ def _components(draw: Variable, roots_only: bool) -> list[Option]:
     """The parts of a mixture that makes one choice for its whole value."""
     if not is_mixture(draw):
         return []
-    _, weights, *parts = draw.owner.inputs
+    weights, parts = mixture_of(draw)
     fixed = isinstance(weights, Constant)
     # Under random weights, PyMC's own density is quicker, but it cannot take a censored part.
     wanted = fixed or not (roots_only or all(map(is_random, parts)))
-    if not wanted or math.prod(draw.type.shape[: draw.ndim - draw.owner.op.ndim_supp]) > 1:
+    if not wanted or math.prod(draw.type.shape[: draw.ndim - support_ndim(draw)]) > 1:
         return []
     if len(parts) == 1:
         parts = [take(parts[0], (i,)) for i in range(size_of(weights))]
@@ -108,7 +113,7 @@ def _components(draw: Variable, roots_only: bool) -> list[Option]:
 
 def _values(draw: Variable, budget: int, outputs: Sequence[Variable]) -> list[Option]:
     """Each value of a discrete latent, with its log probability: a number or a graph."""
-    if not (is_integer(draw) or family(draw) == "DiracDeltaRV"):
+    if not (is_integer(draw) or family(draw) is Family.DIRAC_DELTA):
         return []
     axes = [_candidates(draw, position, outputs) for position in range(min(size_of(draw), 11))]
     if size_of(draw) > 10 or not 0 < math.prod(map(len, axes)) <= budget:

@@ -15,16 +15,20 @@ from pytensor.graph import Constant
 
 from bayessim.models.density.scalars import function_of
 from bayessim.models.graph.folding import copy_of, fold
-from bayessim.models.graph.variables import (
+from bayessim.models.graph.internals import (
+    Family,
     Variable,
-    draws_in,
     family,
+    is_mixture,
+    operands,
+    scalar_op,
+)
+from bayessim.models.graph.variables import (
+    draws_in,
     fixed_parameters,
     is_integer,
-    is_mixture,
     is_random,
     nodes_above,
-    scalar_op,
 )
 from bayessim.numerics.log_sums import log_difference
 
@@ -107,14 +111,18 @@ def race(draw: Variable, outputs: Sequence[Variable]) -> list[Option]:
 
 
 def _needs_rejection(truncated: Variable) -> bool:
-    return "TruncatedRV" in map(family, draws_in(fold([truncated], inline=True)))
+    return Family.TRUNCATED in map(family, draws_in(fold([truncated], inline=True)))
 
 
 def _kind(node: Any) -> type:
     """Censoring on one side is a clip whose other bound is the variable itself."""
     kind = type(scalar_op(node.outputs[0]))
-    if kind is ps.Clip and node.inputs[0] in node.inputs[1:]:
-        return ps.Minimum if node.inputs[0] is node.inputs[1] else ps.Maximum
+    if kind is ps.Clip:
+        value, lower, upper = operands(node.outputs[0])
+        if value is lower:
+            return ps.Minimum
+        if value is upper:
+            return ps.Maximum
     return kind
 
 
@@ -124,7 +132,7 @@ def _outcome(test: Variable, draw: Variable, is_larger: bool) -> bool:
 
 
 def _is_continuous_scalar(draw: Variable) -> bool:
-    spread = is_random(draw) and not is_mixture(draw) and family(draw) != "DiracDeltaRV"
+    spread = is_random(draw) and not is_mixture(draw) and family(draw) is not Family.DIRAC_DELTA
     return spread and draw.ndim == 0 and not is_integer(draw)
 
 

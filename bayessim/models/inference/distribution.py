@@ -14,15 +14,10 @@ from bayessim.models.density.point_masses import is_masked
 from bayessim.models.density.scalars import quantile_for, thorough_quantile_for
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
+from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import (
-    Variable,
-    components_in,
-    draws_in,
-    nodes_above,
-    size_of,
-)
+from bayessim.models.graph.variables import components_in, draws_in, nodes_above, size_of
 from bayessim.models.inference.branches import expand
 from bayessim.models.inference.integration import BranchDensity, density_of, log_total
 from bayessim.models.inference.reach import coarseness

@@ -14,15 +14,14 @@ from bayessim.models.density.factors import Factors, derive
 from bayessim.models.density.scalars import cast, family_function, quantile_for
 from bayessim.models.graph.batches import is_batched
 from bayessim.models.graph.folding import fold
+from bayessim.models.graph.internals import Variable, scalar_op
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import (
-    Variable,
     independent_of,
     is_integer,
     nearest_draws,
     nodes_above,
-    scalar_op,
     size_of,
 )
 from bayessim.models.inference.branches import Branch

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayessim.core import InputError
+from bayessim.models.graph.internals import Variable, is_primitive
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import Variable, is_integer, is_plain, size_of
+from bayessim.models.graph.variables import is_integer, size_of
 from bayessim.numerics.arrays import POLE, Floats, log_sum
 
 _PILOT_ROWS = 64
@@ -25,7 +26,7 @@ def coarseness(outputs: Sequence[Variable]) -> float:
         return 0.0
     low, middle, high = np.sort(points)[:, [_PILOT_ROWS * quarter // 4 for quarter in (1, 2, 3)]].T
     # A derived column may have no spread because of a point mass, which floats hold exactly.
-    plain = np.repeat(list(map(is_plain, continuous)), list(map(size_of, continuous)))
+    plain = np.repeat(list(map(is_primitive, continuous)), list(map(size_of, continuous)))
     counted = np.isfinite(middle) & (middle != 0) & (plain | (high > low))
     gaps = np.spacing(abs(middle[counted]))
     shares = gaps / np.maximum((high - low)[counted], gaps)

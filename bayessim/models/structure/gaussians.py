@@ -5,29 +5,33 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.graph import Apply
 from pytensor.scan.op import Scan
 
+from bayessim.models.graph.internals import (
+    Family,
+    Variable,
+    drawn_by,
+    family,
+    is_primitive,
+    keeps_affine,
+    operands,
+    parameters_of,
+    scalar_op,
+)
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program, body_of
 from bayessim.models.graph.variables import (
-    Variable,
     draws_in,
-    family,
     fixed_parameters,
-    is_plain,
     is_random,
     nearest_draws,
-    scalar_op,
     size_of,
 )
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.covariances import compact
 from bayessim.numerics.mixtures import GaussianMixture
 
-_NORMALS = ("NormalRV", "MvNormalRV")
-_REARRANGING = {"DimShuffle", "MakeVector", "Join", "IncSubtensor", "Sum", "JoinDims", "SplitDims"}
-_REARRANGING_FIRST_INPUT = {"Subtensor", "AdvancedSubtensor", "Reshape", "Alloc", "Split"}
+_NORMALS = (Family.NORMAL, Family.MV_NORMAL)
 _MOST_LOADINGS = 2**25
 _SINGULAR, _NEARLY_SINGULAR = 1e-13, 1e-5
 
@@ -50,7 +54,7 @@ def read_given(
     Each latent's nodes lie along the last axis of its array.
     """
     bases = [_log_of(output) for output in outputs]
-    visibly_not = any(is_plain(base) and family(base) not in _NORMALS for base in bases)
+    visibly_not = any(is_primitive(base) and family(base) not in _NORMALS for base in bases)
     if visibly_not or not all(base.dtype == "float64" for base in bases):
         return None
     program = Program(bases, latents)
@@ -94,10 +98,10 @@ def _is_normal(draw: Variable) -> bool:
 
 def _direct(output: Variable) -> GaussianMixture | None:
     kind, parameters = family(output), fixed_parameters(output)
-    if parameters is None or kind not in ("NormalRV", "LogNormalRV", "MvNormalRV"):
+    if parameters is None or kind not in (Family.NORMAL, Family.LOG_NORMAL, Family.MV_NORMAL):
         return None
     mean, spread = (np.asarray(parameter, dtype=float) for parameter in parameters)
-    if kind != "MvNormalRV":
+    if kind is not Family.MV_NORMAL:
         covariances = np.broadcast_to(spread**2, output.type.shape).reshape(1, -1)
     elif output.ndim == 1:
         covariances = compact((spread + spread.T)[None] / 2)
@@ -105,13 +109,13 @@ def _direct(output: Variable) -> GaussianMixture | None:
         return None
     means = np.broadcast_to(mean, output.type.shape).reshape(1, -1)
     return GaussianMixture(
-        np.zeros(1), means, covariances, np.full(means.size, kind == "LogNormalRV")
+        np.zeros(1), means, covariances, np.full(means.size, kind is Family.LOG_NORMAL)
     )
 
 
 def _log_of(output: Variable) -> Variable:
     """log(output) where that is already in the graph, or else the output itself."""
-    return output.owner.inputs[0] if isinstance(scalar_op(output), ps.Exp) else output
+    return operands(output)[0] if isinstance(scalar_op(output), ps.Exp) else output
 
 
 def _least_eigenvalue(covariances: Floats) -> float:
@@ -133,25 +137,15 @@ def _is_affine(program: Program, noisy_inputs: Sequence[Variable] = ()) -> bool:
             if not _is_affine(body, body.inputs):
                 return False
         elif any(map(is_random, node.outputs)):
-            if family(node.outputs[-1]) not in _NORMALS or flags[3]:
+            draw = drawn_by(node)
+            if family(draw) not in _NORMALS:
+                return False
+            _mean, spread = parameters_of(draw)
+            if spread in noisy:
                 return False
         elif not any(flags):
             continue
-        elif not _keeps_affine(node, flags):
+        elif not keeps_affine(node, flags):
             return False
         noisy.update(node.outputs)
     return True
-
-
-def _keeps_affine(node: Apply, noisy: list[bool]) -> bool:
-    kind, scalar = family(node.outputs[0]), scalar_op(node.outputs[0])
-    if kind in _REARRANGING or isinstance(scalar, ps.Add | ps.Sub | ps.Neg):
-        return True
-    if kind in _REARRANGING_FIRST_INPUT or isinstance(scalar, ps.TrueDiv):
-        return not any(noisy[1:])
-    if isinstance(scalar, ps.Switch):
-        return not noisy[0]
-    if kind == "CumOp":
-        return bool(node.op.mode == "add")
-    product_of_matrices = type(getattr(node.op, "core_op", node.op)).__name__ == "Dot"
-    return (product_of_matrices or isinstance(scalar, ps.Mul)) and sum(noisy) == 1

@@ -7,21 +7,20 @@ import pytensor.scalar as ps
 from pytensor.graph import Constant
 
 from bayessim.models.density.point_masses import Given
-from bayessim.models.graph.variables import (
+from bayessim.models.graph.internals import (
     Variable,
-    family,
-    is_integer,
-    nodes_above,
+    mixes_elements,
+    operands,
     scalar_op,
-    size_of,
+    support_ndim,
 )
+from bayessim.models.graph.variables import is_integer, nodes_above, size_of
 
 _ONE_TO_ONE = (
     *(ps.Exp, ps.Expm1, ps.Log, ps.Log1p, ps.Log2, ps.Log10, ps.Sqrt, ps.Neg, ps.Reciprocal),
     *(ps.Sigmoid, ps.Softplus, ps.Sinh, ps.Tanh, ps.ArcSinh, ps.ArcTan, ps.Erf, ps.Erfc),
     *(ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Pow),
 )
-_TYING = ("CumOp", "Dot", "Blockwise", "SortOp")
 
 
 def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
@@ -37,10 +36,10 @@ def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], giv
 
     PyMC sums over two preimages, which is right only element by element: d elements have 2^d.
     """
-    tied = {draw for draw in carriers if draw.owner.op.ndim_supp}
+    tied = {draw for draw in carriers if support_ndim(draw)}
     for node in nodes_above([output], given):
         result = node.outputs[0]
-        if family(result) in _TYING or not tied.isdisjoint(node.inputs):
+        if mixes_elements(result) or not tied.isdisjoint(node.inputs):
             if _is_two_to_one(result) and size_of(result) > 1:
                 return True
             tied.update(node.outputs)
@@ -49,8 +48,9 @@ def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], giv
 
 def _is_two_to_one(result: Variable) -> bool:
     scalar = scalar_op(result)
-    if isinstance(scalar, ps.Pow) and isinstance(power := result.owner.inputs[1], Constant):
-        return bool((power.data % 2 == 0).any())
+    if isinstance(scalar, ps.Pow):
+        _base, exponent = operands(result)
+        return isinstance(exponent, Constant) and bool((exponent.data % 2 == 0).any())
     return isinstance(scalar, ps.Abs | ps.Sqr | ps.Cosh)
 
 
@@ -66,7 +66,8 @@ def _is_one_to_one(output: Variable) -> bool:
         return False
     fixed = [i.data for i in output.owner.inputs if i is not varying[0]]
     if isinstance(scalar, ps.Pow):
-        return varying[0] is output.owner.inputs[0] and bool((fixed[0] % 2 == 1).all())
+        base, _exponent = operands(output)
+        return varying[0] is base and bool((fixed[0] % 2 == 1).all())
     return isinstance(scalar, ps.Add | ps.Sub) or all(value.all() for value in fixed)
 
 
