@@ -29,8 +29,10 @@ from .core import Rule as Rule
 from .core.errors import Declined as Declined
 from .core.errors import InputError as InputError
 from .data.reading import read_table as read_table
+from .evaluation.measures.own import ScoredRule as ScoredRule
 from .evaluation.risks import bayes_error as bayes_error
 from .evaluation.risks import risk as risk
+from .evaluation.score import score as score
 from .fitting import from_data as from_data
 from .headroom import estimate_bayes_error as estimate_bayes_error
 from .models import from_distributions as from_distributions

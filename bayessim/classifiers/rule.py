@@ -29,6 +29,7 @@ class FittedRule(Rule):
             raise FitFailed(fits.failures[0])
         self.population, self.actions, self._fits = problem.population, problem.actions, fits
         self.loss = fits.loss(problem.costs.matrix)
+        self.has_probabilities = fits.posteriors is not None
         self.diagnostics = {name: values[0].item() for name, values in fits.diagnostics.items()}
         if found := fits.forms(ONLY):
             self.form = found[1].first()
@@ -40,6 +41,9 @@ class FittedRule(Rule):
 
     def scores(self, rows: Floats) -> Floats:
         return self._scores_of(self._fits, rows)
+
+    def log_probabilities(self, rows: Floats) -> Floats:
+        return self._scores_of(self._fits.posteriors or self._fits, rows)
 
     def _scores_of(self, fits: Fits, rows: Floats) -> Floats:
         if not len(rows):

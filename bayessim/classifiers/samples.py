@@ -80,7 +80,7 @@ class Samples:
     def folds(self, count: int) -> Iterator[tuple[Self, Self]]:
         """Kept and held-out rows of each fold."""
         for kept, held in self.fold_positions(count):
-            yield self._rows_at(kept), self._rows_at(held)
+            yield self.rows_at(kept), self._rows_at(held)
 
     def fold_positions(self, count: int) -> Iterator[tuple[Ints, Ints]]:
         """Positions (M, ·) of kept and held-out rows. Each class is dealt evenly among folds."""
@@ -89,6 +89,6 @@ class Samples:
         for held in range(min(count, len(fold))):
             yield order[:, fold != held], order[:, fold == held]
 
-    def _rows_at(self, positions: Ints) -> Self:
+    def rows_at(self, positions: Ints) -> Self:
         where = (np.arange(len(self))[:, None], positions)
         return replace(self, rows=self.rows[where], labels=self.labels[where])

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayessim.core import Estimate
 from bayessim.core.confidence import critical_value
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Bools, Floats, Ints
 
 _POINT_TERMS = 16
 ERROR_TERMS = _POINT_TERMS + 1  # the last is the error of the oracle's own risk
@@ -57,7 +57,9 @@ class Measured:
         terms = np.full((len(pooled), ERROR_TERMS), oracle_error, dtype=np.float32)
         terms[:, :_POINT_TERMS] = padded.reshape(len(pooled), -1, _POINT_TERMS).sum(axis=1)
         # A nonlinear measure has a bias in 1 / points, which is R times as large in a replicate.
-        bias = np.where(usable > 1, np.abs(mean - pooled) / (count - 1), np.inf)
+        bias = np.where(usable > 1, np.abs(mean - pooled) / max(count - 1, 1), np.inf)
+        if count == 1:  # the points are every value that a case can take
+            bias[:] = 0.0
         return cls(pooled, "simulate", np.where(np.isfinite(pooled), bias, 0.0), terms)
 
     @classmethod
@@ -82,6 +84,13 @@ class Measured:
         if self.error_terms is None:
             return self.error_bound
         return np.linalg.norm(self.error_terms.astype(float), axis=1) + self.error_bound
+
+    def error_of_mean(self, among: Bools | slice = slice(None)) -> float:
+        """The error of scoring that remains in a mean over these rules, however many they are."""
+        bound = float(self.error_bound[among].mean())
+        if self.error_terms is None:
+            return bound
+        return math.hypot(*self.error_terms[among].mean(axis=0, dtype=float), bound)
 
     def __sub__(self, other: Self) -> Self:
         with np.errstate(invalid="ignore"):  # two infinite log losses have no difference

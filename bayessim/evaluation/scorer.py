@@ -9,6 +9,7 @@ from bayessim.core import BayesRule, Confusion, Declined, Estimate, Population, 
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.limits import check_limit
 from bayessim.evaluation import methods
+from bayessim.evaluation.forecasts import ReplicatedCases
 from bayessim.evaluation.points import SharedPoints, has_few_cells
 from bayessim.evaluation.risks import as_problem
 from bayessim.evaluation.stacks import RuleStack, chunks, decisions
@@ -54,6 +55,7 @@ class Scorer:
         self._draws = None if draws is None else whole_number(draws, "draws")
         self._seed = int(generator(rng).integers(2**63))
         self._drawn: dict[int, SharedPoints] = {}
+        self._cases: dict[SharedPoints, ReplicatedCases] = {}
         self._formula_tries_left = 0 if method == "simulate" else _MOST_DECLINES
 
     # The points, and the oracle against which rules are scored on them
@@ -75,16 +77,18 @@ class Scorer:
         enough = [draws for most, draws in _WEIGHTED_DRAWS.items() if width <= most]
         for_features = min(enough, default=_MOST_WEIGHTED_DRAWS)
         for_classes = min(_DRAWS_A_CLASS * classes, _MOST_WEIGHTED_DRAWS)
-        return self.drawn_points(max(for_features, for_classes))
+        return self.points_numbering(self.draws_for(max(for_features, for_classes)))
 
-    def drawn_points(self, wanted: int) -> SharedPoints:
-        """About `wanted` points if they are posterior-weighted, unless `draws` was given."""
-        width = len(self.population.columns)
+    def draws_for(self, wanted: int) -> int:
+        """About `wanted` if the points are posterior-weighted, unless `draws` was given."""
         if not self.problem.oracle.is_exact:
             wanted = max(wanted, _LABELLED_DRAWS)
-        draws = self._draws or min(wanted, max(_MOST_VALUES // width, _FEWEST_DRAWS))
+        affordable = max(_MOST_VALUES // len(self.population.columns), _FEWEST_DRAWS)
+        return self._draws or min(wanted, affordable)
+
+    def points_numbering(self, draws: int) -> SharedPoints:
         if draws not in self._drawn:
-            check_limit("sampled values", draws * width)
+            check_limit("sampled values", draws * len(self.population.columns))
             drawn = scoring_points(self.problem, draws, np.random.default_rng([self._seed, draws]))
             self._drawn[draws] = SharedPoints.of(self.problem, drawn)
         return self._drawn[draws]
@@ -94,6 +98,17 @@ class Scorer:
         """The points at which stacks of rules are asked for their decisions."""
         points = SharedPoints.at_every_cell(self.problem) if self.is_exhaustive else self.points
         return points.in_locality_order()
+
+    def cases(self, wanted: int) -> ReplicatedCases:
+        """The points at which stacks of rules are asked for their probabilities."""
+        if self.is_exhaustive:
+            return self.as_cases(self.stack_points)
+        return self.as_cases(self.points_numbering(self.draws_for(wanted)))
+
+    def as_cases(self, points: SharedPoints) -> ReplicatedCases:
+        if points not in self._cases:
+            self._cases[points] = ReplicatedCases.of(points)
+        return self._cases[points]
 
     # Bayes rules, one loss at a time
 

@@ -1,6 +1,6 @@
 """Stacks of rules, such as one classifier's fits to many training sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -35,9 +35,11 @@ class OneRule:
 
     rule: Rule
     form: Scores | None
+    of_probabilities: bool = False  # a rule that keeps its own decisions has two sets of scores
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
-        return np.array(self.rule.scores(rows[0]).T[:, None], dtype=float, order="C")
+        scores_at = self.rule.log_probabilities if self.of_probabilities else self.rule.scores
+        return np.array(scores_at(rows[0]).T[:, None], dtype=float, order="C")
 
     def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
         return None if self.form is None else (which, self.form)
@@ -47,7 +49,7 @@ class OneRule:
 
     @property
     def posteriors(self) -> "OneRule | None":
-        return self
+        return replace(self, of_probabilities=True) if self.rule.has_probabilities else None
 
 
 def decisions(rules: RuleStack, rows: Floats, which: Ints, costs: Floats) -> Ints:

@@ -92,12 +92,11 @@ class SampledTables:
 
     def _with_unseen(self, found: Measured, replicates: Floats, largest_change: float) -> Measured:
         """A value that is the same in every replicate may still differ between the points."""
+        if self.points.replicates == 1:
+            return found
         no_spread = (replicates == replicates[:, :1]).all(axis=1)
         one_point = largest_change / len(self.points.rows)
         return replace(found, error_bound=found.error_bound + np.where(no_spread, one_point, 0.0))
-
-
-type Tables = ExactTables | SampledTables
 
 
 def _weighted_sum(tables: Floats, weights: Floats) -> Floats:

@@ -17,12 +17,15 @@ from bayessim.classifiers.penalties import without_fading_penalty
 from bayessim.classifiers.rule import fit_samples
 from bayessim.core import Estimate, Problem
 from bayessim.core.seeds import seed_for
+from bayessim.evaluation.assessment import Assessment
+from bayessim.evaluation.scorer import Scorer
+from bayessim.evaluation.stacks import decisions
+from bayessim.evaluation.tables import SampledTables
 from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import cheapest
 from bayessim.replication.draws import class_shares, deployed_positions, large_set
-from bayessim.replication.risks import decide, on_points, true_risks
+from bayessim.replication.scorers import scorer_for
 from bayessim.replication.training import Training
-from bayessim.replication.yardstick import Yardstick, yardstick_for
 
 _REPEATS = 3
 _GROWTH = 4
@@ -49,16 +52,16 @@ def approximation(
     converges more slowly, so does the whole change between the two sizes. Fits that are still far
     from their limit say nothing of it, and give None.
     """
-    yardstick = yardstick_for(problem, training, seed)
+    scorer = scorer_for(problem, training, seed)
     rng = np.random.default_rng(seed_for(seed, problem.population, "limit"))
-    posterior = _learnt_posterior(yardstick, training) if type(estimator) is KNN else None
+    posterior = _learnt_posterior(scorer, training) if type(estimator) is KNN else None
     if posterior is not None:
-        return _neighbours_limit(yardstick, training, estimator, posterior, rng)
+        return _neighbours_limit(scorer, training, estimator, posterior, rng)
     estimator = estimator.in_the_limit() if fits_in_batches(estimator) else estimator
     if _is_true_model(problem, estimator, training):
         return Estimate.exact(0.0)
     try:
-        return _LargeFits(yardstick, estimator, training, rng).extrapolated()
+        return _LargeFits(scorer, estimator, training, rng).extrapolated()
     except FitFailed:
         return None
 
@@ -81,7 +84,7 @@ def _estimate(value: float, error: float) -> Estimate:
 
 @dataclass(frozen=True, eq=False)
 class _LargeFits:
-    yardstick: Yardstick
+    scorer: Scorer
     estimator: Any
     training: Training
     rng: np.random.Generator
@@ -102,7 +105,7 @@ class _LargeFits:
         # Fits may differ for ever on tied cases, but then little regret is left to explain.
         if limit.interval[0] == 0:
             return limit
-        probes = self.yardstick.problem.population.draw(_PROBES, self.rng)[0][None]
+        probes = self.scorer.problem.population.draw(_PROBES, self.rng)[0][None]
         if smooth and self._dissent(fits, probes) > _MOST_DISSENT:
             return None
         return None if self._held_back(earlier, fits, probes, smooth) else limit
@@ -122,7 +125,7 @@ class _LargeFits:
 
     def _rows(self, least: int, smooth: bool) -> int | None:
         """The size of the larger sets, or None if none that is affordable would do."""
-        problem, training = self.yardstick.problem, self.training
+        problem, training = self.scorer.problem, self.training
         width, shares = (
             len(problem.population.columns),
             class_shares(training.source(problem), training),
@@ -136,8 +139,8 @@ class _LargeFits:
 
     def _dissent(self, fits: list[Fits], probes: Floats) -> float:
         """The share of cases on which two fits to different sets differ; it is 0 in the limit."""
-        problem = self.yardstick.problem
-        actions = [decide(f.scores(probes, ONLY), f.loss(problem.costs.matrix)) for f in fits]
+        problem = self.scorer.problem
+        actions = [decisions(each, probes, ONLY, problem.costs.matrix) for each in fits]
         return float(np.not_equal(actions, np.roll(actions, 1, axis=0)).mean())
 
     def _is_smooth(self, n: int) -> bool:
@@ -147,7 +150,7 @@ class _LargeFits:
         return fits_in_batches(self.estimator) or self._fit(n, False).forms(ONLY) is not None
 
     def _fit(self, n: int, even: bool) -> Fits:
-        problem = self.yardstick.problem
+        problem = self.scorer.problem
         samples = large_set(problem, self.training, n, even, self.rng)
         fits = fit_samples(self.estimator, samples, self.training.priors(problem))
         if fits.failures[0]:
@@ -156,11 +159,9 @@ class _LargeFits:
 
     def _regret(self, fits: list[Fits]) -> tuple[float, float]:
         """The mean over a few sets, and its error."""
-        regrets, errors = np.empty((2, _REPEATS))
-        for i, each in enumerate(fits):
-            for which, found in true_risks(self.yardstick, each, ONLY):
-                if len(which) and "regret" in found:
-                    regrets[i], errors[i] = found["regret"][0], found["scoring_error"][0]
+        found = [Assessment(self.scorer, each, ONLY).regret() for each in fits]
+        regrets = np.concatenate([each.values for each in found])
+        errors = np.concatenate([each.errors for each in found])
         return float(regrets.mean()), math.hypot(regrets.std(ddof=1) / _REPEATS**0.5, errors.mean())
 
 
@@ -170,17 +171,17 @@ def _spread(fits: list[Fits], probes: Floats) -> float:
     return float(np.mean([(each - each[0]).std(axis=0) for each in posteriors]))
 
 
-def _learnt_posterior(yardstick: Yardstick, training: Training) -> Floats | None:
+def _learnt_posterior(scorer: Scorer, training: Training) -> Floats | None:
     """P(recorded label | x) in training sets, at the points (P, K), if it is defined at all."""
-    source = training.source(yardstick.problem)
+    source = training.source(scorer.problem)
     if source.best_posterior.kind != "exact":
         return None
-    logs = source.log_joint(yardstick.points.rows) + log(
+    logs = source.log_joint(scorer.stack_points.rows) + log(
         class_shares(source, training) / source.priors
     )
     if np.isneginf(logs).all(axis=1).any():
         return None
-    return softmax(logs) @ _recording(yardstick.problem, training)
+    return softmax(logs) @ _recording(scorer.problem, training)
 
 
 def _recording(problem: Problem, training: Training) -> Floats:
@@ -188,9 +189,9 @@ def _recording(problem: Problem, training: Training) -> Floats:
 
 
 def _neighbours_limit(
-    yardstick: Yardstick, training: Training, knn: KNN, posterior: Floats, rng: np.random.Generator
+    scorer: Scorer, training: Training, knn: KNN, posterior: Floats, rng: np.random.Generator
 ) -> Estimate:
-    problem, priors = yardstick.problem, training.priors(yardstick.problem)
+    problem, priors = scorer.problem, training.priors(scorer.problem)
     shares = class_shares(training.source(problem), training) @ _recording(problem, training)
     shift = 1.0 if priors is None else priors / np.maximum(shares, 1e-300)
     # Cross-validation lets k grow, and on discrete features ever more rows tie at distance 0.
@@ -200,6 +201,7 @@ def _neighbours_limit(
         counts = (rng.multinomial(int(knn.k), posterior) for _ in range(8))
         votes = [count * (1 + 1e-7 * rng.random(count.shape)) for count in counts]
     actions = np.array([cheapest((each * shift).T, problem.costs.matrix) for each in votes])
-    found = on_points(yardstick, actions)
-    error = np.linalg.norm(found["_shared_regret"].mean(axis=0)) + found["_error_regret"].mean()
-    return _estimate(float(found["regret"].mean()), float(error))
+    points = scorer.stack_points
+    tables = SampledTables(points, np.array([points.excess_joint(own) for own in actions]))
+    regret = tables.regret(problem.costs.matrix)
+    return _estimate(float(regret.values.mean()), regret.error_of_mean())

@@ -1,7 +1,8 @@
 """Draw, fit and score a range of replications: the pure task that a study is made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,24 @@ from bayessim.classifiers.rule import fit_samples
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Problem
 from bayessim.core.checks import whole_number
+from bayessim.evaluation.assessment import FORECAST_DRAWS, Assessment, Fitting
+from bayessim.evaluation.measured import ERROR_TERMS, Measured
+from bayessim.evaluation.measures import measured_by
+from bayessim.evaluation.scorer import Scorer
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.replication.calibration import CALIBRATION, calibration
 from bayessim.replication.draws import block_size, training_sets
-from bayessim.replication.in_sample import in_sample, in_sample_names
-from bayessim.replication.risks import Found, risk_shapes, true_risks
+from bayessim.replication.instability import predicted_risks
+from bayessim.replication.results import Replications
+from bayessim.replication.scorers import scorer_for
 from bayessim.replication.training import Training
-from bayessim.replication.yardstick import Yardstick, yardstick_for
-
-type Arrays = dict[str, Any]  # by name, each with replications on its first axis
 
 _VALUES_PER_BATCH = 2**21
 _FOREIGN_BATCH = 16  # fitted estimators held at once; a forest can be large
+_FOREIGN_ROWS_PER_TASK = 2**17
+_SLOW_FITS_PER_TASK = 64
+_BLOCKS_PER_TASK = 4
+_MOST_CONFUSION_CELLS = 256
 
 
 def score_replications(
@@ -35,96 +41,109 @@ def score_replications(
     n: int,
     replications: range,
     seed: int,
-) -> dict[str, Arrays]:
-    """Each classifier's results on training sets of n rows; NaN where `failure` gives a cause.
+) -> dict[str, Replications]:
+    """Each classifier's results on training sets of n rows.
 
     A replication's numbers never depend on which other replications or classifiers are asked for.
-    Arrays whose names start with an underscore serve `summarise`.
     """
-    yardstick = yardstick_for(problem, training, seed)
-    parts: dict[str, list[Arrays]] = {name: [] for name in classifiers}
+    scorer = scorer_for(problem, training, seed)
+    parts: dict[str, list[Replications]] = {name: [] for name in classifiers}
     for numbers, samples in training_sets(problem, training, n, replications, seed):
         for name, estimator in classifiers.items():
-            step = _batch_size(estimator, samples)
+            step = _batch_size(estimator, samples, scorer, training)
             for start in range(0, len(samples), step):
-                batch = samples[start : start + step] if step < len(samples) else samples
-                scorer = _Batch(
-                    yardstick, training, estimator, batch, numbers[start : start + step]
-                )
-                parts[name].append(scorer.arrays(scorer.fit()))
-    return {name: joined(arrays) for name, arrays in parts.items()}
-
-
-def joined(parts: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+                run = slice(start, start + step)
+                own = samples[run] if step < len(samples) else samples
+                parts[name].append(_Batch(scorer, training, estimator, own, numbers[run]).scored())
+    return {name: Replications.joined(own) for name, own in parts.items()}
 
 
 def task_size(estimator: Any, n: int, problem: Problem) -> int:
     """Replications worth one task: enough to hide its overhead, and few enough to share out."""
     if not fits_in_batches(estimator) or isinstance(estimator, BayesianLogistic):
-        return min(_FOREIGN_BATCH, floor_power_of_two(2**17 / n))
-    slow = isinstance(estimator, KNN) or "cv" in estimator.get_params().values()
-    return min(block_size(problem, n), 64) if slow else 4 * block_size(problem, n)
+        return min(_FOREIGN_BATCH, floor_power_of_two(_FOREIGN_ROWS_PER_TASK / n))
+    if isinstance(estimator, KNN) or "cv" in estimator.get_params().values():
+        return min(block_size(problem, n), _SLOW_FITS_PER_TASK)
+    return _BLOCKS_PER_TASK * block_size(problem, n)
 
 
-def _batch_size(estimator: Any, samples: Samples) -> int:
-    if not fits_in_batches(estimator):
-        return _FOREIGN_BATCH
+def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Training) -> int:
+    """As many fits as keep the largest array of a batch within bounds."""
     _, n, width = samples.rows.shape
-    classes = len(samples.classes)
-    return max(_VALUES_PER_BATCH // max((classes * width) ** 2 // 2, classes * n * width // 2), 1)
+    classes, actions = scorer.problem.costs.matrix.shape
+    values_a_fit = [classes * actions * ERROR_TERMS]
+    if training.measures:
+        values_a_fit.append(classes * scorer.draws_for(FORECAST_DRAWS))
+    if fits_in_batches(estimator):
+        values_a_fit += [(classes * width) ** 2 // 2, classes * n * width // 2]
+    affordable = max(_VALUES_PER_BATCH // max(values_a_fit), 1)
+    return affordable if fits_in_batches(estimator) else min(affordable, _FOREIGN_BATCH)
 
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    yardstick: Yardstick
+    """One classifier on a stack of training sets, whose replications are `numbers`."""
+
+    scorer: Scorer
     training: Training
     estimator: Any
     samples: Samples
     numbers: Ints
 
-    def fit(self) -> Fits:
-        priors = self.training.priors(self.yardstick.problem)
-        return fit_samples(self.estimator, self.samples, priors)
+    @cached_property
+    def fits(self) -> Fits:
+        return self._fit(self.samples)
 
-    def arrays(self, fits: Fits) -> Arrays:
-        failures = list(fits.failures)
-        arrays = {
-            name: np.full((len(failures), *shape), np.nan, np.float32 if shape else float)
-            for name, shape in self._shapes(fits).items()
-        }
-        for which, found in self._guarded(fits, fits.fitted, failures):
-            for name in found.keys() & arrays.keys():
-                arrays[name][which] = found[name]
-        return arrays | {"seed": self.samples.seeds, "failure": np.array(failures)}
+    def scored(self) -> Replications:
+        fitted, parts = self.fits.fitted, []
+        if len(fitted):
+            parts += self._scored_or_failed(fitted)
+        if len(fitted) < len(self.samples):
+            failed = np.delete(np.arange(len(self.samples)), fitted)
+            parts.append((failed, self._failed(failed, [self.fits.failures[m] for m in failed])))
+        return Replications.gathered(len(self.samples), parts)
 
-    def _calibrates(self, fits: Fits) -> bool:
-        has_both_posteriors = self.yardstick.has_posterior and fits.posteriors is not None
-        return self.training.calibration and has_both_posteriors
+    def _fit(self, samples: Samples) -> Fits:
+        return fit_samples(self.estimator, samples, self.training.priors(self.scorer.problem))
 
-    def _shapes(self, fits: Fits) -> dict[str, tuple[int, ...]]:
-        names = [*CALIBRATION, "_turn"] if self._calibrates(fits) else []
-        names += [*in_sample_names(self.training), *fits.diagnostics]
-        return risk_shapes(self.yardstick) | dict.fromkeys(names, ())
+    def _failed(self, which: Ints, causes: list[str]) -> Replications:
+        return Replications.failed(self.scorer.problem, self.samples.seeds[which], causes)
 
-    def _guarded(self, fits: Fits, which: Ints, failures: list[str]) -> Found:
+    def _scored_or_failed(self, which: Ints) -> list[tuple[Ints, Replications]]:
         """A classifier may fit and then fail to predict; only its own replication is lost."""
         try:
-            yield from list(self._measures(fits, which)) if len(which) else ()
+            return [(which, self._measured(which))]
         except FitFailed as failure:
             if len(which) == 1:
-                failures[which[0]] = str(failure)
-                return
-            for alone in which[:, None]:
-                yield from self._guarded(fits, alone, failures)
+                return [(which, self._failed(which, [str(failure)]))]
+        return [part for alone in which[:, None] for part in self._scored_or_failed(alone)]
 
-    def _measures(self, fits: Fits, which: Ints) -> Found:
-        yield from true_risks(self.yardstick, fits, which)
-        if self._calibrates(fits) and fits.posteriors is not None:
-            yield from calibration(self.yardstick, fits.posteriors, which, self.numbers)
-        problem = self.yardstick.problem
-        yield from in_sample(problem, self.training, self.estimator, self.samples, fits, which)
-        yield which, {name: values[which] for name, values in fits.diagnostics.items()}
+    def _measured(self, which: Ints) -> Replications:
+        problem, fits = self.scorer.problem, self.fits
+        fitting = Fitting(
+            samples=self.samples if len(which) == len(self.samples) else self.samples[which],
+            numbers=self.numbers[which],
+            priors=self.training.priors(problem),
+            refit=self._fit,
+            estimator=lambda position: fits.estimator(int(which[position])),
+        )
+        assessment = Assessment(self.scorer, fits, which, fitting)
+        quantities = measured_by(self.training.all_measures(problem), assessment)
+        for name, values in fits.diagnostics.items():
+            quantities.setdefault(name, Measured.counted(values[which]))
+        risks = None
+        if self.training.wants_instability and fits.posteriors is not None:
+            risks = predicted_risks(self.scorer, fits.posteriors, which)
+        no_failures = np.full(len(which), "")
+        seeds = self.samples.seeds[which]
+        return Replications(seeds, no_failures, quantities, _confusion(assessment), risks)
+
+
+def _confusion(assessment: Assessment) -> Floats | None:
+    if assessment.problem.costs.matrix.size > _MOST_CONFUSION_CELLS:
+        return None
+    joint = assessment.joint_tables()
+    return (joint / np.maximum(joint.sum(axis=2, keepdims=True), 1e-300)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,9 +163,17 @@ def replay(
     """Repeat replication number `replication`, from 0, of the study whose root seed is `seed`."""
     n, first = whole_number(n, "n", 2), whole_number(replication, "replication", 0)
     numbers, samples = next(training_sets(problem, training, n, range(first, first + 1), seed))
-    batch = _Batch(yardstick_for(problem, training, seed), training, estimator, samples, numbers)
-    fits = batch.fit()
-    scores = {name: v[0].item() for name, v in batch.arrays(fits).items() if name[0] != "_"}
-    failure, names = scores.pop("failure"), np.array(problem.classes)[samples.labels[0]]
-    rule = None if failure else FittedRule(problem, fits)
-    return Replay(samples.rows[0], names, rule, failure, scores)
+    batch = _Batch(scorer_for(problem, training, seed), training, estimator, samples, numbers)
+    found = batch.scored()
+    failure = str(found.failures[0])
+    scores = {name: measured.values[0].item() for name, measured in found.quantities.items()}
+    scores["scoring_error"] = found.scoring_errors[0].item()
+    scores["analytic"] = np.nan if failure else float(found.quantities["ecm"].method == "analytic")
+    scores["seed"] = found.seeds[0].item()
+    return Replay(
+        X=samples.rows[0],
+        y=np.array(problem.classes)[samples.labels[0]],
+        rule=None if failure else FittedRule(problem, batch.fits),
+        failure=failure,
+        scores=scores,
+    )

@@ -2,33 +2,93 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from bayessim.core import InputError, Problem
-from bayessim.core.checks import positive_number, whole_number
+from bayessim.core.checks import number, positive_number, whole_number
 from bayessim.core.limits import check_limit
+from bayessim.core.sections import under
+from bayessim.evaluation.measures import Measure, Needs, listed_measures
+
+_USUAL_PROBABILITY = 0.9
+_FEWEST_OF_EACH_OUTCOME = 2  # hits and misses that the replications must leave room for
 
 
 @dataclass(frozen=True)
 class SampleSizeGoal:
-    """Seek the least n at which the regret is within `margin` with this `probability`."""
+    """Seek the least n at which a measure meets a bound; the fields are `sample_size`'s.
 
-    margin: float
-    probability: float = 0.9
+    `probability` is None where the measure's mean is to meet it.
+    """
+
+    margin: float | None = None
+    probability: float | None = None
     replications: int = 1000
     largest: int = 100_000
+    measure: Any = "regret"
+    at_least: float | None = None
+    at_most: float | None = None
 
     def __post_init__(self) -> None:
-        positive_number(self.margin, "margin", ("margin",))
-        chance = positive_number(self.probability, "probability", ("probability",))
-        if chance >= 1:
-            raise InputError(f"probability is {chance!r}; it must be below 1.", ("probability",))
-        needed = math.ceil(2 / min(chance, 1 - chance) - 1e-9)
-        for name, least in (("replications", needed), ("largest", 2)):
+        self._check_bounds()
+        with under(("measure",)):
+            listed = listed_measures(self.measure)
+            if len(listed) != 1:
+                raise InputError(f"measure is {self.measure!r}; name one measure.")
+        object.__setattr__(self, "measure", listed[0])
+        if self.margin is not None and self.sought.needs is Needs.TRAINING_SET:
+            remedy = "give at_least or at_most in place of margin"
+            raise InputError(f"The oracle has no {self.sought.name}; {remedy}.", ("margin",))
+        if self.margin is not None and self.probability is None:
+            object.__setattr__(self, "probability", _USUAL_PROBABILITY)
+        for name, least in (("replications", self._fewest_replications()), ("largest", 2)):
             object.__setattr__(self, name, whole_number(getattr(self, name), name, least, (name,)))
         check_limit("fits", self.replications, ("replications",))
 
+    def _check_bounds(self) -> None:
+        bounds = {"at_least": self.at_least, "at_most": self.at_most}
+        given = [
+            number(value, name, (name,)) for name, value in bounds.items() if value is not None
+        ]
+        if self.margin is None and not given:
+            raise InputError("A sample size needs a goal; give margin, at_least or at_most.")
+        if self.margin is not None and given:
+            raise InputError("Give either margin, or at_least and at_most.", ("margin",))
+        if self.margin is not None:
+            positive_number(self.margin, "margin", ("margin",))
+        if len(given) == 2 and given[0] >= given[1]:
+            message = f"at_least is {given[0]:g}; it must be below at_most, {given[1]:g}."
+            raise InputError(message, ("at_least",))
+
+    def _fewest_replications(self) -> int:
+        if self.probability is None:
+            return 2
+        chance = positive_number(self.probability, "probability", ("probability",))
+        if chance >= 1:
+            raise InputError(f"probability is {chance!r}; it must be below 1.", ("probability",))
+        return math.ceil(round(_FEWEST_OF_EACH_OUTCOME / min(chance, 1 - chance), 9))
+
+    @property
+    def sought(self) -> Measure:
+        """`measure`, with its type known."""
+        return self.measure
+
     def check(self, problem: Problem) -> None:
-        population = problem.population
         problem.oracle.refuse_if_contradicted()
+        with under(("measure",)):
+            self.sought.check(problem)
         whole_number(self.largest, "largest", len(problem.classes), ("largest",))
-        check_limit("sampled values", self.largest * len(population.columns), ("largest",))
+        check_limit("sampled values", self.largest * len(problem.population.columns), ("largest",))
+
+    def __str__(self) -> str:
+        name = self.sought.name
+        if self.margin is None:
+            ends = {"at least": self.at_least, "at most": self.at_most}
+            bound = " and ".join(f"{end} {at:g}" for end, at in ends.items() if at is not None)
+        elif name == "regret":
+            bound = f"within {self.margin:g}"
+        else:
+            bound = f"within {self.margin:g} of the oracle's"
+        if self.probability is None:
+            return f"mean {name} {bound}"
+        return f"{name} {bound} with probability {self.probability:g}"

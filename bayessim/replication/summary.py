@@ -1,4 +1,4 @@
-"""Means over replications, with every source of their error."""
+"""Means, medians and quantiles over replications, with every source of their error."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayessim.core import Estimate
-from bayessim.numerics.arrays import Bools, Floats
-from bayessim.replication.calibration import CALIBRATION
-from bayessim.replication.replications import Arrays
+from bayessim.core.confidence import LEVEL, critical_value
+from bayessim.evaluation.measured import Measured
+from bayessim.numerics.arrays import Floats, Ints
 
-_NOT_QUANTITIES = ("seed", "failure", "analytic", "scoring_error")
-_RISKS = ("ecm", "tpm", "reject_rate", "regret")
+QUANTILE_LEVELS = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A mean over the `used` replications; `failed` ones are counted and never replaced.
+    """One quantity over the `used` replications; `unscored` ones are counted and never replaced.
 
-    `error` is its Monte Carlo standard error: spread / √used, combined with the errors of the
-    shared points and of the oracle, which more replications do not reduce.
+    `error` is the mean's Monte Carlo standard error: spread / √used, combined with the errors of
+    the shared points and of the oracle, which more replications do not reduce.
     """
 
     value: float
@@ -27,84 +26,114 @@ class Summary:
     spread: float  # the standard deviation between replications
     method: str  # how each replication was scored: analytic, simulate or count
     used: int
-    failed: int
+    unscored: int
+    quantiles: dict[str, float]  # by the names of `QUANTILE_LEVELS`
+    median_error: float
+
+    def estimate(self, level: float = LEVEL) -> Estimate:
+        half = critical_value(level, freedom=max(self.used - 1, 1)) * self.error
+        return Estimate(self.value, self.error, (self.value - half, self.value + half), self.method)
 
 
-def summarise(arrays: Arrays) -> dict[str, Summary]:
-    """Each quantity of `score_replications`, diagnostics included."""
-    return {name: _summary(name, arrays) for name in _quantities(arrays)}
+def summarise(measured: Measured) -> Summary:
+    """The `value` of a root mean square is that; its spread and quantiles are of the sizes."""
+    summary = _summary(measured)
+    if not measured.root_mean_square:
+        return summary
+    averaged = _summary(_linearised(measured))
+    return replace(summary, value=averaged.value, error=averaged.error)
 
 
-def paired_differences(first: Arrays, second: Arrays) -> dict[str, Summary]:
-    """`first` less `second`, over the training sets that both could fit."""
-    shared = [name for name in first if name in second and first[name].dtype.kind == "f"]
-    with np.errstate(invalid="ignore"):  # two infinite log losses have no difference
-        difference = {name: first[name] - second[name] for name in shared}
-    for name in (name for name in shared if name.startswith("_error_")):
-        # Both rules carry the oracle's error when both were scored against it on points.
-        both_on_points = (first["analytic"] == 0) & (second["analytic"] == 0)
-        unseen = np.maximum(first["_error_regret"], second["_error_regret"])
-        difference[name] = np.where(both_on_points, unseen, first[name] + second[name])
-    difference["analytic"] = first["analytic"] * second["analytic"]
-    difference["_turn"] = first.get("_turn")
-    return summarise(difference)
+def paired_difference(first: Measured, second: Measured) -> Summary:
+    """`first` less `second`, over the training sets on which both have a value."""
+    summary = _summary(first - second)
+    if not first.root_mean_square:
+        return summary
+    kept = np.where(np.isnan(first.values - second.values), np.nan, 1.0)
+    both = [_linearised(replace(each, values=each.values * kept)) for each in (first, second)]
+    averaged = _summary(both[0] - both[1])
+    return replace(summary, value=averaged.value, error=averaged.error)
 
 
 def split_regret(regret: Summary, limit: Estimate) -> dict[str, Summary]:
     """Regret as what remains with unlimited data, plus what the finite sample adds."""
     remaining = replace(
-        regret, value=limit.value, error=limit.error, spread=0.0, method=limit.method
+        regret,
+        value=limit.value,
+        error=limit.error,
+        spread=0.0,
+        method=limit.method,
+        quantiles=dict.fromkeys(regret.quantiles, limit.value),
+        median_error=limit.error,
     )
-    error = math.hypot(regret.error, limit.error)
-    method = regret.method if limit.method == "analytic" else limit.method
-    added = replace(regret, value=regret.value - limit.value, error=error, method=method)
+    added = replace(
+        regret,
+        value=regret.value - limit.value,
+        error=math.hypot(regret.error, limit.error),
+        method=regret.method if limit.method == "analytic" else limit.method,
+        quantiles={name: value - limit.value for name, value in regret.quantiles.items()},
+        median_error=math.hypot(regret.median_error, limit.error),
+    )
     return {"approximation": remaining, "estimation": added}
 
 
-def mean_confusion(arrays: Arrays) -> Floats | None:
-    """P(action | true class), (K, A), over the fits that succeeded; None for a very large table."""
-    fitted = arrays["failure"] == ""
-    if "_confusion" not in arrays or not fitted.any():
-        return None
-    return arrays["_confusion"][fitted].mean(axis=0, dtype=float)
+def _linearised(sizes: Measured) -> Measured:
+    """Values whose mean is the root mean square, and whose spread gives its error."""
+    defined = sizes.values[~np.isnan(sizes.values)]
+    if not defined.any():
+        return sizes
+    root = math.sqrt(np.mean(defined**2))
+    return sizes.mapped((sizes.values**2 / root + root) / 2, sizes.values / root)
 
 
-def _quantities(arrays: Arrays) -> list[str]:
-    names = [name for name in arrays if name[0] != "_" and name not in _NOT_QUANTITIES]
-    no_oracle = np.isnan(arrays["regret"]).all() and not np.isnan(arrays["ecm"]).all()
-    return [name for name in names if name != "regret" or not no_oracle]
-
-
-def _summary(name: str, arrays: Arrays) -> Summary:
-    used = ~np.isnan(arrays[name])
-    values, counts = arrays[name][used], (int(used.sum()), int((~used).sum()))
-    method = _method(name, arrays, used)
-    with np.errstate(invalid="ignore"):
-        mean = float(values.mean()) if len(values) else math.nan
-    if len(values) < 2 or not math.isfinite(mean):
-        return Summary(mean, math.nan, math.nan, method, *counts)
-    spread = float(values.std(ddof=1))
-    error = spread / math.sqrt(len(values))
-    if name in CALIBRATION:
-        error = max(error, _clustered_error(values, arrays["_turn"][used]))
-    elif f"_shared_{name}" in arrays:
-        points = np.linalg.norm(arrays[f"_shared_{name}"][used].mean(axis=0, dtype=float))
-        error = math.hypot(error, points, arrays[f"_error_{name}"][used].mean())
-    return Summary(mean, error, spread, method, *counts)
-
-
-def _method(name: str, arrays: Arrays, used: Bools) -> str:
-    if name not in _RISKS:
-        return "simulate" if name in CALIBRATION else "count"
-    on_points = (
-        name == "regret" and "_shared_regret" in arrays and arrays["_shared_regret"][used].any()
+def _summary(measured: Measured) -> Summary:
+    used = ~np.isnan(measured.values)
+    values = measured.values[used]
+    mean = error = spread = median_error = math.nan
+    if len(values):
+        with np.errstate(invalid="ignore"):  # infinities of both signs
+            mean = float(values.mean())
+    if len(values) > 1:
+        scoring_error = measured.error_of_mean(used)
+        median_error = math.hypot(_median_error(values), scoring_error)
+        if math.isfinite(mean):
+            spread = float(values.std(ddof=1))
+            sampling_error = spread / math.sqrt(len(values))
+            if measured.turns:
+                turns = np.flatnonzero(used) % measured.turns
+                sampling_error = max(sampling_error, _clustered_error(values, turns))
+            error = math.hypot(sampling_error, scoring_error)
+    quantiles = _quantiles(values, list(QUANTILE_LEVELS.values()))
+    return Summary(
+        value=mean,
+        error=error,
+        spread=spread,
+        method=measured.method,
+        used=len(values),
+        unscored=len(used) - len(values),
+        quantiles=dict(zip(QUANTILE_LEVELS, quantiles, strict=True)),
+        median_error=median_error,
     )
-    exact = used.any() and arrays["analytic"][used].all() and not on_points
-    return "analytic" if exact else "simulate"
 
 
-def _clustered_error(values: Floats, clusters: Floats) -> float:
+def _quantiles(values: Floats, levels: list[float]) -> list[float]:
+    if not len(values):
+        return [math.nan] * len(levels)
+    # Interpolating towards an infinite log loss would give NaN.
+    if np.isfinite(values).all():
+        return np.quantile(values, levels).tolist()
+    return np.quantile(values, levels, method="nearest").tolist()
+
+
+def _median_error(values: Floats) -> float:
+    """From the order statistics that bound the median's confidence interval."""
+    half_level = min(critical_value() / (2 * math.sqrt(len(values))), 0.5)
+    low, high = _quantiles(values, [0.5 - half_level, 0.5 + half_level])
+    return (high - low) / (2 * critical_value())
+
+
+def _clustered_error(values: Floats, clusters: Ints) -> float:
     """The standard error of a mean whose terms are independent only between clusters."""
-    _, cluster = np.unique(clusters, return_inverse=True)
-    sums = np.bincount(cluster, values - values.mean())
-    return math.sqrt(sums @ sums * len(sums) / max(len(sums) - 1, 1)) / len(values)
+    sums = np.bincount(clusters, values - values.mean())
+    count = len(np.unique(clusters))
+    return math.sqrt(sums @ sums * count / max(count - 1, 1)) / len(values)

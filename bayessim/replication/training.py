@@ -1,7 +1,7 @@
 """How training sets are drawn, and what is measured of the classifiers fitted to them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,62 @@ from bayessim.core import InputError, Population, Problem
 from bayessim.core.checks import SUM_TOLERANCE, number, whole_number
 from bayessim.core.errors import suggest
 from bayessim.core.limits import check_limit
+from bayessim.core.sections import under
+from bayessim.evaluation.measures import (
+    MEASURES,
+    GivenMeasures,
+    Measure,
+    listed_measures,
+    measure_named,
+)
+from bayessim.evaluation.measures.catalogue import DEFAULT_FOLDS, INSTABILITY
+from bayessim.evaluation.methods import METHODS_FOR_MANY_RULES
 from bayessim.numerics.arrays import Floats
 
-SCORINGS = ("auto", "analytic", "simulate")
+_MEASURES_KEY = ("training", "measures")
+_FEWEST_DRAWS = 256
 
 
 @dataclass(frozen=True)
 class Training:
-    """Each classifier is fitted to `replications` training sets of each of `sizes` rows in all.
+    """How training sets are drawn, and what is measured of each fit.
 
-    `balanced` draws equally many rows of each class. With it or `known_priors`, every classifier
-    is moved to the priors of the deployed population; otherwise it keeps the training set's.
-    A threshold classifier or `OwnDecisions` is never moved.
-    `population` is where training sets come from, if not from the deployed one.
-    `label_noise` is the chance that a label is recorded as another class, each equally likely,
-    or `{true class: {recorded class: chance}}`.
+    Parameters
+    ----------
+    sizes : sequence of int
+        The rows of a training set, over all classes. Each classifier is fitted at each size.
+    replications : int
+        Training sets of each size. All classifiers see the same ones.
+    balanced : bool
+        Draw equally many rows of each class, and move classifiers as `known_priors` does.
+    known_priors : bool
+        Move every classifier from the training set's priors to the deployed population's.
+        A threshold classifier or `OwnDecisions` is never moved.
+    population : Population, optional
+        Where training sets come from, if not from the deployed population.
+    label_noise : float or mapping
+        The chance that a label is recorded as another class, each equally likely; or
+        `{true class: {recorded class: chance}}`.
+    apparent : bool
+        Add the error and the ECM on the training set itself.
+    cross_validation : int
+        Add the error and the ECM by cross-validation with so many folds.
+    calibration : bool
+        Add the excess log loss and the excess Brier score.
+    scoring : {"auto", "analytic", "simulate"}
+        Score fits analytically where a quick method applies, wherever any does, or never.
+    draws : int, optional
+        The points on which other fits are scored. All classifiers share them.
+    measures : list of str or callable
+        What to measure beyond the ECM, TPM and regret: the names and functions that `score` takes,
+        error estimators such as "loo_error", "cv_error@5" and "bootstrap_632_plus",
+        "instability" and "decision_curve".
 
-    `apparent` adds the error on the training set, and `cross_validation` that over so many folds.
-    `scoring` is "auto" (analytic where a quick method applies), "analytic" (wherever any does)
-    or "simulate". Other rules are scored on `draws` points that all classifiers share.
-
-    >>> Training(sizes=[100, 20], replications=50, balanced=True).sizes
-    (20, 100)
+    Examples
+    --------
+    >>> training = Training(sizes=[100, 20], measures=["auc", "net_benefit@0.2"])
+    >>> training.sizes, training.measures
+    ((20, 100), (auc, net_benefit@0.2))
     """
 
     sizes: Sequence[int] = (20, 100, 500)
@@ -45,13 +79,14 @@ class Training:
     calibration: bool = True
     scoring: str = "auto"
     draws: int | None = None
+    measures: GivenMeasures = ()
 
     def __post_init__(self) -> None:
         for name in ("balanced", "known_priors", "apparent", "calibration"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise self._fault(name, "give true or false")
-        if self.scoring not in SCORINGS:
-            raise self._fault("scoring", f"give one of {', '.join(SCORINGS)}")
+        if self.scoring not in METHODS_FOR_MANY_RULES:
+            raise self._fault("scoring", f"give one of {', '.join(METHODS_FOR_MANY_RULES)}")
         if not isinstance(self.population, Population | None):
             raise self._fault("population", "build one with from_distributions or from_model")
         sizes = np.array(self.sizes, dtype=object).ravel()
@@ -61,13 +96,15 @@ class Training:
         object.__setattr__(self, "sizes", tuple(sorted(checked)))
         self._make_whole("replications", 1)
         if self.cross_validation is True:
-            object.__setattr__(self, "cross_validation", 10)
+            object.__setattr__(self, "cross_validation", DEFAULT_FOLDS)
         if self.cross_validation not in (0, None):
             self._make_whole("cross_validation", 2)
         if self.draws is not None:
-            self._make_whole("draws", 256)
+            self._make_whole("draws", _FEWEST_DRAWS)
         if not isinstance(self.label_noise, Mapping):
             _chance(self.label_noise, "label_noise")
+        with under(_MEASURES_KEY):
+            object.__setattr__(self, "measures", listed_measures(self.measures))
 
     def _make_whole(self, name: str, least: int) -> None:
         whole = whole_number(getattr(self, name), name, least, ("training", name))
@@ -92,11 +129,33 @@ class Training:
         check_limit("sampled values", self.sizes[-1] * width, ("training", "sizes"))
         check_limit("scoring values", (self.draws or 0) * (width + classes), ("training", "draws"))
         self.mislabelling(deployed.classes)
+        with under(_MEASURES_KEY):
+            for measure in self.listed:
+                measure.check(problem)
 
-    def key(self) -> dict[str, Any]:
-        """All that affects the numbers of one replication of a given size."""
-        settings = {field.name: getattr(self, field.name) for field in fields(self)[2:]}
-        return settings | {"population": self.population and self.population.fingerprint}
+    @property
+    def listed(self) -> tuple[Measure, ...]:
+        """`measures`, with their type known."""
+        return listed_measures(self.measures)
+
+    @property
+    def wants_instability(self) -> bool:
+        return any(measure.name == INSTABILITY for measure in self.listed)
+
+    def all_measures(self, problem: Problem) -> list[Measure]:
+        """What is measured of each fit: its risks, what the settings add, and `measures`."""
+        chosen = {name: MEASURES[name] for name in risk_names(problem)}
+        if self.calibration and problem.oracle.is_exact:
+            for name in ("excess_log_loss", "excess_brier"):
+                chosen[name] = replace(MEASURES[name], settings={"in_turn": True})
+        if self.apparent:
+            chosen |= {name: measure_named(name) for name in ("apparent_error", "apparent_ecm")}
+        chosen |= {measure.name: measure for measure in self.listed}
+        if self.cross_validation:
+            for name in ("cv_error", "cv_ecm"):
+                settings = {"name": name, "folds": self.cross_validation}
+                chosen[name] = replace(MEASURES[name], settings=settings)
+        return list(chosen.values())
 
     def source(self, problem: Problem) -> Population:
         return self.population or problem.population
@@ -115,6 +174,12 @@ class Training:
         for true, row in self.label_noise.items():
             chances[_position(true, classes)] = _recorded(true, row, classes)
         return chances
+
+
+def risk_names(problem: Problem) -> list[str]:
+    """The quantities that every fit has."""
+    rejects = ["reject_rate"] if problem.costs.rejects.any() else []
+    return ["ecm", "tpm", *rejects, "regret"]
 
 
 def _recorded(true: Any, row: Any, classes: Sequence[str]) -> Floats:

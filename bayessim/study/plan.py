@@ -18,10 +18,11 @@ from bayessim.study.results.figures import figure_task
 from bayessim.study.results.fit import fit_groups, is_fitted
 from bayessim.study.results.netcdf import FORMAT_VERSION
 from bayessim.study.results.oracle import oracle_groups
+from bayessim.study.results.oracle_measures import oracle_measure_groups
 from bayessim.study.results.verdict import verdicts
 
 if TYPE_CHECKING:
-    from bayessim.study.trials import Trials
+    from bayessim.study.classifier_tasks import ClassifierTasks
 
 
 class Plan:
@@ -69,17 +70,19 @@ def _direct_tasks(cell: Cell) -> list[Task]:
     tasks = [Task(oracle_groups, (problem, cell.simulation, seed("oracle")), threaded=True)]
     if is_fitted(problem):
         tasks.append(Task(fit_groups, (problem, seed("fit"))))
+    if cell.training.measures:
+        tasks.append(Task(oracle_measure_groups, (problem, cell.training.listed, seed("measures"))))
     if cell.analysis != analysis.Analysis():
         tasks.append(Task(analysis.groups, (problem, cell.analysis, seed("analysis"))))
     return tasks
 
 
-def _trials(cell: Cell) -> "Trials | None":
+def _trials(cell: Cell) -> "ClassifierTasks | None":
     if not cell.classifiers:
         return None
-    from bayessim.study.trials import Trials  # loads scikit-learn
+    from bayessim.study.classifier_tasks import ClassifierTasks  # loads scikit-learn
 
-    return Trials(cell)
+    return ClassifierTasks(cell)
 
 
 def _attributes(study: Study) -> dict[str, str]:

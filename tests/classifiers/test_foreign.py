@@ -131,8 +131,10 @@ def test_a_seed_reaches_every_random_part_and_changes_nothing_of_the_users(name)
 def test_probabilities_rounded_to_zero_keep_their_true_log_loss(estimator):
     classes = {"no": pm.Normal.dist(0, shape=8), "yes": pm.Normal.dist(0.5, shape=8)}
     problem = bs.Problem(bs.from_distributions(classes))
-    plain = scores(problem, LogisticRegression(alpha=0), n=16)["excess_log_loss"]
-    np.testing.assert_allclose(scores(problem, estimator, n=16)["excess_log_loss"], plain, 1e-3)
+    plain = scores(problem, LogisticRegression(alpha=0), n=16).quantities["excess_log_loss"].values
+    np.testing.assert_allclose(
+        scores(problem, estimator, n=16).quantities["excess_log_loss"].values, plain, 1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -156,7 +158,9 @@ def test_zeros_are_finite_where_they_were_rounded_and_infinite_where_they_are_vo
     vote = VotingClassifier([("a", LogisticRegression(alpha=0))], voting="soft")
     rule = bs.fit(vote, X, (X[:, 0] > 0).astype(int), normals((0, 1)))
     assert np.isfinite(rule.scores(GRID)).all() and rule.scores(GRID)[-1, 0] < -36
-    assert np.isposinf(scores(normals(), KNeighborsClassifier(3))["excess_log_loss"]).all()
+    assert np.isposinf(
+        scores(normals(), KNeighborsClassifier(3)).quantities["excess_log_loss"].values
+    ).all()
 
 
 class Answers(ClassifierMixin, BaseEstimator):
@@ -193,6 +197,6 @@ class Labels(Answers):
     ids=range(8),
 )
 def test_a_faulty_answer_is_a_failed_fit(estimator, cause):
-    assert all(cause in failure for failure in scores(normals(), estimator)["failure"])
+    assert all(cause in failure for failure in scores(normals(), estimator).failures)
     with pytest.raises(bs.FitFailed, match=cause):
         bs.fit(estimator, X, Y, RARE)

@@ -13,8 +13,9 @@ from sklearn.tree import ExtraTreeClassifier
 
 import bayessim as bs
 from bayessim.replication.draws import training_set
-from bayessim.replication.replications import joined, replay, score_replications
-from bayessim.replication.summary import mean_confusion, summarise
+from bayessim.replication.replications import replay, score_replications
+from bayessim.replication.results import Replications
+from bayessim.replication.summary import summarise
 from tests.reference import problem as reference
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,6 +31,16 @@ FIVE = {
 
 def scores(problem, estimator, training=PLAIN, n=40, count=4, seed=0):
     return score_replications(problem, {"": estimator}, training, n, range(count), seed)[""]
+
+
+def values(found, name):
+    return found.quantities[name].values
+
+
+def as_arrays(found):
+    errors = {f"error of {name}": each.errors for name, each in found.quantities.items()}
+    arrays = {name: each.values for name, each in found.quantities.items()}
+    return arrays | errors | {"failures": found.failures, "confusion": found.confusion}
 
 
 def normals(shift=2, priors=None):
@@ -51,7 +62,8 @@ def normals(shift=2, priors=None):
     ],
 )
 def test_numbers_do_not_depend_on_grouping(case):
-    problem, training = reference(case), bs.Training(apparent=True, cross_validation=2, draws=1024)
+    problem, measures = reference(case), ["auc", "f1", "brier", "mape", "bootstrap_632_plus@1"]
+    training = bs.Training(apparent=True, cross_validation=2, draws=1024, measures=measures)
     others = {
         "rda": bs.RDA(1),
         "t": bs.BayesianQDA(),
@@ -65,9 +77,11 @@ def test_numbers_do_not_depend_on_grouping(case):
         parts = [
             score_replications(problem, {name: estimator}, training, 30, s, 5)[name] for s in spans
         ]
-        np.testing.assert_equal(joined(parts), together[name], err_msg=name)
+        whole = as_arrays(together[name])
+        np.testing.assert_equal(as_arrays(Replications.joined(parts)), whole, err_msg=name)
         alone = replay(problem, estimator, training, 30, 254, 5)
-        np.testing.assert_equal(alone.scores, {key: together[name][key][1] for key in alone.scores})
+        for key in alone.scores.keys() & whole.keys():
+            np.testing.assert_equal(alone.scores[key], whole[key][1])
     np.testing.assert_equal(
         training_set(problem, training, 30, alone.scores["seed"]), (alone.X, alone.y)
     )
@@ -77,18 +91,24 @@ def test_lda_against_its_threshold_worked_by_hand():
     problem = bs.Problem(normals(priors=[0.3, 0.7]), {"a": {"b": 4}, "b": {"a": 1}})
     found = scores(problem, bs.LDA())
     confusions = []
-    for i, seed in enumerate(found["seed"]):
+    for i, seed in enumerate(found.seeds):
         X, y = training_set(problem, PLAIN, 40, seed)
         a, b = X[y == "a"], X[y == "b"]
         variance = (a.var() * len(a) + b.var() * len(b)) / 38
         cut = (a.mean() + b.mean()) / 2 + variance * np.log(4 * len(a) / len(b)) / (
             b.mean() - a.mean()
         )
-        assert found["ecm"][i] == pytest.approx(4 * 0.3 * norm.sf(cut) + 0.7 * norm.cdf(cut - 2))
-        assert found["tpm"][i] == pytest.approx(0.3 * norm.sf(cut) + 0.7 * norm.cdf(cut - 2))
+        assert values(found, "ecm")[i] == pytest.approx(
+            4 * 0.3 * norm.sf(cut) + 0.7 * norm.cdf(cut - 2)
+        )
+        assert values(found, "tpm")[i] == pytest.approx(
+            0.3 * norm.sf(cut) + 0.7 * norm.cdf(cut - 2)
+        )
         confusions.append(norm.cdf([cut, cut - 2]))
-    np.testing.assert_allclose(found["regret"], found["ecm"] - bs.risk(problem).ecm.value)
-    np.testing.assert_allclose(mean_confusion(found)[:, 0], np.mean(confusions, axis=0), rtol=1e-6)
+    np.testing.assert_allclose(
+        values(found, "regret"), values(found, "ecm") - bs.risk(problem).ecm.value
+    )
+    np.testing.assert_allclose(found.mean_confusion()[:, 0], np.mean(confusions, axis=0), rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -98,12 +118,17 @@ def test_points_agree_with_formulas_within_their_stated_error(case):
     problem = reference(case)
     exact = scores(problem, bs.QDA(), n=120, count=20)
     simulated = scores(problem, bs.QDA(), bs.Training(scoring="simulate"), n=120, count=20)
-    assert exact["analytic"].all() and not simulated["analytic"].any()
-    assert (simulated["regret"] >= 0).all()
-    assert (np.abs(simulated["regret"] - exact["regret"]) < 5 * simulated["scoring_error"]).all()
+    assert [each.quantities["ecm"].method for each in (exact, simulated)] == [
+        "analytic",
+        "simulate",
+    ]
+    assert (values(simulated, "regret") >= 0).all()
+    assert (
+        np.abs(values(simulated, "regret") - values(exact, "regret")) < 5 * simulated.scoring_errors
+    ).all()
     for name in ("ecm", "tpm"):
-        points = np.linalg.norm(simulated[f"_shared_{name}"].mean(axis=0))
-        assert abs(simulated[name].mean() - exact[name].mean()) < 5 * points
+        points = simulated.quantities[name].error_of_mean()
+        assert abs(values(simulated, name).mean() - values(exact, name).mean()) < 5 * points
 
 
 @pytest.mark.parametrize("case", ["ripley_synthetic", "friedman_2_d6", "breiman_led7"])
@@ -121,7 +146,7 @@ def test_against_errors_counted_on_fresh_cases(case, name):
 
 
 def test_a_rule_that_never_errs_on_the_points_still_has_an_error():
-    found = summarise(scores(bs.Problem(normals(14)), bs.KNN()))["regret"]
+    found = summarise(scores(bs.Problem(normals(14)), bs.KNN()).quantities["regret"])
     assert found.value == 0 < found.error
 
 
@@ -140,8 +165,8 @@ def test_calibration_against_quadrature():
         mean = mass @ loss.sum(axis=1)
         error = np.sqrt(mass @ (loss.sum(axis=1) - mean) ** 2 / 2**12)
         assert abs(found.scores[name] - mean) < 4 * error
-    assert np.isposinf(scores(problem, bs.KNN())["excess_log_loss"]).all()
-    assert "excess_brier" not in scores(problem, LinearSVC())
+    assert np.isposinf(values(scores(problem, bs.KNN()), "excess_log_loss")).all()
+    assert "excess_brier" not in scores(problem, LinearSVC()).quantities
 
 
 def test_apparent_and_cross_validated_errors_against_scikit_learn():
@@ -153,20 +178,22 @@ def test_apparent_and_cross_validated_errors_against_scikit_learn():
     assert found.scores["apparent_error"] == pytest.approx(
         1 - estimator.fit(found.X, found.y).score(found.X, found.y)
     )
-    assert not scores(problem, bs.KNN(k=1), bs.Training(apparent=True))["apparent_error"].any()
+    assert not values(
+        scores(problem, bs.KNN(k=1), bs.Training(apparent=True)), "apparent_error"
+    ).any()
 
 
 def test_failures_are_kept_at_their_true_rate():
     problem = bs.Problem(normals(priors=[0.9, 0.1]))
     found = scores(problem, bs.QDA(), n=10, count=4000)
     for cause, rate in [("'b' is missing", 0.9**10), ("class 'b' is singular", 0.9**9)]:
-        share = np.mean(np.char.find(found["failure"], cause) >= 0)
+        share = np.mean(np.char.find(found.failures, cause) >= 0)
         assert abs(share - rate) < 4 * np.sqrt(rate * (1 - rate) / 4000)
-    failed = found["failure"] != ""
-    assert (np.isnan(found["ecm"]) == failed).all()
-    assert summarise(found)["regret"].failed == failed.sum()
+    failed = found.failures != ""
+    assert (np.isnan(values(found, "ecm")) == failed).all()
+    assert summarise(found.quantities["regret"]).unscored == failed.sum()
     again = replay(problem, bs.QDA(), PLAIN, 10, failed.argmax(), 0)
-    assert (again.rule, again.failure) == (None, found["failure"][failed][0])
+    assert (again.rule, again.failure) == (None, found.failures[failed][0])
 
 
 def test_a_classifier_that_fails_to_predict_loses_only_its_replication():
@@ -181,8 +208,8 @@ def test_a_classifier_that_fails_to_predict_loses_only_its_replication():
             return np.full(len(X), "b")
 
     found = scores(bs.Problem(normals()), Fickle(), count=12)
-    assert set(found["failure"]) == {"", "OverflowError: too far"}
-    assert (np.isnan(found["tpm"]) == (found["failure"] != "")).all()
+    assert set(found.failures) == {"", "OverflowError: too far"}
+    assert (np.isnan(values(found, "tpm")) == (found.failures != "")).all()
 
 
 def test_balanced_sets_are_even_and_every_classifier_moves_to_the_priors():
@@ -190,7 +217,7 @@ def test_balanced_sets_are_even_and_every_classifier_moves_to_the_priors():
     assert (replay(problem, bs.LDA(), training, 40, 0, 0).y == "a").sum() == 20
     for estimator in (FIVE | {"knn": bs.KNN(k=101)}).values():
         # Left at equal priors, the TPM would be 0.159.
-        assert 0.040458 < scores(problem, estimator, training, n=4000)["tpm"].mean() < 0.042
+        assert 0.040458 < values(scores(problem, estimator, training, n=4000), "tpm").mean() < 0.042
 
 
 def test_training_population_and_label_noise():
@@ -205,14 +232,18 @@ def test_training_population_and_label_noise():
             assert abs(events.mean() - rate) <= 4 * np.sqrt(rate * (1 - rate) / len(events))
 
 
-def test_without_a_density_errors_are_counted_and_there_is_no_regret():
+def test_without_a_density_errors_are_counted_and_there_is_no_true_risk():
     def draw(mu, rng, size):
         return rng.normal(mu, size=size)
 
     classes = {name: pm.CustomDist.dist(mu, random=draw) for name, mu in [("a", 0.0), ("b", 2.0)]}
-    found = summarise(scores(bs.Problem(bs.from_distributions(classes)), bs.LDA(), n=5000))
-    assert set(found) == {"ecm", "tpm"}
-    assert abs(found["tpm"].value - norm.sf(1)) < 4 * found["tpm"].error
+    problem, training = bs.Problem(bs.from_distributions(classes)), bs.Training(measures=["auc"])
+    found = scores(problem, bs.LDA(), training, n=5000).quantities
+    assert set(found) == {"ecm", "tpm", "regret", "auc"}
+    for name, true in [("tpm", norm.sf(1)), ("auc", norm.cdf(2**0.5))]:
+        assert abs(summarise(found[name]).value - true) < 4 * summarise(found[name]).error
+    with pytest.raises(bs.InputError, match="needs each case's true risk"):
+        bs.Training(measures=["mape"]).check(problem)
 
 
 @pytest.mark.parametrize(

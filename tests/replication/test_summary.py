@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.tree import DecisionTreeClassifier
 
 import bayessim as bs
+from bayessim.evaluation.measured import Measured
 from bayessim.replication.limit import approximation
 from bayessim.replication.replications import score_replications
-from bayessim.replication.summary import paired_differences, split_regret, summarise
+from bayessim.replication.summary import paired_difference, split_regret, summarise
 from tests.reference import CASES
 from tests.reference import problem as reference
 
@@ -23,21 +25,40 @@ UNEQUAL = bs.Problem(bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.N
 
 def test_a_failed_replication_is_counted_and_left_out_of_the_mean():
     errors = np.array([0.2, 0.3, np.nan, 0.4])
-    found = summarise({"ecm": errors, "regret": errors, "analytic": np.ones(4)})["ecm"]
+    found = summarise(Measured.counted(errors))
     assert (found.value, found.error, found.spread) == pytest.approx((0.3, 0.057735, 0.1), abs=1e-6)
-    assert (found.used, found.failed) == (3, 1)
+    assert (found.used, found.unscored) == (3, 1)
+
+
+def test_medians_and_root_mean_squares_have_the_errors_that_they_state():
+    samples = np.abs(np.random.default_rng(0).standard_normal((200, 100)))
+    found = [summarise(replace(Measured.counted(each), root_mean_square=True)) for each in samples]
+    np.testing.assert_allclose([each.value for each in found], np.sqrt((samples**2).mean(axis=1)))
+    for values, errors in [
+        ([each.value for each in found], [each.error for each in found]),
+        ([each.quantiles["median"] for each in found], [each.median_error for each in found]),
+    ]:
+        assert abs(np.log(np.std(values) / np.mean(errors))) < 4 / np.sqrt(2 * 199)
+
+
+def test_an_infinite_mean_still_has_a_median():
+    found = summarise(Measured.counted(np.array([1, 2, 3, 4, np.inf])))
+    assert (found.value, found.quantiles["median"], found.quantiles["q95"]) == (np.inf, 3, np.inf)
 
 
 def test_stated_errors_match_the_spread_between_seeds():
     """With so few points, their error is the larger part, and ignoring it would fail this."""
-    problem, training = reference("breiman_ringnorm"), bs.Training(scoring="simulate", draws=256)
+    problem = reference("breiman_ringnorm")
+    training = bs.Training(scoring="simulate", draws=256, measures=["auc"])
     runs = []
     for seed in range(40):
         both = score_replications(
             problem, {1: bs.LDA(), 2: bs.NaiveBayes()}, training, 60, range(64), seed
         )
-        own, gap = summarise(both[1]), paired_differences(both[1], both[2])
-        runs.append([(s.value, s.error) for s in (own["regret"], own["excess_brier"], gap["ecm"])])
+        first, second = both[1].quantities, both[2].quantities
+        found = [summarise(first[name]) for name in ("regret", "excess_brier", "auc")]
+        found += [paired_difference(first[name], second[name]) for name in ("ecm", "auc")]
+        runs.append([(each.value, each.error) for each in found])
     values, errors = np.transpose(runs)
     ratios = values.std(axis=1, ddof=1) / np.sqrt((errors**2).mean(axis=1))
     assert (np.abs(np.log(ratios)) < 4 / np.sqrt(2 * 39)).all()
@@ -47,8 +68,9 @@ def test_pairing_cancels_what_two_classifiers_share():
     both = score_replications(
         NORMALS, {1: bs.LDA(), 2: bs.Logistic()}, bs.Training(), 100, range(200), 0
     )
-    gap, alone = paired_differences(both[1], both[2])["ecm"], summarise(both[1])["ecm"]
-    assert gap.value == pytest.approx(both[1]["ecm"].mean() - both[2]["ecm"].mean())
+    first, second = both[1].quantities["ecm"], both[2].quantities["ecm"]
+    gap, alone = paired_difference(first, second), summarise(first)
+    assert gap.value == pytest.approx(first.values.mean() - second.values.mean())
     assert gap.error < 0.7 * alone.error
 
 
@@ -65,9 +87,8 @@ def test_lda_never_reaches_a_quadratic_boundary(estimator):
 
 def test_a_family_that_holds_the_oracle_has_no_approximation_error():
     limit = approximation(UNEQUAL, bs.QDA(), bs.Training(), 0)
-    regret = summarise(
-        score_replications(UNEQUAL, {1: bs.QDA()}, bs.Training(), 50, range(50), 0)[1]
-    )["regret"]
+    found = score_replications(UNEQUAL, {1: bs.QDA()}, bs.Training(), 50, range(50), 0)[1]
+    regret = summarise(found.quantities["regret"])
     parts = split_regret(regret, limit)
     assert near(limit, 0, 1e-6)
     assert parts["approximation"].value + parts["estimation"].value == pytest.approx(regret.value)

@@ -2,78 +2,58 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
-
-import numpy as np
-import xarray as xr
+from typing import Any, NamedTuple
 
 from bayessim.core import Problem
 from bayessim.replication.draws import training_sets
-from bayessim.replication.replications import Arrays, joined, score_replications
-from bayessim.replication.risks import risk_shapes
+from bayessim.replication.replications import score_replications
+from bayessim.replication.results import Replications
 from bayessim.replication.training import Training
-from bayessim.replication.yardstick import yardstick_for
 from bayessim.study.execution.tasks import Attempt, Groups, Lost, Task
 
-type Given = tuple[Problem, Any, Training, int]  # the problem, estimator, training and root seed
+
+class Design(NamedTuple):
+    """All that the fits of one classifier at one size depend on."""
+
+    problem: Problem
+    estimator: Any
+    training: Training  # with that one size
+    seed: int
 
 
-def block_task(given: Given, block: range, called: str) -> Task:
+def block_task(design: Design, block: range, called: str) -> Task:
     """`called` says which classifier and size these are."""
     span = f"replications {block[0]} to {block[-1]}" if block[1:] else f"replication {block[0]}"
     salvage = partial(_one_by_one, called)
-    return Task(_scores, (*given, block), name=f"{called}, {span}", salvage=salvage)
+    return Task(_scores, (*design, block), name=f"{called}, {span}", salvage=salvage)
 
 
-def joined_blocks(blocks: Sequence[Groups]) -> Arrays:
-    """A lost fit cannot tell which measures its classifier has, so it gains NaN for the others'."""
-    parts = [
-        {str(name): variable.values for name, variable in block["scores"].variables.items()}
-        for block in blocks
-    ]
-    fullest = max(parts, key=len)
-    blanks = [
-        {
-            name: np.full((len(part["seed"]), *values.shape[1:]), np.nan, values.dtype)
-            for name, values in fullest.items()
-            if name not in part
-        }
-        for part in parts
-    ]
-    whole = joined([part | blank for part, blank in zip(parts, blanks, strict=True)])
-    return {name: whole[name] for name in fullest}
+def joined_blocks(blocks: Sequence[Groups]) -> Replications:
+    return Replications.joined([Replications.from_dataset(block["scores"]) for block in blocks])
 
 
 def _scores(
     problem: Problem, estimator: Any, training: Training, seed: int, block: range
 ) -> Groups:
     (n,) = training.sizes
-    arrays = score_replications(problem, {"": estimator}, training, n, block, seed)
-    return _as_groups(arrays[""])
+    (found,) = score_replications(problem, {"": estimator}, training, n, block, seed).values()
+    return {"scores": found.to_dataset()}
 
 
 def _one_by_one(called: str, task: Task, attempt: Attempt) -> Groups:
     """Only a replication that is lost again, when it runs alone, counts as failed."""
-    problem, estimator, training, seed, block = task.arguments
-    shapes = risk_shapes(yardstick_for(problem, training, seed))
-    blank: Arrays = {
-        name: np.full((1, *shape), np.nan, np.float32 if shape else float)
-        for name, shape in shapes.items()
-    }
-    found = []
+    *arguments, block = task.arguments
+    design, found = Design(*arguments), []
     for number in block:
         alone = range(number, number + 1)
         try:
-            found.append(attempt(block_task((problem, estimator, training, seed), alone, called)))
+            found.append(attempt(block_task(design, alone, called)))
         except Lost as lost:
-            _, samples = next(training_sets(problem, training, training.sizes[0], alone, seed))
-            failed = {"seed": samples.seeds, "failure": np.array([str(lost)])}
-            found.append(_as_groups(blank | failed))
-    return _as_groups(joined_blocks(found))
+            found.append({"scores": _failed(design, alone, str(lost)).to_dataset()})
+    return {"scores": joined_blocks(found).to_dataset()}
 
 
-def _as_groups(arrays: Arrays) -> Groups:
-    dims = {
-        name: ["draw", *(f"{name}_{i}" for i in range(1, a.ndim))] for name, a in arrays.items()
-    }
-    return {"scores": xr.Dataset({name: (dims[name], values) for name, values in arrays.items()})}
+def _failed(design: Design, alone: range, cause: str) -> Replications:
+    (n,) = design.training.sizes
+    _, samples = next(training_sets(design.problem, design.training, n, alone, design.seed))
+    return Replications.failed(design.problem, samples.seeds, [cause])

@@ -1,0 +1,194 @@
+"""A stack of rules on a problem: all that a measure may ask about, each worked out once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayessim.core import Estimate, Problem
+from bayessim.evaluation.forecasts import Forecasts, ForecastStatistic, ReplicatedCases
+from bayessim.evaluation.measured import Measured
+from bayessim.evaluation.quadrature import Quadrature
+from bayessim.evaluation.scorer import Scorer
+from bayessim.evaluation.stacks import RuleStack, chunks
+from bayessim.evaluation.tables import ExactTables, SampledTables, TableStatistic
+from bayessim.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:  # importing them would load scikit-learn
+    from bayessim.classifiers.fits import Fits
+    from bayessim.classifiers.samples import Samples
+
+FORECAST_DRAWS = 2**13
+_DRAWS_IN_TURN = 2**12  # over all replicates
+
+
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """How the m rules of an assessment came to be."""
+
+    samples: "Samples"  # their training sets
+    numbers: Ints  # (m,) their replications
+    priors: Floats | None  # (K,) the priors that they were moved to, if any
+    refit: Callable[["Samples"], "Fits"]  # the same classifier on other training sets
+    estimator: Callable[[int], Any]  # the fitted estimator of one of them
+    # Cross-validated actions (m, n) by folds and repeat, which an error and an ECM share.
+    held_out: dict[tuple[int, int], Ints] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """The rules `which` of a stack. Every result has one value for each of them, in order.
+
+    Within it, "positions" count along `which`.
+    """
+
+    scorer: Scorer
+    rules: RuleStack
+    which: Ints  # (m,), increasing
+    fitting: Fitting | None = None
+    _forecasts: dict[bytes, list[tuple[Ints, Forecasts]]] = field(default_factory=dict)
+
+    @property
+    def problem(self) -> Problem:
+        return self.scorer.problem
+
+    def gathered(self, parts: list[tuple[Ints, Measured]]) -> Measured:
+        return Measured.gathered(len(self.which), parts)
+
+    def others_than(self, positions: Ints) -> Ints:
+        return np.delete(np.arange(len(self.which)), positions)
+
+    # Decisions
+
+    def total(self, weights: Floats) -> Measured:
+        """Σ_k Σ_a P(class k, action a) weights[k, a], such as the ECM."""
+        parts = [(at, tables.total(weights)) for at, tables in self._exact]
+        for at, sampled in self._sampled:
+            parts.append((at, sampled.total(weights, self.scorer.oracle_risk.table.total(weights))))
+        return self.gathered(parts)
+
+    def regret(self) -> Measured:
+        """The ECM less the oracle's."""
+        costs = self.problem.costs.matrix
+        parts = [(at, tables.regret(costs)) for at, tables in self._sampled]
+        for at, exact in self._exact:
+            best: Estimate = self.scorer.oracle_risk.ecm
+            if best.method == "analytic":
+                parts.append((at, exact.regret(costs, best)))
+            else:  # on shared points, regret has little noise and is never negative
+                on_points = self.scorer.sampled_tables(self.rules, self.which[at])
+                parts.append((at, on_points.regret(costs)))
+        return self.gathered(parts)
+
+    def of_tables(self, statistic: TableStatistic) -> Measured:
+        """Any function of P(class, action), for the rules' own actions."""
+        parts = [(at, tables.measured(statistic)) for at, tables in self._exact]
+        parts += [(at, tables.measured(statistic)) for at, tables in self._sampled]
+        return self.gathered(parts)
+
+    def joint_tables(self) -> Floats:
+        """P(class, action), (m, K, A)."""
+        joint = np.empty((len(self.which), *self.problem.costs.matrix.shape))
+        for at, exact in self._exact:
+            joint[at] = exact.joint
+        for at, sampled in self._sampled:
+            joint[at] = sampled.joint
+        return joint
+
+    def formula_tables(self, rules: RuleStack, loss: Floats) -> list[tuple[Ints, ExactTables]]:
+        """The positions that a formula scores under `loss` and their tables; empty if none."""
+        found = self.scorer.formula_tables(rules, self.which, loss)
+        if found is None:
+            return []
+        solved, tables = found
+        return [(np.searchsorted(self.which, solved), tables)]
+
+    @cached_property
+    def _exact(self) -> list[tuple[Ints, ExactTables]]:
+        if self.scorer.is_exhaustive:
+            everyone = np.arange(len(self.which))
+            return [(everyone, self.scorer.exhaustive_tables(self.rules, self.which))]
+        return self.formula_tables(self.rules, self.rules.loss(self.problem.costs.matrix))
+
+    @cached_property
+    def _sampled(self) -> list[tuple[Ints, SampledTables]]:
+        rest = self.others_than(positions_in(self._exact))
+        if not len(rest):
+            return []
+        return [(rest, self.scorer.sampled_tables(self.rules, self.which[rest]))]
+
+    # Probabilities
+
+    @property
+    def cases(self) -> ReplicatedCases:
+        return self.scorer.cases(FORECAST_DRAWS)
+
+    def of_forecasts(self, statistic: ForecastStatistic) -> Measured:
+        """A function of predicted probabilities and classes: by quadrature, or else on points."""
+        parts = [(at, quadrature.measured(statistic)) for at, quadrature in self.quadratures]
+        rest = self.others_than(positions_in(self.quadratures))
+        return self.gathered(parts + self.on_points(statistic, rest))
+
+    def on_points(self, statistic: ForecastStatistic, at: Ints) -> list[tuple[Ints, Measured]]:
+        """The same on points alone, where `truth` is each case's own and steps do no harm."""
+        return [(chunk, self.cases.measured(own, statistic)) for chunk, own in self.forecasts(at)]
+
+    def forecasts(self, at: Ints) -> list[tuple[Ints, Forecasts]]:
+        """The forecasts at `cases` of the rules at these positions, a few rules at a time."""
+        if not len(at):
+            return []
+        if at.tobytes() not in self._forecasts:
+            cases, found = self.cases, []
+            for chunk in chunks(at, cases.pooled.truth.size):
+                scores = self._posteriors.scores(cases.rows[None], self.which[chunk])
+                found.append((chunk, Forecasts.from_scores(scores, cases.pooled)))
+            self._forecasts[at.tobytes()] = found
+        return self._forecasts[at.tobytes()]
+
+    def in_turn(self, statistic: ForecastStatistic) -> Measured:
+        """The same for fits, which take the replicates of the points in turn.
+
+        Each fit then costs little, and their mean still rests on all the points.
+        """
+        cases = self.scorer.cases(_DRAWS_IN_TURN)
+        if cases.pooled.point_masses:
+            return self.gathered(self.on_points(statistic, np.arange(len(self.which))))
+        values = np.concatenate([statistic(forecasts) for forecasts in self._forecasts_in_turn])
+        return Measured(values, "simulate", np.zeros(len(values)), turns=cases.replicates)
+
+    @cached_property
+    def _forecasts_in_turn(self) -> list[Forecasts]:
+        assert self.fitting is not None
+        cases, found = self.scorer.cases(_DRAWS_IN_TURN), []
+        turns = self.fitting.numbers % cases.replicates
+        values_each = (cases.columns.size + cases.pooled.truth.size) // cases.replicates
+        for chunk in chunks(np.arange(len(self.which)), values_each):
+            rows, own_cases = cases.chosen(turns[chunk])
+            scores = self._posteriors.scores(rows, self.which[chunk])
+            found.append(Forecasts.from_scores(scores, own_cases))
+        return found
+
+    @cached_property
+    def quadratures(self) -> list[tuple[Ints, Quadrature]]:
+        """The positions that a quadrature serves, with it; empty if it serves none."""
+        found = None if self.scorer.method == "simulate" else self._posteriors.forms(self.which)
+        if found is None:
+            return []
+        formed, forms = found
+        served = Quadrature.of(self.problem.population, forms)
+        if served is None:
+            return []
+        among_formed, quadrature = served
+        return [(np.searchsorted(self.which, formed[among_formed]), quadrature)]
+
+    @property
+    def _posteriors(self) -> RuleStack:
+        posteriors = self.rules.posteriors
+        assert posteriors is not None, "a measure that needs probabilities must say so"
+        return posteriors
+
+
+def positions_in(parts: list[tuple[Ints, Any]]) -> Ints:
+    return np.concatenate([np.empty(0, dtype=np.intp), *(at for at, _ in parts)])

@@ -1,0 +1,135 @@
+"""Predicted probabilities beside the true ones, at weighted cases.
+
+A case is weighted by its true posterior in place of one drawn label, so there is no test-set noise
+from labels. Arrays put the classes first and the cases last; a statistic maps them to the axes in
+between, which are the rules and, for its error, the replicates of the points.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import entr
+
+from bayessim.evaluation.measured import Measured
+from bayessim.evaluation.points import SharedPoints
+from bayessim.numerics.arrays import Floats, Ints, log_sum
+
+_ROUNDING = 1e-11  # covers long sums and the last step of an iteration
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """A population, as P weighted cases."""
+
+    shares: Floats  # (..., P), summing to 1
+    truth: Floats  # (K, ..., P) the chance of each class at each case
+    entropy: Floats | None = None  # (...) the mean entropy of `truth`, if it is the posterior
+    point_masses: bool = False  # each case is one value of the features, not a sample of a range
+
+    @classmethod
+    def weighted(cls, weights: Floats, point_masses: bool = False) -> Self:
+        """From weights (K, ..., P) that are proportional to P(class, case)."""
+        masses = weights.sum(axis=0)
+        truth = np.divide(weights, masses, out=np.zeros(weights.shape), where=masses > 0)
+        shares = masses / masses.sum(axis=-1, keepdims=True)
+        return cls(shares, truth, point_masses=point_masses)
+
+    def with_entropy(self) -> Self:
+        entropy = self.mean(entr(self.truth).sum(axis=0))
+        return type(self)(self.shares, self.truth, entropy, self.point_masses)
+
+    def mean(self, values: Floats) -> Floats:
+        """The population's mean of values (..., P)."""
+        return np.vecdot(values, self.shares)
+
+    def events_and_others(self, event: int) -> tuple[Floats, Floats]:
+        """P(the class is `event`, case) and P(it is another, case), each (..., P)."""
+        others = np.delete(self.truth, event, axis=0).sum(axis=0)
+        return self.shares * self.truth[event], self.shares * others
+
+
+@dataclass(frozen=True, eq=False)
+class Forecasts:
+    """What m rules predict at some cases."""
+
+    log_predicted: Floats  # (K, m, ..., P)
+    predicted: Floats  # (K, m, ..., P)
+    cases: Cases
+
+    @classmethod
+    def from_scores(cls, scores: Floats, cases: Cases) -> Self:
+        """From log posteriors up to a constant, which are overwritten."""
+        scores -= scores.max(axis=0)
+        predicted = np.exp(scores)
+        total = predicted.sum(axis=0)
+        predicted /= total
+        scores -= np.log(total)
+        return cls(scores, predicted, cases)
+
+    def log_odds(self, event: int) -> Floats:
+        """(m, ..., P); infinite where the event is called impossible or certain."""
+        others = np.delete(self.log_predicted, event, axis=0)
+        log_others = others[0] if len(others) == 1 else log_sum(others, axis=0)
+        return self.log_predicted[event] - log_others
+
+
+type ForecastStatistic = Callable[[Forecasts], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class ReplicatedCases:
+    """Shared points as cases, one replicate after another."""
+
+    columns: Floats  # (d, R, P / R); products are quickest with each column contiguous
+    pooled: Cases  # shares (1, P)
+    by_replicate: Cases  # shares (1, R, P / R)
+
+    @classmethod
+    def of(cls, points: SharedPoints) -> Self:
+        order = np.argsort(points.replicate, kind="stable").reshape(points.replicates, -1)
+        weights = points.weights.take(order, axis=1)[:, None]
+        pooled = Cases.weighted(weights.reshape(len(weights), 1, -1), points.replicates == 1)
+        by_replicate = Cases.weighted(weights, pooled.point_masses)
+        columns = points.rows.T.take(order, axis=1)
+        return cls(columns, pooled.with_entropy(), by_replicate.with_entropy())
+
+    @property
+    def replicates(self) -> int:
+        return self.columns.shape[1]
+
+    @property
+    def rows(self) -> Floats:
+        """(P, d)."""
+        return self.columns.reshape(len(self.columns), -1).T
+
+    def chosen(self, replicates: Ints) -> tuple[Floats, Cases]:
+        """The rows (m, P / R, d) and cases of one replicate for each of m rules."""
+        every = self.by_replicate
+        assert every.entropy is not None
+        cases = Cases(
+            shares=every.shares[0, replicates],
+            truth=every.truth[:, 0].take(replicates, axis=1),
+            entropy=every.entropy[0, replicates],
+        )
+        return self.columns.swapaxes(0, 1)[replicates].mT, cases
+
+    @staticmethod
+    def summed(values: Floats) -> Measured:
+        """Values from cases that are `point_masses`, whose only error is rounding."""
+        rounding = _ROUNDING * (1 + np.abs(values))
+        return Measured(values, "analytic", np.where(np.isfinite(values), rounding, 0.0))
+
+    def measured(self, forecasts: Forecasts, statistic: ForecastStatistic) -> Measured:
+        """A statistic of forecasts at the `pooled` cases, with its error from the replicates."""
+        values = statistic(forecasts)
+        if self.pooled.point_masses:
+            return self.summed(values)
+        shape = (*forecasts.predicted.shape[:2], self.replicates, -1)
+        split = Forecasts(
+            forecasts.log_predicted.reshape(shape),
+            forecasts.predicted.reshape(shape),
+            self.by_replicate,
+        )
+        return Measured.from_replicates(values, statistic(split))

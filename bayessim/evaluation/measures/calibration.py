@@ -1,0 +1,139 @@
+"""The calibration intercept and slope: Cox's logistic recalibration, on the whole population.
+
+The event is regressed on the predicted log odds by maximum likelihood, with Newton's method. The
+intercept is fitted with the slope held at 1, which is calibration-in-the-large. A case with a
+predicted risk of exactly 0 or 1 has no log odds, and is left out.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from bayessim.evaluation.assessment import Assessment
+from bayessim.evaluation.forecasts import Forecasts
+from bayessim.evaluation.measured import Measured
+from bayessim.evaluation.measures.measure import averaged_over, events_of
+from bayessim.numerics.arrays import Floats
+from bayessim.numerics.jit import kernel
+
+_MOST_STEPS = 200
+_LEAST_GAIN = 1e-12  # of log likelihood that a step promises, as a share of the rarer class
+_LEAST_DEVIATION = 1e-9  # of the log odds; a constant prediction has no slope
+_PLAUSIBLE_LOG_ODDS = 5.0  # predictions that spread no further are a good start for the fit
+_LONGEST_STEP = 10.0  # in log odds, beyond their own spread
+
+
+def calibration_intercept(assessment: Assessment, event: str | None = None) -> Measured:
+    intercept = partial(_coefficient, free_slope=False)
+    return assessment.of_forecasts(averaged_over(events_of(assessment.problem, event), intercept))
+
+
+def calibration_slope(assessment: Assessment, event: str | None = None) -> Measured:
+    slope = partial(_coefficient, free_slope=True)
+    return assessment.of_forecasts(averaged_over(events_of(assessment.problem, event), slope))
+
+
+def _coefficient(forecasts: Forecasts, event: int, free_slope: bool) -> Floats:
+    log_odds = forecasts.log_odds(event)
+    count = log_odds.shape[-1]
+    events, others = (each.reshape(-1, count) for each in forecasts.cases.events_and_others(event))
+    found = _recalibrate_each(log_odds.reshape(-1, count), events, others, free_slope)
+    return found.reshape(log_odds.shape[:-1])
+
+
+@kernel
+def _recalibrate_each(log_odds: Floats, events: Floats, others: Floats, free_slope: bool) -> Floats:
+    """For each row of `log_odds`; the rows of `events` and `others` repeat if there are fewer."""
+    found = np.empty(len(log_odds))
+    for row in range(len(log_odds)):
+        own = row % len(events)
+        found[row] = _recalibrate(log_odds[row], events[own], others[own], free_slope)
+    return found
+
+
+@kernel
+def _recalibrate(log_odds: Floats, events: Floats, others: Floats, free_slope: bool) -> float:
+    """The slope, or the intercept with the slope held at 1."""
+    event_mass, other_mass, centre, deviation = _moments(log_odds, events, others)
+    if not (event_mass > 0 and other_mass > 0) or (free_slope and deviation < _LEAST_DEVIATION):
+        return math.nan
+    # The model is intercept + slope × (log odds - centre).
+    intercept, slope = centre, 1.0
+    if max(deviation, abs(centre) / 2) > _PLAUSIBLE_LOG_ODDS:
+        intercept, slope = math.log(event_mass / other_mass), 0.0 if free_slope else 1.0
+    best, intercept_step, slope_step = -math.inf, 0.0, 0.0
+    for _ in range(_MOST_STEPS):
+        likelihood, gradient, information = _derivatives(
+            log_odds, events, others, centre, intercept + intercept_step, slope + slope_step
+        )
+        if not likelihood >= best:
+            intercept_step, slope_step = intercept_step / 2, slope_step / 2
+            continue
+        best, intercept, slope = likelihood, intercept + intercept_step, slope + slope_step
+        intercept_step, slope_step = _newton_step(gradient, information, free_slope)
+        gain = gradient[0] * intercept_step + gradient[1] * slope_step
+        length = abs(intercept_step) + abs(slope_step) * deviation
+        shortening = max(length / (_LONGEST_STEP + abs(slope) * deviation), 1.0)
+        intercept_step, slope_step = intercept_step / shortening, slope_step / shortening
+        if gain < _LEAST_GAIN * min(event_mass, other_mass):
+            return slope + slope_step if free_slope else intercept + intercept_step - centre
+    return math.nan
+
+
+@kernel
+def _moments(log_odds: Floats, events: Floats, others: Floats) -> tuple[float, float, float, float]:
+    """Among cases with finite log odds: both masses, and the mean and deviation of the log odds."""
+    event_mass = other_mass = total = squares = 0.0
+    for i in range(len(log_odds)):
+        if math.isfinite(log_odds[i]):
+            event_mass += events[i]
+            other_mass += others[i]
+            total += (events[i] + others[i]) * log_odds[i]
+    centre = total / (event_mass + other_mass)
+    for i in range(len(log_odds)):
+        if math.isfinite(log_odds[i]):
+            squares += (events[i] + others[i]) * (log_odds[i] - centre) ** 2
+    return event_mass, other_mass, centre, math.sqrt(squares / (event_mass + other_mass))
+
+
+@kernel
+def _derivatives(
+    log_odds: Floats, events: Floats, others: Floats, centre: float, intercept: float, slope: float
+) -> tuple[float, tuple[float, float], tuple[float, float, float]]:
+    """The log likelihood, its gradient, and the three entries of its information matrix."""
+    likelihood = by_intercept = by_slope = intercepts = mixed = slopes = 0.0
+    for i in range(len(log_odds)):
+        if not math.isfinite(log_odds[i]):
+            continue
+        x, mass = log_odds[i] - centre, events[i] + others[i]
+        fitted = intercept + slope * x
+        lesser_odds = math.exp(-abs(fitted))
+        greater = 1 / (1 + lesser_odds)  # the likelier outcome's probability
+        lesser = lesser_odds * greater
+        if fitted > 0:
+            residual, surprised = events[i] * lesser - others[i] * greater, others[i]
+        else:
+            residual, surprised = events[i] * greater - others[i] * lesser, events[i]
+        likelihood += mass * math.log(greater) - surprised * abs(fitted)
+        variance = mass * greater * lesser
+        by_intercept += residual
+        by_slope += residual * x
+        intercepts += variance
+        mixed += variance * x
+        slopes += variance * x * x
+    return likelihood, (by_intercept, by_slope), (intercepts, mixed, slopes)
+
+
+@kernel
+def _newton_step(
+    gradient: tuple[float, float], information: tuple[float, float, float], free_slope: bool
+) -> tuple[float, float]:
+    intercepts, mixed, slopes = information
+    if not free_slope:
+        return gradient[0] / (intercepts + 1e-100), 0.0
+    determinant = max(intercepts * slopes - mixed**2, 1e-14 * intercepts * slopes) + 1e-200
+    return (
+        (slopes * gradient[0] - mixed * gradient[1]) / determinant,
+        (intercepts * gradient[1] - mixed * gradient[0]) / determinant,
+    )
