@@ -15,8 +15,8 @@ from bayessim.core.sections import check_keys, mapping, text, under
 from bayessim.study.design import Study
 
 _PROBLEM = (*populations.KEYS, "costs")
-_PASSED_AS_WRITTEN = ("simulation", "sample_size", "analysis", "seed")
-_SETTINGS = ("classifiers", "training", *_PASSED_AS_WRITTEN)
+_PASSED_AS_WRITTEN = ("simulation", "analysis", "seed")
+_SETTINGS = ("classifiers", "training", "sample_size", *_PASSED_AS_WRITTEN)
 _KEYS = (*_PROBLEM, *_SETTINGS, "sweep", "name", "description")
 
 
@@ -85,6 +85,9 @@ def _study(path: Path) -> Study:
         for key in _PASSED_AS_WRITTEN
         if key in given
     }
+    if "sample_size" in given:
+        goal = partial(_with_own_measures, files, "sample_size", "measure")
+        settings["sample_size"] = varying(given["sample_size"], goal)
     return Study(
         problem,
         varying(given.get("classifiers"), classifiers.estimators),
@@ -125,8 +128,20 @@ def _training_sections(config: dict[str, Any]) -> dict[str, Any]:
     return {key: config[key] for key in ("training", *needed) if key in config}
 
 
+def _with_own_measures(files: ModelFiles, heading: str, name: str, section: Any) -> Any:
+    """The section, with the function for each `{file: ..., function: ...}` among its measures."""
+    if not isinstance(section, dict) or section.get(name) is None:
+        return section
+    entries = section[name] if isinstance(section[name], list) else [section[name]]
+    measures = [
+        files.function(entry, (heading, name, index)) if isinstance(entry, dict) else entry
+        for index, entry in enumerate(entries)
+    ]
+    return section | {name: measures}
+
+
 def _training(files: ModelFiles, sections: dict[str, Any]) -> Any:
-    training = sections.get("training")
+    training = _with_own_measures(files, "training", "measures", sections.get("training"))
     if not isinstance(training, dict) or training.get("population") is None:
         return training
     key = ("training", "population")

@@ -1,4 +1,4 @@
-"""The `model` section: a PyMC model from a Python file, the only code that a config runs."""
+"""Models and measures from Python files, which are the only code that a config runs."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bayessim.core import InputError, Population
+from bayessim.core.checks import Key
 from bayessim.core.errors import suggest
 from bayessim.core.sections import check_arguments, check_keys, mapping, names, text, under
 from bayessim.models import from_model
@@ -50,20 +51,26 @@ class ModelFiles:
         with _faults_in(path):
             return function(**arguments)
 
-    def _function(self, path: Path, name: str) -> Any:
+    def function(self, section: dict[str, Any], key: Key) -> Any:
+        """The function that a section at `key` names by its `file` and `function`."""
+        check_keys(section, ("file", "function"), key, required=("file", "function"))
+        path = existing_file(self.folder, section["file"], (*key, "file"))
+        return self._function(path, text(section["function"], (*key, "function")), key)
+
+    def _function(self, path: Path, name: str, key: Key = _KEY) -> Any:
         if path not in self._contents:
-            with _faults_in(path):
+            with _faults_in(path, key):
                 name_here = os.path.relpath(path, self.folder)
                 self.hashes[name_here] = hashlib.sha256(path.read_bytes()).hexdigest()
                 self._contents[path] = runpy.run_path(str(path))
         functions = {key: value for key, value in self._contents[path].items() if callable(value)}
         if name not in functions:
             remedy = suggest(name, functions) if functions else "Define it there."
-            raise InputError(f"{path} has no function {name!r}. {remedy}", (*_KEY, "function"))
+            raise InputError(f"{path} has no function {name!r}. {remedy}", (*key, "function"))
         return functions[name]
 
 
-def existing_file(folder: Path, name: Any, key: tuple[str, ...]) -> Path:
+def existing_file(folder: Path, name: Any, key: Key) -> Path:
     path = folder / os.path.expanduser(text(name, key).replace("\\", "/"))
     if not os.path.isfile(path):
         raise InputError(f"There is no file {str(path)!r}; paths start at the config.", key)
@@ -71,11 +78,11 @@ def existing_file(folder: Path, name: Any, key: tuple[str, ...]) -> Path:
 
 
 @contextmanager
-def _faults_in(path: Path) -> Iterator[None]:
+def _faults_in(path: Path, key: Key = _KEY) -> Iterator[None]:
     """Report whatever the user's file raises as a fault in the input, with its line."""
     try:
         yield
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         where = f"{path}, line {frames[-1].lineno}," if frames else path
-        raise InputError(f"{where} raised {type(error).__name__}: {error}", _KEY) from error
+        raise InputError(f"{where} raised {type(error).__name__}: {error}", key) from error
