@@ -24,8 +24,8 @@ class Confusion(Protocol):
     def errors(self) -> Floats:
         """The error of each cell, shape (K, A)."""
 
-    def total(self, weights: Floats, level: float = 0.95) -> Estimate:
-        """Σ_k Σ_a p_k P(a | k) weights[k, a] for weights ≥ 0, with an interval at `level`."""
+    def total(self, weights: Floats, level: float = LEVEL) -> Estimate:
+        """Σ_k Σ_a p_k P(a | k) weights[k, a], with an interval at `level`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +44,23 @@ class ExactConfusion:
     def errors(self) -> Floats:
         return np.exp(self.log_errors)
 
-    def total(self, weights: Floats, level: float = 0.95) -> Estimate:
+    def total(self, weights: Floats, level: float = LEVEL) -> Estimate:
+        if weights.min() >= 0:
+            return self._total_of_costs(weights)
+        costs = self._total_of_costs(np.maximum(weights, 0))
+        gains = self._total_of_costs(np.maximum(-weights, 0))
+        value = costs.value - gains.value
+        error = costs.error + gains.error
+        return Estimate(value, error, (value - error, value + error), "analytic")
+
+    def _total_of_costs(self, weights: Floats) -> Estimate:
         log_weights = log(self.priors[:, None] * weights).ravel()
         cells = np.array([self.log_values.ravel(), self.log_errors.ravel()])
         log_value, log_error = log_sum(cells + log_weights, axis=1).tolist()
         value = math.exp(log_value)
-        # exp turns the rounding of a log into a relative error that grows with the log.
-        error = math.exp(log_error) + (value and value * _ROUNDING * (2 + abs(log_value)))
+        error = math.exp(log_error)
+        if value > 0:  # exp turns the rounding of a log into a relative error that grows with it
+            error += value * _ROUNDING * (2 + abs(log_value))
         interval = (max(value - error, 0.0), value + error)
         return Estimate(value, error, interval, "analytic", log_value / math.log(10))
 

@@ -10,6 +10,7 @@ from bayessim.core.checks import distinct_names, number
 from bayessim.core.errors import InputError, suggest
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Floats
+from bayessim.numerics.decision import without_gains
 
 type NamedCosts = Mapping[Any, Mapping[Any, float]]
 
@@ -18,6 +19,10 @@ type NamedCosts = Mapping[Any, Mapping[Any, float]]
 class Costs:
     """`matrix[true, action]`. The actions are the classes, then any extras such as `refer`.
 
+    A negative cost is a gain.
+
+    Examples
+    --------
     >>> Costs.named(["a", "b"], {"a": {"b": 1, "refer": 0.3}, "b": {"a": 5, "refer": 0.3}}).actions
     ('a', 'b', 'refer')
     """
@@ -33,13 +38,20 @@ class Costs:
         if costs is None:
             return cls(classes, classes, 1 - np.eye(len(classes)))
         rows = {true: _by_name(row, true) for true, row in _by_name(costs).items()}
-        for true in rows.keys() - set(classes):
-            message = f"costs names the unknown class {true!r}. {suggest(true, classes)}"
-            raise InputError(message, ("costs", true))
-        actions = tuple(dict.fromkeys([*classes, *(a for row in rows.values() for a in row)]))
+        unknown = [true for true in rows if true not in classes]
+        if unknown:
+            message = f"costs names the unknown class {unknown[0]!r}."
+            raise InputError(f"{message} {suggest(unknown[0], classes)}", ("costs", unknown[0]))
+        mentioned = [action for row in rows.values() for action in row]
+        actions = tuple(dict.fromkeys([*classes, *mentioned]))
         check_limit("actions", len(actions), ("costs",))
         matrix = [[_cost(rows, true, action, classes) for action in actions] for true in classes]
         return cls(classes, actions, np.array(matrix))
+
+    @property
+    def loss(self) -> Floats:
+        """The costs with no gains: a class's are all raised if need be, which changes no rule."""
+        return without_gains(self.matrix)
 
     @property
     def wrong(self) -> Floats:
@@ -73,15 +85,17 @@ def _by_name(entries: Any, *under: str) -> dict[str, Any]:
 def _cost(rows: dict[str, dict[str, Any]], true: str, action: str, classes: Sequence[str]) -> float:
     key = ("costs", true, action)
     what = f"The cost of {action!r} when the truth is {true!r}"
-    if action not in rows.get(true, {}):
-        if action == true:
-            return 0.0
-        everywhere = set(classes).union(set.intersection(*map(set, rows.values())) if rows else ())
-        strays = [repr(name) for row in rows.values() for name in row if name not in everywhere]
-        hint = f" If {strays[0]} is a misspelt name, correct it instead." if strays else ""
-        raise InputError(f"{what} is missing; add it.{hint}", key)
-    cost = number(rows[true][action], what, key)
-    if cost < 0:
-        remedy = f"add the same amount to every cost of {true!r}, which leaves the rule unchanged"
-        raise InputError(f"{what} is {cost:g}; costs cannot be negative, so {remedy}.", key)
-    return cost
+    if action in rows.get(true, {}):
+        return number(rows[true][action], what, key)
+    if action == true:
+        return 0.0
+    raise InputError(f"{what} is missing; add it.{_misspelling_hint(rows, classes)}", key)
+
+
+def _misspelling_hint(rows: dict[str, dict[str, Any]], classes: Sequence[str]) -> str:
+    """An action that is no class, and that some rows lack, may be a slip of the pen."""
+    for row in rows.values():
+        for action in row:
+            if action not in classes and any(action not in other for other in rows.values()):
+                return f" If {action!r} is a misspelt name, correct it instead."
+    return ""

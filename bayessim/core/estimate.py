@@ -1,9 +1,14 @@
 """A number that carries its method and error."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
 from typing import Literal
+
+from bayessim.core.display import html_table
+
+type Bound = Literal["", "at most", "at least"]
 
 _MOST_DIGITS = 10
 _SMALLEST_FLOAT_LOG10 = -307
@@ -13,9 +18,23 @@ _SMALLEST_FLOAT_LOG10 = -307
 class Estimate:
     """A value, its error and its 95% interval.
 
-    `error` is one standard error for a simulation and a bound for an analytic value.
-    `log10` stays right where `value` underflows to zero.
+    Attributes
+    ----------
+    value : float
+    error : float
+        One standard error for a simulation, and a bound for an analytic value.
+    interval : tuple of float
+        Holds the truth with probability 95%, or for certain if the value is analytic.
+    method : str
+        Such as `"analytic"`, `"count"`, `"simulate"` or `"learned"`.
+    log10 : float
+        Stays right where `value` underflows to zero.
+    bound : str
+        `"at most"` or `"at least"` where a learned oracle gives only one side of the truth, and
+        otherwise empty. The other end of `interval` is then only what is proven.
 
+    Examples
+    --------
     >>> print(Estimate(0.138712, 0.00034, (0.13805, 0.13938), "count"))
     0.13871 ± 0.00034 (count)
     """
@@ -25,7 +44,7 @@ class Estimate:
     interval: tuple[float, float]
     method: str
     log10: float = field(default=math.nan, compare=False)
-    bound: Literal["", "at most", "at least"] = ""
+    bound: Bound = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "value", float(self.value))
@@ -39,14 +58,42 @@ class Estimate:
         """A value that holds by definition, such as the oracle's regret."""
         return cls(value, 0.0, (value, value), method)
 
+    @classmethod
+    def unknown(cls) -> "Estimate":
+        """Stands for a value that was not found."""
+        return cls(math.nan, math.nan, (math.nan, math.nan), "none")
+
     def __float__(self) -> float:
         return self.value
 
     def __str__(self) -> str:
-        shown = with_error(self.value, self.error, self.log10, bound=self.method == "analytic")
-        return f"{self.bound} {shown} ({self.method})".lstrip()
+        return f"{self._figure()} ({self.method})"
 
     __repr__ = __str__
+
+    def _figure(self) -> str:
+        shown = with_error(self.value, self.error, self.log10, bound=self.method == "analytic")
+        return f"{self.bound} {shown}".lstrip()
+
+    def _repr_html_(self) -> str:
+        return html_table(table_columns([self]))
+
+
+def table_columns(estimates: Sequence[Estimate]) -> dict[str, Sequence[object]]:
+    """Estimates as columns of text, a row for each."""
+    intervals = [
+        " to ".join(_interval_end(end, estimate) for end in estimate.interval)
+        for estimate in estimates
+    ]
+    return {
+        "value": [estimate._figure() for estimate in estimates],
+        "95% interval": intervals,
+        "method": [estimate.method for estimate in estimates],
+    }
+
+
+def _interval_end(end: float, estimate: Estimate) -> str:
+    return supported_digits(end, estimate.error, estimate.log10)
 
 
 def difference(ecm: Estimate, best: Estimate) -> Estimate:
@@ -58,7 +105,7 @@ def difference(ecm: Estimate, best: Estimate) -> Estimate:
     low = max(ecm.interval[0] - best.interval[1], 0.0)
     high = max(ecm.interval[1] - best.interval[0], error)
     log10 = math.nan
-    if ecm.log10 > best.log10:  # in logs, since both risks may have underflowed
+    if _underflows(ecm.log10) and ecm.log10 > best.log10:
         log10 = ecm.log10 + math.log10(-math.expm1((best.log10 - ecm.log10) * math.log(10)))
     return Estimate(max(ecm.value - best.value, 0.0), error, (low, high), best.method, log10)
 
@@ -81,7 +128,8 @@ def with_error(
         digits = supported_digits(value, error, log10, most)
         return f"{digits} ± inf" if error == math.inf else digits
     digits = _padded_digits(value, error, most)
-    printed, margin = Decimal(digits), Decimal(repr(float(error)))
+    printed = Decimal(digits)
+    margin = Decimal(repr(float(error)))
     if bound:
         margin += abs(printed - Decimal(value))
     half_a_digit = Decimal(5).scaleb(int(printed.as_tuple().exponent) - 1)

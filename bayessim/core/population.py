@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayessim.core.checks import Priors, generator, whole_number
+from bayessim.core.display import html_table
 from bayessim.core.errors import InputError
 from bayessim.core.limits import check_limit
 from bayessim.core.oracle import BestPosterior
@@ -15,6 +16,8 @@ from bayessim.core.structure import Structure
 from bayessim.numerics.arrays import Bools, Floats, Ints, softmax
 
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+_MOST_DRAWS_AT_ONCE = 2**16
 
 
 class Source(Protocol):
@@ -45,6 +48,12 @@ class Population(ABC):
     """Classes, their priors, and the features of a case, flattened into numeric columns.
 
     Build one with `from_distributions` or `from_model`.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)}, [0.9, 0.1])
+    Population(priors={a: 0.9, b: 0.1}, features=['x'])
     """
 
     classes: tuple[str, ...]
@@ -90,11 +99,47 @@ class Population(ABC):
 
     @abstractmethod
     def with_priors(self, priors: Priors) -> "Population":
-        """The same class densities under other priors."""
+        """The same class densities under other priors.
+
+        Parameters
+        ----------
+        priors : sequence or mapping
+            Probabilities that sum to 1, in class order or by class name.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> import bayessim as bs, pymc as pm
+        >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([2, 0], 1)}
+        >>> population = bs.from_distributions(classes)
+        >>> population.with_priors({"a": 0.9, "b": 0.1}).priors
+        array([0.9, 0.1])
+        """
 
     @abstractmethod
     def select(self, names: Sequence[str]) -> "Population":
-        """The population seen through these features or columns alone."""
+        """The population seen through some features alone, with the rest integrated out.
+
+        Parameters
+        ----------
+        names : sequence of str
+            Features, or single columns of a vector feature.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> import bayessim as bs, pymc as pm
+        >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([2, 0], 1)}
+        >>> population = bs.from_distributions(classes)
+        >>> population.select(["x[1]"]).columns
+        ('x[1]',)
+        """
 
     @abstractmethod
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Population":
@@ -115,7 +160,31 @@ class Population(ABC):
         return self.sources is other.sources
 
     def sample(self, n: int, rng: Seed = None) -> tuple[Floats, Any]:
-        """Cases drawn from the model: features (n, d) and class names (n,)."""
+        """Cases drawn from the model.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        rng : int or numpy.random.Generator, optional
+            The seed.
+
+        Returns
+        -------
+        X : numpy.ndarray
+            Features, shape (n, d).
+        y : numpy.ndarray
+            Class names, shape (n,).
+
+        Examples
+        --------
+        >>> import bayessim as bs, pymc as pm
+        >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([2, 0], 1)}
+        >>> population = bs.from_distributions(classes)
+        >>> X, y = population.sample(5, rng=1)
+        >>> X.shape, y.shape
+        ((5, 2), (5,))
+        """
         n = whole_number(n, "n", least=0)
         check_limit("sampled values", n * len(self.columns))
         rows, labels = self.draw(n, generator(rng))
@@ -142,9 +211,10 @@ class Population(ABC):
             return self.sources[k].draw(n, rng)[0]
         expected_draws = n / max(self.priors[k], 1e-300)
         check_limit("sampled values", expected_draws * len(self.columns))
+        batch = min(int(expected_draws) + 64, _MOST_DRAWS_AT_ONCE)
         kept = [np.empty((0, len(self.columns)))]
         while sum(map(len, kept)) < n:
-            rows, labels = self.draw(min(int(expected_draws) + 64, 2**16), rng)
+            rows, labels = self.draw(batch, rng)
             kept.append(rows[labels == k])
         return np.concatenate(kept)[:n]
 
@@ -153,16 +223,50 @@ class Population(ABC):
         return as_rows(X, self.columns, self.features, self.levels)
 
     def posterior(self, X: Any) -> Floats:
-        """τ_k(x) = p_k f_k(x) / Σ_j p_j f_j(x), shape (n, K)."""
+        """The true class probabilities, τ_k(x) = p_k f_k(x) / Σ_j p_j f_j(x).
+
+        A model with no density has none to give; its `Problem.oracle` has learned ones.
+
+        Parameters
+        ----------
+        X : array, DataFrame or mapping
+            The cases. Named columns are matched by name, and others by position.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shape (n, K), in class order.
+
+        Examples
+        --------
+        >>> import bayessim as bs, pymc as pm
+        >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([2, 0], 1)}
+        >>> population = bs.from_distributions(classes)
+        >>> population.posterior([[1.0, 0.0]])
+        array([[0.5, 0.5]])
+        """
         rows = self.rows(X)
         return self._posterior_from(rows, self.log_joint(rows))
 
     @staticmethod
     def _posterior_from(rows: Floats, log_joint: Floats) -> Floats:
-        for row in np.flatnonzero(np.isneginf(log_joint).all(axis=1))[:1]:
+        impossible = np.isneginf(log_joint).all(axis=1)
+        if impossible.any():
+            row = impossible.argmax()
             raise InputError(f"Row {row}, {rows[row].tolist()}, is impossible in every class.")
         return softmax(log_joint)
 
     def __repr__(self) -> str:
         priors = ", ".join(f"{c}: {p:.4g}" for c, p in zip(self.classes, self.priors, strict=True))
         return f"Population(priors={{{priors}}}, features={list(self.features)})"
+
+    def _repr_html_(self) -> str:
+        priors = {"class": self.classes, "prior": [f"{prior:.4g}" for prior in self.priors]}
+        features = {
+            "feature": list(self.features),
+            "columns": [len(positions) for positions in self.features.values()],
+            "levels": [", ".join(self.levels.get(name, ())) for name in self.features],
+        }
+        if not self.levels:
+            del features["levels"]
+        return html_table(priors) + html_table(features)

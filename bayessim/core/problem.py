@@ -10,9 +10,31 @@ from bayessim.numerics.arrays import Floats
 
 
 class Problem:
-    """A population and `costs[true][action]`, keyed by name; zero-one by default.
+    """A population, and what each action costs under each true class.
 
-    `oracle` is the Bayes rule: the action with the least Σ_k τ_k(x) costs[k][a].
+    Parameters
+    ----------
+    population : Population
+        From `from_distributions`, `from_model` or another constructor.
+    costs : mapping, optional
+        `costs[true class][action]`; zero-one by default. A right answer costs 0 unless stated, a
+        negative cost is a gain, and an action that is not a class, such as `refer`, is a reject.
+
+    Attributes
+    ----------
+    oracle : BayesRule
+        The Bayes rule: the action with the least Σ_k τ_k(x) costs[k][a]. Its `kind` is `"exact"`,
+        `"bounded"` or `"learned"`, and its `reason` says why it is not exact.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> problem = bs.Problem(population, {"a": {"b": 1}, "b": {"a": 9}})
+    >>> problem.oracle.predict([-1.0, 0.5]).tolist()
+    ['a', 'b']
+    >>> print(problem.oracle.kind)
+    exact
     """
 
     def __init__(self, population: Population, costs: NamedCosts | Costs | None = None) -> None:
@@ -35,7 +57,26 @@ class Problem:
         return self.costs.actions
 
     def expected_costs(self, X: Any) -> Floats:
-        """Σ_k τ_k(x) costs[k][a], shape (n, A)."""
+        """The expected cost of each action on each case, Σ_k τ_k(x) costs[k][a].
+
+        Parameters
+        ----------
+        X : array, DataFrame or mapping
+            The cases.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shape (n, A), in the order of `actions`.
+
+        Examples
+        --------
+        >>> import bayessim as bs, pymc as pm
+        >>> classes = {"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)}
+        >>> problem = bs.Problem(bs.from_distributions(classes), {"a": {"b": 1}, "b": {"a": 9}})
+        >>> problem.expected_costs([1.0])
+        array([[4.5, 0.5]])
+        """
         return self.population.posterior(X) @ self.costs.matrix
 
     def __repr__(self) -> str:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING
 
 from bayessim.core.confusion import Confusion
 from bayessim.core.costs import Costs
-from bayessim.core.estimate import Estimate
+from bayessim.core.display import html_table
+from bayessim.core.estimate import Estimate, table_columns
 from bayessim.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -15,15 +17,37 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Risk:
-    """ECM, TPM and the reject rate, all derived from one confusion table."""
+    """ECM, TPM and the reject rate, all derived from one confusion table.
+
+    Attributes
+    ----------
+    regret : Estimate
+        The ECM minus the Bayes rule's.
+    method : str
+        `"analytic"`, `"count"`, `"simulate"` or `"learned"`.
+    detail : str
+        How the table was found, in words.
+    draws : int
+        The draws that a simulation spent.
+    capped : bool
+        True if the cap on draws came before the tolerance.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> risk = bs.risk(population)
+    >>> round(risk.tpm.value, 4), risk.method
+    (0.1587, 'analytic')
+    """
 
     table: Confusion
     costs: Costs
-    method: str  # analytic, count or simulate
-    detail: str  # how the table was found, in words
-    regret: Estimate | None  # ECM minus the Bayes rule's; None where there is no oracle
+    method: str
+    detail: str
+    regret: Estimate
     draws: int = 0
-    capped: bool = False  # the cap on draws came before the tolerance
+    capped: bool = False
 
     @cached_property
     def ecm(self) -> Estimate:
@@ -47,6 +71,7 @@ class Risk:
 
     @property
     def confusion_error(self) -> "xr.DataArray":
+        """The error of each cell of `confusion`."""
         return self._labelled(self.table.errors, "confusion_error")
 
     def _labelled(self, cells: Floats, name: str) -> "xr.DataArray":
@@ -55,11 +80,19 @@ class Risk:
         coords = {"true": list(self.costs.classes), "action": list(self.costs.actions)}
         return xr.DataArray(cells, coords, dims=list(coords), name=name)
 
-    def __repr__(self) -> str:
-        lines = {"ECM": self.ecm, "TPM": self.tpm}
+    def _headlines(self) -> dict[str, Estimate]:
+        shown = {"ECM": self.ecm, "TPM": self.tpm}
         if self.costs.rejects.any():
-            lines["reject rate"] = self.reject_rate
-        if self.regret is not None and self.regret.value + self.regret.error > 0:
-            lines["regret"] = self.regret
-        shown = [f"{name:<12}{estimate}" for name, estimate in lines.items()]
-        return "\n".join([*shown, f"{'method':<12}{self.detail}"])
+            shown["reject rate"] = self.reject_rate
+        if self.regret.value + self.regret.error > 0:
+            shown["regret"] = self.regret
+        return shown
+
+    def __repr__(self) -> str:
+        lines = [f"{name:<12}{estimate}" for name, estimate in self._headlines().items()]
+        return "\n".join([*lines, f"{'method':<12}{self.detail}"])
+
+    def _repr_html_(self) -> str:
+        shown = self._headlines()
+        table = html_table({"": list(shown), **table_columns(list(shown.values()))})
+        return f"{table}<p>Method: {escape(self.detail)}</p>"

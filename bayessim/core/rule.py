@@ -13,7 +13,7 @@ from bayessim.core.oracle import OracleKind
 from bayessim.core.population import Population
 from bayessim.core.quadratic_scores import QuadraticScores
 from bayessim.numerics.arrays import Floats, Ints, softmax
-from bayessim.numerics.decision import least_loss
+from bayessim.numerics.decision import least_loss, without_gains
 
 
 class Rule(ABC):
@@ -21,12 +21,20 @@ class Rule(ABC):
 
     Scores are log posteriors up to a constant, and `loss` is then the cost matrix. A rule that
     only ranks classes has a zero-one `loss`, with any extra action dearer than every class.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> bs.Problem(population).oracle.predict([0.9, 1.1]).tolist()
+    ['a', 'b']
     """
 
     population: Population
     actions: tuple[str, ...]
     loss: Floats  # (K, A)
     form: QuadraticScores | None = None  # the scores, where they are linear or quadratic
+    has_probabilities = True  # False where the scores only pick an action
 
     @abstractmethod
     def scores(self, rows: Floats) -> Floats:
@@ -36,8 +44,27 @@ class Rule(ABC):
         """Action indices (n,), for a float array (n, d)."""
         return least_loss(self.scores(rows), self.loss)
 
+    def log_probabilities(self, rows: Floats) -> Floats:
+        """Logs of the rule's class probabilities (n, K), up to a constant for each row."""
+        return self.scores(rows)
+
+    def probabilities(self, rows: Floats) -> Floats:
+        """The rule's class probabilities (n, K), for a float array (n, d)."""
+        return softmax(self.log_probabilities(rows))
+
     def predict(self, X: Any) -> Any:
-        """Action names (n,)."""
+        """The action taken on each case.
+
+        Parameters
+        ----------
+        X : array, DataFrame or mapping
+            The cases. Named columns are matched by name, and others by position.
+
+        Returns
+        -------
+        numpy.ndarray
+            Action names, shape (n,).
+        """
         return np.array(self.actions)[self.decide(self.population.rows(X))]
 
 
@@ -51,6 +78,9 @@ class BayesRule(Rule):
     population: Population
     actions: tuple[str, ...]
     loss: Floats
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "loss", without_gains(self.loss))
 
     @property
     def kind(self) -> OracleKind:
@@ -70,10 +100,6 @@ class BayesRule(Rule):
     def scores(self, rows: Floats) -> Floats:
         return self.population.best_posterior.scores(rows)
 
-    def probabilities(self, rows: Floats) -> Floats:
-        """The best posterior (n, K), for a float array (n, d)."""
-        return softmax(self.scores(rows))
-
     def predict(self, X: Any) -> Any:
         self.refuse_if_contradicted()
         return super().predict(X)
@@ -92,11 +118,15 @@ class BayesRule(Rule):
             return LearnedConfusion(table, self.loss, self.population.priors)
         return table
 
-    def as_regret(self, excess: Estimate, ecm: Estimate) -> Estimate:
-        """The regret of a rule whose `ecm` exceeds this rule's by `excess`."""
+    def as_regret(self, excess: Estimate, ecm: Estimate, costs: Floats | None = None) -> Estimate:
+        """The regret of a rule whose `ecm` exceeds this rule's by `excess`.
+
+        `costs` are those of the ECM, if they are not this rule's `loss`.
+        """
         if self.kind is not OracleKind.LEARNED:
             return excess
-        least_possible = float(self.population.priors @ self.loss.min(axis=1))
+        costs = self.loss if costs is None else costs
+        least_possible = float(self.population.priors @ costs.min(axis=1))
         low = max(excess.interval[0], 0.0)
         high = max(ecm.interval[1] - least_possible, excess.interval[1])
         return Estimate(

@@ -7,23 +7,36 @@ has met. Products tilt each coordinate by its own effect on the log odds, which 
 possible for independent features, however many.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from bayessim.core import Problem, Rule
-from bayessim.montecarlo.proposals import AXIS_POINTS, Product, Proposal, Shifted
-from bayessim.montecarlo.strata import Plan, SourceStratum, Stratum
+from bayessim.montecarlo.proposals import AXIS_POINTS, Part, Product, Proposal, Shifted
+from bayessim.montecarlo.strata import PLAIN_NAME, Plan, SourceStratum, Stratum
 from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import cheapest, switches
 from bayessim.numerics.sobol import sobol_normals
 
 _MOST_ROUNDS = 10
+_FULL_ROUNDS = 3  # untempered ones, after which a proposal has settled
 _MOST_CENTRES = 12
 _MOST_PRODUCTS = 6
+_EM_STEPS = 6
+_POWERS = 0.8 ** np.arange(30)
 _LEAST_EFFECTIVE_SHARE = 0.01
+_EFFECTIVE_POINTS_PER_COORDINATE = 4  # needed to place one centre
+_MOST_ROUNDS_OF_AXIS_POINTS = 16
 # Shares of the unshifted normal, which bounds the weights, and of a wide one that keeps looking.
-_PLAIN, _WIDE = 0.125, 0.125
+_PLAIN_SHARE, _WIDE_SHARE = 0.125, 0.125
+_EVEN_SHARE = 0.1  # of the products' points, whatever their bounds
+
+
+class _Fit(NamedTuple):
+    proposal: Proposal
+    rounds: int
+    settled: bool | None  # None if nothing in the stratum costs anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,54 +54,68 @@ class _ProposedStratum:
         return rows, weights * np.exp(log_ratios)
 
 
-def adapted_plan(
-    plan: Plan, problem: Problem, rule: Rule, size: int, rng: np.random.Generator
-) -> Plan:
-    """`size` points a round are spent on each stratum."""
-    strata, spent, found = [], 0, []
-    for index, plain in enumerate(plan.strata):
-        assert isinstance(plain, SourceStratum)
+def adapted_plan(problem: Problem, rule: Rule, size: int, rng: np.random.Generator) -> Plan:
+    """A fitted proposal for each source, on which `size` points a round are spent."""
+    population = problem.population
+    strata, settled = [], []
+    spent = 0
+    for index, source in enumerate(population.sources):
         # Unchecked, since far out rounding may leave the support.
-        stratum = replace(plain, source=plain.source.steerable(), checked=False)
+        stratum = SourceStratum(population, source.steerable(), checked=False)
         axis_points = stratum.dimension * len(AXIS_POINTS)
-        products = _products(stratum, index, rule, rng) if axis_points <= 16 * size else None
-        proposal, rounds, settled = _fit(stratum, products or [], problem, rule, size, rng)
-        strata.append(_ProposedStratum(stratum, proposal))
-        spent += rounds * size + axis_points * (products is not None)
-        found += [] if settled is None else [settled]
-    name = f"{plan.name} with adaptive importance sampling"
-    return Plan(strata, name, targeted=bool(found) and all(found), draws=spent)
+        products = []
+        if axis_points <= _MOST_ROUNDS_OF_AXIS_POINTS * size:
+            products = _products(stratum, index, rule, rng)
+            spent += axis_points
+        fit = _fit(stratum, products, problem, rule, size, rng)
+        strata.append(_ProposedStratum(stratum, fit.proposal))
+        spent += fit.rounds * size
+        if fit.settled is not None:
+            settled.append(fit.settled)
+    name = f"{PLAIN_NAME} with adaptive importance sampling"
+    return Plan(strata, name, targeted=bool(settled) and all(settled), draws=spent)
 
 
 def _products(
-    stratum: SourceStratum, own: int, rule: Rule, rng: np.random.Generator
+    stratum: SourceStratum, source_index: int, rule: Rule, rng: np.random.Generator
 ) -> list[Product]:
-    """Tilts towards each rival, as if its log odds were a sum over the coordinates."""
+    """Tilts towards each rival class, as if its log odds were a sum over the coordinates."""
 
     def scores(normals: Floats) -> Floats:
-        return stratum.population.log_joint(stratum.source.transport(normals, rng)[0])
+        rows, _ = stratum.source.transport(normals, rng)
+        return stratum.population.log_joint(rows)
 
-    centre = scores(np.zeros((1, stratum.dimension)))[0]
-    along = np.array([scores(np.outer(AXIS_POINTS, axis)) for axis in np.eye(stratum.dimension)])
-    own = own if stratum.population.stratified else int(centre.argmax())
+    at_centre = scores(np.zeros((1, stratum.dimension)))[0]
+    on_axes = np.array([scores(np.outer(AXIS_POINTS, axis)) for axis in np.eye(stratum.dimension)])
+    own = source_index if stratum.population.stratified else int(at_centre.argmax())
+    if not np.isfinite(at_centre[own]):
+        return []
     products = []
-    for rival in np.flatnonzero(np.isfinite(centre) & np.isfinite(centre[own])).tolist():
+    for rival in np.flatnonzero(np.isfinite(at_centre)).tolist():
+        central_odds = at_centre[rival] - at_centre[own]
         with np.errstate(invalid="ignore"):
-            gains = along[:, :, rival] - along[:, :, own] - (centre[rival] - centre[own])
+            gains = on_axes[:, :, rival] - on_axes[:, :, own] - central_odds
         gains[~np.isfinite(gains)] = -np.inf
         for _, log_odds in switches(rule.loss, own, rival):
-            products.append(Product.tilted(gains, log_odds - (centre[rival] - centre[own])))
-    return sorted(filter(None, products), key=lambda product: -product.log_bound)[:_MOST_PRODUCTS]
+            product = Product.tilted(gains, log_odds - central_odds)
+            if product is not None:
+                products.append(product)
+    return sorted(products, key=lambda product: -product.log_bound)[:_MOST_PRODUCTS]
 
 
-def _proposal(products: list[Product], centres: Floats, shares: Floats) -> Proposal:
+def _proposal(products: list[Product], centres: Floats, centre_shares: Floats) -> Proposal:
+    """A defensive mixture: parts aimed at the errors, beside a plain normal and a wide one."""
     origin = np.zeros(centres.shape[1])
-    defences = [Shifted(origin), Shifted(origin, min(np.sqrt(1 + 30 / len(origin)), 3.0))]
-    aimed = [*shares]
+    # In many dimensions a little more spread already reaches far.
+    wide = Shifted(origin, spread=min(np.sqrt(1 + 30 / len(origin)), 3.0))
+    aimed = centre_shares
     if products:
-        aimed += [*0.9 * softmax(np.array([p.log_bound for p in products])) + 0.1 / len(products)]
-    weights = np.array([_PLAIN, _WIDE, *np.array(aimed) * (1 - _PLAIN - _WIDE) / (sum(aimed) or 1)])
-    return Proposal([*defences, *map(Shifted, centres), *products], weights / weights.sum())
+        by_bound = softmax(np.array([product.log_bound for product in products]))
+        aimed = np.append(aimed, (1 - _EVEN_SHARE) * by_bound + _EVEN_SHARE / len(products))
+    aimed = aimed * (1 - _PLAIN_SHARE - _WIDE_SHARE) / (aimed.sum() or 1)
+    shares = np.array([_PLAIN_SHARE, _WIDE_SHARE, *aimed])
+    parts: list[Part] = [Shifted(origin), wide, *map(Shifted, centres), *products]
+    return Proposal(parts, shares / shares.sum())
 
 
 def _fit(
@@ -98,63 +125,72 @@ def _fit(
     rule: Rule,
     size: int,
     rng: np.random.Generator,
-) -> tuple[Proposal, int, bool | None]:
-    """The proposal, the rounds taken, and whether it settled; None if nothing costs anything."""
+) -> _Fit:
+    """The cross-entropy method: draw, weigh each point by its cost, and refit the centres."""
     proposal = _proposal(products, np.zeros((0, stratum.dimension)), np.zeros(0))
     full_rounds = 0
     for rounds in range(1, _MOST_ROUNDS + 1):
         points, log_ratios = proposal.draw(sobol_normals(stratum.dimension + 1, size, rng))
-        weights = stratum.points(points, rng)[1]
+        _, weights = stratum.points(points, rng)
         actions = cheapest(weights, rule.loss)
-        stakes = [log((weights * w[:, actions]).sum(axis=0)) for w in _goals(problem)]
+        stakes = [log((weights * goal[:, actions]).sum(axis=0)) for goal in _goals(problem)]
         tempered = [_tempered(log_ratios, stake) for stake in stakes if np.isfinite(stake).any()]
         if not tempered:
-            return proposal, rounds, None
+            return _Fit(proposal, rounds, settled=None)
         target = np.mean([shares for shares, _ in tempered], axis=0)
         proposal = _proposal(products, *_centres(points, target, rng))
-        full_rounds += all(reached for _, reached in tempered)
-        if full_rounds == 3:
+        if all(power == 1 for _, power in tempered):
+            full_rounds += 1
+        if full_rounds == _FULL_ROUNDS:
             break
-    return proposal, rounds, full_rounds > 0
+    return _Fit(proposal, rounds, settled=full_rounds > 0)
 
 
 def _goals(problem: Problem) -> list[Floats]:
+    """The weights (K, A) of the totals to be found precisely: the ECM and the TPM."""
     costs = problem.costs
     excess = costs.matrix - costs.matrix.min(axis=1, keepdims=True)
     return [excess] if costs.is_zero_one else [excess, costs.wrong]
 
 
-def _tempered(log_ratios: Floats, log_stakes: Floats) -> tuple[Floats, bool]:
-    """Weights for φ × stake^β, with the largest β ≤ 1 that leaves enough points to fit to."""
-    usable = np.isfinite(log_stakes)
-    for power in 0.8 ** np.arange(30):
+def _tempered(log_ratios: Floats, log_stakes: Floats) -> tuple[Floats, float]:
+    """Shares in proportion to φ × stake^β, and β: the largest ≤ 1 that leaves enough points."""
+    enough = _LEAST_EFFECTIVE_SHARE * np.isfinite(log_stakes).sum()
+    for power in _POWERS:
         shares = softmax(log_ratios + power * log_stakes)
-        if 1 / np.square(shares).sum() >= _LEAST_EFFECTIVE_SHARE * usable.sum():
-            return shares, power == 1
-    return shares, False
+        if _effective_size(shares) >= enough:
+            break
+    return shares, power
+
+
+def _effective_size(shares: Floats) -> float:
+    return 1 / np.square(shares).sum()
 
 
 def _centres(points: Floats, shares: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Unit normals fitted to the weighted points by EM. Minor modes keep more than their share."""
+    """Unit normals fitted by EM to weighted points (D, n): their centres and their shares."""
     heavy = shares > 1e-6 / len(shares)
-    points, shares = points[:, heavy], shares[heavy] / shares[heavy].sum()
-    count = int(np.clip(1 / np.square(shares).sum() / (4 * len(points)), 1, _MOST_CENTRES))
-    centres = _seeds(points, shares, count, rng)
+    points = points[:, heavy]
+    shares = shares[heavy] / shares[heavy].sum()
+    supported = _effective_size(shares) / (_EFFECTIVE_POINTS_PER_COORDINATE * len(points))
+    centres = _seeds(points, shares, int(np.clip(supported, 1, _MOST_CENTRES)), rng)
     masses = np.full(len(centres), 1 / len(centres))
-    for _ in range(6):
+    for _ in range(_EM_STEPS):
         logs = points.T @ centres.T - np.square(centres).sum(axis=1) / 2 + np.log(masses)
         owned = softmax(logs) * shares[:, None]
         masses = np.maximum(owned.sum(axis=0), 1e-300)
         centres = (points @ owned / masses).T
-    return centres, np.sqrt(masses) / np.sqrt(masses).sum()
+    return centres, np.sqrt(masses) / np.sqrt(masses).sum()  # minor modes keep more than their mass
 
 
 def _seeds(points: Floats, shares: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Likely points that are far from one another, as in k-means++."""
-    chosen, distances = [], np.ones(len(shares))
+    chosen = []
+    remoteness = np.ones(len(shares))
     for index in range(count):
-        odds = shares * distances + 1e-300
-        chosen.append(points[:, rng.choice(len(shares), p=odds / odds.sum())])
-        fresh = np.square(points - chosen[-1][:, None]).sum(axis=0) ** 2
-        distances = np.minimum(distances, fresh) if index else fresh
+        odds = shares * remoteness + 1e-300
+        seed = points[:, rng.choice(len(shares), p=odds / odds.sum())]
+        chosen.append(seed)
+        from_seed = np.square(points - seed[:, None]).sum(axis=0) ** 2
+        remoteness = from_seed if index == 0 else np.minimum(remoteness, from_seed)
     return np.array(chosen)

@@ -77,7 +77,7 @@ def bracket(
             break
         draws = min(4 * draws, cap - spent)
     detail = f"bracketed with {latents:,} draws of the latents, {describe(spent, capped)}"
-    return Risk(table, problem.costs, method, detail, None, spent, capped)
+    return Risk(table, problem.costs, method, detail, Estimate.unknown(), spent, capped)
 
 
 def _lower(

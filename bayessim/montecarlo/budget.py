@@ -16,11 +16,13 @@ from bayessim.core.limits import check_limit
 _DEFAULT_CAP = 2**24
 _BLACK_BOX_CAP = 2**19
 _FEWEST_CAP = 2**14
-_WORK_CAP = 2**31  # some seconds; drawing a value is about seven density evaluations' work
+_WORK_CAP = 2**31  # some seconds
+_WORK_OF_A_DRAW = 7  # in density evaluations
 _EXPLICIT_TOLERANCE_FACTOR = 16
 # Smaller chunks are no faster, and leave threads waiting for Python between NumPy calls.
 _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**16
+_FEWEST_WIDE_ROWS = 1024
 _LARGE_BLOCK = 30 * 2**20
 
 
@@ -46,22 +48,29 @@ class Budget:
         return self.draws is not None and self.tolerance is None
 
     def cap(self, population: Population, rule: Rule) -> int:
+        """The most draws to spend: by default fewer where a row is dear."""
         if self.draws is not None:
             return self.draws
-        row = (
-            len(population.classes) * (len(population.columns) + 4) * (population.density_cost + 7)
-        )
+        row_work = values_per_row(population) * (population.density_cost + _WORK_OF_A_DRAW)
         most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
-        cap = max(min(_WORK_CAP // row, most), _FEWEST_CAP)
+        cap = max(min(_WORK_CAP // row_work, most), _FEWEST_CAP)
         return cap if self.tolerance is None else cap * _EXPLICIT_TOLERANCE_FACTOR
 
     def shortfall(self, table: Confusion, costs: Costs, relative: float) -> float:
         """The larger of the ECM's and TPM's errors, as a multiple of the tolerance.
 
-        With no tolerance given, it is `relative` times the value.
+        With no tolerance given, it is `relative` times the value. A fixed budget has none to meet.
         """
-        totals = [table.total(weights) for weights in (costs.matrix, costs.wrong)]
-        return max(t.error / (self.tolerance or relative * t.value or 1e-300) for t in totals)
+        if self.fixed:
+            return 0.0
+        shortfalls = []
+        for weights in (costs.matrix, costs.wrong):
+            total = table.total(weights)
+            # Gains may cancel the costs, so the size of an ECM is judged without them.
+            size = total.value if weights.min() >= 0 else table.total(costs.loss).value
+            tolerance = self.tolerance or max(relative * size, 1e-300)
+            shortfalls.append(total.error / tolerance)
+        return max(shortfalls)
 
     def run[Task, Result](
         self, work: Callable[[Task], Result], tasks: Iterable[Task]
@@ -93,19 +102,26 @@ class Budget:
 _thread_pools = cache(ThreadpoolController)
 
 
+def values_per_row(population: Population) -> int:
+    """The numbers that scoring one row handles: for each class, its columns and a few more."""
+    return len(population.classes) * (len(population.columns) + 4)
+
+
 def chunk_rows(width: int) -> int:
     """Rows to handle at once: a power of two whose arrays of `width` columns take a few MB.
 
     Very wide rows go in bigger chunks to spread Python's overhead.
     """
     width = max(width, 1)
-    fewest = min(1024, 8 * _VALUES_PER_CHUNK / width)
+    fewest = min(_FEWEST_WIDE_ROWS, 8 * _VALUES_PER_CHUNK / width)
     return min(floor_power_of_two(max(_VALUES_PER_CHUNK / width, fewest)), _MOST_ROWS_PER_CHUNK)
 
 
 def floor_power_of_two(size: float) -> int:
+    """The largest power of two that is at most `size`, and at least 1."""
     return 1 << max(int(size).bit_length() - 1, 0)
 
 
 def describe(draws: int, capped: bool) -> str:
-    return f"{draws:,} draws" + ", stopped at the cap before reaching the tolerance" * capped
+    note = ", stopped at the cap before reaching the tolerance" if capped else ""
+    return f"{draws:,} draws{note}"

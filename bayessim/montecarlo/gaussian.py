@@ -1,4 +1,9 @@
-"""Strata for Gaussian classes: one for each component, and more where errors are rare."""
+"""Strata for Gaussian classes: one for each component, and more where errors are rare.
+
+Each stratum works in the coordinates that make its own normal a standard one. They are rotated
+so that the directions in which the densities differ come first, which lowers the effective
+dimension for Sobol points.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,17 +11,27 @@ from typing import NamedTuple
 import numpy as np
 
 from bayessim.core import Gaussians, Population
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Bools, Floats
 from bayessim.numerics.covariances import transform, whitener
 from bayessim.numerics.mixtures import GaussianMixture
 
 _MOST_COMPONENTS = 48
 _LARGEST_ROTATED_DIAGONAL = 64
-_NEGLIGIBLE = 1e-11
-_NARROW = 0.2
+_NEGLIGIBLE = 1e-11  # a singular value of the differences between densities
+_NARROW = 0.2  # a deviation, in those of the stratum's own normal
+
+
+class Quadratic(NamedTuple):
+    """zᵀ curvature z + slope · z + constant, where a vector stands for a diagonal curvature."""
+
+    curvature: Floats
+    slope: Floats
+    constant: float
 
 
 class Normal(NamedTuple):
+    """A normal distribution, as mean + factor z for standard normals z."""
+
     mean: Floats  # (d,)
     factor: Floats  # (d, d) with factor factorᵀ the covariance, or the deviations (d,)
 
@@ -32,30 +47,32 @@ class Normal(NamedTuple):
     def covariance(self) -> Floats:
         return self.factor**2 if self.factor.ndim == 1 else self.factor @ self.factor.T
 
-    def log_density_terms(self) -> tuple[Floats, Floats, float]:
-        """(A, b, c) of zᵀAz + b·z + c, up to a constant that all normals share."""
+    def log_density(self) -> Quadratic:
+        """Up to a constant that all normals share."""
         whiten = whitener(self.covariance)
         precision = whiten**2 if whiten.ndim == 1 else whiten.T @ whiten
         slope = transform(precision, self.mean[:, None])[:, 0]
         log_scale = np.log(whiten if whiten.ndim == 1 else whiten.diagonal()).sum()
-        return -precision / 2, slope, log_scale - slope @ self.mean / 2
+        return Quadratic(-precision / 2, slope, log_scale - slope @ self.mean / 2)
 
 
 def square(matrix: Floats) -> Floats:
+    """The matrix that a vector of diagonal entries stands for."""
     return np.diag(matrix) if matrix.ndim == 1 else matrix
 
 
 def fully_gaussian(population: Population) -> Gaussians | None:
-    found = population.structure.gaussians
-    whole = found is not None and len(found.columns) == len(population.columns)
-    return found if found is not None and whole and len(found.owner) <= _MOST_COMPONENTS else None
+    """The population's Gaussians, if they cover every column and are few enough to be strata."""
+    gaussians = population.structure.gaussians
+    if gaussians is None or len(gaussians.columns) < len(population.columns):
+        return None
+    return gaussians if len(gaussians.owner) <= _MOST_COMPONENTS else None
 
 
-def components(found: Gaussians) -> list[Normal]:
-    factors = (
-        np.sqrt(found.covariances) if found.diagonal else np.linalg.cholesky(found.covariances)
-    )
-    return list(map(Normal, found.means, factors))
+def components(gaussians: Gaussians) -> list[Normal]:
+    covariances = gaussians.covariances
+    factors = np.sqrt(covariances) if gaussians.diagonal else np.linalg.cholesky(covariances)
+    return list(map(Normal, gaussians.means, factors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +83,7 @@ class GaussianStratum:
     densities: list[GaussianMixture]  # of every distinct normal that is sampled
     mixing: Floats  # (K + 1, normals): p_k f_k for each class, and then q
     features: Normal | None  # maps the normals to features, where a rule needs them
-    logged: np.ndarray
+    logged: Bools  # (d,) features that are the exponentials of normal ones
     smooth: bool  # no other normal is so narrow that these points could step over it
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats | None, Floats]:
@@ -83,36 +100,34 @@ class GaussianStratum:
 
 
 def gaussian_strata(
-    found: Gaussians, priors: Floats, normals: list[Normal], copies: list[int], keep_rows: bool
+    gaussians: Gaussians, priors: Floats, normals: list[Normal], copies: list[int], keep_rows: bool
 ) -> list[GaussianStratum]:
     """`normals` are the components and then any others; each gets `copies` strata."""
+    owner = gaussians.owner
     mixing = np.zeros((len(priors) + 1, len(normals)))
-    mixing[found.owner, np.arange(len(found.owner))] = priors[found.owner] * np.exp(
-        found.log_weights
-    )
+    mixing[owner, np.arange(len(owner))] = priors[owner] * np.exp(gaussians.log_weights)
     mixing[-1] = np.array(copies) / sum(copies)
     strata = []
     for own, times in zip(normals, copies, strict=True):
         seen = [normal.seen_from(own) for normal in normals]
         axes = _axes(seen, complete=keep_rows)
-        turned = [_along(axes, normal) for normal in seen]
-        densities = [_density(normal) for normal in turned]
-        features = Normal(own.mean, transform(own.factor, axes)) if axes is not None else own
-        smooth = all(_narrowest(normal.factor) > _NARROW for normal in turned)
+        rotated = [_along(axes, normal) for normal in seen]
+        features = own if axes is None else Normal(own.mean, transform(own.factor, axes))
         stratum = GaussianStratum(
-            len(turned[0].mean),
-            densities,
-            mixing,
-            features if keep_rows else None,
-            found.logged,
-            smooth,
+            dimension=len(rotated[0].mean),
+            densities=[_density(normal) for normal in rotated],
+            mixing=mixing,
+            features=features if keep_rows else None,
+            logged=gaussians.logged,
+            smooth=all(_narrowest(normal.factor) > _NARROW for normal in rotated),
         )
         strata += [stratum] * times
     return strata
 
 
 def _narrowest(factor: Floats) -> float:
-    return float((factor if factor.ndim == 1 else np.linalg.svd(factor, compute_uv=False)).min())
+    deviations = factor if factor.ndim == 1 else np.linalg.svd(factor, compute_uv=False)
+    return float(deviations.min())
 
 
 def _axes(seen: list[Normal], complete: bool) -> Floats | None:
@@ -127,11 +142,12 @@ def _axes(seen: list[Normal], complete: bool) -> Floats | None:
         return None
     blocks = []
     for normal in seen:
-        curvature, slope, _ = normal.log_density_terms()
+        curvature, slope, _ = normal.log_density()
         block = slope[None] if wide else np.vstack([slope, np.eye(width) + 2 * square(curvature)])
         blocks.append(block / max(np.square(block).sum() / 4, 1))  # distant rivals matter less
     _, sizes, directions = np.linalg.svd(np.vstack(blocks), full_matrices=False)
-    return directions[: width if complete else max((sizes > _NEGLIGIBLE).sum(), 1)].T
+    needed = width if complete else max((sizes > _NEGLIGIBLE).sum(), 1)
+    return directions[:needed].T
 
 
 def _along(axes: Floats | None, normal: Normal) -> Normal:
@@ -141,6 +157,7 @@ def _along(axes: Floats | None, normal: Normal) -> Normal:
 
 
 def _density(normal: Normal) -> GaussianMixture:
+    """With a covariance that is diagonal but for rounding held as variances, which is quicker."""
     covariance = normal.covariance
     if covariance.ndim == 2:
         scales = np.sqrt(covariance.diagonal())

@@ -1,66 +1,85 @@
-"""Choosing the strata for a problem and rule."""
+"""Choosing the strata: plain ones, or importance sampling where a pilot finds errors to be rare."""
 
 import numpy as np
 
-from bayessim.core import Problem, Rule
+from bayessim.core import Gaussians, Problem, Rule
 from bayessim.montecarlo.adaptive import adapted_plan
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.gaussian import components, fully_gaussian, gaussian_strata
 from bayessim.montecarlo.replicates import decisions, is_posterior_rule
-from bayessim.montecarlo.strata import Plan, source_plan
+from bayessim.montecarlo.strata import PLAIN_NAME, Plan, source_plan
 from bayessim.montecarlo.tilting import tilted_normals
 from bayessim.numerics.sobol import sobol_normals
+from bayessim.numerics.tallies import tally
 
 _PILOT_POINTS = 512
 # Errors below these shares of what is at stake are rare. Tilting costs less, so it starts sooner.
-_RARE_GAUSSIAN, _RARE = 0.02, 0.003
-_ADAPTING_POINTS = (512, 8192)
+_RARE_FOR_TILTING = 0.02
+_RARE_FOR_ADAPTING = 0.003
+_FEWEST_ADAPTING_POINTS, _MOST_ADAPTING_POINTS = 512, 8192  # for one source, in one round
+_ROUNDS_IN_BUDGET = 32  # a round of adapting spends at most this fraction of the draws
 
 
 def plain_plan(problem: Problem, keep_rows: bool) -> Plan:
+    """Strata that sample each class, or each Gaussian component, as it is."""
     population = problem.population
-    if (found := fully_gaussian(population)) is None:
+    gaussians = fully_gaussian(population)
+    if gaussians is None:
         return source_plan(population)
-    normals = components(found)
-    strata = gaussian_strata(found, population.priors, normals, [1] * len(normals), keep_rows)
-    return Plan(strata, "posterior-weighted Sobol points", all(s.smooth for s in strata))
+    normals = components(gaussians)
+    strata = gaussian_strata(gaussians, population.priors, normals, [1] * len(normals), keep_rows)
+    return Plan(strata, smooth=all(stratum.smooth for stratum in strata))
 
 
 def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator) -> Plan:
-    """The plain plan, or importance sampling where a pilot finds errors to be rare."""
-    population, posterior_rule = problem.population, is_posterior_rule(rule, problem)
-    plan, found = plain_plan(problem, keep_rows=not posterior_rule), fully_gaussian(population)
-    if found is not None and (posterior_rule or (rule.form and not found.logged.any())):
-        if _error_share(plan, problem, rule, rng) >= _RARE_GAUSSIAN:
-            return plan
-        normals = components(found)
-        tilts, copies, unseen = tilted_normals(problem, rule, found, normals)
-        copies = [1] * len(normals) + copies
-        strata = gaussian_strata(
-            found, population.priors, normals + tilts, copies, not posterior_rule
-        )
-        return Plan(
-            strata,
-            f"{plan.name} with exponential tilting",
-            all(s.smooth for s in strata),
-            bool(tilts),
-            unseen,
-        )
+    """The plan for scoring `rule` with at most `draws` points."""
+    population = problem.population
+    posterior_rule = is_posterior_rule(rule, problem)
+    plain = plain_plan(problem, keep_rows=not posterior_rule)
+
+    gaussians = fully_gaussian(population)
+    if gaussians is not None and (posterior_rule or (rule.form and not gaussians.logged.any())):
+        rare = _error_share(plain, problem, rule, rng) < _RARE_FOR_TILTING
+        return _tilted_plan(problem, rule, gaussians) if rare else plain
+
+    size = floor_power_of_two(draws / (_ROUNDS_IN_BUDGET * len(population.sources)))
+    steerable = all(source.dimension for source in population.sources)
     # Where another rule errs is not known, so only the posterior's own errors can be sought.
-    size = min(floor_power_of_two(draws / (32 * len(plan.strata))), _ADAPTING_POINTS[1])
-    adaptable = size >= _ADAPTING_POINTS[0] and all(stratum.dimension for stratum in plan.strata)
-    if posterior_rule and adaptable and _error_share(plan, problem, rule, rng) < _RARE:
-        return adapted_plan(plan, problem, rule, size, rng)
-    return plan
+    adaptable = posterior_rule and steerable and size >= _FEWEST_ADAPTING_POINTS
+    if adaptable and _error_share(plain, problem, rule, rng) < _RARE_FOR_ADAPTING:
+        return adapted_plan(problem, rule, min(size, _MOST_ADAPTING_POINTS), rng)
+    return plain
+
+
+def _tilted_plan(problem: Problem, rule: Rule, gaussians: Gaussians) -> Plan:
+    normals = components(gaussians)
+    tilting = tilted_normals(problem, rule, gaussians, normals)
+    strata = gaussian_strata(
+        gaussians,
+        problem.population.priors,
+        normals + tilting.normals,
+        copies=[1] * len(normals) + tilting.copies,
+        keep_rows=not is_posterior_rule(rule, problem),
+    )
+    return Plan(
+        strata,
+        name=f"{PLAIN_NAME} with exponential tilting",
+        smooth=all(stratum.smooth for stratum in strata),
+        targeted=bool(tilting.normals),
+        unseen=tilting.unseen,
+    )
 
 
 def _error_share(plan: Plan, problem: Problem, rule: Rule, rng: np.random.Generator) -> float:
-    """The lesser of the TPM and of the ECM as a share of the worst rule's."""
-    costs, joint = problem.costs, np.zeros(problem.costs.matrix.shape)
+    """The lesser of the TPM and of the ECM as a share of the worst rule's, from a pilot run."""
+    costs = problem.costs
+    joint = np.zeros(costs.matrix.shape)
     normals = sobol_normals(max(stratum.dimension for stratum in plan.strata), _PILOT_POINTS, rng)
     for stratum in plan.strata:
         rows, weights = stratum.points(normals[: stratum.dimension], rng)
-        np.add.at(joint.T, decisions(rule, problem, rows, weights), weights.T)
+        actions = decisions(rule, problem, rows, weights)
+        joint += tally(weights, np.zeros_like(actions), actions, (1, len(costs.actions)))[0]
     joint /= joint.sum()
-    worst = joint.sum(axis=1) @ costs.matrix.max(axis=1)
-    return float(min((joint * costs.wrong).sum(), (joint * costs.matrix).sum() / (worst or 1)))
+    tpm = (joint * costs.wrong).sum()
+    worst_ecm = joint.sum(axis=1) @ costs.loss.max(axis=1)
+    return float(min(tpm, (joint * costs.loss).sum() / (worst_ecm or 1)))

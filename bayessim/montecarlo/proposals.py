@@ -13,6 +13,8 @@ from bayessim.numerics.arrays import Floats, log_sum, softmax
 _EDGES = np.linspace(-8.5, 8.5, 1025)
 _WIDTH = _EDGES[1] - _EDGES[0]
 AXIS_POINTS = (_EDGES[1:] + _EDGES[:-1]) / 2
+_TILTS = np.geomspace(1e-2, 2, 48)
+_UNTILTED_SHARE = 1e-4  # leaves no bin empty
 
 
 class Part(Protocol):
@@ -25,6 +27,8 @@ class Part(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Shifted:
+    """A round normal with another centre or spread."""
+
     centre: Floats
     spread: float = 1.0
 
@@ -46,14 +50,13 @@ class Product:
     @classmethod
     def tilted(cls, gains: Floats, needed: float) -> "Product | None":
         """Tilted so that Σ_j gain_j(z_j) averages `needed`, for gains (D, bins) at AXIS_POINTS."""
-        base = -(AXIS_POINTS**2) / 2
-        base -= log_sum(base)
-        powers = np.geomspace(1e-2, 2, 48)
-        bounds = [log_sum(base + s * gains, axis=1).sum() - s * needed for s in powers]
+        log_normal = -(AXIS_POINTS**2) / 2
+        log_normal -= log_sum(log_normal)
+        bounds = [log_sum(log_normal + s * gains, axis=1).sum() - s * needed for s in _TILTS]
         best = int(np.argmin(bounds))
         if not -np.inf < bounds[best] < 0:
             return None
-        masses = softmax(base + powers[best] * gains) + 1e-4 * np.exp(base)
+        masses = softmax(log_normal + _TILTS[best] * gains) + _UNTILTED_SHARE * np.exp(log_normal)
         return cls(masses / masses.sum(axis=1, keepdims=True), bounds[best])
 
     def draw(self, normals: Floats) -> Floats:
@@ -70,6 +73,8 @@ class Product:
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
+    """A mixture of parts."""
+
     parts: Sequence[Part]
     shares: Floats
 

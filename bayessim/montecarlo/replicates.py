@@ -1,28 +1,37 @@
-"""A confusion table summed over independent copies of a Sobol sequence."""
+"""A confusion table summed over independent copies of a Sobol sequence.
+
+Each copy, or replicate, is an unbiased estimate, so their spread gives the standard error.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bayessim.core import BayesRule, Estimate, Problem, Rule
+from bayessim.core.confidence import LEVEL
 from bayessim.montecarlo.budget import Budget, chunk_rows
 from bayessim.montecarlo.intervals import estimate
 from bayessim.montecarlo.strata import Plan
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.decision import cheapest
+from bayessim.numerics.decision import cheapest, without_gains
 from bayessim.numerics.jit import kernel
 from bayessim.numerics.sobol import SobolNormals
 
 _SMALLEST = float(np.finfo(float).tiny)  # weights below this underflow, unseen
 _CHUNKS_PER_TASK = 8
 _FEWEST_SMOOTH_POINTS = 64
+_ROUNDING = 1e-15
+_MOST_SHARE_OF_SPREAD = 0.35  # for one replicate, if the spread is to count as even
 
 
 @dataclass(frozen=True, eq=False)
 class ReplicatedConfusion:
+    """Independent estimates of one table."""
+
     raw: Floats  # (R, K, A) each replicate's estimate of P(class, action)
     priors: Floats | None  # None where they are estimated along with the rest
     steps: Floats  # (K, A) the most that one draw could add to a cell
@@ -34,7 +43,8 @@ class ReplicatedConfusion:
         """With known priors, each class's largest cell is what the others leave: less noise."""
         if self.priors is None:
             return self.raw
-        joint, classes = self.raw.copy(), np.arange(len(self.priors))
+        joint = self.raw.copy()
+        classes = np.arange(len(self.priors))
         largest = joint.mean(axis=0).argmax(axis=1)
         joint[:, classes, largest] = 0
         joint[:, classes, largest] = self.priors - joint.sum(axis=2)
@@ -53,32 +63,58 @@ class ReplicatedConfusion:
         residuals = self.joint - self.values * self.joint.sum(axis=2, keepdims=True)
         return (np.hypot(_standard_error(residuals), self.steps) + self.bias) / self._masses
 
-    def total(self, weights: Floats, level: float = 0.95) -> Estimate:
-        totals = (self.joint * weights).sum(axis=(1, 2))
-        deviation, step = float(_standard_error(totals)), float((self.steps * weights).max())
-        smooth = self.smooth is not None and np.array_equal(weights, self.smooth)
-        if smooth and _spread_is_even(totals):
+    def total(self, weights: Floats, level: float = LEVEL) -> Estimate:
+        totals = np.einsum("rka,ka->r", self.joint, weights)
+        value = totals.mean()
+        loss = without_gains(weights)
+        stakes = np.maximum(np.abs(weights), loss)
+        step = float((self.steps * stakes).max())
+        if (
+            self.smooth is not None
+            and np.array_equal(loss, self.smooth)
+            and _spread_is_even(totals)
+        ):
             step = 0.0
-        bias = ((self.bias + _SMALLEST) * weights).sum() + 1e-15 * abs(totals.mean())
-        return estimate("simulate", totals.mean(), deviation, step, level, len(totals), bias)
+        bias = ((self.bias + _SMALLEST) * stakes).sum() + _ROUNDING * abs(value)
+        deviation = float(_standard_error(totals))
+        signed = weights.min() < 0
+        return estimate("simulate", value, deviation, step, level, len(totals), bias, signed=signed)
 
     def excess_over(self, best: "ReplicatedConfusion", costs: Floats) -> Estimate:
         """The regret: on shared points it is a sum of terms that are each at least zero."""
-        totals = ((self.raw - best.raw) * costs).sum(axis=(1, 2))
-        step, bias = (self.steps * costs).max(), (self.bias * costs).sum()
+        loss = without_gains(costs)
+        totals = np.einsum("rka,ka->r", self.raw - best.raw, loss)
+        step = (self.steps * loss).max()
+        bias = (self.bias * loss).sum()
         deviation = float(_standard_error(totals))
-        return estimate("simulate", totals.mean(), deviation, step, 0.95, len(totals), bias)
+        return estimate("simulate", totals.mean(), deviation, step, LEVEL, len(totals), bias)
 
 
 def _spread_is_even(totals: Floats) -> bool:
     """False when a few replicates make the spread, as they do if it rests on rare points."""
     squares = np.square(totals / (totals.mean() or 1) - 1)
-    return bool(squares.mean() > 1e-26 and squares.max() < 0.35 * squares.sum())
+    beyond_rounding = squares.mean() > (100 * _ROUNDING) ** 2
+    return bool(beyond_rounding and squares.max() < _MOST_SHARE_OF_SPREAD * squares.sum())
 
 
 def _standard_error(samples: Floats) -> Floats:
     scale = np.maximum(np.abs(samples).max(axis=0), 1e-300)  # squares of 1e-200 would underflow
     return (samples / scale).std(axis=0, ddof=1) * scale / math.sqrt(len(samples))
+
+
+class _Block(NamedTuple):
+    """Points of one stratum that one thread sums."""
+
+    stratum: int
+    copies: slice
+    starts: range  # of its chunks, along the Sobol sequence
+
+
+class _BlockSums(NamedTuple):
+    block: _Block
+    sums: Floats  # (rules, copies, K, A)
+    peaks: Floats  # (rules, K, A) the largest weight in each cell
+    draws: int
 
 
 class Replicates:
@@ -100,29 +136,32 @@ class Replicates:
         return self.size * self.copies * len(self.plan.strata)
 
     def extend(self, size: int, budget: Budget) -> None:
-        for copies, sums, peaks, draws in budget.run(self._run, self._tasks(size)):
-            self._sums[:, copies] += sums
-            np.maximum(self._peaks, peaks, out=self._peaks)
-            budget.report(draws)
+        for found in budget.run(self._sum, self._blocks(size)):
+            self._sums[:, found.block.copies] += found.sums
+            np.maximum(self._peaks, found.peaks, out=self._peaks)
+            budget.report(found.draws)
         self.size = size
 
     def table(self, index: int = 0) -> ReplicatedConfusion:
+        """The table of the rule at `index`."""
         population, rule, plan = self.problem.population, self.rules[index], self.plan
+        priors = population.priors if population.stratified else None
         peaks = self._peaks[index]
-        known = population.priors if population.stratified else None
-        if not plan.targeted or not self.problem.costs.wrong.ravel() @ peaks.ravel():
-            heaviest = 1.0 if known is None else len(plan.strata) * known[:, None]
-            peaks = np.maximum(peaks, heaviest)
+        saw_errors = (self.problem.costs.wrong * peaks).any()
+        if not (plan.targeted and saw_errors):  # an unseen point may have the largest weight of all
+            mixed = max(len(plan.strata), len(population.sources))
+            peaks = np.maximum(peaks, 1.0 if priors is None else mixed * priors[:, None])
         smooth = plan.smooth and is_posterior_rule(rule, self.problem)
         return ReplicatedConfusion(
-            raw=self._sums[index] * self.copies / self.draws,
-            priors=known,
+            raw=self._sums[index] * (self.copies / self.draws),
+            priors=priors,
             steps=peaks / self.draws,
             bias=np.zeros(peaks.shape) + plan.unseen + population.structure.error,
             smooth=rule.loss if smooth and self.size >= _FEWEST_SMOOTH_POINTS else None,
         )
 
-    def _tasks(self, size: int) -> Iterator[tuple[int, slice, range]]:
+    def _blocks(self, size: int) -> Iterator[_Block]:
+        """The new points, in chunks that hold part of one copy or the whole of several."""
         for index, stratum in enumerate(self.plan.strata):
             rows = chunk_rows(max(stratum.dimension, len(self.problem.actions)))
             step = min(rows, size - self.size)
@@ -130,20 +169,21 @@ class Replicates:
             for first in range(0, self.copies, together):
                 for start in range(self.size, size, step * _CHUNKS_PER_TASK):
                     stop = min(start + step * _CHUNKS_PER_TASK, size)
-                    yield index, slice(first, first + together), range(start, stop, step)
+                    yield _Block(index, slice(first, first + together), range(start, stop, step))
 
-    def _run(self, task: tuple[int, slice, range]) -> tuple[slice, Floats, Floats, int]:
-        index, copies, starts = task
-        shifts = self._shifts[index][copies]
-        rng = np.random.default_rng([self._root, index, copies.start, starts.start])
-        sums, peaks = np.zeros(self._sums[:, copies].shape), np.zeros(self._peaks.shape)
+    def _sum(self, block: _Block) -> _BlockSums:
+        starts = block.starts
+        shifts = self._shifts[block.stratum][block.copies]
+        rng = np.random.default_rng([self._root, block.stratum, block.copies.start, starts.start])
+        sums = np.zeros(self._sums[:, block.copies].shape)
+        peaks = np.zeros(self._peaks.shape)
         for start in starts:
             normals = self._sequence.normals(shifts, start, min(starts.step, starts.stop - start))
-            rows, weights = self.plan.strata[index].points(normals, rng)
+            rows, weights = self.plan.strata[block.stratum].points(normals, rng)
             for at, rule in enumerate(self.rules):
                 actions = decisions(rule, self.problem, rows, weights)
                 _accumulate(np.ascontiguousarray(weights), actions, sums[at], peaks[at])
-        return copies, sums, peaks, len(shifts) * (starts.stop - starts.start)
+        return _BlockSums(block, sums, peaks, len(shifts) * (starts.stop - starts.start))
 
 
 def is_posterior_rule(rule: Rule, problem: Problem) -> bool:
@@ -152,6 +192,7 @@ def is_posterior_rule(rule: Rule, problem: Problem) -> bool:
 
 
 def decisions(rule: Rule, problem: Problem, rows: Floats | None, weights: Floats) -> Ints:
+    """The rule's actions (n,) at a stratum's points."""
     if is_posterior_rule(rule, problem):
         return cheapest(weights, rule.loss)
     assert rows is not None
@@ -160,6 +201,7 @@ def decisions(rule: Rule, problem: Problem, rows: Floats | None, weights: Floats
 
 @kernel
 def _accumulate(weights: Floats, actions: Ints, sums: Floats, peaks: Floats) -> None:
+    """Add weights (K, n) to sums (copies, K, A) by action; the points come copy by copy."""
     count = len(actions) // len(sums)
     for copy in range(len(sums)):
         chosen = actions[copy * count : (copy + 1) * count]

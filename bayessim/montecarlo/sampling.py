@@ -26,7 +26,7 @@ def sampled_risk(
         return simulate(problem, rule, budget, rng)
     found = _without_regret(problem, rule, budget, rng, method, batches)
     if rule is oracle:
-        regret = oracle.as_regret(Estimate.exact(0.0, method), found.ecm)
+        regret = oracle.as_regret(Estimate.exact(0.0, method), found.ecm, problem.costs.matrix)
     else:
         regret = sampled_regret(problem, rule, found.ecm, budget, rng)
     return replace(found, regret=regret)
@@ -38,14 +38,12 @@ def sampled_regret(
     """The regret of a rule whose `ecm` is known."""
     oracle, quiet = problem.oracle, replace(budget, progress=None)
     if oracle.is_exact:  # on shared points, where it cannot be negative
-        regret = simulate(problem, rule, quiet, rng).regret
-        assert regret is not None
-        return regret
+        return simulate(problem, rule, quiet, rng).regret
     if oracle.kind is OracleKind.BOUNDED:
         best = bracket(problem, oracle, quiet, rng)
     else:
         best = count(problem, oracle, quiet, rng)
-    return oracle.as_regret(difference(ecm, best.ecm), ecm)
+    return oracle.as_regret(difference(ecm, best.ecm), ecm, problem.costs.matrix)
 
 
 def _without_regret(

@@ -1,4 +1,8 @@
-"""Variance-reduced simulation: Sobol points, each weighted by every class's posterior."""
+"""The risk of a rule by randomised quasi-Monte Carlo.
+
+Scrambled Sobol points are each weighted by every class's posterior, which removes the noise of
+the label (Rao-Blackwellisation). Independent randomisations give the standard error.
+"""
 
 import numpy as np
 
@@ -14,27 +18,33 @@ _FIRST_DRAWS = 2**15
 
 
 def simulate(problem: Problem, rule: Rule, budget: Budget, rng: np.random.Generator) -> Risk:
-    costs, cap = problem.costs, budget.cap(problem.population, rule)
+    """The risk and regret of `rule`, on a problem whose oracle is exact."""
+    cap = budget.cap(problem.population, rule)
     plan = plan_for(problem, rule, cap, rng)
-    # A Sobol sequence is balanced at powers of two, so the count of replicates takes up the rest.
-    each = (cap - plan.draws) // len(plan.strata)
-    largest = floor_power_of_two(each / (_FEWEST_REPLICATES if budget.fixed else _REPLICATES))
-    copies = max(each // largest, _FEWEST_REPLICATES) if budget.fixed else _REPLICATES
+    per_stratum = (cap - plan.draws) // len(plan.strata)
+    if budget.fixed:
+        # Sobol points are balanced at powers of two, so the count of replicates takes up the rest.
+        size = largest = floor_power_of_two(per_stratum / _FEWEST_REPLICATES)
+        copies = max(per_stratum // largest, _FEWEST_REPLICATES)
+    else:
+        copies = _REPLICATES
+        largest = floor_power_of_two(per_stratum / copies)
+        size = min(floor_power_of_two(_FIRST_DRAWS / (copies * len(plan.strata))), largest)
+
     rules: list[Rule] = [rule] if rule is problem.oracle else [rule, problem.oracle]
     replicates = Replicates(problem, rules, plan, copies, rng)
-    first = floor_power_of_two(_FIRST_DRAWS / (copies * len(plan.strata)))
-    size = largest if budget.fixed else min(first, largest)
     while True:
         replicates.extend(size, budget)
         table = replicates.table()
-        capped = not budget.fixed and budget.shortfall(table, costs, RELATIVE_TOLERANCE) > 1
+        capped = budget.shortfall(table, problem.costs, RELATIVE_TOLERANCE) > 1
         if not capped or size == largest:
             break
         size *= 2
+
     if rule is problem.oracle:
         regret = Estimate.exact(0.0, "simulate")
     else:
-        regret = table.excess_over(replicates.table(1), costs.matrix)
+        regret = table.excess_over(replicates.table(1), problem.costs.matrix)
     draws = replicates.draws + plan.draws
     detail = f"{plan.name}, {describe(draws, capped)}"
-    return Risk(table, costs, "simulate", detail, regret, draws, capped)
+    return Risk(table, problem.costs, "simulate", detail, regret, draws, capped)

@@ -1,7 +1,8 @@
 """Where a variance-reduced simulation draws its points.
 
 Every stratum gets the same number of points, so together they sample some density q. A point
-then carries the weight p_k f_k(x) / q(x) for every class k at once, in place of one label.
+then carries the weight p_k f_k(x) / q(x) for every class k at once, in place of one label. This
+is multiple importance sampling with Veach's balance heuristic.
 """
 
 from collections.abc import Sequence
@@ -9,14 +10,21 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayessim.core import InputError, Population, Source
 from bayessim.numerics.arrays import POLE, Floats
 
+PLAIN_NAME = "posterior-weighted Sobol points"
+# Each stratum evaluates every class's density, so their overhead grows as the square.
+_MOST_SOURCE_STRATA = 128
+_MOST_IMPOSSIBLE_SHARE = 1e-3
+
 
 class Stratum(Protocol):
     @property
-    def dimension(self) -> int: ...
+    def dimension(self) -> int:
+        """How many standard normals make a point."""
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats | None, Floats]:
         """Rows (n, d), if kept, and weights (K, n), from normals (dimension, n)."""
@@ -24,8 +32,10 @@ class Stratum(Protocol):
 
 @dataclass(frozen=True)
 class Plan:
+    """The strata of one simulation, and what is known of their weights."""
+
     strata: Sequence[Stratum]
-    name: str
+    name: str = PLAIN_NAME
     smooth: bool = False  # the weights are continuous in the normals
     targeted: bool = False  # the strata seek out the errors, so none can lie unseen
     unseen: Floats | float = 0.0  # (K, A) bounds on joint probabilities that no stratum seeks
@@ -45,31 +55,57 @@ class SourceStratum:
         return self.source.dimension
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        population = self.population
         rows, _ = self.source.transport(normals.T, rng)
-        weights = population.log_joint(rows).T
-        peak = weights.max(axis=0)
-        if self.checked:
-            check_possible(peak)
-        weights -= np.maximum(peak, -1e300)
-        np.exp(weights, out=weights)
-        if population.stratified:
-            sampled = 1 / (len(weights) * population.priors) @ weights
-        else:
-            sampled = weights.sum(axis=0)
-        weights /= np.maximum(sampled, 1e-300)
-        return rows, weights
+        return rows, _weights(self.population, rows, self.checked)
+
+
+@dataclass(frozen=True)
+class PooledStratum:
+    """Points of all sources equally, where a point's first normal picks its source."""
+
+    population: Population
+
+    @property
+    def dimension(self) -> int:
+        return 1 + max(source.dimension for source in self.population.sources)
+
+    def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        sources = self.population.sources
+        picks = np.minimum(ndtr(normals[0]) * len(sources), len(sources) - 1).astype(int)
+        rows = np.empty((len(picks), len(self.population.columns)))
+        for pick in np.unique(picks):
+            source, members = sources[pick], np.flatnonzero(picks == pick)
+            rows[members], _ = source.transport(normals[1 : 1 + source.dimension, members].T, rng)
+        return rows, _weights(self.population, rows, checked=True)
 
 
 def source_plan(population: Population) -> Plan:
-    strata = [SourceStratum(population, source) for source in population.sources]
-    return Plan(strata, "posterior-weighted Sobol points")
+    """A stratum for each source, or one for them all if they are many."""
+    if len(population.sources) > _MOST_SOURCE_STRATA:
+        return Plan([PooledStratum(population)])
+    return Plan([SourceStratum(population, source) for source in population.sources])
+
+
+def _weights(population: Population, rows: Floats, checked: bool) -> Floats:
+    """p_k f_k(x) / q(x), shape (K, n), where q is the equal mixture of the sources."""
+    weights = population.log_joint(rows).T
+    peak = weights.max(axis=0)
+    if checked:
+        check_possible(peak)
+    weights -= np.maximum(peak, -1e300)
+    np.exp(weights, out=weights)
+    if population.stratified:
+        sampled = 1 / (len(weights) * population.priors) @ weights
+    else:
+        sampled = weights.sum(axis=0)
+    weights /= np.maximum(sampled, 1e-300)
+    return weights
 
 
 def check_possible(log_densities: Floats) -> None:
     """Rounding may put the odd draw on the edge of its support, but not many."""
     impossible = np.count_nonzero(np.abs(log_densities) >= POLE)
-    if impossible > 1 + 1e-3 * len(log_densities):
+    if impossible > 1 + _MOST_IMPOSSIBLE_SHARE * len(log_densities):
         raise InputError(
             f"{impossible:,} of {len(log_densities):,} draws have no density under the model that "
             "drew them. Some parameter, such as a sigma or a probability, leaves its valid range; "

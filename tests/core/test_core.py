@@ -31,7 +31,6 @@ def test_costs_are_keyed_by_truth_then_action():
         ({"a": {"b": 1, "refer": 1}, "b": {"a": 1}}, "'refer' when the truth is 'b' is missing"),
         ({"a": {"bb": 1}, "b": {"a": 1}}, "'bb' is a misspelt name"),
         ({"A": {"b": 1}, "b": {"a": 1}}, "Did you mean 'a'"),
-        ({"a": {"b": -1}, "b": {"a": 1}}, "cannot be negative"),
         ({"a": {"b": math.inf}, "b": {"a": 1}}, "finite number"),
         ({"a": {"b": "1"}, "b": {"a": 1}}, "finite number"),
         ([[0, 1], [1, 0]], "key costs by name"),
