@@ -14,9 +14,9 @@ from .classifiers import BayesianLogistic as BayesianLogistic
 from .classifiers import BayesianQDA as BayesianQDA
 from .classifiers import FitFailed as FitFailed
 from .classifiers import Logistic as Logistic
+from .classifiers import NaiveBayes as NaiveBayes
 from .classifiers import OwnDecisions as OwnDecisions
 from .classifiers import fit as fit
-from .classifiers.naive_bayes import NaiveBayes as NaiveBayes
 from .config import load_problem as load_problem
 from .config import load_study as load_study
 from .core import BayesRule as BayesRule
@@ -37,6 +37,7 @@ from .fitting import from_data as from_data
 from .headroom import estimate_bayes_error as estimate_bayes_error
 from .models import from_distributions as from_distributions
 from .models import from_model as from_model
+from .models import from_risk_model as from_risk_model
 from .replication.search import sample_size as sample_size
 from .replication.training import Training as Training
 from .report.page import Report as Report

@@ -2,29 +2,44 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from bayessim.classifiers.samples import Samples
-from bayessim.core import InputError, QuadraticScores, Scores
+from bayessim.core import InputError, Scores
 from bayessim.numerics.arrays import Floats, Ints
 
-type Scorer = Callable[[Floats], Floats]  # rows (P, d) to log posteriors (P, K), up to a constant
+ONLY = np.zeros(1, dtype=np.intp)  # `which`, for a stack of one fit
+
+GAPS_REFUSED = "This classifier takes none; put it in a pipeline after an imputer."
 
 
 class FitFailed(InputError):
-    """The training set cannot support the classifier; the message says why."""
+    """The training set cannot support the classifier; the message says why.
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> try:
+    ...     bs.KNN(k=5).fit([[0], [1]], ["a", "b"])
+    ... except bs.FitFailed as failure:
+    ...     print(failure)
+    k is 5, but the training set has 2 rows.
+    """
 
 
 class Model(Protocol):
     """M fitted classifiers. `which` (m,) picks some that did not fail."""
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
-        """Log posteriors (K, m, P) up to a constant, at rows (m, P, d) or shared rows (1, P, d)."""
+        """Log posteriors (K, m, P) up to a constant, at rows (m, P, d) or shared rows (1, P, d).
+
+        A model that takes no missing values gives NaN for a row that has one.
+        """
 
     def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
-        """Those of `which` that are linear or quadratic, with their forms."""
+        """Those of `which` that are linear or quadratic on complete rows, with their forms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +50,11 @@ class Fits:
     failures: Sequence[str]  # the cause for each set; empty where the fit succeeded
     priors: Floats  # (M, K) the class priors within the model's posteriors
     diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # each (M,)
-    labels_only: bool = False  # the scores rank the classes, but are not log posteriors
     offsets: Floats | None = None  # (M, K) added to the scores
-    unused: "Fits | None" = None  # the posteriors of classifiers that keep their own decisions
+    labels_only: bool = False  # the scores rank the classes, but are not log posteriors
+    # With `labels_only`, the posteriors of a classifier that has them but does not decide by them.
+    ignored_posteriors: "Fits | None" = None
+    estimator_at: Callable[[int], Any] | None = None
 
     @classmethod
     def of(
@@ -45,13 +62,13 @@ class Fits:
         samples: Samples,
         model: Model,
         failures: Sequence[str] | None = None,
-        **diagnostics: Floats,
+        diagnostics: Mapping[str, Any] | None = None,
     ) -> Self:
         """With priors from the training sets. A missing class comes before any other failure."""
         causes = missing_classes(samples)
         if failures is not None:
             causes = [first or second for first, second in zip(causes, failures, strict=True)]
-        return cls(model, causes, samples.proportions, diagnostics)
+        return cls(model, causes, samples.proportions, diagnostics or {})
 
     @property
     def fitted(self) -> Ints:
@@ -61,19 +78,27 @@ class Fits:
     @property
     def posteriors(self) -> "Fits | None":
         """Fits whose scores are log posteriors; None if the classifier has none."""
-        return self.unused if self.labels_only else self
+        return self.ignored_posteriors if self.labels_only else self
+
+    def estimator(self, m: int) -> Any:
+        """The scikit-learn estimator as it was fitted to set m, before any move to other priors."""
+        return None if self.estimator_at is None else self.estimator_at(int(m))
 
     def moved_to(self, priors: Floats) -> Self:
         """Posteriors under other class priors: τ_k(x) priors[k] / own priors[k], normalised."""
         return replace(self, offsets=np.log(priors / self.priors))
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
+        """As `Model.scores`, but a missing value that the model cannot take is a failure."""
         scores = self.model.scores(rows, which)
+        if np.isnan(scores[0]).any() and np.isnan(rows).any():
+            raise FitFailed(f"The cases to classify have missing values. {GAPS_REFUSED}")
         if self.offsets is not None:
             scores += self.offsets[which].T[..., None]
         return scores
 
     def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
+        """As `Model.forms`. They say nothing of rows that have missing values."""
         found = self.model.forms(which) if len(which) else None
         if found is None or self.offsets is None:
             return found
@@ -84,52 +109,17 @@ class Fits:
         """The loss (K, A) that the scores go through: the costs, unless they only rank classes."""
         if not self.labels_only:
             return costs
-        loss = 1 - np.eye(*costs.shape)
-        loss[:, len(loss) :] = 2
-        return loss
-
-
-@dataclass(frozen=True, eq=False)
-class Each:
-    """Classifiers that were fitted one at a time, by position."""
-
-    scorers: Mapping[int, Scorer]
-
-    def scores(self, rows: Floats, which: Ints) -> Floats:
-        each = [self.scorers[m](rows[i % len(rows)]).T for i, m in enumerate(which)]
-        return np.stack(each, axis=1)
-
-    def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
-        forms = {m: f for m in which if isinstance(f := self.scorers[m], QuadraticScores)}
-        return (np.array(list(forms)), Scores.stack(list(forms.values()))) if forms else None
-
-
-def fit_each(
-    samples: Samples,
-    fit_one: Callable[[Floats, Ints, int], Scorer | tuple[Scorer, Mapping[str, Floats | float]]],
-    diagnostics: Sequence[str] = (),
-) -> Fits:
-    """Fit set by set. `fit_one(rows, labels, seed)` raises `FitFailed`, or returns a scorer, alone
-    or with the named diagnostics and any `priors` other than the training set's.
-    """
-    failures, scorers = missing_classes(samples), {}
-    found = {name: np.full(len(samples), np.nan) for name in diagnostics}
-    found["priors"] = samples.proportions
-    for m in (m for m, cause in enumerate(failures) if not cause):
-        try:
-            fit = fit_one(samples.rows[m], samples.labels[m], int(samples.seeds[m]) % 2**32)
-        except FitFailed as failure:
-            failures[m] = str(failure)
-            continue
-        scorers[m], own = fit if isinstance(fit, tuple) else (fit, {})
-        for name, value in own.items():
-            found[name][m] = value
-    return Fits(Each(scorers), failures, found.pop("priors"), found)
+        classes, actions = costs.shape
+        zero_one = 1 - np.eye(classes, actions)
+        zero_one[:, classes:] = 2  # dearer than any class, so no extra action is ever taken
+        return zero_one
 
 
 def missing_classes(samples: Samples) -> list[str]:
     """For each set, the failure that a class with no rows causes, or an empty string."""
     causes = [""] * len(samples)
-    for m, k in np.argwhere(samples.counts == 0)[::-1]:
-        causes[m] = f"Class {samples.classes[k]!r} is missing from the training set."
+    is_missing = samples.counts == 0
+    for m in np.flatnonzero(is_missing.any(axis=1)):
+        name = samples.classes[is_missing[m].argmax()]
+        causes[m] = f"Class {name!r} is missing from the training set."
     return causes

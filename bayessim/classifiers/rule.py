@@ -1,15 +1,13 @@
 """A fitted classifier as a rule for a problem."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayessim.classifiers.base import ONLY, fits_in_batches
-from bayessim.classifiers.fits import FitFailed, Fits
-from bayessim.classifiers.foreign import fit_foreign
-from bayessim.classifiers.registry import check_classifier
+from bayessim.classifiers.dispatch import fit_samples
+from bayessim.classifiers.fits import ONLY, FitFailed, Fits
 from bayessim.classifiers.samples import Samples
+from bayessim.classifiers.validation import check_classifier
 from bayessim.core import InputError, Problem, Rule, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
@@ -27,12 +25,16 @@ class FittedRule(Rule):
     def __init__(self, problem: Problem, fits: Fits) -> None:
         if fits.failures[0]:
             raise FitFailed(fits.failures[0])
-        self.population, self.actions, self._fits = problem.population, problem.actions, fits
+        self.population = problem.population
+        self.actions = problem.actions
         self.loss = fits.loss(problem.costs.matrix)
         self.has_probabilities = fits.posteriors is not None
         self.diagnostics = {name: values[0].item() for name, values in fits.diagnostics.items()}
-        if found := fits.forms(ONLY):
-            self.form = found[1].first()
+        self._fits = fits
+        found = fits.forms(ONLY)
+        if found is not None:
+            _, forms = found
+            self.form = forms.first()
 
     @property
     def separated(self) -> bool:
@@ -58,10 +60,12 @@ class FittedRule(Rule):
         return softmax(self._scores_of(posteriors, self.population.rows(X)))
 
     def __repr__(self) -> str:
-        curved = self.form is not None and self.form.quadratic is not None
-        kind = "general" if self.form is None else "quadratic" if curved else "linear"
-        found = "".join(f", {name}={value}" for name, value in self.diagnostics.items())
-        return f"FittedRule({kind}, actions={list(self.actions)}{found})"
+        if self.form is None:
+            kind = "general"
+        else:
+            kind = "linear" if self.form.quadratic is None else "quadratic"
+        reported = "".join(f", {name}={value}" for name, value in self.diagnostics.items())
+        return f"FittedRule({kind}, actions={list(self.actions)}{reported})"
 
 
 def fit(
@@ -73,24 +77,50 @@ def fit(
     known_priors: bool = False,
     rng: Seed = None,
 ) -> FittedRule:
-    """Fit a copy of a scikit-learn classifier to features (n, d) and class names (n,).
+    """Fit a copy of a classifier, and make it a rule for a problem.
 
     The rule takes the action a with the least Σ_k τ̂_k(x) costs[k][a]. A classifier with no
-    `predict_proba`, a threshold classifier and `OwnDecisions` keep their own labels. Class priors
-    are the training set's, or with `known_priors` the population's. `rng` seeds every part of the
-    estimator whose `random_state` is None.
-    Raises `FitFailed` when the training set cannot support the classifier.
+    `predict_proba`, a threshold classifier and `OwnDecisions` keep their own labels.
 
+    Parameters
+    ----------
+    estimator : scikit-learn classifier
+        One of ours, such as `bs.LDA()`, or any other. It is left unfitted.
+    X : array (n, d), DataFrame or mapping
+        The features of the training set.
+    y : array (n,)
+        The name of each row's class.
+    problem : Problem
+        Gives the classes, the features and the costs.
+    known_priors : bool, default False
+        Move the posterior from the training set's class priors to the population's.
+    rng : int or numpy.random.Generator, optional
+        Seeds every part of the estimator whose `random_state` is None.
+
+    Returns
+    -------
+    FittedRule
+        A rule for `bs.risk`, with `predict`, `posterior` and `diagnostics`.
+
+    Raises
+    ------
+    FitFailed
+        If the training set cannot support the classifier.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> problem = bs.Problem(bs.from_distributions({"A": pm.Normal.dist(), "B": pm.Normal.dist(4)}))
-    >>> fit(bs.LDA(), [-1, 1, 3, 5], ["A", "A", "B", "B"], problem).predict([1.9, 2.1]).tolist()
+    >>> rule = bs.fit(bs.LDA(), [-1, 1, 3, 5], ["A", "A", "B", "B"], problem)
+    >>> rule.predict([1.9, 2.1]).tolist()
     ['A', 'B']
     """
     check_classifier(estimator)
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem, not a {type(problem).__name__}; use bs.Problem().")
     population = problem.population
-    rows, labels = np.ascontiguousarray(population.rows(X)), _positions(y, problem.classes)
+    rows = np.ascontiguousarray(population.rows(X))
+    labels = _class_positions(y, problem.classes)
     if len(rows) != len(labels) or not len(rows):
         raise InputError(f"X has {len(rows)} rows and y {len(labels)}; give a label for each row.")
     seeds = generator(rng).integers(2**32, size=1)
@@ -101,23 +131,16 @@ def fit(
     return rule
 
 
-def fit_samples(estimator: Any, samples: Samples, priors: Floats | None = None) -> Fits:
-    """Fit any classifier to each training set, and move it to `priors` if they are given."""
-    if not fits_in_batches(estimator):
-        return fit_foreign(estimator, samples, priors)
-    if isinstance(seed := getattr(estimator, "random_state", None), int):
-        samples = replace(samples, seeds=np.full(len(samples), seed))
-    fits = estimator.fit_many(samples)
-    return fits if priors is None else fits.moved_to(priors)
-
-
-def _positions(y: Any, classes: tuple[str, ...]) -> Ints:
+def _class_positions(y: Any, classes: tuple[str, ...]) -> Ints:
     labels = np.asarray(y)
     if labels.ndim == 0 or labels.size != len(labels):
         raise InputError(f"y has shape {labels.shape}; give one class name for each row.")
     names, inverse = np.unique(labels.ravel().astype(str), return_inverse=True)
-    if labels.dtype.kind == "f":  # a table reader may have turned the class 1 into 1.0
-        names = np.array([name if name in classes else name.removesuffix(".0") for name in names])
-    for name in sorted(set(names.tolist()) - set(classes)):
-        raise InputError(f"y holds the unknown class {name!r}. {suggest(name, classes)}")
-    return np.array([classes.index(name) for name in names], dtype=np.intp)[inverse]
+    positions = []
+    for name in names.tolist():
+        if name not in classes and labels.dtype.kind == "f":
+            name = name.removesuffix(".0")  # a table reader may have turned the class 1 into 1.0
+        if name not in classes:
+            raise InputError(f"y holds the unknown class {name!r}. {suggest(name, classes)}")
+        positions.append(classes.index(name))
+    return np.array(positions, dtype=np.intp)[inverse]

@@ -15,14 +15,13 @@ from bayessim.numerics.arrays import Bools, Floats, Ints
 class Samples:
     """M training sets of n rows each."""
 
-    rows: Floats  # (M, n, d)
+    rows: Floats  # (M, n, d); NaN where a value is missing
     labels: Ints  # (M, n) positions in `classes`
     classes: tuple[str, ...]
     columns: tuple[str, ...]
-    discrete: Bools  # (d,)
-    levels: Mapping[str, tuple[str, ...]]
     seeds: Ints  # (M,) for fits that are random
-    supports: Mapping[int, Floats] = field(default_factory=dict)  # the values of finite columns
+    # By position, the sorted values of each column that can take only finitely many.
+    supports: Mapping[int, Floats] = field(default_factory=dict)
 
     @classmethod
     def one(
@@ -32,19 +31,22 @@ class Samples:
         classes: Iterable[object],
         columns: Iterable[object] | None = None,
     ) -> Self:
-        """A single set: continuous rows (n, d) and class indices (n,)."""
-        width = rows.shape[1]
-        names = [f"x[{j}]" for j in range(width)] if columns is None else map(str, columns)
-        described = (tuple(map(str, classes)), tuple(names), np.zeros(width, dtype=bool))
-        return cls(rows[None], labels[None], *described, {}, np.zeros(1, dtype=np.int64))
+        """A single set, from rows (n, d) and class positions (n,)."""
+        if columns is None:
+            columns = [f"x[{j}]" for j in range(rows.shape[1])]
+        return cls(
+            rows=rows[None],
+            labels=labels[None],
+            classes=tuple(map(str, classes)),
+            columns=tuple(map(str, columns)),
+            seeds=np.zeros(1, dtype=np.int64),
+        )
 
     @classmethod
     def of(cls, population: Population, rows: Floats, labels: Ints, seeds: Ints) -> Self:
-        described = (population.classes, population.columns, population.discrete)
-        tables = population.structure.tables if population.discrete.any() else ()
-        finite = (pair for t in tables for pair in zip(t.columns.tolist(), t.values.T, strict=True))
-        supports = {column: np.unique(values) for column, values in finite}
-        return cls(rows, labels, *described, population.levels, seeds, supports)
+        """Sets whose classes and columns are the population's."""
+        supports = _finite_supports(population)
+        return cls(rows, labels, population.classes, population.columns, seeds, supports)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,32 +57,34 @@ class Samples:
         )
 
     @cached_property
-    def slots(self) -> Ints:
-        """(M, n): the position of each row's set and class in a flattened (M, K) table."""
-        return self.labels + len(self.classes) * np.arange(len(self))[:, None]
-
-    @cached_property
     def counts(self) -> Ints:
         """Rows of each class, (M, K)."""
-        size = len(self) * len(self.classes)
-        return np.bincount(self.slots.ravel(), minlength=size).reshape(len(self), -1)
+        sets, classes = len(self), len(self.classes)
+        cells = self.labels + classes * np.arange(sets)[:, None]
+        return np.bincount(cells.ravel(), minlength=sets * classes).reshape(sets, classes)
 
     @property
     def proportions(self) -> Floats:
         """(M, K). A missing class counts as one row, which keeps a failed fit's arrays finite."""
         return np.maximum(self.counts, 1) / self.labels.shape[1]
 
+    @cached_property
+    def has_gaps(self) -> Bools:
+        """Whether each set (M,) has a missing value."""
+        return np.isnan(self.rows).any(axis=(1, 2))
+
     def standardisation(self) -> tuple[Floats, Floats]:
         """Means and reciprocal standard deviations (M, 1, d); the latter 0 for a constant."""
-        shifted = np.ascontiguousarray((self.rows - self.rows[:, :1]).mT)
+        first_rows = self.rows[:, :1]
+        shifted = np.ascontiguousarray((self.rows - first_rows).mT)
         spread = shifted.std(axis=2)
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
-        return self.rows[:, :1] + shifted.mean(axis=2)[:, None], scale[:, None]
+        return first_rows + shifted.mean(axis=2)[:, None], scale[:, None]
 
     def folds(self, count: int) -> Iterator[tuple[Self, Self]]:
         """Kept and held-out rows of each fold."""
         for kept, held in self.fold_positions(count):
-            yield self.rows_at(kept), self._rows_at(held)
+            yield self.rows_at(kept), self.rows_at(held)
 
     def fold_positions(self, count: int) -> Iterator[tuple[Ints, Ints]]:
         """Positions (M, ·) of kept and held-out rows. Each class is dealt evenly among folds."""
@@ -90,5 +94,17 @@ class Samples:
             yield order[:, fold != held], order[:, fold == held]
 
     def rows_at(self, positions: Ints) -> Self:
+        """The rows of each set at its own positions (M, ·)."""
         where = (np.arange(len(self))[:, None], positions)
         return replace(self, rows=self.rows[where], labels=self.labels[where])
+
+
+def _finite_supports(population: Population) -> dict[int, Floats]:
+    if not population.discrete.any():
+        return {}
+    supports = {}
+    for table in population.structure.tables:
+        for column, values in zip(table.columns.tolist(), table.values.T, strict=True):
+            if population.discrete[column]:
+                supports[column] = np.unique(values[~np.isnan(values)])
+    return supports

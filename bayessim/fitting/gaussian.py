@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn import mixture
 
-from bayessim.classifiers.gaussian import fit_gaussians
+from bayessim.classifiers.builtin.gaussian import fit_gaussians
 from bayessim.classifiers.samples import Samples
 from bayessim.core import InputError, Population
 from bayessim.data.dataset import Dataset

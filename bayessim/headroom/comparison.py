@@ -10,10 +10,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from bayessim.classifiers import FitFailed, check_classifier
-from bayessim.classifiers.decisions import keeps_own_decisions
-from bayessim.classifiers.naive_bayes import NaiveBayes
-from bayessim.classifiers.parts import global_generators_seeded, seeded_clone
-from bayessim.classifiers.predictions import Predictions, shown_labels
+from bayessim.classifiers.builtin.naive_bayes import NaiveBayes
+from bayessim.classifiers.external.decisions import keeps_own_decisions
+from bayessim.classifiers.external.parts import global_generators_seeded, seeded_clone
+from bayessim.classifiers.external.predictions import Predictions, shown_labels
 from bayessim.core import Costs, InputError
 from bayessim.core.errors import suggest
 from bayessim.data.dataset import Dataset

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.classifiers import KNN, BayesianLogistic, FitFailed, FittedRule
-from bayessim.classifiers.base import fits_in_batches
+from bayessim.classifiers import FitFailed, FittedRule
+from bayessim.classifiers.dispatch import capabilities_of, fit_samples
 from bayessim.classifiers.fits import Fits
-from bayessim.classifiers.rule import fit_samples
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Problem
 from bayessim.core.checks import whole_number
@@ -60,9 +59,10 @@ def score_replications(
 
 def task_size(estimator: Any, n: int, problem: Problem) -> int:
     """Replications worth one task: enough to hide its overhead, and few enough to share out."""
-    if not fits_in_batches(estimator) or isinstance(estimator, BayesianLogistic):
+    capabilities = capabilities_of(estimator)
+    if not capabilities.batched:
         return min(_FOREIGN_BATCH, floor_power_of_two(_FOREIGN_ROWS_PER_TASK / n))
-    if isinstance(estimator, KNN) or "cv" in estimator.get_params().values():
+    if capabilities.slow:
         return min(block_size(problem, n), _SLOW_FITS_PER_TASK)
     return _BLOCKS_PER_TASK * block_size(problem, n)
 
@@ -74,10 +74,11 @@ def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Trai
     values_a_fit = [classes * actions * ERROR_TERMS]
     if training.measures:
         values_a_fit.append(classes * scorer.draws_for(FORECAST_DRAWS))
-    if fits_in_batches(estimator):
+    if capabilities_of(estimator).batched:
         values_a_fit += [(classes * width) ** 2 // 2, classes * n * width // 2]
-    affordable = max(_VALUES_PER_BATCH // max(values_a_fit), 1)
-    return affordable if fits_in_batches(estimator) else min(affordable, _FOREIGN_BATCH)
+    else:
+        values_a_fit.append(_VALUES_PER_BATCH // _FOREIGN_BATCH)
+    return max(_VALUES_PER_BATCH // max(values_a_fit), 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayessim.classifiers.naive_bayes import NaiveBayes
-from bayessim.classifiers.naive_bayes_terms import NEVER
+from bayessim.classifiers.builtin.naive_bayes import NaiveBayes
 from bayessim.core import Costs
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.costs import NamedCosts
@@ -38,8 +37,6 @@ def from_table(
     for name in queries.columns.intersection(list(data.levels)):
         queries[name] = _in_known_spelling(queries[name], data.levels[name], notes)
     logs = model.log_likelihoods(queries) if queries.shape[1] else {}
-    for name in logs.keys() & data.levels.keys():
-        logs[name][logs[name] <= NEVER] = -np.inf
     shares = model.priors_ if priors is None else class_priors(priors, data.classes)
     counted = [f"{count}/{len(data)}" for count in data.counts] if priors is None else []
     prices, columns = Costs.named(data.classes, costs), queries.to_dict("list")

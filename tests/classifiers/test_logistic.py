@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayessim as bs
-from bayessim.classifiers.bayesian_logistic import _compiled
+from bayessim.classifiers.builtin.bayesian_logistic import _compiled
 
 
 def test_worked_example():

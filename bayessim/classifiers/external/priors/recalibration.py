@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.base import clone
 
+from bayessim.classifiers.external.predictions import Predictions
 from bayessim.classifiers.fits import FitFailed
-from bayessim.classifiers.predictions import Predictions
 from bayessim.classifiers.samples import Samples
 from bayessim.numerics.arrays import Floats, Ints
 
@@ -21,18 +21,23 @@ _FOLDS = 5
 
 
 def held_out_scores(
-    seen: Predictions, rows: Floats, labels: Ints, score: Callable[[Predictions, Floats], Floats]
+    predictions: Predictions,
+    rows: Floats,
+    labels: Ints,
+    score: Callable[[Predictions, Floats], Floats],
 ) -> Floats:
     """Scores (n, K) from refits without each row; its own, where a class cannot spare any."""
     if np.bincount(labels).min() < 2:
-        return score(seen, rows)
-    chosen = getattr(seen.estimator, "best_estimator_", seen.estimator)
-    scores = np.empty((len(rows), len(seen.names)))
+        return score(predictions, rows)
+    chosen = getattr(predictions.estimator, "best_estimator_", predictions.estimator)
+    scores = np.empty((len(rows), len(predictions.names)))
+    folds = Samples.one(rows, labels, predictions.names).fold_positions(_FOLDS)
     try:
-        for (kept,), (held,) in Samples.one(rows, labels, seen.names).fold_positions(_FOLDS):
-            scores[held] = score(seen.fitted(clone(chosen), rows[kept], labels[kept]), rows[held])
+        for (kept,), (held,) in folds:
+            refit = predictions.fitted(clone(chosen), rows[kept], labels[kept])
+            scores[held] = score(refit, rows[held])
     except FitFailed:
-        return score(seen, rows)
+        return score(predictions, rows)
     return scores
 
 
@@ -54,6 +59,7 @@ class Recalibration:
             gradient = np.append((residuals * scores).sum(), residuals.sum(axis=0))
             return -2 * (fitted * outcomes).sum(), 2 * gradient
 
-        start, bounds = np.append(1.0, np.zeros(classes)), [slopes, *[(None, None)] * classes]
+        start = np.append(1.0, np.zeros(classes))
+        bounds = [slopes] + [(None, None)] * classes
         best = minimize(deviance_and_gradient, start, jac=True, bounds=bounds)
         return cls(float(best.x[0]), best.x[1:], float(best.fun))

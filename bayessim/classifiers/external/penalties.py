@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.svm import LinearSVC
 
-from bayessim.classifiers.parts import steps_of
+from bayessim.classifiers.external.parts import final_step
 
 _NEGLIGIBLE = 1e-8  # some solvers refuse a penalty of 0
 
@@ -17,10 +17,10 @@ def without_fading_penalty(estimator: Any) -> Any:
 
     These add a fixed penalty to a sum over rows. SGD adds it to a mean, so there it stays.
     """
-    if not isinstance(steps_of(estimator)[-1], LogisticRegression | RidgeClassifier | LinearSVC):
+    if not isinstance(final_step(estimator), LogisticRegression | RidgeClassifier | LinearSVC):
         return estimator
     estimator = clone(estimator)
-    final = steps_of(estimator)[-1]
+    final = final_step(estimator)
     if isinstance(final, LinearSVC):  # its dual solver stalls under a much weaker penalty
         final.set_params(C=max(final.C, 1.0))
     elif isinstance(getattr(final, "C", None), Real):

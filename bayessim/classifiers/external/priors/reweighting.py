@@ -9,53 +9,59 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from bayessim.classifiers.extraction import checked_form
-from bayessim.classifiers.fits import FitFailed, Scorer
-from bayessim.classifiers.parts import is_sampler, parts_of, steps_of
-from bayessim.classifiers.predictions import Predictions
-from bayessim.classifiers.recalibration import Recalibration, held_out_scores
+from bayessim.classifiers.external.forms import checked_form
+from bayessim.classifiers.external.parts import final_step, is_sampler, parts_of
+from bayessim.classifiers.external.predictions import Predictions
+from bayessim.classifiers.external.priors.recalibration import Recalibration, held_out_scores
+from bayessim.classifiers.fits import FitFailed
+from bayessim.classifiers.one_by_one import SingleFit
 from bayessim.numerics.arrays import Floats, Ints
 
 _NO_CLASS_WEIGHTS = {"class_weight": None, "is_unbalance": False, "scale_pos_weight": 1}
 _MOST_COPIES = 1000
 _PROBE_ROWS = 24
+_MAJORITY = 3  # extra copies of the favoured class, for each other class
 
 
 def has_only_votes(estimator: Any) -> bool:
     """True if it gives labels, or bags classifiers that do; no prior moves a unanimous vote."""
-    final = steps_of(estimator)[-1]
+    final = final_step(estimator)
     if isinstance(final, BaggingClassifier) and final.estimator is not None:
         return has_only_votes(final.estimator)
     return not hasattr(estimator, "predict_proba")
 
 
 def fit_to_priors(
-    seen: Predictions, rows: Floats, labels: Ints, priors: Floats, seed: int
-) -> tuple[Predictions, Scorer]:
-    """The fit, and its scores under `priors`.
+    predictions: Predictions, rows: Floats, labels: Ints, priors: Floats, seed: int
+) -> SingleFit:
+    """The fit of an unfitted estimator, with its scores under `priors`.
 
     Row weights replace its class weights. If it would undo them, its margins are recalibrated.
     """
-    unweighted = _without_class_weights(seen.estimator)
-    if _follows_class_shares(seen, unweighted, rows, labels):
+    unweighted = _without_class_weights(predictions.estimator)
+    if _follows_class_shares(predictions, unweighted, rows, labels):
         rows, labels, keywords = _weighted(unweighted, rows, labels, priors, seed)
-        seen = seen.fitted(unweighted, rows, labels, **keywords)
-        return seen, checked_form(seen, rows) or seen
-    if not hasattr(seen.estimator, "decision_function"):
-        seen.fitted(unweighted, rows, labels)  # a fault of its own is the better cause to give
+        fitted = predictions.fitted(unweighted, rows, labels, **keywords)
+        return SingleFit(fitted, checked_form(fitted, rows), priors, estimator=fitted.estimator)
+    if not hasattr(predictions.estimator, "decision_function"):
+        # A fault of its own, if it has one, is the better cause to give.
+        predictions.fitted(unweighted, rows, labels)
         raise FitFailed(
             "It gives only labels, and they do not follow the classes' shares of its rows, so it "
             "cannot be moved to known priors. Give it probabilities, or use bs.OwnDecisions."
         )
-    seen = seen.fitted(seen.estimator, rows, labels)
-    scores = held_out_scores(seen, rows, labels, Predictions.margins)
+    fitted = predictions.fitted(predictions.estimator, rows, labels)
+    scores = held_out_scores(fitted, rows, labels, Predictions.margins)
     found = Recalibration.of(scores, labels, slopes=(0, None))
     shift = np.log(priors * len(labels) / np.bincount(labels))
-    return seen, partial(_recalibrated, seen, found.slope, found.intercepts + shift)
+    scorer = partial(_recalibrated, fitted, found.slope, found.intercepts + shift)
+    return SingleFit(scorer, priors=priors, estimator=fitted.estimator)
 
 
-def _recalibrated(seen: Predictions, slope: float, intercepts: Floats, rows: Floats) -> Floats:
-    return slope * seen.margins(rows) + intercepts
+def _recalibrated(
+    predictions: Predictions, slope: float, intercepts: Floats, rows: Floats
+) -> Floats:
+    return slope * predictions.margins(rows) + intercepts
 
 
 def _without_class_weights(estimator: Any) -> Any:
@@ -68,7 +74,9 @@ def _without_class_weights(estimator: Any) -> Any:
     return estimator
 
 
-def _follows_class_shares(seen: Predictions, estimator: Any, rows: Floats, labels: Ints) -> bool:
+def _follows_class_shares(
+    predictions: Predictions, estimator: Any, rows: Floats, labels: Ints
+) -> bool:
     """When every class has the same rows, it must choose the class that has more copies of them.
 
     One that resamples, balances or favours a class fails for the rarest class or the commonest.
@@ -78,10 +86,11 @@ def _follows_class_shares(seen: Predictions, estimator: Any, rows: Floats, label
     probes = rows[np.linspace(0, len(rows) - 1, min(len(rows), _PROBE_ROWS)).astype(int)]
     by_count = np.argsort(np.bincount(labels), kind="stable")
     for favoured in by_count[[0, -1]]:
-        classes = np.append(by_count, np.repeat(favoured, 3 * (len(by_count) - 1)))
+        extra_copies = np.repeat(favoured, _MAJORITY * (len(by_count) - 1))
+        classes = np.append(by_count, extra_copies)
         copies = np.repeat(probes, len(classes), axis=0)
         try:
-            fit = seen.fitted(clone(estimator), copies, np.tile(classes, len(probes)))
+            fit = predictions.fitted(clone(estimator), copies, np.tile(classes, len(probes)))
             chosen = fit(probes).argmax(axis=1)
         except FitFailed:  # it needs more rows or more signal, so the probe shows nothing
             return True
@@ -101,12 +110,13 @@ def _weighted(
     """Rows, labels and keywords for `fit` under which the classes have these priors."""
     if np.abs(priors * len(labels) - np.bincount(labels)).max() < 1:
         return rows, labels, {}
-    weights, keyword = (priors * len(labels) / np.bincount(labels))[labels], ""
+    weights = (priors * len(labels) / np.bincount(labels))[labels]
+    prefix = ""
     while isinstance(estimator, Pipeline):
         name, estimator = estimator.steps[-1]
-        keyword += f"{name}__"
+        prefix += f"{name}__"
     if has_fit_parameter(estimator, "sample_weight"):
-        return rows, labels, {f"{keyword}sample_weight": weights}
+        return rows, labels, {f"{prefix}sample_weight": weights}
     # Each row is repeated in proportion to its weight, and the lightest appear once.
     copies = np.minimum(weights / weights.min(), _MOST_COPIES)
     rounded = (copies + np.random.default_rng(seed).random(len(rows))).astype(int)

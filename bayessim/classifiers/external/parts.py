@@ -14,9 +14,19 @@ from sklearn.pipeline import Pipeline
 def steps_of(estimator: Any) -> list[Any]:
     """Transformers and then the classifier, through any pipelines and finished searches."""
     estimator = getattr(estimator, "best_estimator_", estimator)
+    if estimator is None or estimator == "passthrough":
+        return []
     if not isinstance(estimator, Pipeline):
-        return [] if estimator is None or estimator == "passthrough" else [estimator]
-    return [inner for _, step in estimator.steps for inner in steps_of(step)]
+        return [estimator]
+    steps = []
+    for _, step in estimator.steps:
+        steps += steps_of(step)
+    return steps
+
+
+def final_step(estimator: Any) -> Any:
+    """The classifier at the end of any pipelines."""
+    return steps_of(estimator)[-1]
 
 
 def parts_of(value: Any) -> Iterator[Any]:
@@ -47,7 +57,7 @@ def seeded_clone(template: Any, seed: int) -> Any:
     """An unfitted copy in which each `random_state` that was None comes from `seed`."""
     estimator = clone(template)
     unseeded = [part for part in parts_of(estimator) if getattr(part, "random_state", 0) is None]
-    states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1
+    states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1  # to fit an int32
     for part, state in zip(unseeded, states.tolist(), strict=True):
         if hasattr(part, "get_params") and "random_state" in part.get_params(deep=False):
             part.set_params(random_state=state)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
+from bayessim.classifiers.external.parts import parts_of
 from bayessim.classifiers.fits import FitFailed
-from bayessim.classifiers.parts import parts_of
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
 _LONGEST_CAUSE = 200
@@ -41,16 +42,20 @@ def shown_labels(estimator: Any, classes: Sequence[str]) -> Any:
     """The label (K,) that stands for each class in `fit`: its name, unless XGBoost is a part."""
     numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in classes)
     names = np.array(classes).astype(int if numbered else str)
-    kinds = (kind for part in parts_of(estimator) for kind in type(part).__mro__)
-    needs_positions = any(kind.__module__.startswith("xgboost.") for kind in kinds)
-    if needs_positions and set(names.tolist()) != set(range(len(names))):
+    are_positions = set(names.tolist()) == set(range(len(names)))
+    if not are_positions and any(map(_is_xgboost, parts_of(estimator))):
         return np.arange(len(names))
     return names
 
 
+def _is_xgboost(part: Any) -> bool:
+    return any(kind.__module__.startswith("xgboost.") for kind in type(part).__mro__)
+
+
 def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any:
     """A copy whose `pos_label` and `class_weight` call the classes what `fit` will call them."""
-    estimator, shown = clone(estimator), dict(zip(classes, names.tolist(), strict=True))
+    estimator = clone(estimator)
+    shown = dict(zip(classes, names.tolist(), strict=True))
     for part in parts_of(estimator):
         label, weights = getattr(part, "pos_label", None), getattr(part, "class_weight", None)
         if label is not None:
@@ -58,6 +63,12 @@ def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any
         if isinstance(weights, dict):
             part.class_weight = {shown.get(str(name), name): w for name, w in weights.items()}
     return estimator
+
+
+def by_class(answer: Any) -> Floats:
+    """Scores (n, K). With two classes, a method may give only the second's less the first's."""
+    scores = np.asarray(answer, dtype=float)
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +93,7 @@ class Predictions:
     def fitted(self, estimator: Any, rows: Floats, labels: Ints, **keywords: Any) -> Self:
         """The same view of another estimator, which is fitted in place."""
         with as_failure():
-            estimator.fit(self._table(rows), self.names[labels], **keywords)
+            estimator.fit(self.table(rows), self.names[labels], **keywords)
         return replace(self, estimator=estimator)
 
     def __call__(self, rows: Any) -> Floats:
@@ -92,24 +103,20 @@ class Predictions:
     def margins(self, rows: Any) -> Floats:
         """Its `decision_function`, with a column for each class."""
         with as_failure():
-            scores = self._by_class("decision_function", rows)
+            scores = self._scores_from("decision_function", rows)
         if scores.shape != (len(rows), len(self.names)) or not np.isfinite(scores).all():
             raise FitFailed("Its decision_function does not give a finite score for each class.")
         return scores[:, self.order]
 
-    def _by_class(self, method: str, rows: Any, **keywords: bool) -> Floats:
-        """With two classes, a method may give only the second's score less the first's."""
-        scores = np.asarray(getattr(self.estimator, method)(self._table(rows), **keywords), float)
-        return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    def _scores_from(self, method: str, rows: Any, **keywords: bool) -> Floats:
+        return by_class(getattr(self.estimator, method)(self.table(rows), **keywords))
 
-    def _table(self, rows: Any) -> Any:
-        import pandas as pd
-
-        # A copy, because a scaler with copy=False would write into rows that others share.
+    def table(self, rows: Any) -> Any:
+        """Rows as the estimator takes them; a copy, which a scaler may write into."""
         return pd.DataFrame(rows, columns=self.columns, copy=True) if self.columns else rows.copy()
 
     def _labels(self, rows: Any) -> Floats:
-        labels = np.asarray(self.estimator.predict(self._table(rows)))
+        labels = np.asarray(self.estimator.predict(self.table(rows)))
         if labels.shape not in ((len(rows),), (len(rows), 1)):
             raise FitFailed("Its predict does not give one label for each row.")
         chosen = labels.reshape(-1, 1) == self.names
@@ -118,7 +125,7 @@ class Predictions:
         return np.where(chosen, 0.0, -np.inf)
 
     def _log_posteriors(self, rows: Any) -> Floats:
-        given = np.asarray(self.estimator.predict_proba(self._table(rows)))
+        given = np.asarray(self.estimator.predict_proba(self.table(rows)))
         if given.shape != (len(rows), len(self.names)):
             wanted = f"one probability for each row and each of the {len(self.names)} classes"
             raise FitFailed(f"Its predict_proba gives the wrong shape; it must give {wanted}.")
@@ -140,17 +147,17 @@ class Predictions:
         so its raw scores are used; failing those, its zeros become the largest that would round.
         """
         least = np.where(chances > 0, chances, 1).min(axis=0)
-        rounds = least.min() < precision**0.5
-        if rounds or hasattr(self.estimator, "decision_function"):
+        gives_tiny_values = least.min() < precision**0.5
+        if gives_tiny_values or hasattr(self.estimator, "decision_function"):
             for scores in self._raw_scores(rows):
                 sound = scores.shape == chances.shape and np.isfinite(scores).all()
                 if sound and np.allclose(softmax(scores), chances, rtol=0, atol=1e-6):
                     return scores
-        if rounds:
+        if gives_tiny_values:
             chances = np.where(chances > 0, chances, np.minimum(least, precision / 4))
         return log(chances)
 
     def _raw_scores(self, rows: Any) -> Iterator[Floats]:
         for method, keywords in _RAW_SCORES:
             with suppress(AttributeError, TypeError, ValueError):
-                yield self._by_class(method, rows, **keywords)
+                yield self._scores_from(method, rows, **keywords)

@@ -1,4 +1,4 @@
-"""Tables, queries and labels in the forms that users hold them."""
+"""Tables, queries, labels and weights in the forms that users hold them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from bayessim.classifiers.base import as_input_error
+from bayessim.classifiers.builtin.base import as_input_error
 from bayessim.classifiers.fits import FitFailed
 from bayessim.core import InputError
 from bayessim.core.errors import suggest
@@ -31,18 +31,23 @@ def as_frame(X: Any) -> pd.DataFrame:
 def as_query(X: Any, columns: pd.Index) -> pd.DataFrame:
     """Named columns go by name and may be left out; others go by position."""
     if isinstance(X, Mapping | pd.Series):
-        cells = {name: v if np.ndim(v) else [v] for name, v in X.items()}
+        cells = {name: value if np.ndim(value) else [value] for name, value in X.items()}
         with as_input_error():
             frame = pd.DataFrame(cells) if cells else pd.DataFrame(index=[0])
     else:
         frame = as_frame(X)
-        if frame is not X or (columns.dtype.kind == "i") != (frame.columns.dtype.kind == "i"):
+        if not isinstance(X, pd.DataFrame) or _is_numbered(frame.columns) != _is_numbered(columns):
             return _by_position(frame, columns)
+
     # Spare columns are harmless, unless one may be a misspelling of an absent feature.
-    if not columns.isin(frame.columns).all():
-        for name in frame.columns.difference(columns)[:1]:
-            raise InputError(f"There is no feature {name!r}. {suggest(name, columns)}")
+    spare = frame.columns.difference(columns)
+    if len(spare) and not columns.isin(frame.columns).all():
+        raise InputError(f"There is no feature {spare[0]!r}. {suggest(spare[0], columns)}")
     return frame
+
+
+def _is_numbered(columns: pd.Index) -> bool:
+    return columns.dtype.kind == "i"
 
 
 def _by_position(frame: pd.DataFrame, columns: pd.Index) -> pd.DataFrame:
@@ -55,25 +60,41 @@ def _by_position(frame: pd.DataFrame, columns: pd.Index) -> pd.DataFrame:
 
 
 def coded_labels(y: Any, rows: int) -> tuple[Ints, Any]:
-    """Class indices (n,) and the sorted classes."""
+    """Class positions (n,) and the sorted classes."""
     with as_input_error():
         labels = y if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
-        codes, found = pd.factorize(labels)
-        if len(codes) != rows or (codes < 0).any():
-            known = (codes >= 0).sum()
-            raise InputError(
-                f"X has {rows} rows and y {known} labels (NaN is none); give one a row."
-            )
-        found = np.asarray(found)
-        found = np.array(found.tolist()) if pd.api.types.infer_dtype(found) != "string" else found
-        check_classification_targets(np.tile(found, 2))
-    if len(found) < 2:
-        raise FitFailed(f"y holds one class or none, {found.tolist()}; two or more are needed.")
-    classes, places = np.unique(found, return_inverse=True)
-    return places[codes], classes
+        codes, classes = pd.factorize(labels)
+        known = (codes >= 0).sum()
+        if not len(codes) == known == rows:
+            message = f"X has {rows} rows and y {known} labels (NaN is none); give one a row."
+            raise InputError(message)
+        classes = np.asarray(classes)
+        if pd.api.types.infer_dtype(classes) != "string":
+            classes = np.array(classes.tolist())  # numbers held as objects get their own type
+        # Each class twice, or scikit-learn would suspect a regression from so many distinct values.
+        check_classification_targets(np.tile(classes, 2))
+    if len(classes) < 2:
+        raise FitFailed(f"y holds one class or none, {classes.tolist()}; two or more are needed.")
+    classes, positions = np.unique(classes, return_inverse=True)
+    return positions[codes], classes
 
 
-def is_levels(column: pd.Series) -> bool:
+def as_weights(sample_weight: Any, rows: int) -> Floats:
+    with as_input_error():
+        weights = np.array(sample_weight, dtype=float)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}; give one for each of {rows}.")
+    unsound = np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))
+    if len(unsound):
+        row = unsound[0]
+        raise InputError(f"Row {row} has the weight {weights[row]:g}; give a count of 0 or more.")
+    if not weights.any():
+        raise InputError("Every weight is zero; give some rows a positive count.")
+    return weights
+
+
+def has_levels(column: pd.Series) -> bool:
+    """True for text, booleans and pandas' categoricals."""
     if column.dtype == object:
         return pd.api.types.infer_dtype(column) not in _NUMBERS
     return column.dtype.kind not in "iuf"
@@ -90,17 +111,22 @@ def factorised(column: pd.Series) -> tuple[Ints, pd.Index]:
     return codes, levels.astype(object)
 
 
-def floats(frame: pd.DataFrame, columns: pd.Index) -> Floats:
+def as_numbers(frame: pd.DataFrame, columns: pd.Index) -> Floats:
     """Shape (n, columns), NaN where a value or a whole column is missing."""
     chosen = frame.reindex(columns=columns)
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes))
     try:
-        plain = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(chosen.dtypes))
         rows = chosen.to_numpy(float) if plain else chosen.fillna(np.nan).astype(float).to_numpy()
     except (TypeError, ValueError) as error:
         raise InputError(f"A numeric feature holds something else: {error}.") from None
     if np.isinf(rows).any():
-        row, at = np.argwhere(np.isinf(rows))[0]
-        raise InputError(f"Row {row} has an infinite {columns[at]!r}; give a number, or NaN.")
-    rows = rows.view()
-    rows.flags.writeable = False  # one compiled kernel then serves arrays and DataFrames alike
-    return rows
+        row, column = np.argwhere(np.isinf(rows))[0]
+        raise InputError(f"Row {row} has an infinite {columns[column]!r}; give a number, or NaN.")
+    return read_only(rows)
+
+
+def read_only(rows: Floats) -> Floats:
+    """pandas hands out read-only arrays; making all so lets one compiled kernel serve them all."""
+    view = rows.view()
+    view.flags.writeable = False
+    return view

@@ -7,13 +7,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils.metaestimators import available_if
 
-from bayessim.classifiers.parts import parts_of, steps_of
-from bayessim.classifiers.registry import check_classifier
+from bayessim.classifiers.external.parts import final_step, parts_of
+from bayessim.classifiers.validation import check_classifier
 
 
 class OwnDecisions(ClassifierMixin, BaseEstimator):
     """Has `estimator` scored on what its `predict` says, not on its posterior and the costs.
 
+    Parameters
+    ----------
+    estimator : scikit-learn classifier
+        The classifier whose own labels are the rule. Its fitted copy is `estimator_`.
+
+    Examples
+    --------
     >>> from sklearn.linear_model import LogisticRegression
     >>> OwnDecisions(LogisticRegression()).fit([[0], [1]], ["a", "b"]).predict([[2]]).tolist()
     ['b']
@@ -47,9 +54,10 @@ _DECIDERS = (OwnDecisions, FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 def keeps_own_decisions(estimator: Any) -> bool:
     """True if its last word is a threshold classifier's, or that of `OwnDecisions`."""
-    final = steps_of(estimator)[-1]
+    final = final_step(estimator)
     if isinstance(final, FrozenEstimator):
         return keeps_own_decisions(final.estimator)
+    # A parameter search keeps its candidates under one of these names.
     grid = getattr(final, "param_grid", getattr(final, "param_distributions", None))
     if grid is None:
         return isinstance(final, _DECIDERS)

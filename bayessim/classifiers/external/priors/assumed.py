@@ -13,10 +13,10 @@ from scipy.stats import chi2
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
-from bayessim.classifiers.base import fits_in_batches
-from bayessim.classifiers.parts import is_sampler, steps_of
-from bayessim.classifiers.predictions import Predictions
-from bayessim.classifiers.recalibration import Recalibration, held_out_scores
+from bayessim.classifiers.builtin.base import is_builtin
+from bayessim.classifiers.external.parts import final_step, is_sampler, steps_of
+from bayessim.classifiers.external.predictions import Predictions
+from bayessim.classifiers.external.priors.recalibration import Recalibration, held_out_scores
 from bayessim.numerics.arrays import Floats, Ints, softmax
 
 _LEVEL = 0.99
@@ -25,7 +25,7 @@ _MOST_SLOPE = 2  # of calibration, for scores that can pass as log posteriors
 
 
 def assumed_priors(
-    seen: Predictions, rows: Floats, labels: Ints, target: Floats, has_form: bool
+    predictions: Predictions, rows: Floats, labels: Ints, target: Floats, has_form: bool
 ) -> Floats:
     """Priors (K,) for a fit to these rows, which is to be moved to `target`.
 
@@ -33,33 +33,33 @@ def assumed_priors(
     add no noise. A flexible fit that strays from the training shares is judged on held-out rows:
     it knows too well those that it kept.
     """
-    stated = _priors_in_bayes_formula(seen)
+    stated = _priors_in_bayes_formula(predictions)
     if stated is not None:
         return stated
     shares = np.bincount(labels) / len(labels)
     usual = [shares, np.full(len(shares), 1 / len(shares))]
-    in_sample = _Behaviour(softmax(seen(rows)), labels)
-    if has_form and not any(map(is_sampler, steps_of(seen.estimator))):
+    in_sample = _SoftConfusion(softmax(predictions(rows)), labels)
+    resamples = any(map(is_sampler, steps_of(predictions.estimator)))
+    if has_form and not resamples:
         nearest = min(usual, key=lambda priors: np.abs(in_sample.imbalance(priors)).max())
         exact = np.abs(in_sample.imbalance(nearest)).max() < _SOLVER_TOLERANCE
         return nearest if exact else in_sample.stationary(shares)
     if not in_sample.is_faultless and in_sample.best_of([shares]) is not None:
         return shares
-    scores = held_out_scores(seen, rows, labels, Predictions.__call__)
+    scores = held_out_scores(predictions, rows, labels, Predictions.__call__)
     offsets = _offsets_for_shrunken_scores(scores, labels, np.log(target / shares))
     if offsets is not None:
-        return softmax((np.log(target) - offsets)[None])[0]
-    behaviour = _Behaviour(softmax(scores), labels)
-    best = behaviour.best_of(usual)
-    return behaviour.stationary(shares) if best is None else best
+        return softmax(np.log(target) - offsets)
+    held_out = _SoftConfusion(softmax(scores), labels)
+    best = held_out.best_of(usual)
+    return held_out.stationary(shares) if best is None else best
 
 
-def _priors_in_bayes_formula(seen: Predictions) -> Floats | None:
+def _priors_in_bayes_formula(predictions: Predictions) -> Floats | None:
     """Exact for models that multiply a density by priors. A subclass may do otherwise."""
-    final = steps_of(seen.estimator)[-1]
+    final = final_step(predictions.estimator)
     kind = type(final)
-    ours = fits_in_batches(final)
-    if ours or kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis):
+    if is_builtin(final) or kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis):
         priors = final.priors_
     elif kind is GaussianNB:
         priors = final.class_prior_
@@ -67,7 +67,7 @@ def _priors_in_bayes_formula(seen: Predictions) -> Floats | None:
         priors = np.exp(final.class_log_prior_)
     else:
         return None
-    return np.maximum(priors[seen.order], 1e-300)
+    return np.maximum(priors[predictions.order], 1e-300)
 
 
 def _offsets_for_shrunken_scores(scores: Floats, labels: Ints, shift: Floats) -> Floats | None:
@@ -86,7 +86,7 @@ def _offsets_for_shrunken_scores(scores: Floats, labels: Ints, shift: Floats) ->
     return (free.intercepts + shift) / free.slope if significant else None
 
 
-class _Behaviour:
+class _SoftConfusion:
     """The mean posterior (K, K) on the rows of each class, with its sampling variance."""
 
     def __init__(self, posteriors: Floats, labels: Ints) -> None:

@@ -1,0 +1,137 @@
+"""Multinomial logistic regression, by maximum likelihood or with Firth's correction.
+
+Where a plane separates classes the likelihood has no maximum. The fit is then the limit of ridge
+fits as the penalty vanishes, which is the maximum-margin rule (Rosset, Zhu and Hastie, 2004).
+"""
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from bayessim.classifiers.builtin.base import Classifier
+from bayessim.classifiers.builtin.logistic_likelihoods import (
+    FirthLikelihood,
+    Likelihood,
+    RidgeLikelihood,
+    squared_slopes,
+)
+from bayessim.classifiers.builtin.newton import maximise
+from bayessim.classifiers.capabilities import Capabilities
+from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.samples import Samples
+from bayessim.core import InputError, Scores
+from bayessim.core.limits import check_limit
+from bayessim.numerics.arrays import Floats
+
+_RANK_TOLERANCE = 1e-12
+_ROWS_FOR_MEDIAN = 16
+# What the ridge takes from the log likelihood of a separated fit.
+_VANISHING_PENALTY = 1e-7
+
+
+class Logistic(Classifier):
+    """Multinomial logistic regression: log τ_k(x) = a_k + b_k·x, up to a constant.
+
+    By maximum likelihood, a plane that separates some classes leaves no maximum, and `separated_`
+    is True. Their boundary is then the one with the widest margin on standardised features.
+
+    Parameters
+    ----------
+    firth : bool, default False
+        Apply Firth's correction: add half the log determinant of the information to the log
+        likelihood. It removes the first-order bias of the coefficients, and keeps them finite
+        under separation, which is then not reported.
+
+    Attributes
+    ----------
+    coef_ : ndarray (K - 1, d)
+        The slopes of the log odds of each later class against the first.
+    intercept_ : ndarray (K - 1,)
+        Their intercepts.
+
+    Examples
+    --------
+    >>> X, y = [[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1]
+    >>> Logistic().fit(X, y).predict_proba([[1]]).round(4)
+    array([[0.25, 0.75]])
+    >>> Logistic(firth=True).fit(X, y).predict_proba([[1]]).round(4)
+    array([[0.3, 0.7]])
+    """
+
+    def __init__(self, firth: bool = False) -> None:
+        self.firth = firth
+
+    def check_parameters(self) -> None:
+        if not isinstance(self.firth, bool | np.bool_):
+            raise InputError(f"firth is {self.firth!r}; give true or false.", ("firth",))
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(limit=Logistic(), covariances="shared")
+
+    def fit_many(self, samples: Samples) -> Fits:
+        sets, size, width = samples.rows.shape
+        later_classes = np.arange(1, len(samples.classes))
+        directions = min(size, width)
+        check_limit("logistic coefficients", (directions + 1) * len(later_classes))
+
+        origin, basis = _origin_and_basis(samples)
+        design = np.ones((sets, directions + 1, size))
+        design[:, 1:] = basis.mT @ (samples.rows - origin).mT
+        targets = (samples.labels[:, None] == later_classes[:, None]).astype(float)
+        start = np.zeros((sets, len(later_classes), directions + 1))
+        start[..., 0] = np.log(samples.proportions[:, 1:] / samples.proportions[:, :1])
+
+        likelihood = (FirthLikelihood if self.firth else Likelihood)(design, targets)
+        maximum = maximise(likelihood, start)
+        coefficients, separated = maximum.coefficients, maximum.diverging
+        if separated.any() and not self.firth:
+            coefficients[separated] = _widest_margin(likelihood[separated], coefficients[separated])
+
+        coefficients = np.pad(coefficients, ((0, 0), (1, 0), (0, 0)))  # the first class has logit 0
+        forms = Scores(coefficients[..., 0], origin[:, 0], coefficients[..., 1:] @ basis.mT)
+        failures = np.where(maximum.converged, "", "The likelihood did not converge.").tolist()
+        return Fits.of(samples, forms, failures, {} if self.firth else {"separated": separated})
+
+    @property
+    def coef_(self) -> Floats:
+        return self._log_odds()[1]
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._log_odds()[0]
+
+    def _log_odds(self) -> tuple[Floats, Floats]:
+        """Intercepts and slopes, in the units of the features."""
+        check_is_fitted(self)
+        form = self.fitted_form()
+        assert form is not None
+        return (form.constant - form.linear @ form.origin)[1:], form.linear[1:]
+
+
+def _origin_and_basis(samples: Samples) -> tuple[Floats, Floats]:
+    """Origins (M, 1, d), and maps (M, d, min(n, d)) to standardised features or a rotation of them.
+
+    Redundant directions map to 0. A mean, or a needless rotation, would let one far outlier swamp
+    the rows that decide the fit, so the origin is a median, and only redundant features rotate.
+    """
+    _, size, width = samples.rows.shape
+    mean, scale = samples.standardisation()
+    standard = (samples.rows - mean) * scale
+    if width > size:
+        axes, lengths, _ = np.linalg.svd(standard.mT, full_matrices=False)
+        kept = lengths**2 > _RANK_TOLERANCE * lengths[:, :1] ** 2
+        basis = axes * kept[:, None]
+    else:
+        variances, axes = np.linalg.eigh(standard.mT @ standard / size)
+        kept = variances > _RANK_TOLERANCE * variances[:, -1:]
+        independent = kept.all(axis=1)[:, None, None]
+        basis = np.where(independent, np.eye(width), axes * kept[:, None])
+    some_rows = samples.rows[:, :: max(size // _ROWS_FOR_MEDIAN, 1)]
+    median = np.sort(some_rows, axis=1)[:, some_rows.shape[1] // 2, None]
+    return median, scale.mT * basis
+
+
+def _widest_margin(likelihood: Likelihood, separating: Floats) -> Floats:
+    """Turn coefficients that separate the classes towards the maximum-margin ones."""
+    ridge = _VANISHING_PENALTY / np.maximum(squared_slopes(separating), 1)
+    penalised = RidgeLikelihood(likelihood.design, likelihood.targets, ridge)
+    return maximise(penalised, separating).coefficients

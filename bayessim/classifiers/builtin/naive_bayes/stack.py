@@ -1,0 +1,94 @@
+"""Naive Bayes on a study's training sets, whose levels are numbers in an array."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayessim.classifiers.builtin.naive_bayes.fit import (
+    GAP,
+    Coded,
+    categorical_columns,
+    fit_columns,
+)
+from bayessim.classifiers.builtin.naive_bayes.inputs import read_only
+from bayessim.classifiers.builtin.naive_bayes.normals import Normals
+from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.samples import Samples
+from bayessim.core import Scores
+from bayessim.numerics.arrays import Bools, Floats, Ints
+
+# Stands for log 0. A rule must act on every case, and with this it ranks classes that are all
+# impossible as a vanishing α would.
+_NEVER = -1e6
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    priors: Floats  # (M, K)
+    normals: Normals  # which skip the categorical columns
+    normal_forms: Scores  # the priors and the normals together
+    all_normal: Bools  # (M,)
+    levels: Mapping[int, Floats]  # by column, its sorted values
+    log_chances: Mapping[int, Floats]  # by column, (M, K, codes)
+
+    def scores(self, rows: Floats, which: Ints) -> Floats:
+        scores = self.normal_forms.scores(rows, which)
+        incomplete = np.isnan(scores[0])
+        for position in np.flatnonzero(incomplete.any(axis=1)):
+            m, cases = which[position], incomplete[position]
+            own_rows = rows[position if len(rows) > 1 else 0]
+            logs = self.normals.log_likelihood(read_only(own_rows[cases]), m)
+            scores[:, position, cases] = logs + np.log(self.priors[m])[:, None]
+
+        for column, log_chances in self.log_chances.items():
+            by_class = log_chances[which].swapaxes(0, 1)
+            slots = by_class.shape[2]
+            codes = _codes(rows[..., column], self.levels[column]) % slots
+            cells = codes + slots * np.arange(len(which))[:, None]
+            scores += by_class.reshape(len(by_class), -1).take(cells, axis=1)
+        return scores
+
+    def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
+        which = which[self.all_normal[which]]
+        return self.normal_forms.forms(which) if len(which) else None
+
+
+def fit_stack(samples: Samples, alpha: float, marked: Bools) -> Fits:
+    """The population's finite features have levels, as do the columns (d,) that are `marked`."""
+    rows = read_only(samples.rows)
+    has_levels = marked.copy()
+    has_levels[list(samples.supports)] = True
+    categorical = categorical_columns(rows, has_levels)
+
+    levels, coded = {}, {}
+    for column in np.flatnonzero(categorical.any(axis=0)).tolist():
+        values = np.where(categorical[:, column, None], rows[..., column], np.nan)
+        declared = column in samples.supports
+        if declared:
+            levels[column] = samples.supports[column]
+        else:
+            levels[column] = np.unique(values[~np.isnan(values)])
+        codes, count = _codes(values, levels[column]), len(levels[column])
+        codes[codes == count] = GAP  # a value that the deployed population never takes
+        coded[column] = Coded(codes, count, declared)
+
+    normals, frequencies = fit_columns(rows, coded, samples.labels, len(samples.classes))
+    normals = replace(normals, variances=np.where(categorical[:, None], np.inf, normals.variances))
+    model = _Model(
+        priors=samples.proportions,
+        normals=normals,
+        normal_forms=normals.forms(samples.proportions),
+        all_normal=~categorical.any(axis=1),
+        levels=levels,
+        log_chances={key: fit.log_chances(alpha, _NEVER) for key, fit in frequencies.items()},
+    )
+    return Fits.of(samples, model)
+
+
+def _codes(values: Floats, levels: Floats) -> Ints:
+    """Positions among the sorted levels; one past their end for any other number."""
+    codes = np.searchsorted(levels, values)
+    codes[np.append(levels, np.inf)[codes] != values] = len(levels)
+    codes[np.isnan(values)] = GAP
+    return codes

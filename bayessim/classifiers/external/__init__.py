@@ -1,0 +1,1 @@
+"""Users' estimators: fitting them, checking their answers and finding their forms."""

@@ -1,0 +1,118 @@
+"""Finding from a few calls whether a function of rows is affine, and if so its slopes.
+
+A selector or a scaler makes each output from one input. Two probes find such a map at any width:
+one moves every input by its spread, and the other by a multiple of it that is different for each
+input, so the ratio of an output's two responses names its input. Any other map is probed along a
+basis. Every map is then tested on probes that it has not seen, near the rows and far from them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from bayessim.numerics.arrays import Floats
+
+_TESTS = 6
+_NEAREST, _FARTHEST = 0.1, 10  # in spreads
+_TOLERANCE = 1e-7  # as a share of each output's largest response
+_ROUNDING = 1e-13  # as a share of its value
+_MOST_AXES = 2048  # probing each axis takes d² values
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where some rows lie."""
+
+    rows: Floats  # (n, d), complete
+    centre: Floats  # (d,)
+    spread: Floats  # (d,), positive
+
+    @classmethod
+    def of(cls, rows: Floats) -> Self:
+        """Of rows (n, d); a missing value is taken as the mean of its column."""
+        centre = rows.mean(axis=0)
+        if np.isnan(centre).any():
+            known = ~np.isnan(rows)
+            centre = np.nansum(rows, axis=0) / np.maximum(known.sum(axis=0), 1)
+            rows = np.where(known, rows, centre)
+        spread = (rows.max(axis=0) - rows.min(axis=0)) / 4
+        return cls(rows, centre, np.where(spread > 0, spread, 1.0))
+
+    def probes(self, count: int) -> Floats:
+        """Points (count, d) in random directions from the centre, from near it to far beyond."""
+        return self.centre + self.spread * _standard_probes(count, len(self.centre))
+
+
+@lru_cache(maxsize=8)
+def _standard_probes(count: int, width: int) -> Floats:
+    distances = np.geomspace(_NEAREST, _FARTHEST, count)[:, None]
+    return distances * np.random.default_rng(0).standard_normal((count, width))
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMap:
+    """x ↦ image + (x - origin) @ slopes."""
+
+    origin: Floats  # (d,)
+    image: Floats  # (e,)
+    slopes: Any  # (d, e); sparse where each output has one input
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.image + (rows - self.origin) @ self.slopes
+
+
+def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMap | None:
+    """The map that repeats `function`, from rows (P, d) to (P, e), or None if there is none."""
+    centre, spread = region.centre, region.spread
+    size, width = region.rows.shape
+    marks = 1 + np.arange(width) / width
+    tests = region.probes(_TESTS)
+    mirrored = 2 * centre - tests[-1]
+    outputs = function(
+        np.vstack([centre, centre + spread, centre + marks * spread, mirrored, tests])
+    )
+    if not np.isfinite(outputs).all():
+        return None
+    image, responses = outputs[0], outputs[1:] - outputs[0]
+    plain_response, marked_response, mirrored_response = responses[:3]
+    tolerance = _TOLERANCE * np.abs(responses).max(axis=0) + _ROUNDING * np.abs(image)
+    if (np.abs(responses[-1] + mirrored_response) > tolerance).any():
+        return None
+
+    def passes(slopes: Any) -> bool:
+        return bool((np.abs((tests - centre) @ slopes - responses[3:]) <= tolerance).all())
+
+    slopes = _one_input_each(plain_response, marked_response, spread)
+    if passes(slopes):
+        return AffineMap(centre, image, slopes)
+    if size < width:  # a map learnt from the rows, as PCA's is, has its slopes in their span
+        slopes = _along(np.linalg.qr((region.rows - centre).T).Q.T, function, region, image)
+        if passes(slopes):
+            return AffineMap(centre, image, slopes)
+    if width <= _MOST_AXES:
+        slopes = _along(np.eye(width), function, region, image)
+        if passes(slopes):
+            return AffineMap(centre, image, slopes)
+    return None
+
+
+def _one_input_each(plain_response: Floats, marked_response: Floats, spread: Floats) -> Any:
+    """Sparse slopes, where input j was moved by its spread and then by 1 + j / d times it."""
+    width, outputs = len(spread), len(plain_response)
+    marks = marked_response / np.where(plain_response == 0, np.inf, plain_response)
+    inputs = np.clip(np.rint((marks - 1) * width), 0, width - 1).astype(np.intp)
+    slopes = plain_response / spread[inputs]
+    return csc_array((slopes, inputs, np.arange(outputs + 1)), shape=(width, outputs))
+
+
+def _along(
+    basis: Floats, function: Callable[[Floats], Floats], region: Region, image: Floats
+) -> Floats:
+    """The slopes within the span of orthonormal directions (b, d)."""
+    lengths = np.linalg.norm(basis * region.spread, axis=1, keepdims=True)
+    responses = function(region.centre + lengths * basis) - image
+    return basis.T @ (responses / lengths)

@@ -1,0 +1,121 @@
+"""Fitting any scikit-learn classifier: a fresh, seeded clone for each training set."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC, NuSVC
+
+from bayessim.classifiers.builtin.base import Classifier
+from bayessim.classifiers.capabilities import Capabilities
+from bayessim.classifiers.external.decisions import keeps_own_decisions
+from bayessim.classifiers.external.forms import checked_form
+from bayessim.classifiers.external.parts import (
+    final_step,
+    global_generators_seeded,
+    parts_of,
+    seeded_clone,
+)
+from bayessim.classifiers.external.predictions import (
+    Predictions,
+    as_failure,
+    shown_labels,
+    with_shown_labels,
+)
+from bayessim.classifiers.external.priors.assumed import assumed_priors
+from bayessim.classifiers.external.priors.reweighting import fit_to_priors, has_only_votes
+from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.one_by_one import SingleFit, SingleFits, fit_one_by_one
+from bayessim.classifiers.samples import Samples
+from bayessim.numerics.arrays import Floats, Ints
+
+_ITERATIVE_MODULES = ("sklearn.linear_model", "sklearn.svm", "sklearn.neural_network")
+
+
+def external_capabilities(estimator: Any) -> Capabilities:
+    final = final_step(estimator)
+    ours = final.capabilities() if isinstance(final, Classifier) else None
+    # A support vector machine may be linear, but its time grows faster than its rows.
+    keeps_rows = isinstance(final, SVC | NuSVC) or (ours is not None and not ours.parametric)
+    return Capabilities(
+        limit=estimator,
+        batched=False,
+        slow=True,
+        parametric=False if keeps_rows else None,
+        ignores_features=isinstance(final, DummyClassifier),
+        takes_tables=final is estimator and ours is not None and ours.takes_tables,
+        takes_gaps=True,
+    )
+
+
+def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fits:
+    """Fit each set, and move the fits to `priors` unless the estimator keeps its own decisions."""
+    template = _template(estimator, samples)
+    if template.own_decisions:
+        priors = None
+    diagnostics = ["unconverged"]
+    if isinstance(final_step(estimator), LogisticRegression):
+        diagnostics.append("separated")
+    fit_one = partial(_fit_one, template, priors, "separated" in diagnostics)
+    fits, model = fit_one_by_one(samples, fit_one, diagnostics)
+
+    if template.gives_posteriors:
+        return fits if priors is None else fits.moved_to(priors)
+    posteriors = None
+    if template.own_decisions and hasattr(estimator, "predict_proba"):
+        posteriors = replace(fits, model=_through_predict_proba(model, template))
+    return replace(fits, labels_only=True, ignored_posteriors=posteriors)
+
+
+def _template(estimator: Any, samples: Samples) -> Predictions:
+    """The unfitted estimator, with the labels and the kind of table that it is to be shown."""
+    picks_columns = any(hasattr(part, "transformers") for part in parts_of(estimator))
+    names = shown_labels(estimator, samples.classes)
+    if names.astype(str).tolist() != list(samples.classes):
+        estimator = with_shown_labels(estimator, samples.classes, names)
+    columns = samples.columns if picks_columns else None
+    return Predictions(estimator, names, columns, keeps_own_decisions(estimator))
+
+
+def _fit_one(
+    template: Predictions,
+    priors: Floats | None,
+    report_separation: bool,
+    rows: Floats,
+    labels: Ints,
+    seed: int,
+) -> SingleFit:
+    with as_failure(), global_generators_seeded(seed):
+        fresh = replace(template, estimator=seeded_clone(template.estimator, seed))
+        if priors is not None and has_only_votes(fresh.estimator):
+            fit = fit_to_priors(fresh, rows, labels, priors, seed)
+        else:
+            fitted = fresh.fitted(fresh.estimator, rows, labels)
+            form = checked_form(fitted, rows)
+            fit = SingleFit(fitted, form, estimator=fitted.estimator)
+            if priors is not None:
+                own_priors = assumed_priors(fitted, rows, labels, priors, form is not None)
+                fit = replace(fit, priors=own_priors)
+
+    diagnostics = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
+    if report_separation:
+        diagnostics["separated"] = bool((fit.scores(rows).argmax(axis=1) == labels).all())
+    return replace(fit, diagnostics=diagnostics)
+
+
+def _through_predict_proba(model: SingleFits, template: Predictions) -> SingleFits:
+    fits = {}
+    for m, fit in model.fits.items():
+        fits[m] = SingleFit(replace(template, estimator=fit.estimator, own_decisions=False))
+    return SingleFits(fits)
+
+
+def _ran_out_of_iterations(final: Any) -> bool:
+    """Read from its attributes, since a warning could reach another thread's fit."""
+    if not type(final).__module__.startswith(_ITERATIVE_MODULES):
+        return False
+    allowed, used = getattr(final, "max_iter", None), getattr(final, "n_iter_", None)
+    return allowed is not None and used is not None and bool(0 < allowed <= np.max(used))

@@ -1,0 +1,193 @@
+"""The linear or quadratic form of a fitted estimator, which lets it be scored exactly.
+
+The transformers of a pipeline are judged by behaviour: together they must act as an affine map,
+whatever their classes. The last step's form is read from its attributes, or else found in the same
+way. Last, the form must repeat the whole estimator's own predictions. It is only ever tested on
+complete rows, and says nothing of the others.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC, NuSVC
+
+from bayessim.classifiers.builtin.base import is_builtin
+from bayessim.classifiers.external.affine import AffineMap, Region, affine_map
+from bayessim.classifiers.external.parts import is_sampler, steps_of
+from bayessim.classifiers.external.predictions import Predictions, as_failure, by_class
+from bayessim.classifiers.fits import FitFailed
+from bayessim.core import QuadraticScores
+from bayessim.numerics.arrays import Floats, log, softmax
+
+_FEWEST_PROBES, _MOST_PROBES = 4, 128
+_VALUES_IN_PROBES = 2**13
+_MOST_QUADRATIC_FEATURES = 1024  # past this, a full matrix costs more than scoring on points
+_POSTERIOR_TOLERANCE = 1e-6
+_BESIDE = 1e-5  # how far from a boundary its probes lie, in spreads
+
+
+def checked_form(fitted: Predictions, rows: Floats) -> QuadraticScores | None:
+    """Its form in the order of the classes, if it has one near the training rows and far beyond."""
+    if fitted.own_decisions:
+        return None
+    region = Region.of(rows)
+    try:
+        with as_failure():
+            form = _proposed_form(fitted, region)
+            if form is None:
+                return None
+            order = fitted.order
+            quadratic = None if form.quadratic is None else form.quadratic[order]
+            form = QuadraticScores(form.origin, form.constant[order], form.linear[order], quadratic)
+            return form if _repeats_predictions(form, fitted, region) else None
+    except FitFailed:  # it may refuse a probe, as an encoder does an unknown level
+        return None
+
+
+def _proposed_form(fitted: Predictions, region: Region) -> QuadraticScores | None:
+    """In the order of the estimator's `classes_`, and not yet checked."""
+    *earlier, final = steps_of(fitted.estimator)
+    transformers = [step for step in earlier if not is_sampler(step)]
+    if not transformers:
+        return _stated_form(final, region.centre) or _observed_form(fitted, [], final, region)
+    inner = affine_map(partial(_transformed, fitted, transformers), region)
+    if inner is None:
+        return None
+    form = _stated_form(final, inner.image)
+    if form is None:
+        return _observed_form(fitted, transformers, final, region)
+    return _pulled_back(form, inner)
+
+
+def _transformed(fitted: Predictions, transformers: list[Any], rows: Floats) -> Floats:
+    table = _passed_through(fitted, transformers, rows)
+    return np.asarray(table.toarray() if issparse(table) else table, dtype=float)
+
+
+def _passed_through(fitted: Predictions, transformers: list[Any], rows: Floats) -> Any:
+    table = fitted.table(rows)
+    for transformer in transformers:
+        table = transformer.transform(table)
+    return table
+
+
+def _stated_form(final: Any, origin: Floats) -> QuadraticScores | None:
+    """The form about `origin` that the attributes of a pipeline's last step describe."""
+    if is_builtin(final):
+        form = final.fitted_form()
+        return None if form is None else _about(form, origin)
+    if isinstance(final, QuadraticDiscriminantAnalysis):
+        spectra = zip(final.rotations_, final.scalings_, strict=True)
+        precisions = np.array([axes / variances @ axes.T for axes, variances in spectra])
+        centred = final.means_ - origin
+        linear = np.einsum("kij,kj->ki", precisions, centred)
+        log_determinants = np.array([np.log(variances).sum() for variances in final.scalings_])
+        constant = log(final.priors_) - (log_determinants + (linear * centred).sum(axis=1)) / 2
+        return QuadraticScores(origin, constant, linear, precisions / -2)
+    if isinstance(final, GaussianNB):
+        centred = final.theta_ - origin
+        linear = centred / final.var_
+        constant = log(final.class_prior_) - (np.log(final.var_) + linear * centred).sum(axis=1) / 2
+        return QuadraticScores(origin, constant, linear, -0.5 / final.var_)
+    return _from_coefficients(final, origin)
+
+
+def _about(form: QuadraticScores, origin: Floats) -> QuadraticScores:
+    """The same scores, written about another origin."""
+    shift, linear = origin - form.origin, form.linear
+    if form.quadratic is not None:
+        is_diagonal = form.quadratic.ndim == 2
+        linear = linear + 2 * (form.quadratic * shift if is_diagonal else form.quadratic @ shift)
+    return replace(form, origin=origin, constant=form(origin[None])[0], linear=linear)
+
+
+def _from_coefficients(final: Any, origin: Floats) -> QuadraticScores | None:
+    if not all(hasattr(final, name) for name in ("coef_", "intercept_", "classes_")):
+        return None
+    linear, classes = np.atleast_2d(final.coef_), len(final.classes_)
+    if isinstance(final, SVC | NuSVC) and classes > 2:
+        return None  # it takes a vote of pairs, which no single set of scores describes
+    is_log_odds = classes == 2 and len(linear) == 1
+    if linear.shape[1] != len(origin) or not (is_log_odds or len(linear) == classes):
+        return None
+    linear = linear.astype(float)
+    constant = linear @ origin + np.ravel(final.intercept_)
+    if is_log_odds:
+        linear, constant = np.vstack([np.zeros_like(linear), linear]), np.append(0.0, constant)
+    return QuadraticScores(origin, constant, linear)
+
+
+def _observed_form(
+    fitted: Predictions, transformers: list[Any], final: Any, region: Region
+) -> QuadraticScores | None:
+    """The form of an estimator with no coefficients, if its log odds or margins prove affine."""
+
+    def contrasts(rows: Floats) -> Floats:
+        scores = _raw_scores(final, _passed_through(fitted, transformers, rows))
+        return scores - scores[:, :1]
+
+    found = affine_map(contrasts, region)
+    if found is None:
+        return None
+    linear = (found.slopes.toarray() if issparse(found.slopes) else found.slopes).T
+    if not linear.any():  # a tree is flat too, between its splits
+        return None
+    # With no attributes to vouch for it, it must hold at every training row.
+    if not np.allclose(found(region.rows), contrasts(region.rows), rtol=1e-6, atol=1e-6):
+        return None
+    return QuadraticScores(found.origin, found.image, linear)
+
+
+def _raw_scores(final: Any, table: Any) -> Floats:
+    if hasattr(final, "decision_function"):
+        return by_class(final.decision_function(table))
+    if hasattr(final, "predict_log_proba"):
+        return by_class(final.predict_log_proba(table))
+    return log(by_class(final.predict_proba(table)))
+
+
+def _pulled_back(form: QuadraticScores, inner: AffineMap) -> QuadraticScores | None:
+    """x ↦ form(inner(x)), for a form about the image of the map's origin."""
+    slopes, quadratic = inner.slopes, form.quadratic
+    linear = (slopes @ form.linear.T).T
+    if quadratic is None:
+        return QuadraticScores(inner.origin, form.constant, linear)
+    if quadratic.ndim == 2 and issparse(slopes):
+        diagonals = (slopes.power(2) @ quadratic.T).T
+        return QuadraticScores(inner.origin, form.constant, linear, diagonals)
+    if len(inner.origin) > _MOST_QUADRATIC_FEATURES:
+        return None
+    if quadratic.ndim == 2:
+        quadratic = quadratic[..., None] * np.eye(quadratic.shape[1])
+    matrices = np.array([slopes @ (slopes @ matrix).T for matrix in quadratic])
+    return QuadraticScores(inner.origin, form.constant, linear, matrices)
+
+
+def _repeats_predictions(form: QuadraticScores, fitted: Predictions, region: Region) -> bool:
+    count = min(max(_VALUES_IN_PROBES // len(form.origin), _FEWEST_PROBES), _MOST_PROBES)
+    probes = np.vstack([region.rows[:count], region.probes(count)])
+    if fitted.gives_posteriors:
+        differences = softmax(form(probes)) - softmax(fitted(probes))
+        return bool(np.abs(differences).max() < _POSTERIOR_TOLERANCE)
+    if form.quadratic is not None:
+        return False
+    probes = np.vstack([probes, _beside_boundaries(form, probes, region.spread)])
+    scores = form(probes)
+    chosen = scores[np.arange(len(probes)), fitted(probes).argmax(axis=1)]
+    return bool((chosen >= scores.max(axis=1) - 1e-12 * np.abs(scores).mean()).all())
+
+
+def _beside_boundaries(form: QuadraticScores, probes: Floats, spread: Floats) -> Floats:
+    """Probes moved to either side of a linear boundary, the only place where a shift shows."""
+    scores = form(probes)
+    runner_up, best = np.argsort(scores, axis=1)[:, -2:].T
+    normals = (form.linear[best] - form.linear[runner_up]) * spread
+    lengths = np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-100)
+    distances = np.diff(np.sort(scores, axis=1)[:, -2:]) / lengths
+    directions = normals / lengths * spread
+    return np.vstack([probes - (distances + side) * directions for side in (-_BESIDE, _BESIDE)])

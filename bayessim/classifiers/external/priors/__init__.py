@@ -1,0 +1,1 @@
+"""Moving a user's estimator from the priors of its training set to known ones."""
