@@ -48,7 +48,9 @@ class Assessment:
     rules: RuleStack
     which: Ints  # (m,), increasing
     fitting: Fitting | None = None
+    # Forecasts that are already made, by the positions of their rules.
     _forecasts: dict[bytes, list[tuple[Ints, Forecasts]]] = field(default_factory=dict)
+    _forecasts_in_turn: dict[bytes, list[Forecasts]] = field(default_factory=dict)
 
     @property
     def problem(self) -> Problem:
@@ -133,9 +135,11 @@ class Assessment:
 
     def on_points(self, statistic: ForecastStatistic, at: Ints) -> list[tuple[Ints, Measured]]:
         """The same on points alone, where `truth` is each case's own and steps do no harm."""
-        return [(chunk, self.cases.measured(own, statistic)) for chunk, own in self.forecasts(at)]
+        return [
+            (chunk, self.cases.measured(own, statistic)) for chunk, own in self._forecasts_of(at)
+        ]
 
-    def forecasts(self, at: Ints) -> list[tuple[Ints, Forecasts]]:
+    def _forecasts_of(self, at: Ints) -> list[tuple[Ints, Forecasts]]:
         """The forecasts at `cases` of the rules at these positions, a few rules at a time."""
         if not len(at):
             return []
@@ -147,24 +151,25 @@ class Assessment:
             self._forecasts[at.tobytes()] = found
         return self._forecasts[at.tobytes()]
 
-    def in_turn(self, statistic: ForecastStatistic) -> Measured:
+    def in_turn(self, statistic: ForecastStatistic, at: Ints) -> list[tuple[Ints, Measured]]:
         """The same for fits, which take the replicates of the points in turn.
 
         Each fit then costs little, and their mean still rests on all the points.
         """
-        cases = self.scorer.cases(_DRAWS_IN_TURN)
-        if cases.pooled.point_masses:
-            return self.gathered(self.on_points(statistic, np.arange(len(self.which))))
-        values = np.concatenate([statistic(forecasts) for forecasts in self._forecasts_in_turn])
-        return Measured(values, "simulate", np.zeros(len(values)), turns=cases.replicates)
+        if self.scorer.is_exhaustive or not len(at):
+            return self.on_points(statistic, at)
+        if at.tobytes() not in self._forecasts_in_turn:
+            self._forecasts_in_turn[at.tobytes()] = self._forecast_in_turn(at)
+        values = np.concatenate([statistic(own) for own in self._forecasts_in_turn[at.tobytes()]])
+        turns = self.scorer.cases(_DRAWS_IN_TURN).replicates
+        return [(at, Measured(values, "simulate", np.zeros(len(at)), turns=turns))]
 
-    @cached_property
-    def _forecasts_in_turn(self) -> list[Forecasts]:
+    def _forecast_in_turn(self, at: Ints) -> list[Forecasts]:
         assert self.fitting is not None
         cases, found = self.scorer.cases(_DRAWS_IN_TURN), []
         turns = self.fitting.numbers % cases.replicates
         values_each = (cases.columns.size + cases.pooled.truth.size) // cases.replicates
-        for chunk in chunks(np.arange(len(self.which)), values_each):
+        for chunk in chunks(at, values_each):
             rows, own_cases = cases.chosen(turns[chunk])
             scores = self._posteriors.scores(rows, self.which[chunk])
             found.append(Forecasts.from_scores(scores, own_cases))

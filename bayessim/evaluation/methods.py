@@ -93,6 +93,8 @@ def wants_formulas(method: str, population: Population, forms: Scores, loss: Flo
 def _formulas_are_quick(population: Population, forms: Scores, loss: Floats) -> bool:
     structure, classes = population.structure, len(population.classes)
     is_linear = forms.quadratic is None
+    if structure.regression is not None:
+        return is_linear
     if len(population.columns) == 1:
         return True
     gaussians = structure.gaussians

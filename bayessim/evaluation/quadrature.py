@@ -29,8 +29,6 @@ _DENSE_WITHIN = 3.0  # log odds
 _LEAST_DEVIATION = 1e-6  # of the log odds; a rule with less is all but constant
 _MASS_TOLERANCE = 1e-6  # relative; a grid that misses more of a class is too coarse for it
 _ROUNDING = 1e-9
-_INDEX_STEP = 0.7  # of the true log odds; the trapezoid rule is then good to 1e-12
-_MOST_INDEX_DEVIATION = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +68,8 @@ def is_gaussian_along_any_line(population: Population) -> bool:
     structure = population.structure
     if len(population.classes) != 2 or structure.error > _ROUNDING:
         return False
-    regression = structure.regression
-    if regression is not None:
-        spread = _variances(regression.coefficients[None], regression.covariance[None])
-        return math.sqrt(spread.item()) <= _MOST_INDEX_DEVIATION
+    if structure.regression is not None:
+        return True
     gaussians = structure.gaussians
     if gaussians is None or gaussians.logged.any():
         return False
@@ -86,7 +82,7 @@ def true_log_odds(population: Population) -> Scores | None:
         return None
     regression, gaussians = population.structure.regression, population.structure.gaussians
     if regression is not None:
-        if regression.link != "logit":
+        if not regression.is_logistic:
             return None
         origin = np.zeros(len(population.columns))
         return _two_class_form(regression.intercept, origin, regression.coefficients)
@@ -132,14 +128,10 @@ class _LogOdds:
 
 def _variances(slopes: Floats, covariances: Floats) -> Floats:
     """Of slopes (m, d) · x, under covariances (C, d, d) or variances (C, d); shape (m, C)."""
-    return np.vecdot(_times(slopes, covariances), slopes[:, None])
-
-
-def _times(slopes: Floats, covariances: Floats) -> Floats:
-    """(m, C, d). One product for each rule keeps its rounding independent of the others."""
     if covariances.ndim == 2:
-        return slopes[:, None] * covariances
-    return (slopes[:, None, None] @ covariances)[:, :, 0]
+        return np.vecdot(slopes[:, None] ** 2, covariances)
+    # One product for each rule keeps its rounding independent of the others.
+    return np.vecdot(np.vecmat(slopes[:, None], covariances), slopes[:, None])
 
 
 def _line_of_cases(population: Population, rules: _LogOdds) -> tuple[Floats, Floats]:
@@ -171,17 +163,11 @@ def _under_risk_model(population: Population, rules: _LogOdds) -> tuple[Floats, 
     standard = (nodes - centre) / deviation
 
     # Given the rule's log odds, the true linear predictor is normal about a straight line.
-    towards_index = _times(model.coefficients[None], covariance)[0, 0]
-    index_variance = towards_index @ model.coefficients
-    explained = np.vecdot(rules.slopes, towards_index)[:, None] / deviation
-    unexplained = np.sqrt(np.maximum(index_variance - explained**2, 0))
-    index = model.intercept + model.coefficients @ model.mean + explained * standard
-
-    step = _INDEX_STEP / math.sqrt(1 + index_variance)
-    offsets = step * np.arange(-math.ceil(_REACH / step), math.ceil(_REACH / step) + 1)
-    risk = sum(step * _normal(z) * model.risk(index + unexplained * z) for z in offsets)
-    masses = _normal(standard) / deviation * widths
-    return nodes, np.stack([masses * np.maximum(1 - risk, 0), masses * risk])
+    explained = np.vecdot(rules.slopes, model.index_covariances)[:, None] / deviation
+    index = model.index_mean + explained * standard
+    unexplained = np.nan_to_num(model.index_deviation**2 - explained**2)
+    chances = np.exp(model.log_chances(np.nan_to_num(index), unexplained))
+    return nodes, chances * _normal(standard) / deviation * widths
 
 
 def _grid(centres: Floats, deviations: Floats) -> tuple[Floats, Floats]:

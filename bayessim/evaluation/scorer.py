@@ -11,6 +11,7 @@ from bayessim.core.limits import check_limit
 from bayessim.evaluation import methods
 from bayessim.evaluation.forecasts import ReplicatedCases
 from bayessim.evaluation.points import SharedPoints, has_few_cells
+from bayessim.evaluation.quadrature import Quadrature, true_log_odds
 from bayessim.evaluation.risks import as_problem
 from bayessim.evaluation.stacks import RuleStack, chunks, decisions
 from bayessim.evaluation.tables import ExactTables, SampledTables
@@ -64,6 +65,13 @@ class Scorer:
     def oracle_risk(self) -> Risk:
         rng = np.random.default_rng([self._seed, _ORACLE_STREAM])
         return methods.risk_by("auto", self.problem, self.problem.oracle, Budget(), rng)
+
+    @cached_property
+    def oracle_quadrature(self) -> Quadrature | None:
+        """The true posterior's forecasts, where its log odds are linear."""
+        form = true_log_odds(self.population)
+        served = None if form is None else Quadrature.of(self.population, form)
+        return None if served is None else served[1]
 
     @cached_property
     def is_exhaustive(self) -> bool:

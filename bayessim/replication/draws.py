@@ -1,4 +1,8 @@
-"""Training sets, each a function of its own seed."""
+"""Training sets, each a function of its own seed.
+
+A call to the model costs as much as drawing thousands of values, so sets are drawn in blocks. A
+set's seed is its block's seed times `_LARGEST_BLOCK`, plus its place in the block.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,11 +17,10 @@ from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.sobol import sobol_normals
 from bayessim.replication.training import Training
 
-# A call to the model costs as much as drawing thousands of values, so sets are drawn in blocks.
-# A set's seed is its block's seed, followed by its place in the block.
 _VALUES_PER_BLOCK = 2**17
 _LARGEST_BLOCK = 256
 _BLOCK_SEEDS = 2**45  # so that a seed survives being held as a float
+_FEWEST_ROWS_A_CLASS = 2  # in a large set
 
 
 def block_size(problem: Problem, n: int) -> int:
@@ -29,12 +32,14 @@ def training_sets(
     problem: Problem, training: Training, n: int, replications: range, seed: int
 ) -> Iterator[tuple[Ints, Samples]]:
     """Replication numbers and their sets, a block at a time."""
-    size, numbers = block_size(problem, n), np.array(replications, dtype=np.int64)
-    for wanted in np.split(numbers, np.flatnonzero(np.diff(numbers // size)) + 1):
-        stream = seed_for(seed, training.source(problem), f"{n} rows, block {wanted[0] // size}")
+    size = block_size(problem, n)
+    for index in range(replications[0] // size, replications[-1] // size + 1):
+        first = index * size
+        numbers = np.arange(max(first, replications.start), min(first + size, replications.stop))
+        stream = seed_for(seed, training.source(problem), f"{n} rows, block {index}")
         block_seed = int(stream.generate_state(1, np.uint64)[0]) % _BLOCK_SEEDS
         block = _block(problem, training, n, block_seed)
-        yield wanted, block if len(wanted) == size and size > 1 else block[wanted % size]
+        yield numbers, block if len(numbers) == size else block[numbers - first]
 
 
 def training_set(problem: Problem, training: Training, n: int, seed: int) -> tuple[Floats, Any]:
@@ -44,18 +49,46 @@ def training_set(problem: Problem, training: Training, n: int, seed: int) -> tup
     return block.rows[place], np.array(block.classes)[block.labels[place]]
 
 
+def large_set(
+    problem: Problem, training: Training, n: int, on_sobol_points: bool, rng: np.random.Generator
+) -> Samples:
+    """One set of about n rows.
+
+    Sobol points bring a parametric fit to its limit sooner, but would flatter one that looks at
+    neighbouring rows.
+    """
+    source = training.source(problem)
+    if not (on_sobol_points and source.stratified):
+        return _block(problem, training, n, int(rng.integers(_BLOCK_SEEDS)))[:1]
+    rows_by_class, labels_by_class = [], []
+    for stratum, share in zip(source.sources, class_shares(source, training), strict=True):
+        count = max(round(n * share), _FEWEST_ROWS_A_CLASS)
+        rows, labels = stratum.transport(sobol_normals(stratum.dimension, count, rng).T, rng)
+        rows_by_class.append(rows)
+        labels_by_class.append(labels)
+    order = rng.permutation(sum(map(len, labels_by_class)))
+    rows = np.concatenate(rows_by_class)[order]
+    labels = _recorded(problem, training, np.concatenate(labels_by_class)[order], rng)
+    return Samples.of(problem.population, rows[None], labels[None], rng.integers(2**32, size=1))
+
+
+def class_shares(source: Population, training: Training) -> Floats:
+    """The expected share of each true class, in the order of the training population."""
+    if training.balanced:
+        return np.full(len(source.classes), 1 / len(source.classes))
+    return source.priors
+
+
+def deployed_positions(problem: Problem, training: Training) -> Ints:
+    """Where each class of the training population stands among the problem's classes."""
+    return np.array([problem.classes.index(name) for name in training.source(problem).classes])
+
+
 def _block(problem: Problem, training: Training, n: int, seed: int) -> Samples:
     size, source = block_size(problem, n), training.source(problem)
     rng = np.random.default_rng(seed)
-    rows: Floats
-    labels: Ints
     if training.balanced:
-        labels = rng.permuted(
-            np.tile(np.arange(n) % len(source.classes), (size, 1)), axis=1
-        ).ravel()
-        rows = np.empty((len(labels), len(source.columns)))
-        for k, count in enumerate(np.bincount(labels).tolist()):
-            rows[labels == k] = source.draw_class(k, count, rng)
+        rows, labels = _balanced(source, size, n, rng)
     else:
         rows, labels = source.draw(size * n, rng)
     labels = _recorded(problem, training, labels, rng).reshape(size, n)
@@ -63,37 +96,16 @@ def _block(problem: Problem, training: Training, n: int, seed: int) -> Samples:
     return Samples.of(problem.population, rows, labels, seed * _LARGEST_BLOCK + np.arange(size))
 
 
-def large_set(
-    problem: Problem, training: Training, n: int, even: bool, rng: np.random.Generator
-) -> Samples:
-    """One set of about n rows. With `even` they are Sobol points, which bring a smooth fit to its
-    limit sooner, but would flatter one that looks at neighbouring rows.
-    """
-    source = training.source(problem)
-    if not (even and source.stratified):
-        return _block(problem, training, n, int(rng.integers(_BLOCK_SEEDS)))[:1]
-    counts = np.maximum(np.round(n * class_shares(source, training)), 2).astype(int).tolist()
-    parts = []
-    for stratum, count in zip(source.sources, counts, strict=True):
-        normals = sobol_normals(stratum.dimension, count, rng)
-        parts.append(stratum.transport(normals.T, rng))
-    order = rng.permutation(sum(counts))
-    rows, labels = (np.concatenate(each)[order] for each in zip(*parts, strict=True))
-    labels, seeds = _recorded(problem, training, labels, rng), rng.integers(2**32, size=1)
-    return Samples.of(problem.population, rows[None], labels[None], seeds)
-
-
-def class_shares(source: Population, training: Training) -> Floats:
-    """The expected share of each true class, in the order of the training population."""
-    return (
-        np.full(len(source.classes), 1 / len(source.classes))
-        if training.balanced
-        else source.priors
-    )
-
-
-def deployed_positions(problem: Problem, training: Training) -> Ints:
-    return np.array([problem.classes.index(name) for name in training.source(problem).classes])
+def _balanced(
+    source: Population, sets: int, n: int, rng: np.random.Generator
+) -> tuple[Floats, Ints]:
+    """The rows and labels of sets that each take the classes in turn, one set after another."""
+    in_turn = np.arange(n) % len(source.classes)
+    labels = rng.permuted(np.tile(in_turn, (sets, 1)), axis=1).ravel()
+    rows = np.empty((len(labels), len(source.columns)))
+    for k, count in enumerate(np.bincount(labels).tolist()):
+        rows[labels == k] = source.draw_class(k, count, rng)
+    return rows, labels
 
 
 def _recorded(problem: Problem, training: Training, labels: Ints, rng: np.random.Generator) -> Ints:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.classifiers import FitFailed
+from bayessim.classifiers import FitFailed, Logistic
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.dispatch import capabilities_of
 from bayessim.core import Estimate, Problem
@@ -50,6 +50,8 @@ def _is_true_model(problem: Problem, capabilities: Capabilities, training: Train
     if training.population or training.label_noise:
         return False
     structure = problem.population.structure
+    if structure.regression is not None:
+        return structure.regression.is_logistic and type(capabilities.limit) is Logistic
     gaussians = structure.gaussians
     if gaussians is None or gaussians.is_mixture or gaussians.logged.any():
         return False
@@ -65,7 +67,7 @@ def _training_posterior(scorer: Scorer, training: Training) -> Floats | None:
     if source.best_posterior.kind != "exact":
         return None
     reweighting = log(class_shares(source, training) / source.priors)
-    log_joint = source.log_joint(scorer.stack_points.rows) + reweighting
+    log_joint = source.best_posterior.scores(scorer.stack_points.rows) + reweighting
     if np.isneginf(log_joint).all(axis=1).any():
         return None
     return softmax(log_joint) @ _recording(scorer.problem, training)

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from bayessim.core import InputError, Population, Problem
-from bayessim.core.checks import SUM_TOLERANCE, number, whole_number
-from bayessim.core.errors import suggest
+from bayessim.core.checks import whole_number
 from bayessim.core.limits import check_limit
 from bayessim.core.sections import under
 from bayessim.evaluation.measures import (
@@ -21,6 +19,7 @@ from bayessim.evaluation.measures import (
 from bayessim.evaluation.measures.catalogue import DEFAULT_FOLDS, INSTABILITY
 from bayessim.evaluation.methods import METHODS_FOR_MANY_RULES
 from bayessim.numerics.arrays import Floats
+from bayessim.replication.label_noise import LabelNoise, checked_chance, mislabelling
 
 _MEASURES_KEY = ("training", "measures")
 _FEWEST_DRAWS = 256
@@ -73,7 +72,7 @@ class Training:
     balanced: bool = False
     known_priors: bool = False
     population: Population | None = None
-    label_noise: float | Mapping[Any, Mapping[Any, float]] = 0.0
+    label_noise: LabelNoise = 0.0
     apparent: bool = False
     cross_validation: int = 0
     calibration: bool = True
@@ -102,7 +101,7 @@ class Training:
         if self.draws is not None:
             self._make_whole("draws", _FEWEST_DRAWS)
         if not isinstance(self.label_noise, Mapping):
-            _chance(self.label_noise, "label_noise")
+            checked_chance(self.label_noise, "label_noise")
         with under(_MEASURES_KEY):
             object.__setattr__(self, "measures", listed_measures(self.measures))
 
@@ -158,6 +157,7 @@ class Training:
         return list(chosen.values())
 
     def source(self, problem: Problem) -> Population:
+        """The population that training sets are drawn from."""
         return self.population or problem.population
 
     def priors(self, problem: Problem) -> Floats | None:
@@ -166,47 +166,10 @@ class Training:
 
     def mislabelling(self, classes: Sequence[str]) -> Floats:
         """P(recorded class | true class), shape (K, K)."""
-        count = len(classes)
-        if not isinstance(self.label_noise, Mapping):
-            rate = self.label_noise
-            return np.where(np.eye(count, dtype=bool), 1 - rate, rate / (count - 1))
-        chances = np.eye(count)
-        for true, row in self.label_noise.items():
-            chances[_position(true, classes)] = _recorded(true, row, classes)
-        return chances
+        return mislabelling(self.label_noise, classes)
 
 
 def risk_names(problem: Problem) -> list[str]:
     """The quantities that every fit has."""
     rejects = ["reject_rate"] if problem.costs.rejects.any() else []
     return ["ecm", "tpm", *rejects, "regret"]
-
-
-def _recorded(true: Any, row: Any, classes: Sequence[str]) -> Floats:
-    key, own = ("training", "label_noise", str(true)), _position(true, classes)
-    if not isinstance(row, Mapping):
-        raise InputError(f"label_noise of {true!r} is {row!r}; give {{class: chance}}.", key)
-    chances = np.zeros(len(classes))
-    for recorded, chance in row.items():
-        what = f"The chance that {true!r} is recorded as {recorded!r}"
-        chances[_position(recorded, classes)] = _chance(chance, what)
-    if classes[own] not in map(str, row):
-        chances[own] = max(1 - chances.sum(), 0)
-    if abs(chances.sum() - 1) > SUM_TOLERANCE:
-        remedy = "give the chances of wrong labels alone, summing to 1 at most"
-        raise InputError(f"label_noise of {true!r} sums to {chances.sum():g}; {remedy}.", key)
-    return chances / chances.sum()
-
-
-def _position(name: Any, classes: Sequence[str]) -> int:
-    if str(name) not in classes:
-        message = f"label_noise names the unknown class {name!r}. {suggest(name, classes)}"
-        raise InputError(message, ("training", "label_noise"))
-    return classes.index(str(name))
-
-
-def _chance(value: Any, what: str) -> float:
-    key = ("training", "label_noise")
-    if not 0 <= number(value, what, key) <= 1:
-        raise InputError(f"{what} is {value!r}; give a probability from 0 to 1.", key)
-    return float(value)

@@ -17,9 +17,10 @@ from bayessim.replication.search import SampleSize, search
 from bayessim.replication.training import Training
 from bayessim.study.design import Cell
 from bayessim.study.execution.blocks import Design, block_task, joined_blocks
+from bayessim.study.execution.isolation import needs_own_process
 from bayessim.study.execution.store import Results
 from bayessim.study.execution.tasks import Attempt, Groups, Lost, Task
-from bayessim.study.execution.user_code import definitions_in, is_foreign, package_of
+from bayessim.study.execution.user_code import definitions_in, is_foreign
 from bayessim.study.results.classifier_groups import (
     ClassifierAtSize,
     differences,
@@ -42,6 +43,9 @@ class ClassifierTasks:
         self._is_foreign = {
             name: any(map(is_foreign, definitions_in(estimator)))
             for name, estimator in cell.classifiers.items()
+        }
+        self._is_isolated = {
+            name: needs_own_process(estimator) for name, estimator in cell.classifiers.items()
         }
         self._blocks = {
             (name, n): self._block_tasks(name, n) for name, n in product(self._names, self._sizes)
@@ -94,7 +98,7 @@ class ClassifierTasks:
         for start, stop in pairwise(sorted(edges)):
             canaries = tuple(tasks[:1]) if self._is_foreign[name] else ()
             task = block_task(design, range(start, stop), called)
-            tasks.append(replace(task, isolated=self._is_isolated(name), canaries=canaries))
+            tasks.append(replace(task, isolated=self._is_isolated[name], canaries=canaries))
         return tasks
 
     def _limit_task(self, name: str) -> Task:
@@ -114,13 +118,9 @@ class ClassifierTasks:
         return replace(
             task,
             name=f"{self._called(names)}, {work}",
-            isolated=any(map(self._is_isolated, names)),
+            isolated=any(self._is_isolated[name] for name in names),
             canaries=tuple(self._blocks[name, max(self._sizes)][0] for name in foreign),
         )
-
-    def _is_isolated(self, name: str) -> bool:
-        built_in = package_of(type(self._cell.classifiers[name])) == "bayessim"
-        return self._is_foreign[name] or not built_in
 
     def _called(self, names: list[str]) -> str:
         where = f" (where {cell_name(self._cell.values)})" if self._cell.values else ""

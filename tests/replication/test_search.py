@@ -2,6 +2,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy.stats import norm
+from sklearn.svm import LinearSVC
 
 import bayessim as bs
 from tests.reference import problem as reference
@@ -37,3 +38,47 @@ def test_a_goal_out_of_reach_says_why():
 def test_bad_goals(goal):
     with pytest.raises(bs.InputError):
         bs.sample_size(NORMALS, bs.LDA(), *goal)
+
+
+@pytest.mark.parametrize("probability", [None, 0.8])
+def test_any_measure_by_its_mean_or_with_a_probability(probability):
+    """LDA's calibration slope is 2 s² / (difference of means), from balanced normal sets."""
+    found = bs.sample_size(
+        NORMALS,
+        bs.LDA(),
+        measure="calibration_slope",
+        at_least=0.9 if probability else None,
+        at_most=None if probability else 1.05,
+        probability=probability,
+        training=bs.Training(balanced=True),
+        replications=500,
+    )
+    n, rng = found.n, np.random.default_rng(0)
+    variances = rng.chisquare(n - 2, 10**5) / (n - 2)
+    slopes = 2 * variances / rng.normal(2, np.sqrt(1 / (n // 2) + 1 / (n - n // 2)), 10**5)
+    if probability:
+        assert abs(np.mean(slopes >= 0.9) - 0.8) < 4 * found.probability.error
+    else:
+        assert found.mean.value <= 1.05
+        assert abs(slopes.mean() - found.mean.value) < 4 * found.mean.error
+
+
+def test_a_goal_that_no_rule_or_this_classifier_can_meet_is_refused_at_once():
+    beyond = bs.sample_size(NORMALS, bs.LDA(), measure="auc", at_least=0.95)
+    assert "even the oracle's auc is 0.92135" in beyond.reason and not beyond.tried
+    assert "no probabilities" in bs.sample_size(NORMALS, LinearSVC(), 0.01, measure="auc").reason
+
+
+@pytest.mark.parametrize(
+    ("goal", "message"),
+    [
+        ({}, "needs a goal"),
+        ({"margin": 0.1, "at_most": 1}, "either margin"),
+        ({"at_least": 1, "at_most": 0.5}, "below at_most"),
+        ({"measure": "decision_curve", "at_least": 0}, "one measure"),
+        ({"measure": "instability", "margin": 0.1}, "oracle has no"),
+    ],
+)
+def test_bad_bounds(goal, message):
+    with pytest.raises(bs.InputError, match=message):
+        bs.sample_size(NORMALS, bs.LDA(), **goal)

@@ -1,19 +1,24 @@
 """How near predicted probabilities are to the classes, and to the true posterior."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
-from bayessim.core import Problem
-from bayessim.evaluation.assessment import Assessment
+from bayessim.evaluation.assessment import Assessment, positions_in
 from bayessim.evaluation.forecasts import Forecasts, ForecastStatistic
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import averaged_over, events_of
 from bayessim.numerics.arrays import Floats
 
+# Past this many columns, a quadrature is quicker than even one replicate of the points.
+_MOST_COLUMNS_IN_TURN = 40
+
 
 def brier(assessment: Assessment, event: str | None = None) -> Measured:
     """E (predicted risk - outcome)²; with more than two classes and no event, summed over them."""
     events = events_of(assessment.problem, event)
-    return assessment.of_forecasts(lambda own: np.sum([_brier(own, k) for k in events], axis=0))
+    return assessment.of_forecasts(partial(_brier_sum, events=events))
 
 
 def log_loss(assessment: Assessment) -> Measured:
@@ -23,25 +28,38 @@ def log_loss(assessment: Assessment) -> Measured:
 
 def mape(assessment: Assessment, event: str | None = None) -> Measured:
     """The mean absolute prediction error, E |predicted risk - true risk|."""
-    return _on_points(assessment, _mape(assessment.problem, event))
+    statistic = averaged_over(events_of(assessment.problem, event), _distance)
+    return assessment.gathered(assessment.on_points(statistic, np.arange(len(assessment.which))))
 
 
 def excess_log_loss(assessment: Assessment, in_turn: bool = False) -> Measured:
     """E Σ_k τ_k log(τ_k / τ̂_k): the log loss less the true posterior's."""
-    return _on_points(assessment, _excess_log_loss, in_turn)
+    return _excess(assessment, _log_loss, _excess_log_loss, in_turn)
 
 
 def excess_brier(assessment: Assessment, in_turn: bool = False) -> Measured:
     """E Σ_k (τ̂_k - τ_k)², over all classes even if there are two."""
-    return _on_points(assessment, _excess_brier, in_turn)
+    return _excess(assessment, partial(_brier_sum, events=[0, 1]), _excess_brier, in_turn)
 
 
-def _on_points(
-    assessment: Assessment, statistic: ForecastStatistic, in_turn: bool = False
+def _excess(
+    assessment: Assessment, loss: ForecastStatistic, by_case: ForecastStatistic, in_turn: bool
 ) -> Measured:
-    if in_turn:
-        return assessment.in_turn(statistic)
-    return assessment.gathered(assessment.on_points(statistic, np.arange(len(assessment.which))))
+    """The `loss` less the oracle's where both have a quadrature, and otherwise `by_case`."""
+    is_narrow = len(assessment.problem.population.columns) <= _MOST_COLUMNS_IN_TURN
+    oracle = None if in_turn and is_narrow else assessment.scorer.oracle_quadrature
+    parts = []
+    if oracle is not None:
+        for at, quadrature in assessment.quadratures:
+            excess = quadrature.measured(loss) - oracle.measured(loss)
+            parts.append((at, replace(excess, values=np.maximum(excess.values, 0))))
+    rest = assessment.others_than(positions_in(parts))
+    on_points = assessment.in_turn if in_turn else assessment.on_points
+    return assessment.gathered(parts + on_points(by_case, rest))
+
+
+def _brier_sum(forecasts: Forecasts, events: list[int]) -> Floats:
+    return np.sum([_brier(forecasts, event) for event in events], axis=0)
 
 
 def _brier(forecasts: Forecasts, event: int) -> Floats:
@@ -56,11 +74,8 @@ def _log_loss(forecasts: Forecasts) -> Floats:
     return -cases.mean(np.einsum("k...,k...->...", logs, cases.truth))
 
 
-def _mape(problem: Problem, event: str | None) -> ForecastStatistic:
-    def distance(forecasts: Forecasts, k: int) -> Floats:
-        return forecasts.cases.mean(np.abs(forecasts.predicted[k] - forecasts.cases.truth[k]))
-
-    return averaged_over(events_of(problem, event), distance)
+def _distance(forecasts: Forecasts, event: int) -> Floats:
+    return forecasts.cases.mean(np.abs(forecasts.predicted[event] - forecasts.cases.truth[event]))
 
 
 def _excess_log_loss(forecasts: Forecasts) -> Floats:
