@@ -40,11 +40,11 @@ from .models import from_model as from_model
 from .models import from_risk_model as from_risk_model
 from .replication.search import sample_size as sample_size
 from .replication.training import Training as Training
+from .report.notebook import load_results as load_results
 from .report.page import Report as Report
 from .report.rows import tidy_rows as tidy_rows
 from .runner import run as run
 from .study.design import Study as Study
-from .study.results.netcdf import load_results as load_results
 from .study.settings import Simulation as Simulation
 from .worked import bayes_theorem as bayes_theorem
 

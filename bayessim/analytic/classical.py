@@ -18,7 +18,7 @@ from bayessim.analytic.gaussian.whitening import diagonalise
 from bayessim.analytic.methods import query_for, solve
 from bayessim.analytic.overlap import Overlap, Resolutions, overlaps
 from bayessim.analytic.query import Query
-from bayessim.core import Declined, Estimate, Population, Problem
+from bayessim.core import BayesRule, Declined, Estimate, Population, Problem
 from bayessim.numerics.arrays import UNDERFLOW, log_sum
 
 _ROUNDING = 1e-11
@@ -170,7 +170,10 @@ def _bayes_error(problem: Problem) -> Estimate:
 def _d_prime(problem: Problem, query: Query) -> Found:
     if len(problem.classes) != 2:
         return {}
-    error = _bayes_error(Problem(problem.population.with_priors([0.5, 0.5])))
+    population = problem.population
+    as_if_balanced = problem.costs.wrong / (2 * population.priors[:, None])
+    rule = BayesRule(population, problem.actions, as_if_balanced)
+    error = solve(population, rule).table.total(as_if_balanced)
     if error.log10 == -math.inf:
         return {"d_prime": _estimate(math.inf, 0)}
     value = max(-2 * ndtri_exp(error.log10 * math.log(10)), 0)

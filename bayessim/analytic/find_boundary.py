@@ -15,7 +15,15 @@ from bayessim.analytic.line.roots import quadratic_roots
 from bayessim.analytic.methods import query_for
 from bayessim.analytic.query import Query
 from bayessim.analytic.score_intervals import score_intervals
-from bayessim.core import Declined, Gaussians, Line, MassTable, Population, Problem
+from bayessim.core import (
+    Declined,
+    Gaussians,
+    Line,
+    MassTable,
+    NormalRegression,
+    Population,
+    Problem,
+)
 from bayessim.numerics.arrays import EPS, Floats, Ints
 from bayessim.numerics.decision import least_loss
 
@@ -59,6 +67,8 @@ def boundary(problem: Problem | Population) -> Thresholds | Discriminants:
 
 def _boundary(problem: Problem) -> Thresholds | Discriminants:
     query = query_for(problem.population, problem.oracle)
+    if query.regression is not None:
+        return _of_regression(problem, query.regression, query.loss)
     columns = [line.column for line in query.lines]
     for block in (query.gaussians, *query.tables):
         if block is not None:
@@ -66,6 +76,31 @@ def _boundary(problem: Problem) -> Thresholds | Discriminants:
     if len(columns) == 1:
         return _thresholds(problem, query, problem.population.columns[columns[0]])
     return _discriminants(problem, query)
+
+
+def _of_regression(
+    problem: Problem, regression: NormalRegression, loss: Floats
+) -> Thresholds | Discriminants:
+    intervals = score_intervals(loss)
+    actions = tuple(problem.actions[action] for action in intervals.actions)
+    columns, slopes = problem.population.columns, regression.coefficients
+    if len(columns) == 1 and slopes[0]:
+        indices = np.array([regression.index_at(log_odds) for log_odds in intervals.thresholds])
+        cuts = tuple(((indices - regression.intercept) / slopes[0]).tolist())
+        if slopes[0] < 0:
+            return Thresholds(columns[0], cuts[::-1], actions[::-1])
+        return Thresholds(columns[0], cuts, actions)
+    if not regression.is_logistic:
+        raise Declined("the log odds are not linear in the features")
+    return Discriminants(
+        classes=problem.classes,
+        columns=columns,
+        constant=np.array([0, regression.intercept]),
+        linear=np.array([np.zeros_like(slopes), slopes]),
+        quadratic=None,
+        thresholds=tuple(intervals.thresholds.tolist()),
+        actions=actions,
+    )
 
 
 def _thresholds(problem: Problem, query: Query, feature: str) -> Thresholds:

@@ -18,7 +18,7 @@ _MOST_ASKED = 2**17
 
 
 def finite(query: Query) -> Answer:
-    if query.gaussians is not None or query.lines or query.rule_count > 1:
+    if query.gaussians or query.lines or query.regression or query.rule_count > 1:
         raise Inapplicable
     form = query.form
 

@@ -15,6 +15,7 @@ from bayessim.analytic.gaussian.two_classes import two_classes
 from bayessim.analytic.line.one_feature import one_feature
 from bayessim.analytic.line.roots import by_roots
 from bayessim.analytic.query import Answer, Inapplicable, Method, Query
+from bayessim.analytic.regression import on_regression
 from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule, Scores
 from bayessim.numerics.arrays import Floats
 
@@ -30,6 +31,7 @@ def _in_each_cell(query: Query) -> Answer:
 
 
 METHODS: tuple[Method, ...] = (
+    on_regression,
     two_classes,
     finite,
     one_feature,
@@ -125,6 +127,8 @@ def query_for(population: Population, rule: Rule, accuracy: float = 0.0) -> Quer
 def _batching(population: Population) -> tuple[int, tuple[Method, ...]]:
     """How many rules to solve as one array, and the methods that can."""
     structure = population.structure
+    if structure.regression is not None:
+        return _BATCH_RULES, (on_regression,)
     gaussians = structure.gaussians
     is_all_gaussian = not structure.tables and not len(structure.others)
     if gaussians is not None and is_all_gaussian and not gaussians.logged.any():

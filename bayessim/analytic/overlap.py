@@ -20,7 +20,8 @@ from bayessim.analytic.gaussian.whitening import diagonalise
 from bayessim.analytic.line.grid import continuous_log_densities
 from bayessim.analytic.line.nodes import gauss_nodes, mass_table, shared_panels
 from bayessim.analytic.query import Query
-from bayessim.core import Declined, Gaussians, Line
+from bayessim.core import Declined, Gaussians, Line, NormalRegression
+from bayessim.core.regression import normal_nodes
 from bayessim.numerics.arrays import HUGE, Floats, log_sum
 
 _MOST_ENTRIES = 3e7
@@ -39,6 +40,7 @@ class Resolutions[T](NamedTuple):
 
 
 _LINE_ORDERS = Resolutions(12, 16)
+_INDEX_STEPS = Resolutions(0.3, 0.2)
 _ORDERS_BY_DIRECTIONS = {1: Resolutions(24, 32), 2: Resolutions(8, 11), 3: Resolutions(4, 5)}
 
 
@@ -130,6 +132,8 @@ def overlaps(query: Query, gaussians_as_nodes: bool) -> Resolutions[Overlap]:
             lines += separate
         gaussians = None
     blocks += [_line_nodes(line) for line in lines]
+    if query.regression is not None:
+        blocks.append(_index_nodes(query.regression))
     log_priors = query.offsets[0]
     return Resolutions(
         Overlap(log_priors, gaussians, [block.coarse for block in blocks]),
@@ -149,6 +153,17 @@ def _line_nodes(line: Line) -> Resolutions[Floats]:
         return np.vstack([point_masses, log_densities + log_weights.reshape(-1, 1)])
 
     return Resolutions(*map(log_masses, _LINE_ORDERS))
+
+
+def _index_nodes(regression: NormalRegression) -> Resolutions[Floats]:
+    """The classes differ only along the linear predictor."""
+
+    def log_masses(step: float) -> Floats:
+        nodes, weights = normal_nodes(step / (1 + regression.index_deviation))
+        index = regression.index_mean + regression.index_deviation * nodes
+        return (regression.log_chances(index) + np.log(weights)).T - regression.log_priors
+
+    return Resolutions(*map(log_masses, _INDEX_STEPS))
 
 
 def _gaussian_nodes(gaussians: Gaussians) -> Resolutions[Floats]:

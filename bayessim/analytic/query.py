@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from bayessim.analytic.line.grid import condensed, distinguishes_classes
-from bayessim.core import Declined, Gaussians, Line, MassTable, Population, Scores
+from bayessim.core import Declined, Gaussians, Line, MassTable, NormalRegression, Population, Scores
 from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.decision import without_gains
 
 
 class Inapplicable(Exception):
@@ -26,6 +27,7 @@ class Query:
     gaussians: Gaussians | None
     lines: tuple[Line, ...]
     tables: tuple[MassTable, ...]
+    regression: NormalRegression | None  # in place of the three above
     offsets: Floats  # (M, K)
     form: Scores | None
     loss: Floats  # (K, A)
@@ -48,6 +50,8 @@ class Query:
         structure = population.structure
         used = np.ones(len(population.columns), dtype=bool) if form is None else form.used()
         line_columns = structure.others[used[structure.others]].tolist()
+        if structure.regression is not None:
+            line_columns = []
         gaussians = structure.gaussians
         if gaussians is not None:
             used_here = used[gaussians.columns]
@@ -64,9 +68,10 @@ class Query:
             gaussians=gaussians,
             lines=tuple(lines),
             tables=tuple(table for table in structure.tables if used[table.columns].any()),
+            regression=structure.regression,
             offsets=offsets,
             form=form,
-            loss=loss,
+            loss=without_gains(loss),
             priors=population.priors,
             accuracy=accuracy,
             density_cost=population.density_cost if len(structure.others) else 1,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from bayessim.config import classes, data
+from bayessim.config import classes, data, risk_model
 from bayessim.config.model_file import ModelFiles
 from bayessim.core import InputError, Population
 
@@ -15,6 +15,7 @@ SOURCES: dict[str, Callable[[Sections, ModelFiles], Population]] = {
         sections["classes"], sections.get("levels"), sections.get("evidence")
     ),
     "model": lambda sections, files: files.population(sections["model"]),
+    "risk_model": lambda sections, files: risk_model.population(sections["risk_model"], files),
     "data": lambda sections, files: data.population(sections["data"], files),
 }
 _WITH_CLASSES_ALONE = ("levels", "evidence")

@@ -8,6 +8,7 @@ from bayessim.core.oracle import BestPosterior, OracleKind
 from bayessim.core.population import Population, Seed, Source
 from bayessim.core.problem import Problem
 from bayessim.core.quadratic_scores import QuadraticScores, Scores
+from bayessim.core.regression import NormalRegression
 from bayessim.core.risk import Risk
 from bayessim.core.rule import BayesRule, Rule
 from bayessim.core.structure import Gaussians, Line, LinePart, MassTable, Structure
@@ -26,6 +27,7 @@ __all__ = [
     "LinePart",
     "MassTable",
     "NoDensity",
+    "NormalRegression",
     "OracleKind",
     "Population",
     "Problem",

@@ -141,14 +141,19 @@ class Population(ABC):
         ('x[1]',)
         """
 
-    @abstractmethod
     def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Population":
         """The population whose sampled latents take only `count` values, drawn from their prior."""
+        return self
 
     @property
     def untransformed(self) -> "Population":
         """The population before one-to-one maps of its features, with the same Bayes risk."""
         return self
+
+    @property
+    def observed(self) -> tuple[Floats, Ints] | None:
+        """The rows (n, d) and class indices (n,) that the population was fitted to, if any."""
+        return None
 
     @property
     def stratified(self) -> bool:

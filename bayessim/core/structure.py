@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from bayessim.core.regression import NormalRegression
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.mixtures import GaussianMixture
 
@@ -76,3 +79,10 @@ class Structure:
     line: Callable[[int], Line | None]
     # Total variation between these densities and the model's, left by quadrature over latents.
     error: float = 0.0
+    # Where the label is a regression on normal columns. They all count as `others`.
+    regression: NormalRegression | None = None
+
+    @staticmethod
+    def opaque(width: int, regression: NormalRegression | None = None) -> "Structure":
+        """No group of columns has a known form within the classes."""
+        return Structure(None, (), np.arange(width), lambda column: None, regression=regression)

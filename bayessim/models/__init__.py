@@ -2,5 +2,6 @@
 
 from bayessim.models.from_distributions import from_distributions
 from bayessim.models.from_model import from_model
+from bayessim.models.risk.model import from_risk_model
 
-__all__ = ["from_distributions", "from_model"]
+__all__ = ["from_distributions", "from_model", "from_risk_model"]

@@ -1,6 +1,6 @@
 """A `pm.Model` of one case, put together from each class's graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,9 +18,7 @@ def assemble(
     classes: Sequence[str], priors: Floats, features: Mapping[str, Ints], laws: Sequence[Law]
 ) -> Any:
     """The label is `y`, with underscores added while a feature has that name."""
-    label_name = "y"
-    while label_name in features:
-        label_name += "_"
+    label_name = unused_name("y", features)
     by_class = [[_joined(law.marginal(c).outputs) for c in features.values()] for law in laws]
     separate = all(len(Law(outputs).groups) == len(outputs) for outputs in by_class)
     with pm.Model(coords={"class": list(classes)}, model=None) as model:
@@ -36,6 +34,12 @@ def assemble(
             else:
                 pm.Deterministic(name, _choice(options, label))
     return model
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _joined(parts: Sequence[Variable]) -> Variable:

@@ -6,7 +6,7 @@ from typing import Any
 from pytensor.tensor import TensorVariable
 
 from bayessim.core import InputError, Population
-from bayessim.core.checks import Priors, class_priors, distinct_names
+from bayessim.core.checks import Key, Priors, class_priors, distinct_names
 from bayessim.core.limits import check_limit
 from bayessim.models.generative import check_streams
 from bayessim.models.graph.folding import fold
@@ -40,10 +40,13 @@ def from_distributions(
         )
     check_limit("classes", len(distributions), ("classes",))
     classes = distinct_names(distributions, "classes")
-    given = {c: _features(c, d) for c, d in zip(classes, distributions.values(), strict=True)}
+    given = {c: _named(d) for c, d in zip(classes, distributions.values(), strict=True)}
 
     def read() -> Population:
-        folded = {name: _folded(name, features) for name, features in given.items()}
+        folded = {
+            name: folded_features(features, f"Class {name!r}", ("classes", name, "features"))
+            for name, features in given.items()
+        }
         first = next(iter(folded.values()), {})
         axes = {name: list(map(range, output.type.shape)) for name, output in first.items()}
         layout = Layout.of(classes, axes, levels)
@@ -52,30 +55,34 @@ def from_distributions(
         ]
         return ClassPopulation(layout, laws, class_priors(priors, classes))
 
-    return following_data(read, [d for features in given.values() for d in features.values()])
+    stated = [d for features in given.values() for d in features.values()]
+    return following_data(read, [d for d in stated if isinstance(d, TensorVariable)])
 
 
-def _features(owner: str, given: Any) -> dict[str, Variable]:
+def _named(given: Any) -> dict[str, Any]:
     named = given if isinstance(given, Mapping) else {"x": given}
-    for name, distribution in named.items():
-        if not isinstance(distribution, TensorVariable):
-            raise InputError(
-                f"Class {owner!r}, feature {name!r}: {distribution!r} is not a PyMC distribution; "
-                "write, say, pm.Normal.dist(0, 1).",
-                ("classes", owner, "features", name),
-            )
     return dict(zip(distinct_names(named, "features"), named.values(), strict=True))
 
 
-def _folded(owner: str, features: dict[str, Variable]) -> dict[str, Variable]:
-    """One distribution given twice is two draws; one built on another feature depends on it."""
+def folded_features(given: Any, subject: str, key: Key) -> dict[str, Variable]:
+    """The checked graphs of a distribution, or of a mapping of them. Faults name `subject`.
+
+    One distribution given twice is two draws; one built on another feature depends on it.
+    """
+    features = _named(given)
+    for name, distribution in features.items():
+        if not isinstance(distribution, TensorVariable):
+            raise InputError(
+                f"{subject}, feature {name!r}: {distribution!r} is not a PyMC distribution; "
+                "write, say, pm.Normal.dist(0, 1).",
+                (*key, name),
+            )
     done: dict[Variable, Variable] = {}
     outputs = {}
-    with graph_faults(f"Class {owner!r}", ("classes", owner, "features")):
+    with graph_faults(subject, key):
         check_streams(list(features.values()))
     for name, distribution in features.items():
-        key = ("classes", owner, "features", name)
-        with graph_faults(f"Class {owner!r}, feature {name!r}", key):
+        with graph_faults(f"{subject}, feature {name!r}", (*key, name)):
             parents = {} if distribution in done else done
             (outputs[name],) = fold([distribution], parents)
             check_parameters([outputs[name]])

@@ -21,6 +21,7 @@ from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import following_data
 from bayessim.models.population import ClassPopulation, GraphPopulation, JointPopulation
+from bayessim.models.risk.reading import as_regression
 from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
 from bayessim.models.witness import Witness
 from bayessim.numerics.arrays import Floats
@@ -60,7 +61,9 @@ def from_model(
     if label in names:
         raise InputError(f"{label!r} is the label, so it cannot also be a feature.")
     variables = [model[name] for name in (*names, label)]
-    return following_data(lambda: read_model(model, label, names, classes), variables)
+    return following_data(
+        lambda: as_regression(read_model(model, label, names, classes)), variables
+    )
 
 
 def _name(variable: Any) -> str:

@@ -28,7 +28,7 @@ _LARGEST_HALF = 2**17  # the point masses of a sum are listed as two halves of a
 
 
 def independent(query: Query) -> Answer:
-    if query.class_count != 2 or query.rule_count > 1:
+    if query.class_count != 2 or query.rule_count > 1 or query.regression:
         raise Inapplicable
     if query.form is not None and not query.form.separable:
         raise Declined("the rule multiplies features together, and they are not all Gaussian")

@@ -1,0 +1,1 @@
+"""Risk models: an outcome whose probability is a function of a linear predictor."""

@@ -1,0 +1,81 @@
+"""Correlated predictors with given margins, by a Gaussian copula.
+
+Each column is an increasing function of its own standard normal, and those normals have the stated
+correlations. A binary predictor is thus a normal above a threshold.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from scipy.special import ndtri
+
+from bayessim.core import InputError
+from bayessim.models.graph.internals import Family, Variable, family, support_ndim
+from bayessim.models.graph.variables import draws_in, fixed_parameters, is_random, size_of
+from bayessim.numerics.arrays import Floats
+
+_KEY = ("correlation",)
+_ROUNDING = 1e-10
+
+
+def correlated(margins: Mapping[str, Variable], correlation: Any) -> dict[str, Variable]:
+    """From folded, independent distributions, and a matrix or one number for every pair."""
+    draws = [draw for margin in margins.values() for draw in draws_in([margin])]
+    if len(set(draws)) < len(draws):
+        message = "These predictors already depend on each other; remove correlation."
+        raise InputError(message, _KEY)
+    width = sum(map(size_of, margins.values()))
+    normals = pm.MvNormal.dist(np.zeros(width), _checked_matrix(correlation, width))
+    joined, start = {}, 0
+    for name, margin in margins.items():
+        stop = start + size_of(margin)
+        own = normals[start:stop].reshape(margin.type.shape) if margin.ndim else normals[start]
+        joined[name] = _with_margin(name, margin, own)
+        start = stop
+    return joined
+
+
+def _with_margin(name: str, margin: Variable, normal: Variable) -> Variable:
+    refusal = (
+        f"The predictor {name!r} cannot be given a correlation: it must be a distribution with "
+        "fixed parameters, independent elements and a quantile function in PyMC."
+    )
+    if not is_random(margin) or support_ndim(margin):
+        raise InputError(refusal, _KEY)
+    parameters = fixed_parameters(margin)
+    if parameters is not None and family(margin) is Family.NORMAL:
+        mean, deviation = parameters
+        return mean + deviation * normal
+    if parameters is not None and family(margin) is Family.BERNOULLI:
+        return (normal > -ndtri(parameters[0])).astype("int64")
+    if parameters is not None and family(margin) is Family.CATEGORICAL:
+        thresholds = ndtri(np.minimum(np.cumsum(parameters[0], axis=-1)[..., :-1], 1))
+        return (normal[..., None] > thresholds).sum(axis=-1)
+    try:
+        quantile = pm.icdf(margin, pm.math.invprobit(normal), warn_rvs=False)
+    except NotImplementedError:
+        raise InputError(refusal, _KEY) from None
+    if len(draws_in([quantile])) > 1:
+        raise InputError(refusal, _KEY)
+    return quantile.astype(margin.dtype)
+
+
+def _checked_matrix(correlation: Any, width: int) -> Floats:
+    try:
+        matrix = np.array(correlation, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("correlation must be a number or a matrix of numbers.", _KEY) from None
+    if matrix.ndim == 0:
+        matrix = np.where(np.eye(width, dtype=bool), 1.0, matrix)
+    if matrix.shape != (width, width):
+        message = f"correlation has shape {matrix.shape}, but the predictors have {width} columns."
+        raise InputError(message, _KEY)
+    is_symmetric = np.allclose(matrix, matrix.T, rtol=0, atol=_ROUNDING)
+    if not is_symmetric or not np.allclose(matrix.diagonal(), 1, rtol=0, atol=_ROUNDING):
+        raise InputError("correlation must be symmetric, with 1 on its diagonal.", _KEY)
+    if not np.linalg.eigvalsh(matrix)[0] > _ROUNDING:
+        message = "No predictors can have these correlations; the matrix is not positive definite."
+        raise InputError(message, _KEY)
+    return (matrix + matrix.T) / 2

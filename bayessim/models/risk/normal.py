@@ -1,0 +1,55 @@
+"""The population of a logistic or probit outcome on normal predictors."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayessim.core import NormalRegression, Population, Source, Structure
+from bayessim.models.derived import DerivedPopulation, NarrowedSource
+from bayessim.models.layout import Layout
+from bayessim.numerics.arrays import Floats
+from bayessim.numerics.mixtures import GaussianMixture
+
+
+class RegressionPopulation(DerivedPopulation):
+    """Draws come from the model's graph, and densities from the regression that it states."""
+
+    def __init__(
+        self, layout: Layout, regression: NormalRegression, source: Source, model: Any
+    ) -> None:
+        super().__init__(layout, (source,))
+        self.discrete = np.zeros(len(layout.columns), dtype=bool)
+        self._regression = regression
+        self._predictors = GaussianMixture.single(regression.mean, regression.covariance)
+        self._model = model
+
+    @property
+    def priors(self) -> Floats:
+        return np.exp(self._regression.log_priors)
+
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    @property
+    def structure(self) -> Structure:
+        return Structure.opaque(len(self.columns), regression=self._regression)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        own = self._regression
+        return self._fingerprint_of(
+            own.mean, own.covariance, own.intercept, own.coefficients, own.link, own.noise
+        )
+
+    def log_joint(self, rows: Floats) -> Floats:
+        index = self._regression.intercept + rows @ self._regression.coefficients
+        return (self._regression.log_chances(index) + self._predictors.log_density(rows.T)).T
+
+    def select(self, names: Sequence[str]) -> Population:
+        kept = self.layout.positions(names)
+        source = NarrowedSource(self.sources[0], kept)
+        regression = self._regression.marginal(kept)
+        return RegressionPopulation(self.layout.narrowed(kept), regression, source, self._model)

@@ -1,0 +1,222 @@
+"""The two ways to state a risk model's predictors: as distributions, or as a table."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from bayessim.core import InputError, NormalRegression, Population
+from bayessim.core.checks import distinct_names
+from bayessim.core.errors import suggest
+from bayessim.models.assembly import unused_name
+from bayessim.models.from_distributions import folded_features
+from bayessim.models.from_model import read_model
+from bayessim.models.graph.folding import fold
+from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.variables import components_in, draws_in, with_streams
+from bayessim.models.layout import Layout
+from bayessim.models.risk.copula import correlated
+from bayessim.models.risk.normal import RegressionPopulation
+from bayessim.models.risk.table import LogisticTablePopulation
+from bayessim.models.risk.targets import IndexDistribution
+from bayessim.numerics.arrays import Floats
+from bayessim.numerics.sobol import SobolNormals
+
+_KEY = ("predictors",)
+_MOST_CELLS = 2**20
+_SOBOL_POINTS = 2**18
+_VALUES_AT_ONCE = 2**22
+
+
+class Predictors(Protocol):
+    layout: Layout
+
+    def index(self, coefficients: Floats) -> IndexDistribution:
+        """The distribution of coefficients·x."""
+
+    def population(self, intercept: float, coefficients: Floats) -> Population: ...
+
+
+def read_predictors(
+    given: Any, classes: Sequence[str], correlation: Any, wanted: Sequence[str] | None
+) -> Predictors:
+    """Of a table, only the `wanted` columns are taken, if any are named."""
+    values = given.values() if isinstance(given, Mapping) else [given]
+    if any(isinstance(value, TensorVariable) for value in values):
+        return DistributedPredictors(given, classes, correlation)
+    if correlation is not None:
+        raise InputError("A table's rows have their own correlations; remove it.", ("correlation",))
+    return TablePredictors(given, classes, wanted)
+
+
+class DistributedPredictors:
+    def __init__(self, given: Any, classes: Sequence[str], correlation: Any) -> None:
+        self._outputs = _folded_together(given)
+        if correlation is not None:
+            self._outputs = _folded_together(correlated(self._outputs, correlation))
+        axes = {name: list(map(range, each.type.shape)) for name, each in self._outputs.items()}
+        self.layout = Layout.of(classes, axes)
+
+    def index(self, coefficients: Floats) -> IndexDistribution:
+        """Exact for normal or finite predictors, and otherwise from Sobol points."""
+        regression = self._regression(0.0, coefficients)
+        if regression is not None:
+            return IndexDistribution.normal(regression.index_mean, regression.index_deviation)
+        structure = self._without_outcome.structure
+        is_finite = structure.gaussians is None and not len(structure.others)
+        if is_finite and math.prod(len(table.values) for table in structure.tables) <= _MOST_CELLS:
+            terms = [table.values @ coefficients[table.columns] for table in structure.tables]
+            log_masses = [table.log_mass[:, 0] for table in structure.tables]
+            values = reduce(np.add.outer, terms).ravel()
+            weights = np.exp(reduce(np.add.outer, log_masses)).ravel()
+            return IndexDistribution.weighted(values, weights)
+        return IndexDistribution.weighted(self._sampled(coefficients), np.ones(_SOBOL_POINTS))
+
+    def population(self, intercept: float, coefficients: Floats) -> Population:
+        def outcome(name: str, variables: list[TensorVariable]) -> None:
+            terms = [
+                pt.sum(variable * coefficients[columns].reshape(variable.type.shape))
+                for variable, columns in zip(variables, self.layout.features.values(), strict=True)
+            ]
+            pm.Bernoulli(name, logit_p=pt.add(intercept, *terms))
+
+        joint = self._with_outcome(outcome)
+        regression = self._regression(intercept, coefficients)
+        if regression is None:
+            return joint
+        return RegressionPopulation(self.layout, regression, joint.sources[0], joint.model)
+
+    @cached_property
+    def _without_outcome(self) -> Population:
+        """Two identical classes, whose structure and draws are those of the predictors."""
+        return self._with_outcome(lambda name, variables: pm.Bernoulli(name, 0.5))
+
+    def _with_outcome(self, outcome: Callable[[str, list[TensorVariable]], object]) -> Population:
+        label = unused_name("y", self._outputs)
+        with pm.Model(coords={"class": list(self.layout.classes)}, model=None) as model:
+            outcome(label, self._register(model))
+        return read_model(model, label, list(self._outputs), self.layout.classes)
+
+    def _regression(self, intercept: float, coefficients: Floats) -> NormalRegression | None:
+        structure = self._without_outcome.structure
+        normal = structure.gaussians
+        if normal is None or len(normal.columns) < len(coefficients) or structure.error:
+            return None
+        if normal.is_mixture or normal.logged.any():
+            return None
+        return NormalRegression(normal.means[0], normal.covariances[0], intercept, coefficients)
+
+    def _sampled(self, coefficients: Floats) -> Floats:
+        source = self._without_outcome.sources[0].steerable()
+        rng = np.random.default_rng(0)
+        sequence = SobolNormals(source.dimension, rng)
+        shift = sequence.shifts(1, rng)
+        step = max(_VALUES_AT_ONCE // len(coefficients), 1)
+        indices = []
+        for start in range(0, _SOBOL_POINTS, step):
+            normals = sequence.normals(shift, start, min(step, _SOBOL_POINTS - start))
+            rows, _ = source.transport(normals.T, rng)
+            indices.append(rows @ coefficients)
+        return np.concatenate(indices)
+
+    def _register(self, model: Any) -> list[TensorVariable]:
+        """Copies of the predictors as the model's variables, with any latents that they share."""
+        outputs = with_streams(list(self._outputs.values()))
+        names = dict(zip(outputs, self._outputs, strict=True))
+        draws = draws_in(outputs)
+        components = components_in(draws)
+        for position, draw in enumerate(draws):
+            if draw not in components:
+                name = names.get(draw) or unused_name(f"latent_{position}", self._outputs)
+                model.register_rv(draw, name)
+        return [
+            model[name] if name in model.named_vars else pm.Deterministic(name, output)
+            for name, output in zip(self._outputs, outputs, strict=True)
+        ]
+
+
+class TablePredictors:
+    def __init__(self, given: Any, classes: Sequence[str], wanted: Sequence[str] | None) -> None:
+        frame = _as_frame(given)
+        if isinstance(given, np.ndarray | list):
+            axes: dict[str, Any] = {"x": [range(frame.shape[1])]}
+        else:
+            frame = frame if wanted is None else _with_columns(frame, wanted)
+            axes = {name: [] for name in frame.columns}
+        levels = {}
+        columns = []
+        for name, column in frame.items():
+            values, named_levels = _as_numbers(str(name), column)
+            columns.append(values)
+            if named_levels:
+                levels[str(name)] = named_levels
+        self.layout = Layout.of(classes, axes, levels)
+        self._rows = np.column_stack(columns)
+
+    def index(self, coefficients: Floats) -> IndexDistribution:
+        return IndexDistribution.weighted(self._rows @ coefficients, np.ones(len(self._rows)))
+
+    def population(self, intercept: float, coefficients: Floats) -> Population:
+        return LogisticTablePopulation(self.layout, self._rows, intercept, coefficients)
+
+
+def _folded_together(given: Any) -> dict[str, Variable]:
+    """Predictors that are built on one latent share it; one given twice is two draws."""
+    separate = folded_features(given, "The predictors", _KEY)
+    stated = list(given.values()) if isinstance(given, Mapping) else [given]
+    together = dict(zip(stated, fold(stated), strict=True))
+    return {
+        name: together.pop(distribution, separate[name])
+        for name, distribution in zip(separate, stated, strict=True)
+    }
+
+
+def _as_frame(given: Any) -> pd.DataFrame:
+    try:
+        frame = pd.DataFrame(given)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The predictors are a {type(given).__name__} that is no table. Give a PyMC "
+            "distribution, a mapping of them, an array or a DataFrame; read_table reads a file.",
+            _KEY,
+        ) from None
+    if frame.empty:
+        raise InputError("The table of predictors is empty.", _KEY)
+    return frame.set_axis(list(distinct_names(frame.columns, "columns")), axis="columns")
+
+
+def _with_columns(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+    unknown = [name for name in wanted if name not in frame.columns]
+    if unknown:
+        message = f"The table has no column {unknown[0]!r}. {suggest(unknown[0], frame.columns)}"
+        raise InputError(message, ("coefficients", unknown[0]))
+    return frame[[name for name in frame.columns if name in wanted]]
+
+
+def _as_numbers(name: str, column: pd.Series) -> tuple[Floats, list[str]]:
+    """The values, and for a column of two categories, their names in the order of 0 and 1."""
+    if column.isna().any():
+        raise InputError(
+            f"The predictor {name!r} is missing in {column.isna().sum():,} rows; drop or fill "
+            "them. To study gaps, add them to the population with with_missing.",
+            _KEY,
+        )
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype=float)
+        if not np.isfinite(values).all():
+            raise InputError(f"The predictor {name!r} has an infinite value.", _KEY)
+        return values, []
+    categories = pd.Categorical(column).remove_unused_categories()
+    if len(categories.categories) > 2:
+        raise InputError(
+            f"The predictor {name!r} has {len(categories.categories):,} categories, and one "
+            "coefficient suits two. Leave it out, or give each a 0/1 column (pandas.get_dummies).",
+            _KEY,
+        )
+    return categories.codes.astype(float), [str(level) for level in categories.categories]
