@@ -17,7 +17,6 @@ from scipy.special import ndtri_exp
 from bayessim.analytic.gaussian.whitening import diagonalise
 from bayessim.analytic.methods import query_for, solve
 from bayessim.analytic.overlap import Overlap, Resolutions, overlaps
-from bayessim.analytic.query import Query
 from bayessim.core import BayesRule, Declined, Estimate, Population, Problem
 from bayessim.numerics.arrays import UNDERFLOW, log_sum
 
@@ -78,11 +77,10 @@ def bounds(population: Population | Problem) -> Bounds:
     """
     problem = Problem(population.population if isinstance(population, Problem) else population)
     found: Found = {}
-    with suppress(Declined), np.errstate(all="ignore"):
-        query = query_for(problem.population, problem.oracle)
+    with np.errstate(all="ignore"):
         for part in (_from_overlaps, _mahalanobis, _d_prime, _cover_hart):
             with suppress(Declined):
-                found.update(part(problem, query))
+                found.update(part(problem))
     return Bounds(**found)
 
 
@@ -101,8 +99,9 @@ def _from_logs(coarse: float, fine: float, extra_error: float) -> Estimate:
     return _estimate(value, value * (change + rounding) + extra_error, fine / math.log(10))
 
 
-def _from_overlaps(problem: Problem, query: Query) -> Found:
+def _from_overlaps(problem: Problem) -> Found:
     classes = len(problem.classes)
+    query = query_for(problem.population, problem.oracle)
     overlap = overlaps(query, gaussians_as_nodes=False)
     # Mass that the nodes miss, as at a pole, could all have counted.
     extra_error = problem.population.structure.error + overlap.fine.missing
@@ -154,7 +153,8 @@ def _argmin(curve: Callable[[float], float]) -> float:
     return min((0.5, 0.0, 1.0, float(inside)), key=curve)
 
 
-def _mahalanobis(problem: Problem, query: Query) -> Found:
+def _mahalanobis(problem: Problem) -> Found:
+    query = query_for(problem.population, problem.oracle)
     gaussians = query.gaussians
     if gaussians is None or query.lines or query.tables or len(gaussians.owner) != 2:
         return {}
@@ -167,7 +167,7 @@ def _bayes_error(problem: Problem) -> Estimate:
     return solve(problem.population, problem.oracle).table.total(problem.costs.wrong)
 
 
-def _d_prime(problem: Problem, query: Query) -> Found:
+def _d_prime(problem: Problem) -> Found:
     if len(problem.classes) != 2:
         return {}
     population = problem.population
@@ -182,7 +182,7 @@ def _d_prime(problem: Problem, query: Query) -> Found:
     return {"d_prime": _estimate(value, 2.6 * relative + 1e-14 * value)}
 
 
-def _cover_hart(problem: Problem, query: Query) -> Found:
+def _cover_hart(problem: Problem) -> Found:
     error = _bayes_error(problem)
     classes = len(problem.classes)
     factor = 2 - classes * error.value / (classes - 1)

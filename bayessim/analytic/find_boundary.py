@@ -66,6 +66,8 @@ def boundary(problem: Problem | Population) -> Thresholds | Discriminants:
 
 
 def _boundary(problem: Problem) -> Thresholds | Discriminants:
+    if problem.population.missing is not None:
+        raise Declined("it differs with each pattern of missing values")
     query = query_for(problem.population, problem.oracle)
     if query.regression is not None:
         return _of_regression(problem, query.regression, query.loss)

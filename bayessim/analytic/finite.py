@@ -38,6 +38,8 @@ def ask_every_cell(population: Population, rule: Rule) -> Answer:
     """For any rule at all, on a population whose columns are all in tables."""
     structure = population.structure
     if structure.gaussians is not None or len(structure.others):
+        if population.missing is not None:
+            raise Declined("with missing values, only the oracle has a formula")
         raise Declined("the rule is neither linear nor quadratic")
     factors = value_factors(structure.tables, len(population.columns), _MOST_ASKED)
     return _tally(factors, rule.decide, rule.loss.shape[1])

@@ -1,12 +1,14 @@
 """The ordered list of analytic methods. The first whose answer meets its own accuracy is used."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bayessim.analytic.accuracy import relative_error
 from bayessim.analytic.by_cells import by_cells
+from bayessim.analytic.by_patterns import by_patterns
 from bayessim.analytic.convolution.independent import independent
 from bayessim.analytic.finite import ask_every_cell, finite
 from bayessim.analytic.gaussian.few_directions import few_directions
@@ -58,13 +60,7 @@ def solve(
     A method declines what would take more than some seconds, or some minutes if `patient`.
     """
     with np.errstate(all="ignore"):  # logs of zero and their differences are routine here
-        if isinstance(rule, BayesRule) or rule.form is not None:
-            query = query_for(population, rule, accuracy)
-            if patient:
-                query = replace(query, patience=_PATIENCE)
-            answer = _first_answer(query, METHODS, checked=True)
-        else:
-            answer = ask_every_cell(population, rule)
+        answer = _answer_for(population, rule, accuracy, _PATIENCE if patient else 1.0)
     log_errors = _with_structure_error(population, answer)
     table = ExactConfusion(population.priors, answer.log_values[0], log_errors[0])
     return Solution(table, answer.detail, answer.slow)
@@ -104,6 +100,8 @@ def solve_forms(
     array([0.1587, 0.8413])
     """
     tables = np.full((2, len(forms), *loss.shape), np.nan)
+    if population.missing is not None:  # a form does not say what its rule does with a gap
+        return tables
     with np.errstate(all="ignore"):
         step, methods = _batching(population)
         if step > 1:
@@ -116,12 +114,27 @@ def solve_forms(
     return tables
 
 
-def query_for(population: Population, rule: Rule, accuracy: float = 0.0) -> Query:
+def query_for(
+    population: Population, rule: Rule, accuracy: float = 0.0, patience: float = 1.0
+) -> Query:
     """For an oracle, or a rule with a form."""
     if rule.form is None:
-        return Query.of(population, np.log(rule.population.priors)[None], None, rule.loss, accuracy)
+        log_priors = np.log(rule.population.priors)[None]
+        return Query.of(population, log_priors, None, rule.loss, accuracy, patience)
     form = Scores.stack([rule.form])
-    return Query.of(population, form.constant, form, rule.loss, accuracy)
+    return Query.of(population, form.constant, form, rule.loss, accuracy, patience)
+
+
+def _answer_for(population: Population, rule: Rule, accuracy: float, patience: float) -> Answer:
+    missing = population.missing
+    # A form holds on complete rows alone.
+    if not isinstance(rule, BayesRule) and (rule.form is None or missing is not None):
+        return ask_every_cell(population, rule)
+    solve_query = partial(_first_answer, methods=METHODS, checked=True)
+    if missing is not None and len(population.structure.others):
+        log_priors = np.log(rule.population.priors)
+        return by_patterns(missing, log_priors, rule.loss, accuracy, patience, solve_query)
+    return solve_query(query_for(population, rule, accuracy, patience))
 
 
 def _batching(population: Population) -> tuple[int, tuple[Method, ...]]:

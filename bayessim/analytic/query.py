@@ -35,7 +35,7 @@ class Query:
     accuracy: float  # a relative error that will do, if above the method's own
     density_cost: int
     line_of: Callable[[int], Line | None]
-    patience: float = 1.0  # how many times a method's usual limit on work to allow
+    patience: float  # how many times a method's usual limit on work to allow
 
     @classmethod
     def of(
@@ -45,6 +45,7 @@ class Query:
         form: Scores | None,
         loss: Floats,
         accuracy: float,
+        patience: float = 1.0,
     ) -> Self:
         """Leaves out the blocks that cannot change a decision."""
         structure = population.structure
@@ -76,6 +77,7 @@ class Query:
             accuracy=accuracy,
             density_cost=population.density_cost if len(structure.others) else 1,
             line_of=structure.line,
+            patience=patience,
         )
 
     @property

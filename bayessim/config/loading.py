@@ -121,10 +121,10 @@ def _problem(files: ModelFiles, sections: dict[str, Any]) -> Problem:
 
 
 def _training_sections(config: dict[str, Any]) -> dict[str, Any]:
-    """Training under other priors also depends on the deployed population, and on its axes."""
+    """Training under other priors or gaps also depends on the deployed population, and on its axes."""
     training = config.get("training")
     source = training.get("population") if isinstance(training, dict) else None
-    needed = populations.KEYS if isinstance(source, dict) and "priors" in source else ()
+    needed = populations.KEYS if _varies_deployed(source) else ()
     return {key: config[key] for key in ("training", *needed) if key in config}
 
 
@@ -140,18 +140,27 @@ def _with_own_measures(files: ModelFiles, heading: str, name: str, section: Any)
     return section | {name: measures}
 
 
+def _varies_deployed(source: Any) -> bool:
+    """True for a training population that is the deployed one with other priors or other gaps."""
+    if not isinstance(source, dict):
+        return False
+    return "priors" in source or source.keys() == {"missing"}
+
+
 def _training(files: ModelFiles, sections: dict[str, Any]) -> Any:
     training = _with_own_measures(files, "training", "measures", sections.get("training"))
     if not isinstance(training, dict) or training.get("population") is None:
         return training
     key = ("training", "population")
     source = mapping(training["population"], key, "{priors: {healthy: 0.5, sick: 0.5}}")
-    if "priors" in source:
-        check_keys(source, ["priors"], key)
-        with under(key):
-            population = populations.population(sections, files).with_priors(source["priors"])
+    if _varies_deployed(source):
+        check_keys(source, ["priors", "missing"], key)
+        stated = sections | source
     else:
         check_keys(source, [*populations.KEYS, "priors"], key)
-        with under(key):
-            population = populations.population(source, files)
+        stated = source
+    with under(key):
+        population = populations.population(stated, files)
+        if "priors" in source:
+            population = population.with_priors(source["priors"])
     return training | {"population": population}

@@ -6,6 +6,7 @@ from typing import Any
 from bayessim.config import classes, data, risk_model
 from bayessim.config.model_file import ModelFiles
 from bayessim.core import InputError, Population
+from bayessim.core.sections import mapping, under
 
 type Sections = dict[str, Any]
 
@@ -19,7 +20,7 @@ SOURCES: dict[str, Callable[[Sections, ModelFiles], Population]] = {
     "data": lambda sections, files: data.population(sections["data"], files),
 }
 _WITH_CLASSES_ALONE = ("levels", "evidence")
-KEYS = (*SOURCES, *_WITH_CLASSES_ALONE)
+KEYS = (*SOURCES, *_WITH_CLASSES_ALONE, "missing")
 
 
 def population(sections: Sections, files: ModelFiles) -> Population:
@@ -32,4 +33,10 @@ def population(sections: Sections, files: ModelFiles) -> Population:
     misplaced = [key for key in _WITH_CLASSES_ALONE if key in sections]
     if misplaced and sources != ["classes"]:
         raise InputError(f"{misplaced[0]} goes with classes alone; remove it.", (misplaced[0],))
-    return SOURCES[sources[0]](sections, files)
+    complete = SOURCES[sources[0]](sections, files)
+    if sections.get("missing") is None:
+        return complete
+    example = "{marker: 0.3}, or {marker: {healthy: 0.5, sick: 0.1}}"
+    rates = mapping(sections["missing"], ("missing",), example)
+    with under(("missing",)):
+        return complete.with_missing(rates)

@@ -4,6 +4,7 @@ from bayessim.core.confusion import Confusion, ExactConfusion
 from bayessim.core.costs import Costs
 from bayessim.core.errors import Declined, InputError, NoDensity
 from bayessim.core.estimate import Estimate
+from bayessim.core.missingness import Missingness
 from bayessim.core.oracle import BestPosterior, OracleKind
 from bayessim.core.population import Population, Seed, Source
 from bayessim.core.problem import Problem
@@ -26,6 +27,7 @@ __all__ = [
     "Line",
     "LinePart",
     "MassTable",
+    "Missingness",
     "NoDensity",
     "NormalRegression",
     "OracleKind",

@@ -10,11 +10,13 @@ from bayessim.core.checks import Priors, generator, whole_number
 from bayessim.core.display import html_table
 from bayessim.core.errors import InputError
 from bayessim.core.limits import check_limit
+from bayessim.core.missingness import Missingness
 from bayessim.core.oracle import BestPosterior
 from bayessim.core.rows import as_rows
 from bayessim.core.structure import Structure
 from bayessim.numerics.arrays import Bools, Floats, Ints, softmax
 
+type MissingRates = Mapping[str, float | Mapping[Any, float]]
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 _MOST_DRAWS_AT_ONCE = 2**16
@@ -62,6 +64,7 @@ class Population(ABC):
     discrete: Bools  # (d,) columns that take separate values in every class
     levels: Mapping[str, tuple[str, ...]]  # names for the codes 0, 1, ... of some columns
     sources: tuple[Source, ...]
+    missing: Missingness | None = None  # where values can be missing, and are then NaN
 
     @property
     @abstractmethod
@@ -117,6 +120,33 @@ class Population(ABC):
         >>> population = bs.from_distributions(classes)
         >>> population.with_priors({"a": 0.9, "b": 0.1}).priors
         array([0.9, 0.1])
+        """
+
+    @abstractmethod
+    def with_missing(self, rates: MissingRates) -> "Population":
+        """The same population, in which some values are missing and are drawn as NaN.
+
+        Given the class, each column goes missing on its own, whatever its value. The oracle
+        integrates the gaps out, and uses what they say about the class.
+
+        Parameters
+        ----------
+        rates : mapping
+            The chance of a gap, by feature or column: one number, or one for each class by name.
+            A vector feature's rate is that of each of its columns. Rates that were set before
+            stay, unless they are named again.
+
+        Returns
+        -------
+        Population
+
+        Examples
+        --------
+        >>> import bayessim as bs, pymc as pm
+        >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([1, 1], 1)}
+        >>> population = bs.from_distributions(classes).with_missing({"x[1]": 0.3})
+        >>> round(bs.bayes_error(population).value, 6)
+        0.260386
         """
 
     @abstractmethod
@@ -225,7 +255,8 @@ class Population(ABC):
 
     def rows(self, X: Any) -> Floats:
         """A float array (n, d) from an array, a DataFrame or a mapping of features."""
-        return as_rows(X, self.columns, self.features, self.levels)
+        may_be_missing = self.missing.columns if self.missing else False
+        return as_rows(X, self.columns, self.features, self.levels, may_be_missing)
 
     def posterior(self, X: Any) -> Floats:
         """The true class probabilities, τ_k(x) = p_k f_k(x) / Σ_j p_j f_j(x).

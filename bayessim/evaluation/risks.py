@@ -135,4 +135,18 @@ def checked_rule(rule: Any, problem: Problem) -> Rule:
         )
     if isinstance(rule, BayesRule):
         rule.refuse_if_contradicted()
+        _check_gaps(rule.population, problem.population)
     return rule
+
+
+def _check_gaps(assumed: Population, deployed: Population) -> None:
+    if deployed.missing is None:
+        return
+    unforeseen = deployed.missing.columns
+    if assumed.missing is not None:
+        unforeseen = unforeseen & ~assumed.missing.columns
+    if unforeseen.any():
+        raise InputError(
+            f"This Bayes rule is for a population that always has "
+            f"{deployed.columns[unforeseen.argmax()]!r}, so it has no action where that is missing."
+        )

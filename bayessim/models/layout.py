@@ -1,6 +1,6 @@
 """The names of a population's classes and columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
@@ -60,6 +60,11 @@ class Layout:
         if not len(names):
             raise InputError("Select at least one feature.")
         return np.unique(np.concatenate([known[name] for name in names]))
+
+    def assigned(self, names: Iterable[str]) -> list[tuple[str, Ints]]:
+        """Each name with its columns. Features come first, so that a column can override one."""
+        in_order = sorted(names, key=lambda name: name not in self.features)
+        return [(name, self.positions([name])) for name in in_order]
 
     def narrowed(self, kept: Ints) -> Self:
         places = {name: np.flatnonzero(np.isin(kept, at)) for name, at in self.features.items()}

@@ -33,6 +33,8 @@ class ForwardingPopulation(Population):
     log_joint = _forwarded("log_joint")
     posterior = _forwarded("posterior")
     with_priors = _forwarded("with_priors")
+    missing = _forwarded("missing")
+    with_missing = _forwarded("with_missing")
     select = _forwarded("select")
     with_latent_draws = _forwarded("with_latent_draws")
     untransformed = _forwarded("untransformed")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +18,10 @@ from bayessim.core import (
 )
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.errors import WrongDensity
+from bayessim.core.population import MissingRates
 from bayessim.models.assembly import assemble
 from bayessim.models.density.custom import check_custom_densities
+from bayessim.models.density.stated_risk import StatedRisk
 from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
 from bayessim.models.graph.internals import calls_python
@@ -31,6 +33,7 @@ from bayessim.models.inference.integration import dominant
 from bayessim.models.inference.reach import check_posterior
 from bayessim.models.layout import Layout
 from bayessim.models.learning import LearnedPosterior
+from bayessim.models.missing.population import with_missing
 from bayessim.models.structure.column_groups import read_joint_structure, read_structure
 from bayessim.models.structure.transforms import before_shared_maps
 from bayessim.models.witness import Witness, is_fixed_family
@@ -170,8 +173,7 @@ class GraphPopulation(Population):
     def best_posterior(self) -> BestPosterior:
         if not self.has_density:
             reason = self._contradiction or self._missing_density or ""
-            scores = partial(self._learned.scores, population=self)
-            return BestPosterior(OracleKind.LEARNED, scores, reason, bool(self._contradiction))
+            return self._learned.of(self, reason, contradicted=bool(self._contradiction))
         if self.density_is_sampled:
             reason = "Latent variables are integrated out by sampling."
             return BestPosterior(OracleKind.BOUNDED, self.log_joint, reason)
@@ -213,6 +215,9 @@ class GraphPopulation(Population):
             inner = self._copy(laws=inner_laws).log_joint(rows)
         check_posterior(rows, log_joint, inner)
         return self._posterior_from(rows, log_joint)
+
+    def with_missing(self, rates: MissingRates) -> Population:
+        return with_missing(self, rates)
 
     def draw_labels(self, n: int, rng: np.random.Generator) -> Ints:
         return categorical(Noise(n, rng), (), self.priors[:, None])
@@ -308,6 +313,24 @@ class JointPopulation(GraphPopulation):
         return self._model
 
     @cached_property
+    def _stated_risk(self) -> StatedRisk | None:
+        *features, label = self.laws[0].outputs
+        return None if self._contradiction else StatedRisk.of(features, label, self._label_values)
+
+    @property
+    def best_posterior(self) -> BestPosterior:
+        if self._stated_risk is None:
+            return super().best_posterior
+        return BestPosterior(OracleKind.EXACT, self._stated_risk)
+
+    def posterior(self, X: Any) -> Floats:
+        # A density, where there is an exact one, also tells which rows are impossible.
+        if self._stated_risk is None or super().best_posterior.kind is OracleKind.EXACT:
+            return super().posterior(X)
+        rows = self.rows(X)
+        return self._posterior_from(rows, self._stated_risk(rows))
+
+    @cached_property
     def _joint_structure(self) -> Structure:
         return read_joint_structure(self._law, self.log_joint)
 
@@ -332,7 +355,9 @@ class JointPopulation(GraphPopulation):
         shares = []
         for start in range(0, _PRIOR_DRAWS, step):
             rows, labels = source.transport(sequence.normals(shift, start, step).T, rng)
-            if self.has_density and self.density_cost == 1:
+            if self._stated_risk is not None:
+                shares.append(self._posterior_from(rows, self._stated_risk(rows)).mean(axis=0))
+            elif self.has_density and self.density_cost == 1:
                 shares.append(self._posterior_from(rows, self.log_joint(rows)).mean(axis=0))
             else:
                 shares.append(np.bincount(labels, minlength=len(self.classes)) / step)

@@ -110,9 +110,7 @@ def _by_name(coefficients: Any) -> dict[str, Any] | None:
 
 def _in_column_order(by_name: Mapping[str, Any], layout: Layout) -> Floats:
     slopes = np.full(len(layout.columns), np.nan)
-    # A single column's coefficient overrides its feature's.
-    for name in sorted(by_name, key=lambda name: name not in layout.features):
-        columns = layout.positions([name])
+    for name, columns in layout.assigned(by_name):
         what = f"The coefficient of {name!r}"
         slopes[columns] = _numbers(by_name[name], len(columns), what, (*_KEY, name))
     if np.isnan(slopes).any():

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayessim.core import NormalRegression, Population, Source, Structure
+from bayessim.core.population import MissingRates
 from bayessim.models.derived import DerivedPopulation, NarrowedSource
 from bayessim.models.layout import Layout
+from bayessim.models.missing.population import with_missing
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.mixtures import GaussianMixture
 
@@ -47,6 +49,9 @@ class RegressionPopulation(DerivedPopulation):
     def log_joint(self, rows: Floats) -> Floats:
         index = self._regression.intercept + rows @ self._regression.coefficients
         return (self._regression.log_chances(index) + self._predictors.log_density(rows.T)).T
+
+    def with_missing(self, rates: MissingRates) -> Population:
+        return with_missing(self, rates)
 
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)

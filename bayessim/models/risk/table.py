@@ -11,9 +11,11 @@ import pytensor.tensor as pt
 from scipy.special import expit, log_expit, ndtr
 
 from bayessim.core import MassTable, Population, Source, Structure
+from bayessim.core.population import MissingRates
 from bayessim.models.assembly import unused_name
 from bayessim.models.derived import DerivedPopulation, NarrowedSource
 from bayessim.models.layout import Layout
+from bayessim.models.missing.population import with_missing
 from bayessim.models.witness import Witness
 from bayessim.numerics.arrays import Floats, Ints, log_sum
 from bayessim.numerics.log_sums import log_sum_by
@@ -104,6 +106,9 @@ class TablePopulation(DerivedPopulation):
         log_joint = self._log_masses[positions]
         log_joint[positions < 0] = self._outside_table(rows[positions < 0])
         return log_joint
+
+    def with_missing(self, rates: MissingRates) -> Population:
+        return with_missing(self, rates)
 
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)

@@ -1,0 +1,1 @@
+"""Populations in which some values are missing, at random or by class."""
