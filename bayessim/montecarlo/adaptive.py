@@ -83,7 +83,7 @@ def _products(
 
     def scores(normals: Floats) -> Floats:
         rows, _ = stratum.source.transport(normals, rng)
-        return stratum.population.log_joint(rows)
+        return stratum.population.best_posterior.scores(rows)
 
     at_centre = scores(np.zeros((1, stratum.dimension)))[0]
     on_axes = np.array([scores(np.outer(AXIS_POINTS, axis)) for axis in np.eye(stratum.dimension)])

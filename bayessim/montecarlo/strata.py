@@ -88,7 +88,7 @@ def source_plan(population: Population) -> Plan:
 
 def _weights(population: Population, rows: Floats, checked: bool) -> Floats:
     """p_k f_k(x) / q(x), shape (K, n), where q is the equal mixture of the sources."""
-    weights = population.log_joint(rows).T
+    weights = population.best_posterior.scores(rows).T
     peak = weights.max(axis=0)
     if checked:
         check_possible(peak)

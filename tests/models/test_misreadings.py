@@ -57,10 +57,6 @@ def test_a_scan_under_a_count():
     assert population.posterior([[1, 2, 0]])[0] == pytest.approx(masses / sum(masses), abs=0.02)
 
 
-def test_a_feature_from_a_scan_that_is_not_normal_is_refused():
-    assert_refused(lambda y: pm.CustomDist("s", 1.0 * y, dist=autoregression(pm.Laplace)), "scan")
-
-
 def test_a_scaled_zero_sum_normal():
     cut = 8 * np.log(2)  # of the squared length, which is chi-square on three degrees of freedom
     truth = (stats.chi2.sf(cut, 3) + stats.chi2.cdf(cut / 4, 3)) / 2

@@ -1,29 +1,27 @@
-"""The density of a branch's outputs given its continuous latents, as a graph."""
+"""The density of a branch's outputs given its continuous latents, as a graph.
 
-import warnings
+By the chain rule it is a product with a factor for each feature, given that feature's parents.
+Every draw is either solved for by exactly one factor, or is left in the graph as a latent.
+"""
+
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Constant
 
-from bayessim.core import InputError, NoDensity
-from bayessim.models.density.point_masses import (
-    HiddenMass,
-    at_value,
-    cuts_at_mass,
-    is_smeared,
-    point_masses_of,
-    untransformed,
-)
-from bayessim.models.density.subspaces import is_on_surface, lost_dimensions, surface_log_density
+from bayessim.core import NoDensity
+from bayessim.models.density.censoring import censored_factor
+from bayessim.models.density.inversion import Factor, free_draws, inverted_factor
+from bayessim.models.density.scans import series_as_draws
+from bayessim.models.density.subspaces import is_on_surface
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.internals import Family, Variable, family, is_scan, parameter
 from bayessim.models.graph.variables import (
-    components_in,
     draws_in,
     is_integer,
     is_random,
@@ -32,7 +30,8 @@ from bayessim.models.graph.variables import (
     size_of,
 )
 from bayessim.models.inference.branches import Branch
-from bayessim.models.structure.transforms import folds_dependent_elements
+
+_TOLERANCE = 1e-9  # relative; a feature computed from others is recomputed with rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,89 +44,117 @@ class Factors:
     masses: Variable
 
 
-def derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Factors:
+def derive(branch: Branch) -> Factors:
+    """Raises `NoDensity` if none can be derived."""
+    series = series_as_draws(branch.outputs, _step_density)
+    if series:
+        with suppress(NoDensity):
+            factors = _derive(branch.given(series))
+            if set(factors.latents) <= set(draws_in(branch.outputs)):  # no series is left hidden
+                return replace(factors, branch=branch)
+    return _derive(branch)
+
+
+def density_without_latents(outputs: Sequence[Variable]) -> Factors | None:
+    """The factors of outputs that leave nothing to integrate out; None for any others."""
+    try:
+        factors = derive(Branch(0.0, tuple(outputs)))
+    except NoDensity:
+        return None
+    return None if factors.latents else factors
+
+
+def _step_density(outputs: Sequence[Variable], values: Sequence[Variable]) -> Variable | None:
+    factors = density_without_latents(outputs)
+    if factors is None or not isinstance(factors.masses, Constant):
+        return None
+    if factors.masses.data != sum(size_of(each) for each in outputs if is_integer(each)):
+        return None
+    return fold([factors.log_density], dict(zip(factors.values, values, strict=True)))[0]
+
+
+def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Factors:
     """`computed` holds outputs to take as functions of the latents, without inverting them."""
-    outputs = branch.outputs
-    values = [output.type() for output in outputs]
-    observed: dict[Variable, Variable] = {}
-    for output, value in zip(outputs, values, strict=True):
-        if not isinstance(output, Constant):
-            observed.setdefault(output, value)
-    logs, masses = [*branch.terms], []
-    inverted: dict[Variable, Variable] = {}
-    for output, value in zip(outputs, values, strict=True):
-        log_density, mass, carriers = _factor(output, value, observed, output in computed)
-        logs.append(log_density.sum())
-        masses.append(mass)
-        for carrier in carriers:
-            if inverted.setdefault(carrier, output) is not output:
-                return _untangled(branch, computed, carrier, [inverted[carrier], output])
-    totals = [reduce(pt.add, logs), reduce(pt.add, masses)]
-    for draw in draws_in(fold(totals), stop=observed):
-        if draw in inverted:
-            return _untangled(branch, computed, draw, [inverted[draw]])
-        if observed.keys() & set(nearest_draws(draw.owner.inputs, observed)):
-            return derive(branch.given({draw: _from_noise(draw)}))
-    log_density, mass = fold(totals, observed)
-    return Factors(branch, values, nearest_draws([log_density, mass]), log_density, mass)
+    values = [output.type() for output in branch.outputs]
+    features: dict[Variable, Variable] = {}  # each distinct random output, with its stand-in
+    repeats = []
+    for output, value in zip(branch.outputs, values, strict=True):
+        if isinstance(output, Constant) or output in features:
+            repeats.append(_equality_factor(value, output))
+        else:
+            features[output] = value
+    by_feature = _feature_factors(features, computed)
+
+    solved_by: dict[Variable, Variable] = {}
+    for output, factor in by_feature.items():
+        for carrier in factor.carriers:
+            if carrier in solved_by:
+                return _untangled(branch, computed, carrier, [solved_by[carrier], output])
+            solved_by[carrier] = output
+
+    factors = [*by_feature.values(), *repeats]
+    terms = [*branch.terms, *(factor.log_density.sum() for factor in factors)]
+    totals = [reduce(pt.add, terms), reduce(pt.add, [factor.masses for factor in factors])]
+    for draw in draws_in(fold(totals), stop=features):
+        if draw in solved_by:
+            return _untangled(branch, computed, draw, [solved_by[draw]])
+        if any(parent in features for parent in nearest_draws(draw.owner.inputs, features)):
+            return _derive(branch.given({draw: _from_noise(draw)}))
+    log_density, masses = fold(totals, features)
+    return Factors(branch, values, nearest_draws([log_density, masses]), log_density, masses)
+
+
+def _feature_factors(
+    features: dict[Variable, Variable], computed: frozenset[Variable]
+) -> dict[Variable, Factor]:
+    """A factor for each feature, except that a censored time's factor covers its flags too."""
+    times = {}
+    flags = []
+    for output in features:
+        found = censored_factor(output, features)
+        if found is not None:
+            times[output], own_flags = found
+            flags += own_flags
+    return {
+        output: times.get(output) or _factor(output, features, output in computed)
+        for output in features
+        if output not in flags
+    }
+
+
+def _factor(output: Variable, features: dict[Variable, Variable], is_computed: bool) -> Factor:
+    value = features[output]
+    factor = None if is_computed else inverted_factor(output, value, features)
+    if factor is not None:
+        return factor
+    free = free_draws(output, features)
+    if is_random(output) or (free and not is_integer(output)):
+        raise NoDensity(
+            f"No density can be derived for {name_of(output)}{_obstacle(free)}. Give it a logp or "
+            "add measurement noise for an exact oracle."
+        )
+    return _equality_factor(value, copy_of(output) if output.owner else output)
+
+
+def _equality_factor(value: Variable, expected: Variable) -> Factor:
+    """For a function of the other variables: it has that value, or the row is impossible."""
+    target = pt.cast(expected, "float64")
+    matches = abs(pt.cast(value, "float64") - target) <= _TOLERANCE * abs(target)
+    return Factor(pt.switch(matches, 0.0, -np.inf), pt.constant(size_of(value)), [])
 
 
 def _untangled(
     branch: Branch, computed: frozenset[Variable], draw: Variable, users: list[Variable]
 ) -> Factors:
-    """A discrete function of a shared draw can be checked at each of the draw's nodes."""
-    for output in filter(is_integer, users):
-        return derive(branch, computed | {output})
-    raise NoDensity(
-        f"No density can be derived for {name_of(users[-1])}, because other features also depend "
-        f"on {name_of(draw)}. Use {name_of(draw)} as the feature, or add measurement noise."
-    )
-
-
-def _factor(
-    output: Variable, value: Variable, observed: dict[Variable, Variable], computed: bool
-) -> tuple[Variable, Variable, list[Variable]]:
-    """The log density of one output, its count of masses, and the draws that it inverts."""
-    everything = pt.constant(size_of(output))
-    is_copy = observed.get(output) is not value
-    nearest = [] if is_copy else nearest_draws([output], observed.keys() - {output})
-    free = [draw for draw in nearest if draw is output or draw not in observed]
-    for carriers in [] if computed else _carrier_choices(output, free):
-        parents = _parents(output, carriers, observed)
-        if folds_dependent_elements(output, carriers, parents) or cuts_at_mass(output, parents):
-            continue
-        if any(map(is_on_surface, carriers)):
-            features, logp = observed.keys() - {output}, partial(_log_density, parents=parents)
-            log_density = surface_log_density(output, carriers[0], value, features, logp)
-            if log_density is None:
-                continue
-            return log_density, pt.constant(lost_dimensions(carriers[0])), carriers
-        try:
-            atoms = [] if is_integer(output) else point_masses_of(output, parents)
-        except HiddenMass:
-            continue
-        if any(is_smeared(atom, observed) for atom in atoms):
-            continue
-        if (log_density := _log_density(output, value, parents)) is None:
-            continue
-        if not atoms:
-            return log_density, everything if is_integer(output) else pt.constant(0), carriers
-        on_atom = reduce(pt.or_, [pt.eq(value, atom) for atom in atoms])
-        if (log_mass := _log_mass_before_maps(output, value, parents)) is not None:
-            log_density = pt.switch(on_atom, log_mass, log_density)
-        return log_density, on_atom.sum(), carriers
-    if (free and not is_integer(output)) or (is_random(output) and not is_copy):
+    """Start again when two factors need one draw, with a discrete feature computed from it."""
+    discrete = [output for output in users if is_integer(output)]
+    if not discrete:
         raise NoDensity(
-            f"No density can be derived for {name_of(output)}{_obstacle(free)}, so there is no "
-            "oracle. Rules can still be scored; for an oracle, give it a logp or add measurement "
+            f"No density can be derived for {name_of(users[-1])}, because other features also "
+            f"depend on {name_of(draw)}. Use {name_of(draw)} as the feature, or add measurement "
             "noise."
         )
-    # A function of the other variables: it is that value, or impossible.
-    expected = output if is_copy else copy_of(output)
-    matches = pt.le(
-        abs(pt.cast(value, "float64") - expected), 1e-9 * abs(pt.cast(expected, "float64"))
-    )
-    return pt.switch(matches, 0.0, -np.inf), everything, []
+    return _derive(branch, computed | {discrete[0]})
 
 
 def _obstacle(draws: list[Variable]) -> str:
@@ -136,67 +163,8 @@ def _obstacle(draws: list[Variable]) -> str:
         if is_on_surface(draw):
             return f", because {name_of(draw)} lies on a subspace"
         if is_scan(draw):
-            return ", because it comes from a scan and the features are not jointly normal"
+            return ", because it comes from a scan whose steps are partly hidden or censored"
     return ""
-
-
-def _log_mass_before_maps(
-    output: Variable, value: Variable, parents: list[Variable]
-) -> Variable | None:
-    """PyMC scales the point masses of a transformed variable by the Jacobian, like a density."""
-    inner = untransformed(output, parents)
-    place = inner.type()
-    if inner is output or (log_density := _log_density(inner, place, parents)) is None:
-        return None
-    atoms, logs = point_masses_of(inner, parents), []
-    for index, atom in enumerate(atoms):
-        unseen = [pt.neq(atom, earlier) for earlier in atoms[:index]]
-        hit = reduce(pt.and_, unseen, pt.eq(value, at_value(output, inner, atom)))
-        logs.append(pt.switch(hit, at_value(log_density, place, atom), -np.inf))
-    return reduce(pt.logaddexp, logs)
-
-
-def _carrier_choices(output: Variable, free: list[Variable]) -> list[list[Variable]]:
-    """Sets of draws from which the output's value might be solved; the rest are then latent."""
-    order = {draw: position for position, draw in enumerate(draws_in(free))}
-    able = [draw for draw in free if is_integer(output) or not is_integer(draw) or draw is output]
-    able = [draw for draw in able if not is_scan(draw)]  # its steps may hide point masses
-    singles = sorted(able, key=lambda draw: -order[draw])
-    choices = [able] * (len(able) > 1) + [[draw] for draw in singles]
-    return [choice for choice in choices if sum(map(size_of, choice)) >= size_of(output)]
-
-
-def _log_density(output: Variable, value: Variable, parents: list[Variable]) -> Variable | None:
-    # PyMC may copy the graph that it derives from, so parents are hidden and then put back.
-    stand_ins = {parent: parent.type() for parent in parents}
-    (isolated,) = fold([output], stand_ins)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            log_density = pm.logp(isolated, value, warn_rvs=False)
-    except (AttributeError, NotImplementedError, RuntimeError, TypeError, ValueError):
-        return None
-    try:
-        (log_density,) = fold([log_density], {new: old for old, new in stand_ins.items()})
-    except InputError as error:
-        raise InputError(f"{name_of(output)} {error}.") from None
-    unsolved = [d for d in nearest_draws([log_density], parents) if d not in stand_ins]
-    return None if unsolved else log_density
-
-
-def _parents(
-    output: Variable, carriers: Sequence[Variable], observed: dict[Variable, Variable]
-) -> list[Variable]:
-    others = observed.keys() - {output}
-    visible = {*carriers, *components_in(draws_in([output], others))}
-    parents: dict[Variable, None] = {}
-    pending = nearest_draws([output], others)
-    while pending:
-        draw = pending.pop()
-        if draw in visible:
-            pending += nearest_draws(draw.owner.inputs, observed)
-        else:
-            parents[draw] = None
-    return [parent for parent in parents if parent is not output]
 
 
 def _from_noise(draw: Variable) -> Variable:
@@ -209,7 +177,9 @@ def _from_noise(draw: Variable) -> Variable:
         try:
             expression = pt.cast(pm.icdf(draw, noise, warn_rvs=False), draw.dtype)
         except NotImplementedError:
-            message = f"The latent {name_of(draw)} depends on a feature and has no inverse CDF"
-            raise NoDensity(f"{message}, so it cannot be integrated out.") from None
+            raise NoDensity(
+                f"The latent {name_of(draw)} depends on a feature and has no inverse CDF, so it "
+                "cannot be integrated out."
+            ) from None
     noise.name = draw.name
     return fold([expression])[0]

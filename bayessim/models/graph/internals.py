@@ -171,7 +171,7 @@ def _untruncated_operation(draw: Variable) -> Any:
 
 def support_ndim(draw: Variable) -> int:
     """How many of its last axes make one value: 0 for a Normal, 1 for an MvNormal."""
-    return int(draw.owner.op.ndim_supp)
+    return int(draw.ndim if is_scan(draw) else draw.owner.op.ndim_supp)
 
 
 # The inputs of a draw

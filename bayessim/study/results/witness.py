@@ -78,7 +78,7 @@ def _difference(population: Population, theirs: Cases, ours: Cases) -> str:
 
 def _counted(problem: Problem, cases: Cases) -> dict[str, Estimate]:
     rows, labels = cases
-    costs, scores = problem.costs, problem.population.log_joint(rows)
+    costs, scores = problem.costs, problem.population.best_posterior.scores(rows)
     zero_one = Problem(problem.population).costs.matrix
 
     def table(loss: Floats) -> CountedConfusion:
