@@ -7,10 +7,12 @@ from typing import Any
 import xarray as xr
 
 from bayessim.config import load_study
+from bayessim.core import Population, Problem
 from bayessim.core.checks import whole_number
 from bayessim.core.limits import check_limit
-from bayessim.report.page import Report
-from bayessim.report.rows import csv_text, tidy_rows
+from bayessim.core.progress import notebook_progress
+from bayessim.report.notebook import ResultsTree
+from bayessim.report.publishing import report_file, table_file
 from bayessim.study.design import Study
 from bayessim.study.execution.execute import execute
 from bayessim.study.plan import Plan
@@ -21,40 +23,64 @@ FILES = (RESULTS_FILE, TABLE_FILE, REPORT_FILE)
 
 
 def run(
-    study: Study | str | os.PathLike[str],
+    study: Study | Problem | Population | str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,
     *,
     workers: int | None = None,
     client: Any = None,
     report: bool = True,
-    progress: Callable[[float], object] = lambda share: None,
-    on_results: Callable[[xr.DataTree], object] = lambda tree: None,
+    progress: Callable[[float], object] | None = None,
+    on_results: Callable[[xr.DataTree], object] | None = None,
 ) -> xr.DataTree:
-    """Run a `Study` or a config file, and give the results as an `xarray.DataTree`.
+    """Run a study: the Bayes rule by every method, and the classifiers against it.
 
-    `out` is a folder for `results.nc`, `table.csv` and `report.html`; finished tasks are kept
-    there too, so a run that was stopped or widened does only what is new. By default long work
-    uses every core; `workers` sets the number, and `client` is a Dask client or the address of a
-    scheduler. None of them changes a number. `progress` is called with the share done, and
-    `on_results` with the results, before the report is drawn.
+    Parameters
+    ----------
+    study : Study, Problem, Population or path
+        What to run; a path is that of a config.
+    out : path, optional
+        A folder for `results.nc`, `table.csv` and `report.html`. Finished tasks are kept there
+        too, so a run that was stopped or widened does only what is new.
+    workers : int, optional
+        The number of local processes. By default long work uses every core.
+    client : distributed.Client or str, optional
+        A Dask client, or the address of a scheduler. Neither this nor `workers` changes a number.
+    report : bool, default True
+        Whether to draw the report, and to fit each classifier once more for its figures.
+    progress : callable, optional
+        Called with the share of the work that is done. By default a notebook shows a bar.
+    on_results : callable, optional
+        Called with the results, before the report is drawn.
 
-    >>> tree = run("configs/two_normals.yaml")
-    >>> tree["oracle/value"].sel(quantity="bayes_error", by="analytic").round(7).item()
-    0.1387485
+    Returns
+    -------
+    xarray.DataTree
+        ArviZ takes it as it is, and a notebook displays it as sentences and tables.
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> results = bs.run("configs/mammogram.yaml")
+    >>> results["oracle/value"].sel(quantity="bayes_error", by="analytic").round(7).item()
+    0.014
     """
     if workers is not None:
-        check_limit("workers", workers := whole_number(workers, "workers"))
+        workers = whole_number(workers, "workers")
+        check_limit("workers", workers)
     if isinstance(study, str | os.PathLike):
         study = load_study(study)
-    plan = Plan(study if isinstance(study, Study) else Study(study), report)
-    names = FILES if report else FILES[:2]
-    folder = None if out is None else Folder(out, names)
-    store = folder.store(plan.study.sources) if folder else None
-    tree = execute(plan, store, workers, client, progress)
+    elif not isinstance(study, Study):
+        study = Study(study)
+    plan = Plan(study, report)
+    folder = None if out is None else Folder(out, FILES if report else (RESULTS_FILE, TABLE_FILE))
+    store = folder.store(study.sources) if folder else None
+    with notebook_progress(study.name) as in_a_notebook:
+        tree = ResultsTree.of(execute(plan, store, workers, client, progress or in_a_notebook))
     if folder:
-        saved, table = to_bytes(tree), csv_text(tidy_rows(tree)).encode()
-        folder.publish({RESULTS_FILE: saved, TABLE_FILE: table})
-    on_results(tree)
+        saved = to_bytes(tree)
+        folder.publish({RESULTS_FILE: saved, TABLE_FILE: table_file(tree)})
+    if on_results:
+        on_results(tree)
     if folder and report:
-        folder.publish({REPORT_FILE: Report(tree).html.encode()}, beside=saved)
+        folder.publish({REPORT_FILE: report_file(tree, folder)}, beside=saved)
     return tree

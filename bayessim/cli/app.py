@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Annotated
 import typer
 
 import bayessim
-from bayessim.cli.output import say
+from bayessim.cli.output import BAD_INPUT, FAILED, say
 
 # Each is the function of that name in the module of that name.
 COMMANDS = (
@@ -27,8 +28,6 @@ COMMANDS = (
     "experiments",
     "replay",
 )
-
-FAILED, BAD_INPUT = 1, 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _name in COMMANDS:
@@ -61,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # this process is ours
         _collect_seldom()
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
+        if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="bayessim")

@@ -1,12 +1,12 @@
 """`bayessim experiments`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from bayessim.cli import options
-from bayessim.cli.output import say, working
+from bayessim.cli.output import FAILED, say, working
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -21,26 +21,35 @@ def experiments(
     """Run every config in a folder, and end with one table of analytic against simulated values."""
     from bayessim import runner
     from bayessim.config import load_study
-    from bayessim.report.page import index_page
+    from bayessim.report.index import index_page
     from bayessim.report.terminal import comparison
     from bayessim.report.verdict import verdict
     from bayessim.study.results.folder import INDEX_FILE, Folder
 
     with working("Checking"):
         studies = {name: load_study(path) for name, path in _configs(folder).items()}
-    how: dict[str, Any] = {"workers": workers, "client": scheduler, "report": report}
-    trees, index = {}, Folder(out, [INDEX_FILE]) if report else None
+    home = Folder(out, [INDEX_FILE] if report else [])
+    if report and not (out / INDEX_FILE).exists():
+        home.publish({INDEX_FILE: index_page({}).encode()})  # a report links to one that exists
+    trees = {}
     for number, (name, study) in enumerate(studies.items(), start=1):
         say(f"{number}/{len(studies)} {name}")
         with working(name) as progress:
-            trees[name] = runner.run(study, out / name, progress=progress, **how)
+            trees[name] = runner.run(
+                study,
+                out / name,
+                workers=workers,
+                client=scheduler,
+                report=report,
+                progress=progress,
+            )
     say(f"Results in {out}\n")
     print(comparison(trees), flush=True)
-    if index:
-        index.publish({INDEX_FILE: index_page(trees).encode()})
+    if report:
+        home.publish({INDEX_FILE: index_page(trees).encode()})
         say(f"\nReports: {out / INDEX_FILE}")
     if not all(verdict(tree).agrees for tree in trees.values()):
-        raise typer.Exit(1)
+        raise typer.Exit(FAILED)
 
 
 def _configs(folder: Path) -> dict[str, Path]:

@@ -13,6 +13,8 @@ from rich.console import Console
 console = Console(markup=False, highlight=False, emoji=False)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
+FAILED, BAD_INPUT = 1, 2  # exit statuses
+
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 10.0
 
@@ -56,7 +58,10 @@ def working(label: str) -> Iterator[Callable[[float], None]]:
             bar.live.stop()
         elif time.monotonic() > due:
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
-            bar.start() if messages.is_terminal else say(f"{label}: {share:.0%}")
+            if messages.is_terminal:
+                bar.start()
+            else:
+                say(f"{label}: {share:.0%}")
 
     with redirect_stdout(sys.stderr):
         try:

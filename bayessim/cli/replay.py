@@ -2,12 +2,15 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bayessim.cli import options
 from bayessim.cli.output import print_json, say, working
+
+if TYPE_CHECKING:
+    from bayessim.replication.replications import Replay
 
 
 def replay(
@@ -33,11 +36,10 @@ def replay(
     if json:
         print_json(scores)
     else:
-        print(
-            "\n".join(table(["quantity", "value"], [row for row in scores.items() if row[1] != ""]))
-        )
+        rows = [(quantity, value) for quantity, value in scores.items() if value != ""]
+        print("\n".join(table(["quantity", "value"], rows)))
     if save:
-        _save(save, study.problem_at(values).population.columns, found)
+        _save(save, study.cell_at(values).problem.population.columns, found)
 
 
 def _axis_value(given: str, axes: dict[str, list[Any]]) -> tuple[str, Any]:
@@ -48,11 +50,11 @@ def _axis_value(given: str, axes: dict[str, list[Any]]) -> tuple[str, Any]:
     return axis, value
 
 
-def _save(path: Path, columns: Any, found: Any) -> None:
+def _save(path: Path, columns: tuple[str, ...], found: "Replay") -> None:
     import pandas as pd
 
     from bayessim.core import InputError
-    from bayessim.report.exports import frame_csv
+    from bayessim.report.spreadsheets import frame_csv
 
     frame = pd.DataFrame(found.X, columns=columns)
     frame.insert(0, "class", found.y, allow_duplicates=True)

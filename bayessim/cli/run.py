@@ -4,13 +4,16 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bayessim.cli import options
 from bayessim.cli.output import working
-from bayessim.cli.summary import finish, show
+from bayessim.cli.summary import fail_on_disagreement, print_results
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 
 def run(
@@ -28,16 +31,23 @@ def run(
 
     folder, stdout = out or Path("results", config.stem), sys.stdout
 
-    def print_results(tree: Any) -> None:
+    def print_at_once(tree: "DataTree") -> None:
         try:
             with redirect_stdout(stdout):
-                show(tree, json)
+                print_results(tree, json)
         except BrokenPipeError:  # a reader such as `head` has left; the report is still due
             os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
 
     with working(config.stem) as progress:
-        how: dict[str, Any] = {"workers": workers, "client": scheduler, "report": report}
-        tree = runner.run(config, folder, progress=progress, on_results=print_results, **how)
+        tree = runner.run(
+            config,
+            folder,
+            workers=workers,
+            client=scheduler,
+            report=report,
+            progress=progress,
+            on_results=print_at_once,
+        )
     files = ", ".join(name for name in runner.FILES if (folder / name).exists())
     print(f"\nResults      {folder}: {files}", file=sys.stderr if json else stdout)
-    finish(tree)
+    fail_on_disagreement(tree)

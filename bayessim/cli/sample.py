@@ -1,6 +1,8 @@
 """`bayessim sample`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,10 +15,15 @@ if TYPE_CHECKING:
     from bayessim.core import Problem
     from bayessim.study.design import Study
 
+_VALUES_A_BLOCK = 2**21
+_FEWEST_ROWS_A_BLOCK = 100
+
 
 def sample(
     config: options.Config,
-    rows: Annotated[int, typer.Option("--rows", "-n", help="How many cases.")] = 1000,
+    rows: Annotated[
+        float, typer.Option("--rows", "-n", metavar="N", help="How many cases, such as 1e6.")
+    ] = 1000,
     out: Annotated[
         Path | None, typer.Option(help="A new CSV file.", show_default="standard output")
     ] = None,
@@ -35,30 +42,51 @@ def sample(
 ) -> None:
     """Write cases with their labels, true posteriors and Bayes actions, as CSV."""
     import bayessim as bs
-    from bayessim.report.exports import frame_csv
+    from bayessim.core.checks import whole_number
+    from bayessim.core.limits import check_limit
     from bayessim.study.results import files
 
+    count = whole_number(rows, "--rows", least=0)
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise bs.InputError(f"Cannot write to {out}; name a file in a folder that exists.")
     if out and out.exists() and not overwrite:
         raise bs.InputError(f"{out} exists; choose another name, or add --overwrite.")
     if between and bayes_error is None:
         raise bs.InputError("--between goes with --bayes-error; add that, or leave it out.")
-    with working(config.stem):
+    stdout = sys.stdout.buffer
+    with working(config.stem) as progress:
         study = bs.load_study(config)
-        rng = study.cells[0].seed if seed is None else seed
+        root_seed = study.cells[0].seed if seed is None else seed
         values = dict(map(_setting, settings or ()))
         if bayes_error is not None:
-            values |= _solved(study, values, bayes_error, between, rng)
+            values |= _solved(study, values, bayes_error, between, root_seed)
         problem = study.problem_at(values)
-        content = frame_csv(bs.analysis.benchmark_data(problem, rows, rng))
-        difficulty = _difficulty(problem, rng)
-    if out:
-        files.replace({out: content})
-    else:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
-    say(f"{rows:,} cases{f' in {out}' if out else ''}. {difficulty}")
+        check_limit("sampled values", count * len(problem.population.columns))
+        difficulty = bs.bayes_error(problem, rng=root_seed)
+        blocks = _csv_blocks(problem, count, root_seed, progress)
+        if out:
+            files.replace({out: blocks})
+        else:
+            stdout.writelines(blocks)
+            stdout.flush()
+    place = f" in {out}" if out else ""
+    say(f"{count:,} cases{place}. Bayes error {difficulty}.")
+
+
+def _csv_blocks(
+    problem: "Problem", count: int, seed: int, progress: Callable[[float], object]
+) -> Iterator[bytes]:
+    """A block of rows at a time, so that memory does not grow with the file."""
+    from bayessim.analysis import benchmark_data
+    from bayessim.core.checks import generator
+    from bayessim.report.spreadsheets import frame_csv
+
+    rng, width = generator(seed), len(problem.population.columns) + len(problem.classes)
+    block = max(_VALUES_A_BLOCK // width, _FEWEST_ROWS_A_BLOCK)
+    for start in range(0, max(count, 1), block):
+        size = min(block, count - start)
+        yield frame_csv(benchmark_data(problem, size, rng), header=start == 0)
+        progress((start + size) / max(count, 1))
 
 
 def _setting(setting: str) -> tuple[str, Any]:
@@ -67,17 +95,20 @@ def _setting(setting: str) -> tuple[str, Any]:
     from bayessim.core import InputError
 
     name, _, value = setting.partition("=")
-    try:
-        if value:
+    if value:
+        with suppress(YAMLError):
             return name.strip().removeprefix("$"), YAML(typ="safe", pure=True).load(value)
-    except YAMLError:
-        pass
     raise InputError(f"--set is {setting!r}; write it as NAME=VALUE, with a YAML value.")
 
 
 def _solved(
-    study: "Study", values: dict[str, Any], target: float, between: Any, rng: int
+    study: "Study",
+    values: dict[str, Any],
+    target: float,
+    between: tuple[float, float] | None,
+    seed: int,
 ) -> dict[str, float]:
+    """The value of the one axis left unset that gives the `target` Bayes error."""
     import bayessim as bs
     from bayessim.study.sweep import axes_taken
 
@@ -86,18 +117,12 @@ def _solved(
     if len(free) != 1:
         remedy = "give all but one with --set" if free else "write $name in place of a value"
         raise bs.InputError(f"--bayes-error solves for one $name, and there are {free}; {remedy}.")
-    (name,), tried = free, study.axes[free[0]]
+    name = free[0]
     found = bs.analysis.solve(
         lambda value: study.problem_at(values | {name: value}),
         target,
-        between or (min(tried), max(tried)),
-        rng=rng,
+        between or (min(study.axes[name]), max(study.axes[name])),
+        rng=seed,
     )
     say(f"{name} = {found.parameter}")
     return {name: found.parameter.value}
-
-
-def _difficulty(problem: "Problem", rng: int) -> str:
-    import bayessim as bs
-
-    return f"Bayes error {bs.bayes_error(problem, rng=rng)}."

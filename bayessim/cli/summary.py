@@ -1,39 +1,42 @@
 """`bayessim summary`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import typer
 
 from bayessim.cli import options
-from bayessim.cli.output import print_json, say
+from bayessim.cli.output import FAILED, print_json, say
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 
-def summary(
-    folder: options.Results,
-    json: options.Json = False,
-) -> None:
+def summary(results: options.Results, json: options.Json = False) -> None:
     """Print saved results, with no recomputation."""
-    from bayessim.study.results.netcdf import load_results
+    from bayessim.study.results.netcdf import read_tree
 
-    tree = load_results(folder)
-    show(tree, json)
-    finish(tree)
+    tree = read_tree(results)
+    print_results(tree, json)
+    fail_on_disagreement(tree)
 
 
-def show(tree: Any, json: bool) -> None:
+def print_results(tree: "DataTree", as_json: bool) -> None:
+    from bayessim.report.cells import cells_of
     from bayessim.report.rows import tidy_rows
     from bayessim.report.terminal import fit_lines, screen
-    from bayessim.study.results.layout import cells
 
-    print_json(tidy_rows(tree)) if json else print(screen(tree), flush=True)
-    if json and "fit" in tree.children:
-        say("\n".join(fit_lines([(values, groups, []) for values, groups in cells(tree)])))
+    if not as_json:
+        print(screen(tree), flush=True)
+        return
+    print_json(tidy_rows(tree))
+    if "fit" in tree.children:
+        say("\n".join(fit_lines(cells_of(tree))))
 
 
-def finish(tree: Any) -> None:
-    """End with status 1 when the methods disagree."""
+def fail_on_disagreement(tree: "DataTree") -> None:
     from bayessim.report.verdict import verdict
 
-    if not (judged := verdict(tree)).agrees:
+    judged = verdict(tree)
+    if not judged.agrees:
         say(judged.sentence)
-        raise typer.Exit(1)
+        raise typer.Exit(FAILED)

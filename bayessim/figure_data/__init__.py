@@ -1,6 +1,7 @@
 """A problem as the arrays that a picture of it needs, so that saved results can be drawn alone."""
 
-from bayessim.figure_data.line import line_view
-from bayessim.figure_data.plane import plane_view
+from bayessim.figure_data.densities import density_data
+from bayessim.figure_data.regions import region_data
+from bayessim.figure_data.table_fit import table_fit_data
 
-__all__ = ["line_view", "plane_view"]
+__all__ = ["density_data", "region_data", "table_fit_data"]

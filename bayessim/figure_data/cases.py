@@ -1,4 +1,4 @@
-"""Drawn cases, and the ranges and scales on which they are best seen."""
+"""Cases to draw a picture from, and the ranges and scales on which they are best seen."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,55 +8,71 @@ import numpy as np
 from bayessim.core import Population
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
-_WORK = 2**24  # density terms that a picture may evaluate
+_MOST_DENSITY_TERMS = 2**24
+_MOST_VALUES = 2**24  # rows × columns held at once
+_ROWS_FOR_A_CLEAR_PICTURE = 2500
+_FEWEST_IN_A_CLASS = 20
+_TAIL_REACH = 1.5  # beyond the middle 80% of a class, in widths of that middle
+_CLEARLY_SKEWED, _SOMEWHAT_SKEWED = 0.9, 0.25
 
 
-def affordable(population: Population, wanted: int) -> int:
-    """How many rows a picture may score: fewer when each is dear."""
-    per_row = len(population.classes) * len(population.columns) * population.density_cost
-    return int(np.clip(_WORK // per_row, min(wanted, 2500), wanted))
+def affordable_rows(population: Population, wanted: int) -> int:
+    """How many rows a picture may score: fewer than `wanted` when each is slow or wide."""
+    columns = len(population.columns)
+    terms_a_row = len(population.classes) * columns * population.density_cost
+    in_time = max(_MOST_DENSITY_TERMS // terms_a_row, _ROWS_FOR_A_CLEAR_PICTURE)
+    return min(wanted, in_time, _MOST_VALUES // columns)
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Equally many from each class where that is possible, so that rare classes show."""
+    """Labelled rows, with weights that give each class its prior."""
 
     rows: Floats  # (n, d)
     labels: Ints  # (n,)
-    weights: Floats  # (n,) these restore the priors, and sum to 1
+    weights: Floats  # (n,), summing to 1
+
+    @classmethod
+    def unweighted(cls, rows: Floats, labels: Ints) -> Self:
+        return cls(rows, labels, np.full(len(rows), 1 / len(rows)))
 
     @classmethod
     def draw(cls, population: Population, n: int, rng: np.random.Generator) -> Self:
+        """Equally many from each class where that is possible, so that rare classes show."""
         if not population.stratified:
-            return cls(*population.draw(n, rng), np.full(n, 1 / n))
-        classes = np.arange(len(population.classes))
-        each = max(n // len(classes), 20)
-        rows = np.concatenate([population.draw_class(k, each, rng) for k in classes.tolist()])
-        return cls(rows, classes.repeat(each), population.priors.repeat(each) / each)
+            return cls.unweighted(*population.draw(n, rng))
+        classes = len(population.classes)
+        per_class = max(n // classes, _FEWEST_IN_A_CLASS)
+        rows = np.concatenate([population.draw_class(k, per_class, rng) for k in range(classes)])
+        labels = np.arange(classes).repeat(per_class)
+        return cls(rows, labels, population.priors[labels] / per_class)
 
-    def where(self, kept: Bools) -> "Cases":
+    def where(self, kept: Bools | Ints) -> "Cases":
         return Cases(self.rows[kept], self.labels[kept], self.weights[kept])
 
     def by_class(self, values: Floats) -> list[Floats]:
         return [values[self.labels == k] for k in np.unique(self.labels)]
 
     def spans(self, values: Floats, tail: float = 0.001) -> Floats:
-        """(classes, 2) nearly all of each class, less the far reaches of a heavy tail."""
+        """The range of each class, (classes, 2), less `tail` and the far end of a heavy tail."""
         spans = []
-        for own in self.by_class(values):
-            low, first, last, high = np.quantile(own, [tail, 0.1, 0.9, 1 - tail])
-            reach = 1.5 * (last - first) or np.inf
-            spans.append((max(low, first - reach), min(high, last + reach)))
+        for in_class in self.by_class(values):
+            low, tenth, ninetieth, high = np.quantile(in_class, [tail, 0.1, 0.9, 1 - tail])
+            reach = _TAIL_REACH * (ninetieth - tenth) or np.inf
+            spans.append((max(low, tenth - reach), min(high, ninetieth + reach)))
         return np.array(spans)
 
-    def looks_log_normal(self, values: Floats) -> bool:
+    def needs_log_scale(self, values: Floats) -> bool:
+        """Whether the values are positive and skewed, and much less so in logs."""
         if values.min() <= 0:
             return False
-        quantiles = np.array([np.quantile(own, [0.02, 0.5, 0.98]) for own in self.by_class(values)])
-        plain, logged = _lopsidedness(quantiles), _lopsidedness(np.log(quantiles))
-        return plain > 0.9 or (plain > 0.25 and logged < plain / 2)
+        quantiles = np.array([np.quantile(v, [0.02, 0.5, 0.98]) for v in self.by_class(values)])
+        plain, logged = _skewness(quantiles), _skewness(np.log(quantiles))
+        return plain > _CLEARLY_SKEWED or (plain > _SOMEWHAT_SKEWED and logged < plain / 2)
 
 
-def _lopsidedness(quantiles: Floats) -> float:
+def _skewness(quantiles: Floats) -> float:
+    """The size of the quantile (Bowley) skewness, from 0 to 1, averaged over the classes."""
     below, above = np.diff(quantiles).T
-    return float(np.mean(np.abs(above - below) / np.maximum(above + below, 1e-300)))
+    width = np.maximum(above + below, np.finfo(float).tiny)
+    return float(np.mean(np.abs(above - below) / width))

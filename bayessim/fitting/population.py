@@ -18,7 +18,7 @@ from bayessim.fitting.family import Family
 from bayessim.fitting.gaussian import NAMES, GaussianFamily
 from bayessim.fitting.own_model import OwnModel
 from bayessim.models.mutable_data import ForwardingPopulation
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, Ints
 
 
 class FittedPopulation(ForwardingPopulation):
@@ -37,6 +37,10 @@ class FittedPopulation(ForwardingPopulation):
         names = repr((self.current.fingerprint, self.known_priors is None, family.name, self.notes))
         content = names.encode() + family.rows.tobytes() + family.data.labels.tobytes()
         return hashlib.sha256(content).hexdigest()[:32]
+
+    @property
+    def observed(self) -> tuple[Floats, Ints]:
+        return self.family.rows, self.family.data.labels
 
     def assess(
         self,

@@ -5,10 +5,13 @@ sweep, `at={axis: value}` chooses the cell, by default the first.
 """
 
 from bayessim.plots.classifiers import calibration, learning_curves, regret
+from bayessim.plots.density_plot import densities, table_fit
+from bayessim.plots.loops import nested_loop
 from bayessim.plots.oracle import confusion, convergence, distribution
-from bayessim.plots.problem import densities, regions
+from bayessim.plots.region_plot import regions
 from bayessim.plots.sweeps import sweep
 from bayessim.plots.what_if import cost_ratio, features, minimax, prevalence, reject, roc
+from bayessim.plots.winner_map import winners
 
 __all__ = [
     "calibration",
@@ -20,10 +23,13 @@ __all__ = [
     "features",
     "learning_curves",
     "minimax",
+    "nested_loop",
     "prevalence",
     "regions",
     "regret",
     "reject",
     "roc",
     "sweep",
+    "table_fit",
+    "winners",
 ]

@@ -6,46 +6,69 @@ from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
-from noto_cjk_sans_jp_regular import FONT_PATH
 from rich.cells import cell_len, set_cell_size
 
 BASE_FONT = "DejaVu Sans"
+_REGULAR_WEIGHT = 400
+_CONTEXT = 2  # shared characters kept on each side of the part that differs
 
 
 def literal(name: Any, width: int = 22) -> str:
-    """`$` starts no formula. A long name loses its middle, since ends tell names apart."""
-    text = "".join(c if c.isprintable() else " " for c in str(name))
+    """Text in which `$` starts no formula. A long name loses its middle, since ends differ most."""
+    text = "".join(character if character.isprintable() else " " for character in str(name))
     if cell_len(text) > width:
-        tail = set_cell_size(text[::-1], width // 3)[::-1]
-        text = f"{set_cell_size(text, width - width // 3 - 1).rstrip()}…{tail.lstrip()}"
+        tail_width = width // 3
+        head = set_cell_size(text, width - tail_width - 1).rstrip()
+        tail = set_cell_size(text[::-1], tail_width)[::-1].lstrip()
+        text = f"{head}…{tail}"
     return text.replace("$", r"\$")
 
 
 def literals(names: Sequence[Any], width: int) -> list[str]:
-    """As `literal`, but where shortened names would look alike, what they share goes first."""
-    texts = list(map(str, names))
+    """As `literal`, but if shortened names would look alike, what they share is cut first."""
+    texts = [str(name) for name in names]
     if len({literal(text, width) for text in texts}) < len(set(texts)):
-        head, tail = _shared(texts), _shared([text[::-1] for text in texts])
-        start, cut = max(head - 3, 0), max(tail - 2, 0)
-        texts = [f"{'…' * bool(start)}{t[start : len(t) - cut]}{'…' * bool(cut)}" for t in texts]
+        start = max(_shared_length(texts) - _CONTEXT, 0)
+        cut = max(_shared_length([text[::-1] for text in texts]) - _CONTEXT, 0)
+        before, after = "…" if start else "", "…" if cut else ""
+        texts = [before + text[start : len(text) - cut] + after for text in texts]
     return [literal(text, width) for text in texts]
 
 
-def _shared(texts: list[str]) -> int:
+def _shared_length(texts: list[str]) -> int:
     """How many characters they all begin with."""
-    differ = (len(set(column)) > 1 for column in zip(*texts, strict=False))
-    return [*differ, True].index(True)
+    for length, characters in enumerate(zip(*texts, strict=False)):
+        if len(set(characters)) > 1:
+            return length
+    return min(map(len, texts))
 
 
-def families_for(text: str) -> list[str]:
-    """The base font, then one for each character that it lacks."""
-    missing = sorted(c for c in set(text) if c.isprintable() and ord(c) not in _characters(_base()))
-    return list(dict.fromkeys([BASE_FONT, *filter(None, map(_family_with, missing))]))
+def font_families(text: str) -> list[str]:
+    """The base font, then a font of this machine for each character that the base lacks."""
+    if text.isascii():
+        return [BASE_FONT]
+    in_base = _characters(font_manager.findfont(BASE_FONT))
+    missing = sorted(c for c in set(text) if c.isprintable() and ord(c) not in in_base)
+    others = [family for family in map(_family_with, missing) if family]
+    return list(dict.fromkeys([BASE_FONT, *others]))
+
+
+def _family_with(character: str) -> str | None:
+    holders = (font for font in _regular_fonts() if ord(character) in _characters(font.fname))
+    return next((font.name for font in holders), None)
 
 
 @cache
-def _base() -> str:
-    return font_manager.findfont(BASE_FONT)
+def _regular_fonts() -> list[font_manager.FontEntry]:
+    """Sans-serif ones first. Matplotlib's Last Resort font holds only placeholders."""
+    fonts = [
+        font
+        for font in font_manager.fontManager.ttflist
+        if font.style == "normal"
+        and font.weight == _REGULAR_WEIGHT
+        and "last resort" not in font.name.lower()
+    ]
+    return sorted(fonts, key=lambda font: ("Sans" not in font.name, font.name))
 
 
 @cache
@@ -54,17 +77,3 @@ def _characters(path: str) -> frozenset[int]:
         return frozenset(FT2Font(path).get_charmap())
     except (OSError, RuntimeError):  # Matplotlib's list of fonts can outlive the files
         return frozenset()
-
-
-@cache
-def _fonts() -> list[font_manager.FontEntry]:
-    """Ours, which has Korean, Chinese and Japanese, then the machine's regular faces."""
-    font_manager.fontManager.addfont(str(FONT_PATH))
-    *installed, ours = font_manager.fontManager.ttflist
-    regular = [font for font in installed if font.style == "normal" and font.weight == 400]
-    usable = [font for font in regular if "last resort" not in font.name.lower()]
-    return [ours, *sorted(usable, key=lambda font: ("Sans" not in font.name, font.name))]
-
-
-def _family_with(character: str) -> str | None:
-    return next((font.name for font in _fonts() if ord(character) in _characters(font.fname)), None)

@@ -1,6 +1,8 @@
-"""A quantity along the axes of a sweep."""
+"""A quantity along one or two axes of a sweep."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,24 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from bayessim.core import InputError
+from bayessim.core.confidence import critical_value
 from bayessim.core.errors import suggest
 from bayessim.plots import style
-from bayessim.plots.classifiers import measured
+from bayessim.plots.classifiers import FAILURE_ENTRY, means_of
 from bayessim.plots.heat import heat_map
-from bayessim.plots.oracle import QUANTITIES
-from bayessim.plots.sources import At, positions
-from bayessim.study.results.layout import axes_of
+from bayessim.plots.sources import At, whole_run
+from bayessim.study.results.layout import METHODS, axes_of
+from bayessim.study.results.names import ORACLE_QUANTITIES, title_of
+from bayessim.study.sweep import position_of, value_name, varying_axes
 
 _MOST_LINES, _MOST_MARKERS = 5, 25
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    data: xr.Dataset  # `value`, `error` and the count of fits that `failed`
+    look: style.Look
 
 
 def sweep(
@@ -30,104 +41,182 @@ def sweep(
     at: At = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A quantity `over` one or two axes, by default the longest; `at` holds the others still.
+    """A quantity over one or two axes of a sweep, with 95% bands.
 
     One axis gives a line for the Bayes rule and for each classifier at its largest training
     size. Two give `rule` alone: as lines if the second axis is short, and else as a heat map.
+    A cross marks a mean that leaves out failed fits.
+
+    Parameters
+    ----------
+    results : xarray.DataTree
+        What `run` or `load_results` gives.
+    quantity : str, default "ecm"
+        "ecm", "tpm", "bayes_error", "regret", or a measure that the study asked for.
+    over : str or sequence of str, optional
+        One axis or two; by default the two longest.
+    rule : str, default "bayes"
+        The classifier to draw over two axes, or "bayes" for the oracle.
+    at : mapping, optional
+        The values at which the other axes are held; by default their first.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> import pymc as pm
+    >>> def normals(shift, spread=1):
+    ...     classes = {"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(shift, spread)}
+    ...     return bs.from_distributions(classes)
+    >>> study = bs.Study(normals, simulation={"draws": 4000}, sweep={"shift": [1, 2]})
+    >>> bs.plots.sweep(bs.run(study)).lines[0].get_ydata().round(4)
+    array([0.3085, 0.1587])
     """
-    labels, fixed = axes_of(results), positions(results, at)
-    free = sorted(labels.keys() - (at or {}).keys(), key=lambda a: (-len(labels[a]), a))
-    over = [a for a in free[:2] if len(labels[a]) > 1] if over is None else np.ravel(over).tolist()
-    if len(set(over)) not in (1, 2) or not set(over) <= set(labels):
-        raise InputError(
-            f"A sweep is drawn over one or two of its axes, {list(labels)}; got {over}."
-        )
-    held = {axis: index for axis, index in fixed.items() if axis not in over}
-    series = {
-        name: each.isel(held).transpose(*over) for name, each in _series(results, quantity).items()
+    axes = axes_of(whole_run(results))
+    position = position_of(axes, at or {})
+    if over is None:
+        over = [axis for axis in varying_axes(axes) if axis not in (at or {})][:2]
+    over = [over] if isinstance(over, str) else list(over)
+    if len(set(over)) not in (1, 2) or not set(over) <= set(axes):
+        raise InputError(f"A sweep is drawn over one or two of its axes, {list(axes)}; got {over}.")
+    held = {axis: index for axis, index in position.items() if axis not in over}
+    by_rule = {
+        name: data.isel(held).transpose(*over)
+        for name, data in values_by_rule(results, quantity).items()
     }
-    ax, title = style.axes(ax), QUANTITIES.get(quantity, quantity)
+    if len(over) == 2 and rule not in by_rule:
+        raise InputError(f"There is no {quantity} for the rule {rule!r}. {suggest(rule, by_rule)}")
+
+    ax, title, across = style.axes(ax), title_of(quantity), over[0]
     if len(over) == 1:
-        others = [name for name in series if name != "bayes"]
-        lines = [(name, series[name], style.rule_look(i)) for i, name in enumerate(others)]
-        best = {"color": style.INK, "linestyle": "--" if others else "-", "marker": "."}
-        lines += [("Bayes rule", series["bayes"], best)] if "bayes" in series else []
-        return _lines(ax, labels[over[0]], lines, over[0], title)
-    if rule not in series:
-        raise InputError(f"There is no {quantity} for the rule {rule!r}. {suggest(rule, series)}")
-    across, down = (labels[axis] for axis in over)
-    if len(down) > _MOST_LINES:
-        columns, rows = (
-            np.arange(len(a)) if isinstance(a[0], str) else np.argsort(a) for a in (across, down)
-        )
-        values = series[rule]["value"].values.T[np.ix_(rows, columns)]
-        norm = LogNorm() if _spans_decades(values) else Normalize()
-        heat_map(
-            ax,
-            values,
-            _shown([down[i] for i in rows]),
-            _shown([across[i] for i in columns]),
-            title,
-            norm,
-        )
-        ax.invert_yaxis()
-        return style.finish(ax, over[0], over[1], grid=None)
-    colours = colormaps["viridis"](np.linspace(0, 0.85, len(down)))
+        return _draw_lines(ax, axes[across], lines_of(by_rule), across, title)
+    down = over[1]
+    if len(axes[down]) > _MOST_LINES:
+        _draw_heat_map(ax, by_rule[rule]["value"].values.T, axes[down], axes[across], title)
+        return style.finish(ax, across, down, grid=None)
+    colours = colormaps["viridis"](np.linspace(0, 0.85, len(axes[down])))
     lines = [
-        (f"{over[1]} = {name}", series[rule].isel({over[1]: i}), style.rule_look(i) | {"color": c})
-        for i, (name, c) in enumerate(zip(_shown(down), colours, strict=True))
+        Line(
+            f"{down} = {value_name(value)}",
+            by_rule[rule].isel({down: index}),
+            style.rule_look(index) | {"color": colours[index]},
+        )
+        for index, value in enumerate(axes[down])
     ]
-    return _lines(ax, across, lines, over[0], title)
+    return _draw_lines(ax, axes[across], lines, across, title)
 
 
-def _series(tree: xr.DataTree, quantity: str) -> dict[str, xr.Dataset]:
-    """`value` and `error` on the sweep's axes, for each rule that has this quantity."""
-    series = {}
+def values_by_rule(
+    tree: xr.DataTree, quantity: str, n_train: int | None = None
+) -> dict[str, xr.Dataset]:
+    """The data of a `Line` on the sweep's axes, for each rule that has this quantity.
+
+    Classifiers are at `n_train`, or else at the largest size that each cell has.
+    """
+    by_rule = {}
     if "oracle" in tree.children and quantity in np.asarray(tree["oracle/quantity"]):
         oracle = tree["oracle"].to_dataset()[["value", "error"]].sel(quantity=quantity)
-        ranked = oracle.reindex(by=["analytic", "simulate"])
-        exact, simulated = (ranked.isel(by=i, drop=True) for i in (0, 1))
-        series["bayes"] = exact.where(exact["value"].notnull(), simulated)
+        oracle = oracle.reindex(by=list(METHODS))
+        best = oracle.isel(by=oracle["value"].notnull().argmax("by"))
+        by_rule["bayes"] = best.assign(failed=xr.zeros_like(best["value"]))
     if "performance" in tree.children and quantity != "bayes_error":
-        means = measured(tree["performance"].to_dataset(), quantity)
-        tried = tree["performance"]["failed"].sortby("n_train").notnull()
-        largest = means.sel(n_train=tried["n_train"].where(tried, 0).idxmax("n_train"))
-        series |= {name: largest.sel(classifier=name) for name in means["classifier"].values}
-    if not series:
-        raise InputError(f"These results hold no {quantity!r}. {suggest(quantity, QUANTITIES)}")
-    return series
+        means = means_of(tree["performance"].to_dataset(), quantity)
+        sizes = means["n_train"]
+        if n_train not in (None, *sizes.values):
+            raise InputError(f"n_train is {n_train}; the study has {sizes.values.tolist()}.")
+        largest = sizes.where(means["replications"].notnull(), 0).idxmax("n_train")
+        means = means.sel(n_train=n_train or largest)
+        by_rule |= {name: means.sel(classifier=name) for name in means["classifier"].values}
+    if not by_rule:
+        remedy = suggest(quantity, ORACLE_QUANTITIES)
+        raise InputError(f"These results hold no {quantity!r}. {remedy}")
+    return by_rule
 
 
-def _lines(ax: Axes, labels: list[Any], lines: list[Any], x_label: str, y_label: str) -> Axes:
-    named = isinstance(labels[0], str)
-    x = np.arange(len(labels)) if named else np.array(labels, dtype=float)
-    order, legend = np.argsort(x), []
-    for name, data, look in lines:
-        y, half = data["value"].values[order], 1.96 * data["error"].values[order]
-        look = look | {"markevery": -(-len(x) // _MOST_MARKERS)}
-        look |= {"linestyle": "none", "markevery": 1, "markersize": 7} if named else {}
-        if named:
-            ax.errorbar(x, y, half, color=look["color"], linestyle="none")
+def lines_of(by_rule: dict[str, xr.Dataset]) -> list[Line]:
+    """Each classifier in its own look, and then the oracle."""
+    classifiers = [name for name in by_rule if name != "bayes"]
+    lines = [Line(name, by_rule[name], style.rule_look(i)) for i, name in enumerate(classifiers)]
+    if "bayes" in by_rule:
+        look = {"color": style.INK, "linestyle": "--" if classifiers else "-", "marker": "."}
+        lines.append(Line("oracle", by_rule["bayes"], look))
+    return lines
+
+
+def drawing_order(labels: Sequence[Any]) -> list[int]:
+    """Numbers ascend, and names stay as they were listed."""
+    if isinstance(labels[0], str):
+        return list(range(len(labels)))
+    return np.argsort(labels).tolist()
+
+
+def spans_decades(values: np.ndarray) -> bool:
+    """Whether the values call for a log scale."""
+    known = values[np.isfinite(values)]
+    return bool(len(known) and known.min() > 0 and known.max() > 200 * known.min())
+
+
+def cross_failures(ax: Axes, x: np.ndarray, lines: list[Line]) -> style.Legend:
+    """Marks the means that leave out failed fits, and gives the legend for any marks."""
+    values = np.array([line.data["value"].values.ravel() for line in lines])
+    failed = np.array([line.data["failed"].values.ravel() for line in lines])
+    crossed = (failed > 0) & np.isfinite(values)
+    if not crossed.any():
+        return []
+    ax.plot(np.broadcast_to(x, values.shape)[crossed], values[crossed], **style.FAILURE_MARK)
+    return [FAILURE_ENTRY]
+
+
+def legend_name(line: Line) -> str:
+    never_fitted = line.data["value"].isnull().all() and (line.data["failed"] > 0).any()
+    return f"{line.name}: no fit" if never_fitted else line.name
+
+
+def _draw_heat_map(
+    ax: Axes, values: np.ndarray, down: list[Any], across: list[Any], title: str
+) -> None:
+    rows, columns = drawing_order(down), drawing_order(across)
+    heat_map(
+        ax,
+        values[np.ix_(rows, columns)],
+        [value_name(down[row]) for row in rows],
+        [value_name(across[column]) for column in columns],
+        title,
+        LogNorm() if spans_decades(values) else Normalize(),
+    )
+    ax.invert_yaxis()
+
+
+def _draw_lines(ax: Axes, labels: list[Any], lines: list[Line], x_label: str, title: str) -> Axes:
+    """Over an axis of names, points with bars; over one of numbers, lines with bands."""
+    is_named, order = isinstance(labels[0], str), drawing_order(labels)
+    places = np.arange(len(labels)) if is_named else np.array(labels, dtype=float)
+    x = places[order]
+    legend: style.Legend = []
+    for line in lines:
+        y = line.data["value"].values[order]
+        margin = critical_value() * line.data["error"].values[order]
+        if is_named:
+            look = line.look | {"linestyle": "none", "markersize": 7}
+            ax.errorbar(x, y, margin, color=look["color"], linestyle="none")
         else:
-            ax.fill_between(
-                x[order], np.maximum(y - half, 0), y + half, color=look["color"], alpha=0.2, lw=0
-            )
-        legend.append((name, ax.plot(x[order], y, linewidth=1.4, **look)[0]))
-    if named:
-        style.name_ticks(ax, "x", labels, most=12)
-    elif len(x) > 2 and x.min() > 0 and x.max() > 20 * x.min() and np.median(x) < x.max() / 4:
+            look = line.look | {"markevery": ceil(len(x) / _MOST_MARKERS)}
+            low = np.maximum(y - margin, np.where(y < 0, -np.inf, 0))
+            ax.fill_between(x, low, y + margin, color=look["color"], alpha=0.2, linewidth=0)
+        legend.append((legend_name(line), ax.plot(x, y, linewidth=1.4, **look)[0]))
+    legend += cross_failures(ax, places, lines)
+    if is_named:
+        style.name_ticks(ax, "x", [value_name(label) for label in labels], most=10, width=22)
+        ax.set_xlim(-0.5, len(labels) - 0.5)
+    elif len(x) > 2 and x[0] > 0 and x[-1] > 20 * x[0] and np.median(x) < x[-1] / 4:
         style.log_scale(ax, "x")
-    elif isinstance(labels[0], int):
-        ax.locator_params(axis="x", integer=True)
-    if _spans_decades(np.array([data["value"].values for _, data, _ in lines])):
+    else:
+        ax.locator_params(axis="x", nbins=5, integer=isinstance(labels[0], int))
+    if spans_decades(np.array([line.data["value"].values for line in lines])):
         style.log_scale(ax, "y")
-    return style.finish(ax, x_label, y_label, legend)
-
-
-def _spans_decades(values: np.ndarray) -> bool:
-    known = values[~np.isnan(values)]
-    return bool(len(known) and known.max() > 200 * known.min() > 0)
-
-
-def _shown(labels: list[Any]) -> list[str]:
-    return [label if isinstance(label, str) else f"{label:.4g}" for label in labels]
+    return style.finish(ax, x_label, title, legend)

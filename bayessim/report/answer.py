@@ -1,128 +1,89 @@
-"""The results in plain sentences."""
+"""The opening of a report: the results in plain sentences, the most important first."""
 
-import math
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
-import xarray as xr
+from bayessim.report import ranking
+from bayessim.report.best_possible import best_possible, inexact_oracles
+from bayessim.report.cells import CellResults, where
+from bayessim.report.classifier_tables import size_needed
+from bayessim.report.rows import sample_sizes
+from bayessim.report.statement import Statement
+from bayessim.report.tables import findings_of
+from bayessim.report.text import listed, with_error
+from bayessim.report.verdict import Verdict
 
-from bayessim.core.estimate import supported_digits
-from bayessim.report.rows import Cells, Row
-from bayessim.report.terminal import is_zero_one
-from bayessim.report.text import with_error
-from bayessim.report.verdict import verdict
-from bayessim.study.execution.tasks import Groups
-from bayessim.study.sweep import cell_name
-
-_LONGEST_RULE = 160
+_MOST_CHECKS = 3
+_MOST_ANSWERS = 4  # to one question, from different cells
 
 
-def answer(tree: xr.DataTree, found: Cells) -> list[str]:
-    """The best possible error and cost, whether simulation agrees, and the closest classifier."""
-    values, groups, rows = found[0]
-    first = [*_best_possible(groups, rows), _closest(rows)]
-    sentences = [sentence for sentence in first if sentence]
-    if values:
-        sentences[0] = f"At {cell_name(values)}: {sentences[0]}"
-    rest = [_over_the_sweep(found), _closest_most_often(found), verdict(tree).sentence]
-    checks = [
-        (fit["passed"].item(), f"At {cell_name(at)}: " * bool(at) + fit["message"].item())
-        for at, each, _ in found
-        if (fit := each.get("fit"))
+def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
+    """A failed check comes before any number that rests on it."""
+    alarms = [cell.at + _check(cell) for cell in cells if cell.fails_its_check][:_MOST_CHECKS]
+    reassurances = []
+    (reassurances if verdict.agrees else alarms).append(verdict.sentence)
+    if cells[0].is_fitted and not any(cell.fails_its_check for cell in cells):
+        reassurances.append(cells[0].at + _check(cells[0]))
+    statements = [
+        *(Statement(text, is_alarm=True) for text in alarms),
+        *map(Statement, best_possible(cells)),
+        *map(Statement, inexact_oracles(cells)),
+        ranking.winners(cells),
+        Statement(ranking.closest(cells[0]) if len(cells) == 1 else ""),
+        ranking.failed_fits(cells),
+        *_answers(cells, _stated_rules),
+        *_answers(cells, _sample_sizes),
+        *_answers(cells, _analyses),
+        *map(Statement, reassurances),
     ]
-    # A model that fails its check comes before any number that rests on it.
-    failed = [message for passed, message in checks if not passed][:3]
-    passed = [] if failed else [message for _, message in checks[:1]]
-    return [*failed, *sentences, *filter(None, rest), *passed]
+    return [statement for statement in statements if statement and statement.text]
 
 
-def oracle_row(rows: list[Row], quantity: str) -> Row | None:
-    """By the most accurate method."""
-    own = {r["method"]: r for r in rows if (r["rule"], r["quantity"]) == ("bayes", quantity)}
-    return own.get("analytic") or own.get("simulate") or own.get("count")
+def _check(cell: CellResults) -> str:
+    return cell.groups["fit"]["message"].item()
 
 
-def ranking(rows: list[Row]) -> list[Row]:
-    """Classifiers at the largest training size that any could fit, best first."""
-    fitted = [row for row in rows if "n_replications" in row and not math.isnan(row["value"])]
-    quantity = "regret" if any(row["quantity"] == "regret" for row in fitted) else "ecm"
-    largest = max((row["n_train"] for row in fitted), default=0)
-    scores = [row for row in fitted if (row["quantity"], row["n_train"]) == (quantity, largest)]
-    return sorted(scores, key=lambda row: row["value"])
+def _answers(
+    cells: Sequence[CellResults], answers_in: Callable[[CellResults], dict[str, str]]
+) -> list[Statement]:
+    """A statement for each question, with its answer in each part of the sweep."""
+    cells_with: dict[str, dict[str, list[CellResults]]] = defaultdict(lambda: defaultdict(list))
+    for cell in cells:
+        for question, words in answers_in(cell).items():
+            cells_with[question][words].append(cell)
+    statements = []
+    for question, by_answer in cells_with.items():
+        answers = list(by_answer)
+        if len(by_answer[answers[0]]) == len(cells):
+            statements.append(Statement(f"{question}: {answers[0]}"))
+            continue
+        text = f"{question}:"
+        if len(answers) > _MOST_ANSWERS:
+            text = f"{question}, at the two ends of the sweep (each cell has its own below):"
+            answers = [answers[0], answers[-1]]
+        items = []
+        for words in answers:
+            some = by_answer[words]
+            items.append(f"Where {where(some, cells) or some[0].name}: {words}")
+        statements.append(Statement(text, items))
+    return statements
 
 
-def _percent(row: Row) -> str:
-    if row["value"] < 1e-5:
-        return with_error(row, most=4).split(" ±")[0]
-    return f"{supported_digits(100 * row['value'], 100 * row['error'], most=4)}%"
+def _analyses(cell: CellResults) -> dict[str, str]:
+    return {title: cell.groups[name]["summary"].item() for name, title in findings_of(cell).items()}
 
 
-def _best_possible(groups: Groups, rows: list[Row]) -> list[str]:
-    problem = groups["problem"]
-    error, cost, tpm, rejects = (
-        oracle_row(rows, name) for name in ("bayes_error", "ecm", "tpm", "reject_rate")
-    )
-    if not (error and cost and tpm):
-        return [f"The best possible error is not known. {problem['note'].item()}"]
-    floor = f"The best possible error rate is {_percent(error)}."
-    costs = f"That is the Bayes error, {with_error(error)} ({error['method']}). "
-    if "fit" in groups:
-        low, high = groups["posterior"]["bayes_error"].quantile([0.025, 0.975]).values
-        floor = (
-            f"If the model fitted to the data is right, the best possible error rate is between "
-            f"{100 * low:.3g}% and {100 * high:.3g}% (a 95% credible interval)."
-        )
-        costs = f"At the fitted values the Bayes error is {with_error(error)} ({error['method']}). "
-    if is_zero_one(problem):
-        costs += "Every error costs 1, so it is also the least expected cost."
-    else:
-        costs += (
-            f"With the stated costs, the least expected cost is {with_error(cost)} a case. The "
-            f"rule that reaches it names a wrong class in {_percent(tpm)} of cases"
-        )
-        extras = " or ".join(problem["action"].values[problem.sizes["true"] :])
-        costs += f" and chooses {extras} in {_percent(rejects)}." if rejects else "."
-    rule = problem["boundary"].item()
-    return [floor, costs + f" The rule is: {rule}." * (0 < len(rule) <= _LONGEST_RULE)]
+def _sample_sizes(cell: CellResults) -> dict[str, str]:
+    searches = list(sample_sizes(cell.groups))
+    if not searches:
+        return {}
+    needs = "; ".join(f"{search['classifier']}, {size_needed(search)}" for search in searches)
+    return {f"Training cases needed for {searches[0]['goal']}": f"{needs}."}
 
 
-def _closest(rows: list[Row]) -> str:
-    if not (ranked := ranking(rows)):
-        return "Every fit of every classifier failed." * any("n_replications" in r for r in rows)
-    best = ranked[0]
-    sentence = f"With {best['n_train']:,} training cases, {best['rule']} "
-    if best["quantity"] == "regret":
-        sentence += f"comes closest: its mean cost is {with_error(best)} above the least."
-    else:
-        sentence += f"has the least expected cost, {with_error(best)}."
-    if best["failed"]:
-        total = best["n_replications"]
-        sentence += f" That leaves out the {best['failed']:,} of its {total:,} fits that failed."
-    level = [
-        row["against"]
-        for row in rows
-        if (row["quantity"], row["rule"]) == ("ecm_difference", best["rule"])
-        and row["n_train"] == best["n_train"]
-        and not -row["value"] > 2 * row["error"] + 1e-12
-    ]
-    return sentence + f" It cannot be told apart from {', '.join(level)}." * bool(level)
-
-
-def _over_the_sweep(found: Cells) -> str:
-    errors = [
-        (row, values) for values, _, rows in found if (row := oracle_row(rows, "bayes_error"))
-    ]
-    errors.sort(key=lambda pair: pair[0]["value"])
-    if len(errors) < 2 or errors[0][0]["value"] == errors[-1][0]["value"]:
-        return ""
-    low, high = (
-        f"{_percent(row)} ({cell_name(values)})" for row, values in (errors[0], errors[-1])
-    )
-    return f"Over the {len(found):,} cells of the sweep, the Bayes error runs from {low} to {high}."
-
-
-def _closest_most_often(found: Cells) -> str:
-    winners = Counter(ranked[0]["rule"] for *_, rows in found if len(ranked := ranking(rows)) > 1)
-    if winners.total() < 2:
-        return ""
-    counts = ", ".join(f"{name} in {count:,}" for name, count in winners.most_common(4))
-    return f"Of {winners.total():,} cells, the least mean cost goes to {counts}."
+def _stated_rules(cell: CellResults) -> dict[str, str]:
+    regrets = [r for r in cell.rows if r["quantity"] == "regret" and "n_train" not in r]
+    if not regrets:
+        return {}
+    costs = listed(f"{row['rule']} costs {with_error(row)}" for row in regrets)
+    return {"The stated rules": f"{costs} a case above the least."}

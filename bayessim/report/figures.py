@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,18 +14,29 @@ import xarray as xr
 from matplotlib.figure import Figure as Canvas
 
 from bayessim import plots
+from bayessim.plots.loops import INCHES_A_STAIRCASE
+from bayessim.plots.oracle import VALUES_FOR_A_SMOOTH_DENSITY
 from bayessim.plots.style import SIZE
-from bayessim.report.answer import ranking
-from bayessim.report.rows import Cells
-from bayessim.report.tables import FINDINGS
-from bayessim.report.terminal import is_zero_one
-from bayessim.study.execution.tasks import Groups
+from bayessim.report.cells import CellResults
+from bayessim.report.classifier_tables import measures_of
+from bayessim.report.ranking import has_contest
+from bayessim.report.tables import findings_of
 from bayessim.study.results.layout import axes_of
-from bayessim.study.sweep import cell_name
+from bayessim.study.sweep import varying_axes
 
 # The browser draws the text, so it can be selected and needs no font of ours.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "bayessim"}
 _CLUTTER = re.compile(r'^.*?(?=<svg)|<metadata>.*?</metadata>|(?<=<g) id="[^"]*"', re.DOTALL)
+_MOST_MAPS, _MOST_MEASURES = 8, 8
+_BANDS = "Bands hold the middle 80% of training sets."
+_FINDING_PLOTS: dict[str, Callable[..., Any]] = {
+    "roc": plots.roc,
+    "minimax": plots.minimax,
+    "prevalence": plots.prevalence,
+    "cost_ratio": plots.cost_ratio,
+    "reject": plots.reject,
+    "features": plots.features,
+}
 
 
 @dataclass(frozen=True)
@@ -33,98 +44,150 @@ class Figure:
     title: str
     caption: str
     draw: Callable[..., Any]  # takes `ax`
+    height: float = SIZE[1]  # inches
 
     @property
     def svg(self) -> str:
         text = io.StringIO()
         with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+            # This machine's fonts only measure the text.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            canvas = Canvas(SIZE, layout="constrained")
+            canvas = Canvas((SIZE[0], self.height), layout="constrained")
             self.draw(ax=canvas.subplots())
             canvas.savefig(text, format="svg")
         return _CLUTTER.sub("", text.getvalue())
 
 
-def of_problem(found: Cells) -> Iterator[Figure]:
-    _, groups, rows = found[0]
+def of_winners(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure]:
+    if len(cells) == 1 or not has_contest(cells):
+        return
+    caption = "Each tile marks those among the best. Colour is a sole winner, and grey a tie."
+    sizes = sorted({standing.n_train for cell in cells for standing in cell.standings})
+    size_is_swept = len(sizes) > 1 and all(len(cell.standings) == 1 for cell in cells)
+    if len(varying_axes(axes_of(tree))) == 1 or size_is_swept:
+        yield Figure("Map of winners", caption, partial(plots.winners, tree))
+    else:
+        spread = np.unique(np.linspace(0, len(sizes) - 1, _MOST_MAPS).round().astype(int))
+        for index in spread:
+            title = f"Winners with {sizes[index]:,} training cases"
+            draw = partial(plots.winners, tree, sizes[index])
+            yield Figure(title, caption if index == 0 else "", draw)
+
+
+def of_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure]:
+    """Each shows every cell: along one axis, over two, or as nested loops."""
+    axes = varying_axes(axes_of(tree))
+    any_fitted = any(standing.best for cell in cells for standing in cell.standings)
+    has_oracle = "oracle" in cells[0].groups
+    if not axes or not (any_fitted or has_oracle):
+        return
+
+    def figure(quantity: str, title: str, caption: str, most_plain_axes: int) -> Figure:
+        if len(axes) <= most_plain_axes:
+            draw = partial(plots.sweep, tree, quantity, axes)
+            return Figure(f"{title} against {' and '.join(axes)}", caption, draw)
+        caption += " The stairs below give each axis's value in each cell."
+        height = SIZE[1] + INCHES_A_STAIRCASE * (len(axes) - 1)
+        return Figure(
+            f"{title} in every cell", caption, partial(plots.nested_loop, tree, quantity), height
+        )
+
+    if any_fitted:
+        caption = "Classifiers are means at their largest training size."
+        yield figure("ecm", "Cost", caption, most_plain_axes=1)
+        if has_oracle:
+            yield figure("regret", "Regret", caption, most_plain_axes=1)
+        for quantity in _drawn_measures(cells[0]):
+            yield figure(quantity, _capitalised(cells[0].title_of(quantity)), caption, 1)
+    else:
+        yield figure("ecm", "Least cost", "The Bayes rule's expected cost.", most_plain_axes=2)
+    if has_oracle and not all(cell.is_zero_one for cell in cells):
+        yield figure("bayes_error", "Bayes error", "The least error rate.", most_plain_axes=2)
+
+
+def of_table(cell: CellResults) -> Iterator[Figure]:
+    """For a population fitted to data."""
+    if "table_fit" not in cell.groups:
+        return
+    for name in cell.groups["table_fit"]["column"].values:
+        caption = "Bars are the table's own rows, and lines the fitted model."
+        yield Figure(
+            f"The table against the fit: {name}",
+            caption,
+            partial(plots.table_fit, cell.groups, name),
+        )
+
+
+def of_problem(cell: CellResults) -> Iterator[Figure]:
+    groups = cell.groups
     if "densities" in groups:
         caption = (
-            "Each class, weighted by its prior. The strip shows the Bayes rule's decision, and "
-            "the shaded areas add up to its chance of naming a wrong class."
+            f"Each class{' of the fitted model' if cell.is_fitted else ''}, weighted by its prior. "
+            "The strip shows the oracle's decision, and the shaded areas add up to its chance of "
+            "naming a wrong class."
         )
         yield Figure("Where the classes overlap", caption, partial(plots.densities, groups))
     if "regions" in groups:
-        view = groups["regions"]
-        best = [row["rule"] for row in ranking(rows) if row["rule"] in view["rule"].values][:1]
-        draw = partial(plots.regions, view.isel(rule=np.isin(view["rule"].values, best)))
-        yield Figure("Decision regions", _regions_caption(groups, best), draw)
-    if "confusion" in groups:
-        caption = "How often the Bayes rule takes each action in each class."
+        yield _regions(cell)
+    if "confusion" in groups and cell.oracle_row("ecm"):
+        caption = "How often the oracle takes each action in each class."
         yield Figure("Confusion table", caption, partial(plots.confusion, groups))
-    if _draws_vary(groups) and "fit" not in groups:
-        caption = "The mean cost of the Bayes rule's decisions as the counted draws accumulate."
+    if _distinct_draws(cell) > 1 and not cell.is_fitted and ("ecm", "count") in cell.oracle_rows:
+        caption = "The mean cost of the oracle's decisions as the counted draws accumulate."
         yield Figure("Simulation converging", caption, partial(plots.convergence, groups))
 
 
-def _regions_caption(groups: Groups, fitted: list[str]) -> str:
-    if "oracle" not in groups:
-        caption = "Cases from each class."
-    elif groups["regions"]["exact"]:
-        caption = "Colours show the Bayes rule's action, and points are cases from each class."
+def _regions(cell: CellResults) -> Figure:
+    """With one fit of a classifier that is among the best at the largest size."""
+    data = cell.groups["regions"]
+    best = cell.standings[-1].best if cell.standings else ()
+    drawn = [name for name in best if name in data["rule"].values][:1]
+    if "pattern" in data.dims:
+        sentences = [
+            "Each square is a pattern of values. Its colour is the oracle's action, and its area "
+            "follows its chance."
+        ]
+        sentences += [f"Marks show where one fit of {name} differs." for name in drawn]
     else:
-        caption = (
-            "Cases from each class, seen in two dimensions. Colours show the action that the Bayes "
-            "rule most often takes on the cases that land there."
-        )
-    return caption + "".join(f" Dashes show one fit of {name}." for name in fitted)
+        sentences = [_points_caption(cell), _colours_caption(cell)]
+        sentences += [f"Dashes show one fit of {name}." for name in drawn]
+    draw = partial(plots.regions, data.isel(rule=np.isin(data["rule"].values, drawn)))
+    return Figure("Decision regions", " ".join(filter(None, sentences)), draw)
 
 
-def _draws_vary(groups: Groups) -> bool:
-    return "posterior" in groups and bool(groups["posterior"]["ecm"].std() > 1e-15)
+def _points_caption(cell: CellResults) -> str:
+    if cell.groups["regions"].get("observed", 0):
+        return "Points are the table's own rows."
+    if cell.is_fitted:
+        return "Points are simulated from the fitted model; they are not the table's rows."
+    return "Points are simulated cases from each class."
 
 
-def of_sweep(tree: xr.DataTree, found: Cells) -> Iterator[Figure]:
-    axes, groups = axes_of(tree), found[0][1]
-    long = sorted((a for a in axes if len(axes[a]) > 1), key=lambda axis: -len(axes[axis]))
-
-    def figure(title: str, quantity: str, over: list[str], caption: str) -> Figure:
-        held = {axis: values[0] for axis, values in axes.items() if axis not in over}
-        caption += f" At {cell_name(held)}." * bool(held)
-        return Figure(title, caption, partial(plots.sweep, tree, quantity, over))
-
-    fitted, oracle = any(ranking(rows) for *_, rows in found), "oracle" in groups
-    telling = [axis for axis in long if oracle and _changes_along(tree["oracle"]["value"], axis)]
-    if len(telling) > 1 or (telling and not fitted):
-        caption = "The Bayes rule's expected cost in each cell."
-        yield figure("Least cost", "ecm", telling[:2], caption)
-    if telling and not all(is_zero_one(each["problem"]) for _, each, _ in found):
-        yield figure(
-            "Bayes error", "bayes_error", telling[:2], "The least error rate in each cell."
-        )
-    means = "Classifiers are at their largest training size, with 95% bands for the mean."
-    for axis in long[:3] if fitted else ():
-        yield figure(f"Cost against {axis}", "ecm", [axis], means)
-        if oracle:
-            yield figure(f"Regret against {axis}", "regret", [axis], means)
+def _colours_caption(cell: CellResults) -> str:
+    data = cell.groups["regions"]
+    if (data["oracle"] < 0).all():
+        return ""
+    if data["exact"]:
+        return "Colours show the oracle's action."
+    return "Colours show the oracle's usual action on the simulated cases that land there."
 
 
-def _changes_along(values: Any, axis: str) -> bool:
-    return bool((abs(values.diff(axis)) > 0).any())
-
-
-def of_classifiers(found: Cells) -> Iterator[Figure]:
-    _, groups, rows = found[0]
-    if not ranking(rows):
+def of_classifiers(cell: CellResults) -> Iterator[Figure]:
+    """The most useful first."""
+    if not any(standing.best for standing in cell.standings):
         return
-    if "oracle" in groups:
-        caption = (
-            "Cost above the Bayes rule's. Points are means with 95% intervals, and bands hold the "
-            "middle 80% of training sets."
-        )
-        yield Figure("Regret", caption, partial(plots.regret, groups))
-    if len({row["n_train"] for row in rows if "n_train" in row}) > 1:
-        caption = "Mean cost by training size. Bands hold the middle 80% of training sets."
+    groups, several_sizes = cell.groups, len(cell.standings) > 1
+    if several_sizes:
+        caption = f"Mean cost by training size. {_BANDS}"
         yield Figure("Learning curves", caption, partial(plots.learning_curves, groups))
+    if any("regret" in scores for scores in cell.scores.values()) and cell.oracle_row("ecm"):
+        caption = f"Cost above the oracle's. Points are means with 95% intervals. {_BANDS}"
+        yield Figure("Regret", caption, partial(plots.regret, groups))
+    for quantity in _drawn_measures(cell) if several_sizes else ():
+        draw = partial(plots.learning_curves, groups, quantity)
+        yield Figure(
+            _capitalised(cell.title_of(quantity)), f"Mean by training size. {_BANDS}", draw
+        )
     if "calibration" in groups:
         caption = (
             "One fit of each classifier at the largest training size. On the diagonal, its "
@@ -133,27 +196,43 @@ def of_classifiers(found: Cells) -> Iterator[Figure]:
         yield Figure("Calibration", caption, partial(plots.calibration, groups))
 
 
-def of_findings(groups: Groups) -> Iterator[Figure]:
-    for name in (name for name in FINDINGS if name in groups and _worth_drawing(groups, name)):
-        caption = groups[name]["summary"].item()
-        if name == "roc" and "operating_points" in groups:
+def _drawn_measures(cell: CellResults) -> list[str]:
+    """Those that the oracle has too, or that are finite for some classifier."""
+    finite = {
+        quantity
+        for scores in cell.scores.values()
+        for quantity, row in scores.items()
+        if np.isfinite(row["value"])
+    }
+    return [quantity for quantity in measures_of(cell) if quantity in finite][:_MOST_MEASURES]
+
+
+def of_findings(cell: CellResults) -> Iterator[Figure]:
+    for name, title in findings_of(cell).items():
+        data = cell.groups[name]
+        is_flat = any(curve in data and not data[curve].any() for curve in ("kept", "reject_rate"))
+        if name not in _FINDING_PLOTS or is_flat:
+            continue
+        caption = data["summary"].item()
+        if name == "roc" and "operating_points" in cell.groups:
             caption += " Classifiers are means at the largest training size."
-        yield Figure(FINDINGS[name], caption, partial(getattr(plots, name), groups))
+        yield Figure(title, caption, partial(_FINDING_PLOTS[name], cell.groups))
 
 
-def undrawn_findings(groups: Groups) -> dict[str, str]:
-    names = (name for name in FINDINGS if name in groups and not _worth_drawing(groups, name))
-    return {FINDINGS[name]: groups[name]["summary"].item() for name in names}
+def of_draws(cell: CellResults) -> Iterator[Figure]:
+    if _distinct_draws(cell) > VALUES_FOR_A_SMOOTH_DENSITY:
+        opening = "The posterior of" if cell.is_fitted else "Over batches of counted draws,"
+        caption = f"{opening} the oracle's ECM, with its mean and 95% interval."
+        title = "Posterior of the least cost" if cell.is_fitted else "Distribution of the draws"
+        yield Figure(title, caption, partial(plots.distribution, cell.groups))
 
 
-def _worth_drawing(groups: Groups, name: str) -> bool:
-    """Not a single rule, nor a curve that is zero throughout."""
-    curves = [groups[name][c] for c in ("kept", "reject_rate") if c in groups[name]]
-    return hasattr(plots, name) and all(curve.max() > 0 for curve in curves)
+def _distinct_draws(cell: CellResults) -> int:
+    if "posterior" not in cell.groups:
+        return 0
+    draws = cell.groups["posterior"]["ecm"].values
+    return len(np.unique(draws[np.isfinite(draws)].round(14)))
 
 
-def of_draws(groups: Groups) -> Iterator[Figure]:
-    if _draws_vary(groups) and len(np.unique(groups["posterior"]["ecm"])) > 30:
-        what = "The posterior of" if "fit" in groups else "Over batches of counted draws,"
-        caption = f"{what} the Bayes rule's ECM, with its mean and 95% interval."
-        yield Figure("Distribution of the draws", caption, partial(plots.distribution, groups))
+def _capitalised(title: str) -> str:
+    return title[:1].upper() + title[1:]

@@ -1,26 +1,31 @@
 """What a study would do, before it runs."""
 
 from bayessim.core.text import labelled
-from bayessim.report.terminal import described
+from bayessim.report.cells import CellResults
 from bayessim.study.design import Cell, Study
 from bayessim.study.results.oracle import description
 from bayessim.study.sweep import cell_name
 
 
 def outline(study: Study) -> str:
-    cell, axes = study.cells[0], study.axes
-    problem = description(cell.problem)
-    grid = " × ".join(f"{axis} ({len(values):,} values)" for axis, values in axes.items())
-    lines = {
-        "Sweep": grid
-        and f"{grid}: {len(study.cells):,} cells. The first is {cell_name(cell.values)}.",
-        **described(problem),
-        "Simulation": problem["note"].item() or _simulation(cell),
-        "Classifiers": ", ".join(cell.classifiers),
+    first = study.cells[0]
+    described = CellResults({}, {"problem": description(first.problem)})
+    entries = {
+        "Sweep": _sweep(study),
+        **described.description,
+        "Simulation": described.note or _simulation(first),
+        "Classifiers": ", ".join(first.classifiers),
         "Training": _training(study),
-        "Seed": str(cell.seed),
+        "Seed": str(first.seed),
     }
-    return "\n".join(line for label, words in lines.items() for line in labelled(label, words))
+    return "\n".join(line for label, words in entries.items() for line in labelled(label, words))
+
+
+def _sweep(study: Study) -> str:
+    if not study.axes:
+        return ""
+    grid = " × ".join(f"{axis} ({len(values):,} values)" for axis, values in study.axes.items())
+    return f"{grid}: {len(study.cells):,} cells. The first is {cell_name(study.cells[0].values)}."
 
 
 def _training(study: Study) -> str:
@@ -33,7 +38,7 @@ def _training(study: Study) -> str:
 
 def _simulation(cell: Cell) -> str:
     draws, tolerance = cell.simulation.draws, cell.simulation.tolerance
-    counted = cell.simulation.counted(cell.problem)[0]
+    counted, _ = cell.simulation.counted(cell.problem)
     if tolerance:
         return f"to a standard error of {tolerance:g}; count on at most {counted:,} draws"
     effort = f"on {draws:,}" if draws else "to a relative error of 0.1%"

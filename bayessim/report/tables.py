@@ -1,127 +1,101 @@
-"""The tables of a report."""
+"""Every table of a report by name, for one cell or stacked over all the cells of a sweep."""
 
-import math
-from collections import defaultdict
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
 
-import numpy as np
 import xarray as xr
 
 from bayessim.analysis import Finding
-from bayessim.analysis.finding import with_error as briefly
-from bayessim.analysis.questions import GROUPS
+from bayessim.report import classifier_tables, oracle_tables
+from bayessim.report.cells import CellResults
 from bayessim.report.exports import Table
-from bayessim.report.rows import Cells, records
-from bayessim.report.terminal import arviz_summary, oracle_table
-from bayessim.report.terminal_classifiers import by_trial, classifier_table, sample_size_table
-from bayessim.report.text import Grid, with_error
-from bayessim.study.results.layout import best_method
-from bayessim.study.sweep import cell_name
+from bayessim.report.text import listed
+from bayessim.study.sweep import value_name
 
-_SOURCES_OF_REGRET = {
-    "approximation": "regret with unlimited data",
-    "estimation": "added by the sample",
-    "excess_log_loss": "excess log loss",
-    "excess_brier": "excess Brier score",
-}
 FINDINGS = {
     "roc": "ROC curve",
     "neyman_pearson": "Neyman-Pearson rule",
     "minimax": "Minimax rule",
     "prevalence": "Wrong prevalence",
     "cost_ratio": "Wrong costs",
-    "reject": "Rejecting hard cases",
+    "reject": "Declining hard cases",
     "features": "Value of each feature",
 }
 
 
-def tables(found: Cells) -> dict[str, Table]:
-    """By name, those that these results have."""
-    values, groups, _ = found[0]
-    where = f", at {cell_name(values)}" if values else ""
-    grids = {
-        "oracle": ("The Bayes rule by each method", oracle_table(found)),
-        "problem": (f"Priors, and the cost of each action{where}", _problem(groups["problem"])),
-        "classifiers": ("Classifiers: mean over training sets ± s.e.", classifier_table(found)),
-        "regret": ("Where regret comes from, and calibration", _sources_of_regret(found)),
-        "differences": (f"Paired differences in ECM{where}", _differences(found)),
-        "sample_size": ("Training cases needed", sample_size_table(found)),
-        "bounds": (f"Classical bounds and distances (analytic){where}", _bounds(found)),
-        "failures": ("Failed fits", _failures(found)),
+def findings_of(cell: CellResults) -> dict[str, str]:
+    """The title of each analysis that was made in this cell."""
+    titles = {
+        name: title
+        for name, title in FINDINGS.items()
+        if name in cell.groups and cell.groups[name]["summary"].item()
     }
-    if "confusion" in groups:
-        method = best_method(groups["confusion"]["value"])
-        title = f"P(action | true class) of the Bayes rule ({method}){where}"
-        grids["confusion"] = title, _confusion(groups["confusion"].sel(by=method))
-    if "posterior" in groups:
-        grids["arviz"] = arviz_summary(values, groups)
-    for name in (name for name in GROUPS if name in groups):
-        frame = Finding(groups[name]).readable()
-        grids[name] = FINDINGS[name] + where, (list(frame), frame.to_numpy().tolist())
-    return {name: Table.of(title, grid) for name, (title, grid) in grids.items() if grid[1]}
+    if "reject" in titles and cell.extra_actions:
+        titles["reject"] = f"Choosing “{listed(cell.extra_actions, last='or')}” for hard cases"
+    return titles
 
 
-def _problem(problem: xr.Dataset) -> Grid:
-    numbers = np.column_stack([problem["prior"].values, problem["cost"].values])
-    rows = [
-        [name, *("" if math.isnan(number) else f"{number:.6g}" for number in row)]
-        for name, row in zip(problem["true"].values, numbers, strict=True)
-        if row[0] >= 0
-    ]
-    return ["true class", "prior", *problem["action"].values], rows
+def _finding(name: str, cell: CellResults) -> Table:
+    titles = findings_of(cell)
+    if name not in titles:
+        return Table.of(FINDINGS[name], [], [])
+    data = cell.groups[name]
+    if "row" in data.dims:  # a sweep pads it to the length of its longest
+        data = data.dropna(
+            "row", how="all", subset=[n for n in data if _is_numeric_column(data[n])]
+        )
+    frame = Finding(data).readable()
+    return Table.of(titles[name], frame.columns, frame.to_numpy().tolist())
 
 
-def _confusion(confusion: xr.Dataset) -> Grid:
-    confusion = confusion.dropna("true", how="all").dropna("action", how="all")
-    parts = (confusion[name].values for name in ("true", "value", "error"))
-    rows = [[name, *map(briefly, *cells)] for name, *cells in zip(*parts, strict=True)]
-    return ["true class", *confusion["action"].values], rows
+def _is_numeric_column(variable: xr.DataArray) -> bool:
+    return variable.ndim > 0 and variable.dtype.kind == "f"
 
 
-def _sources_of_regret(found: Cells) -> Grid:
-    rows = [
-        [*values.values(), *trial, *(_finite(scores.get(name)) for name in _SOURCES_OF_REGRET)]
-        for values, _, tidy in found
-        for trial, scores in by_trial(tidy).items()
-        if scores.keys() & _SOURCES_OF_REGRET.keys()
-    ]
-    return [*found[0][0], "classifier", "n", *_SOURCES_OF_REGRET.values()], rows
+# A cell that lacks what a table needs gives one with no rows.
+TABLES: dict[str, Callable[[CellResults], Table]] = {
+    "posterior": oracle_tables.posterior,
+    "oracle": oracle_tables.oracle,
+    "problem": oracle_tables.problem,
+    "winners": classifier_tables.winners,
+    "classifiers": classifier_tables.classifiers,
+    "measures": classifier_tables.measures,
+    "rules": classifier_tables.stated_rules,
+    "regret": classifier_tables.sources_of_regret,
+    "differences": classifier_tables.differences,
+    "measure_differences": classifier_tables.measure_differences,
+    "sample_size": classifier_tables.sample_size,
+    "bounds": oracle_tables.bounds,
+    "failures": classifier_tables.failures,
+    "confusion": oracle_tables.confusion,
+    "arviz": oracle_tables.arviz_summary,
+    **{name: partial(_finding, name) for name in FINDINGS},
+}
 
 
-def _finite(row: dict[str, Any] | None) -> str:
-    return "infinite" if row and row["value"] == math.inf else with_error(row)
+def stacked(name: str, cells: Sequence[CellResults]) -> Table:
+    """One table of all the cells, each row led by its values on the sweep's axes."""
+    parts = [(cell, TABLES[name](cell)) for cell in cells]
+    parts = [(cell, table) for cell, table in parts if table.rows]
+    if not parts:
+        return Table(name, (), ())
+    columns = list(dict.fromkeys(key for _, table in parts for key in _column_keys(table)))
+    rows = []
+    for cell, table in parts:
+        values, keys = [value_name(value) for value in cell.values.values()], _column_keys(table)
+        for row in table.rows:
+            by_column = dict(zip(keys, row, strict=True))
+            rows.append([*values, *(by_column.get(column, "") for column in columns)])
+    header = [*cells[0].values, *(heading for heading, _ in columns)]
+    return Table.of(parts[0][1].title, header, rows).without_empty_columns()
 
 
-def _differences(found: Cells) -> Grid:
-    pairs = [row for row in found[0][2] if row["quantity"] == "ecm_difference"]
-    once = [row for row in pairs if (row["value"], row["rule"]) > (0, row["against"])]
-    rows = [
-        [row["n_train"], row["rule"], row["against"], with_error(row), row["method"]]
-        for row in sorted(once, key=lambda row: -row["n_train"])
-    ]
-    return ["n", "classifier", "costs more than", "by", "method"], rows
-
-
-def _bounds(found: Cells) -> Grid:
-    _, groups, tidy = found[0]
-    names = groups["bounds"]["quantity"].values.tolist() if "bounds" in groups else []
-    rows = [
-        [r["quantity"].replace("_", " "), with_error(r)] for r in tidy if r["quantity"] in names
-    ]
-    return ["quantity", "value"], rows
-
-
-def _failures(found: Cells) -> Grid:
-    alike = defaultdict(list)
-    for values, groups, _ in found:
-        fields = ("cause", "classifier", "n_train", "replication", "seed")
-        for at in records(groups.get("failures"), *fields):
-            if at["cause"]:
-                alike[*values.values(), at["classifier"], int(at["n_train"]), at["cause"]].append(
-                    at
-                )
-    rows = [
-        [*kind, len(fits), int(fits[0]["replication"]), fits[0]["seed"]]
-        for kind, fits in alike.items()
-    ]
-    return [*found[0][0], "classifier", "n", "cause", "fits", "first replication", "its seed"], rows
+def _column_keys(table: Table) -> list[tuple[str, int]]:
+    """Each heading with its count so far, since a class may be named like another column."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for heading in table.header:
+        keys.append((heading, seen[heading]))
+        seen[heading] += 1
+    return keys

@@ -1,44 +1,45 @@
 """The results of a run on one screen."""
 
-import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import numpy as np
 import xarray as xr
 
-from bayessim.core import estimate
 from bayessim.core.text import labelled, printable, table
-from bayessim.report.rows import NAMES, Cells, Row, cell_rows, records
-from bayessim.report.terminal_classifiers import classifier_lines
-from bayessim.report.text import Grid, with_error
+from bayessim.report import oracle_tables, ranking
+from bayessim.report.best_possible import error_rate, inexact_oracles
+from bayessim.report.cells import CellResults, cells_of
+from bayessim.report.classifier_tables import flag_meanings
+from bayessim.report.statement import Statement
+from bayessim.report.tables import findings_of, stacked
 from bayessim.report.verdict import verdict
-from bayessim.study.execution.tasks import Groups
-from bayessim.study.results.layout import cells
-from bayessim.study.sweep import cell_name
+from bayessim.study.results import layout
 
-_METHODS = {"analytic": "analytic", "count": "counted", "simulate": "simulated"}
-_FINDINGS = {"roc": "ROC", "neyman_pearson": "False alarms"}
-_MOST_THRESHOLDS = 3
-_BOUNDS = {
+_FINDING_LABELS = {"roc": "ROC", "neyman_pearson": "False alarms"}
+_REFERENCES = {
     "bhattacharyya": "Bhattacharyya",
     "chernoff": "Chernoff",
     "mahalanobis": "Mahalanobis",
     "nearest_neighbour": "1-NN limit",
 }
+_MOST_NOTES = 3
+_MOST_CLASSIFIER_ROWS = 100  # six classifiers at three sizes in five cells still show in full
 
 
 def screen(tree: xr.DataTree) -> str:
-    found = [(values, groups, list(cell_rows(groups))) for values, groups in cells(tree)]
+    cells = cells_of(tree)
     title = ": ".join(filter(None, [tree.attrs["name"], tree.attrs["description"]]))
     blocks = [
-        [*labelled("Study", title), *_problem(found)],
-        table(*oracle_table(found)),
-        [*_methods(found), *labelled("Verdict", verdict(tree).sentence)],
-        classifier_lines(found),
-        _findings(found),
-        _arviz(*found[0][:2]),
-        fit_lines(found),
+        [*labelled("Study", title), *_problem(cells)],
+        fit_lines(cells),
+        _titled("posterior", cells),
+        _titled("oracle", cells) if cells[0].is_fitted else stacked("oracle", cells).to_lines(),
+        [*_methods(cells), *labelled("Verdict", verdict(tree).sentence)],
+        _classifiers(cells),
+        _titled("measures", cells, _MOST_CLASSIFIER_ROWS),
+        _titled("rules", cells),
+        stacked("sample_size", cells).to_lines(),
+        _findings(cells[0]),
+        _arviz(cells[0]),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -47,131 +48,107 @@ def comparison(trees: Mapping[str, xr.DataTree]) -> str:
     """Analytic against simulated values for several runs, each at its first cell."""
     lines = []
     for name, tree in trees.items():
-        values, groups = next(cells(tree))
-        label = f"{name} ({cell_name(values)})" if values else name
+        cell = CellResults(*next(layout.cells(tree)))
+        label = f"{name} ({cell.name})" if cell.values else name
         judged = "agree" if verdict(tree).agrees else "DISAGREE"
-        if "fit" in groups and not groups["fit"]["passed"]:
+        if cell.fails_its_check:
             judged += ", but the fit FAILS its check"
-        estimates = _estimates(groups, list(cell_rows(groups)), brief=True)
-        for i, line in enumerate(estimates or [["No Bayes rule", *[""] * len(_METHODS)]]):
-            lines.append(["" if i else label, *line, "" if i else judged])
-    return "\n".join(table(["experiment", "", *_METHODS.values(), "verdict"], lines, len(lines)))
+        elif cell.posterior_row("bayes_error"):
+            judged += f"; {error_rate(cell)} given the table"
+        oracle = oracle_tables.oracle(cell, brief=True)
+        first, *others = oracle.rows or [("No Bayes rule", *[""] * (len(oracle.header) - 1))]
+        lines.append([label, *first, judged])
+        lines += [["", *row, ""] for row in others]
+    methods = [heading.partition(" ±")[0] for heading in oracle.header]
+    return "\n".join(table(["experiment", *methods, "verdict"], lines, len(lines)))
 
 
-def _problem(found: Cells) -> list[str]:
-    """What every cell of the sweep has in common."""
-    each = [described(g["problem"]) | {"References": _references(rows)} for _, g, rows in found]
-    shared = {
-        label: words for label, words in each[0].items() if all(d[label] == words for d in each)
-    }
-    return [line for label, words in shared.items() for line in labelled(label, words, 3)]
-
-
-def described(problem: xr.Dataset) -> dict[str, str]:
-    """The `problem` group in words, by heading."""
-    classes, actions = problem["true"].values, problem["action"].values
-    priors, costs = problem["prior"].values, problem["cost"].values
-    dear = (f"{actions[a]} if {classes[k]} {costs[k, a]:g}" for k, a in np.argwhere(costs > 0)[:40])
-    features, width = problem["features"].item(), int(problem["n_features"])
-    return {
-        "Priors": ", ".join(f"{c} {p:.4g}" for c, p in zip(classes, priors, strict=True) if p >= 0),
-        "Features": features + f" ({width:,} columns)" * (width != features.count(", ") + 1),
-        "Costs": "zero-one" if is_zero_one(problem) else ", ".join(dear),
-        "Bayes rule": problem["boundary"].item(),
-    }
-
-
-def _references(rows: list[Row]) -> str:
-    bounds = [row for row in rows if row["quantity"] in _BOUNDS and row["value"]]
-    return ", ".join(f"{_BOUNDS[row['quantity']]} {row['value']:.4g}" for row in bounds)
-
-
-def is_zero_one(problem: xr.Dataset) -> bool:
-    return np.array_equal(problem["cost"].values, 1 - np.eye(problem.sizes["true"]))
-
-
-def oracle_table(found: Cells) -> Grid:
-    axes = list(found[0][0])
-    swept_thresholds = len({_thresholds(groups) for _, groups, _ in found}) > 1
-    lines = [
-        [*("" if i else value for value in values.values()), *line]
-        + ["" if i else _thresholds(groups)] * swept_thresholds
-        for values, groups, rows in found
-        for i, line in enumerate(_estimates(groups, rows, brief=bool(axes)))
-    ]
-    header = [*axes, "", "analytic ± bound", "counted ± s.e.", "simulated ± s.e."]
-    return header + ["thresholds"] * swept_thresholds, lines
-
-
-def _thresholds(groups: Groups) -> str:
-    found = [at["value"] for at in records(groups.get("thresholds"), "value")]
-    shown = [f"{value:.7g}" for value in found if not np.isnan(value)]
-    return ", ".join(shown[:_MOST_THRESHOLDS] + ["..."] * (len(shown) > _MOST_THRESHOLDS))
-
-
-def _estimates(groups: Groups, rows: list[Row], brief: bool) -> list[list[str]]:
-    """A line a quantity. Under zero-one costs all three are equal, so `brief` keeps one."""
-    at = {(row["quantity"], row["method"]): row for row in rows if row["rule"] == "bayes"}
-    quantities = ["bayes_error"] if brief and is_zero_one(groups["problem"]) else NAMES
-    lines = [[NAMES[q], *(with_error(at.get((q, m))) for m in _METHODS)] for q in quantities]
-    return [line for line in lines if any(line[1:])]
-
-
-def _methods(found: Cells) -> list[str]:
-    notes = dict.fromkeys(groups["problem"]["note"].item() for _, groups, _ in found)
-    lines = [line for note in list(notes)[:3] for line in labelled("Note", note)]
-    if "oracle" not in found[0][1]:
-        return lines
-    if len(found) == 1:
-        details = "; ".join(found[0][1]["oracle"]["detail"].values)
-        return [*labelled("Methods", details), *lines]
-    capped = sum(bool((groups["oracle"]["capped"] == 1).any()) for _, groups, _ in found)
-    short = f"In {capped} of the cells a simulation stopped at its cap, short of the tolerance."
-    return lines + labelled("Note", short) * bool(capped)
-
-
-def _findings(found: Cells) -> list[str]:
-    values, groups, _ = found[0]
-    summaries = {
-        name: group["summary"].item() for name, group in groups.items() if "summary" in group
-    }
-    lines = [
-        line
-        for name, words in summaries.items()
-        for line in labelled(_FINDINGS.get(name, name.replace("_", " ").capitalize()), words, 8)
-    ]
-    return [printable(f"At {cell_name(values)}:")] * bool(values and lines) + lines
-
-
-def fit_lines(found: Cells) -> list[str]:
+def fit_lines(cells: Sequence[CellResults]) -> list[str]:
     """For a population fitted to data: what was done to the table, and each cell's check."""
-    fits = [(values, groups["fit"]) for values, groups, _ in found if "fit" in groups]
-    notes = dict.fromkeys(fit["notes"].item() for _, fit in fits)
-    checks = [f"At {cell_name(at)}: " * bool(at) + fit["message"].item() for at, fit in fits]
-    said = [*(("Data", note) for note in notes), *(("Fit", check) for check in checks)]
-    return [line for label, words in said for line in labelled(label, words, 12)]
-
-
-def _arviz(values: dict[str, Any], groups: Groups) -> list[str]:
-    if "posterior" not in groups:
-        return []
-    title, grid = arviz_summary(values, groups)
-    return [printable(title), *table(*grid)]
-
-
-def arviz_summary(values: dict[str, Any], groups: Groups) -> tuple[str, Grid]:
-    from arviz_stats import summary
-
-    draws = groups["posterior"].dropna("draw", how="all")
-    with warnings.catch_warnings(action="ignore"):  # constant draws have no R-hat
-        found = summary(xr.DataTree.from_dict({"posterior": draws}), ci_prob=0.95, round_to="none")
+    fitted = [cell for cell in cells if cell.is_fitted]
     lines = []
-    for name, (mean, sd, low, high, bulk, tail, r_hat, error, _) in found.iterrows():
-        ends = (estimate.supported_digits(end, sd) for end in (low, high))
-        shown = (f"{sd:.2g}", *ends, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.2f}")
-        value, _, margin = estimate.with_error(mean, error, bound=False).partition(" ± ")
-        lines.append([name, value, *shown, margin or f"{error:g}"])
-    kind = "posterior draws" if "fit" in groups else "batches of counted draws"
-    shape = f"{draws.sizes['chain']} chains of {draws.sizes['draw']} {kind}"
-    where = f", at {cell_name(values)}" if values else ""
-    return f"ArviZ summary ({shape}{where})", (["", *found.columns[:-1]], lines)
+    for note in dict.fromkeys(cell.groups["fit"]["notes"].item() for cell in fitted):
+        lines += labelled("Data", note, most_lines=12)
+    for cell in fitted:
+        lines += labelled("Fit", cell.at + cell.groups["fit"]["message"].item(), most_lines=12)
+    return lines
+
+
+def _titled(name: str, cells: Sequence[CellResults], most_rows: int = 40) -> list[str]:
+    found = stacked(name, cells)
+    return [found.title, *found.to_lines(most_rows)] if found.rows else []
+
+
+def _problem(cells: Sequence[CellResults]) -> list[str]:
+    """What every cell of the sweep has in common."""
+    first, *others = (cell.description | {"References": _references(cell)} for cell in cells)
+    lines = []
+    for label, words in first.items():
+        if all(other[label] == words for other in others):
+            lines += labelled(label, words, most_lines=3)
+    return lines
+
+
+def _references(cell: CellResults) -> str:
+    rows = [row for row in cell.rows if row["quantity"] in _REFERENCES and row["value"]]
+    return ", ".join(f"{_REFERENCES[row['quantity']]} {row['value']:.4g}" for row in rows)
+
+
+def _methods(cells: Sequence[CellResults]) -> list[str]:
+    lines = []
+    notes = list(dict.fromkeys(cell.note for cell in cells))[:_MOST_NOTES]
+    oracles = [cell.groups["oracle"] for cell in cells if "oracle" in cell.groups]
+    capped = sum(bool((oracle["capped"] == 1).any()) for oracle in oracles)
+    if len(oracles) == 1:
+        lines += labelled("Methods", "; ".join(oracles[0]["detail"].values))
+    elif capped:
+        notes.append(
+            f"In {capped} of the cells a simulation stopped at its cap, short of its goal."
+        )
+    for sentence in inexact_oracles(cells):
+        lines += labelled("Oracle", sentence)
+    for note in notes:
+        lines += labelled("Note", note)
+    return lines
+
+
+def _classifiers(cells: Sequence[CellResults]) -> list[str]:
+    scores = stacked("classifiers", cells)
+    if not scores.rows:
+        return []
+    return [
+        "Classifiers (mean over training sets ± s.e.; regret is ECM above the Bayes rule's)",
+        *scores.to_lines(_MOST_CLASSIFIER_ROWS),
+        *_statement("Best", ranking.winners(cells)),
+        *_statement("Failed", ranking.failed_fits(cells)),
+        *(line for meaning in flag_meanings(cells) for line in labelled("Flag", meaning)),
+    ]
+
+
+def _statement(label: str, statement: Statement | None) -> list[str]:
+    if statement is None:
+        return []
+    lines = labelled(label, statement.text)
+    for item in statement.items:
+        lines += labelled("", item, most_lines=8)
+    return lines
+
+
+def _findings(cell: CellResults) -> list[str]:
+    lines = []
+    for name in findings_of(cell):
+        label = _FINDING_LABELS.get(name, name.replace("_", " ").capitalize())
+        if name == "reject" and cell.extra_actions:
+            label = printable(cell.extra_actions[0])
+        lines += labelled(label, cell.groups[name]["summary"].item(), most_lines=8)
+    if lines and cell.values:
+        lines.insert(0, printable(f"At {cell.name} (the report has every cell):"))
+    return lines
+
+
+def _arviz(cell: CellResults) -> list[str]:
+    summary = oracle_tables.arviz_summary(cell)
+    if not summary.rows:
+        return []
+    title = f"{summary.title}, at {printable(cell.name)}" if cell.values else summary.title
+    return [title, *summary.to_lines()]

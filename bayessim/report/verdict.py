@@ -2,18 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from bayessim.report.rows import NAMES, Row, records
-from bayessim.study.execution.tasks import Groups
-from bayessim.study.results.layout import cells
+from bayessim.report.cells import CellResults
+from bayessim.study.results import layout
 from bayessim.study.results.verdict import FALSE_ALARM_RATE
-from bayessim.study.sweep import cell_name
-
-type _Cells = list[tuple[dict[str, Any], Groups]]
 
 _BY_CHANCE = f"which chance explains in under 1 run in {1 / FALSE_ALARM_RATE:,.0f}"
 
@@ -24,87 +18,100 @@ class Verdict:
     sentence: str
 
 
+@dataclass(frozen=True)
+class _Comparison:
+    """A simulated value against the best that its cell has."""
+
+    cell: CellResults
+    quantity: str
+    source: str
+    z: float
+    agrees: bool
+
+    @property
+    def reference(self) -> str:
+        return layout.best_method(self.cell.groups["oracle"]["value"])
+
+    @property
+    def gap(self) -> str:
+        return f"{abs(self.z):,.1f} standard errors"
+
+    def __str__(self) -> str:
+        return (
+            f"The {self.cell.title_of(self.quantity)} {self.source}{_where(self.cell)} is "
+            f"{self.gap} from that by {self.reference}, {_BY_CHANCE}."
+        )
+
+
 def verdict(tree: xr.DataTree) -> Verdict:
     """Whether every simulated value agrees with its reference, and both with PyMC's own draws."""
-    found = list(cells(tree, "verdict", "oracle", "witness", "problem"))
-    parts = [_of_density(found) or _of_methods(found)]
+    needed = ("verdict", "oracle", "witness", "problem")
+    cells = [CellResults(values, groups) for values, groups in layout.cells(tree, needed)]
+    parts = [_of_density(cells) or _of_methods(cells)]
     if "witness" in tree:  # release 0.1.0 saved none
-        parts.append(_of_witness(found))
-    shown = [part for part in parts if not part.agrees] or parts
-    return Verdict(shown[0].agrees, " ".join(part.sentence for part in shown))
+        parts.append(_of_witness(cells))
+    disagreements = [part for part in parts if not part.agrees]
+    return Verdict(not disagreements, " ".join(part.sentence for part in disagreements or parts))
 
 
-def _of_density(found: _Cells) -> Verdict | None:
-    for values, groups in found:
-        if groups["problem"].get("density_contradicted", 0):
-            sentence = f"The model's density and its draws DISAGREE{_where(values)}"
+def _of_density(cells: list[CellResults]) -> Verdict | None:
+    for cell in cells:
+        if cell.groups["problem"].get("density_contradicted", 0):
+            sentence = f"The model's density and its draws DISAGREE{_where(cell)}"
             return Verdict(False, f"{sentence}, so no Bayes rule is given.")
     return None
 
 
-def _of_methods(found: _Cells) -> Verdict:
-    compared = _comparisons(found, "verdict")
+def _of_methods(cells: list[CellResults]) -> Verdict:
+    compared = _comparisons(cells, "verdict")
     if not compared:
+        if "oracle" in cells[0].groups:
+            return Verdict(True, "Nothing to compare: only one method applies.")
         return Verdict(True, "Nothing to compare: with no density there is no Bayes rule.")
-    exact = any(at["reference"] == "analytic" for at in compared)
-    subject = "Analytic and simulated values" if exact else "Counted and simulated values"
-    wrong = [at for at in compared if not at["agrees"]]
+    any_analytic = any(each.reference == "analytic" for each in compared)
+    subject = "Analytic and simulated values" if any_analytic else "Counted and simulated values"
+    wrong = [each for each in compared if not each.agrees]
     if not wrong:
-        return Verdict(True, f"{subject} agree (largest gap {_gap(_furthest(compared))}).")
-    worst = _furthest(wrong)
-    departure = _departure(worst, f"by {worst['by']}")
+        return Verdict(True, f"{subject} agree (largest gap {_furthest(compared).gap}).")
     return Verdict(
         False,
-        f"{subject} DISAGREE in {len(wrong)} of {len(compared)} comparisons. {departure} "
+        f"{subject} DISAGREE in {len(wrong)} of {len(compared)} comparisons. {_furthest(wrong)} "
         "Check that the model's density matches its draws.",
     )
 
 
-def _of_witness(found: _Cells) -> Verdict:
-    witnesses = [(values, groups["witness"]) for values, groups in found]
-    for values, witness in witnesses:
+def _of_witness(cells: list[CellResults]) -> Verdict:
+    witnesses = {cell: cell.groups["witness"] for cell in cells}
+    for cell, witness in witnesses.items():
         if witness["draws_agree"] == 0:
-            sentence = f"Our draws and those of pm.draw DISAGREE{_where(values)}, {_BY_CHANCE}."
+            sentence = f"Our draws and those of pm.draw DISAGREE{_where(cell)}, {_BY_CHANCE}."
             return Verdict(False, f"{sentence} {witness['note'].item()}")
-    if wrong := [at for at in _comparisons(found, "witness") if not at["agrees"]]:
-        departure = _departure(_furthest(wrong), "on those cases")
-        return Verdict(False, f"Our values and the cases from pm.draw DISAGREE. {departure}")
-    for values, witness in witnesses:
+    wrong = [each for each in _comparisons(cells, "witness") if not each.agrees]
+    if wrong:
+        return Verdict(False, f"Our values and the cases from pm.draw DISAGREE. {_furthest(wrong)}")
+    for cell, witness in witnesses.items():
         if witness["cases"] == 0:
-            return Verdict(True, f"There is no witness{_where(values)}: {witness['note'].item()}")
-    cases = sum(int(witness["cases"]) for _, witness in witnesses)
+            return Verdict(True, f"There is no witness{_where(cell)}: {witness['note'].item()}")
+    cases = sum(int(witness["cases"]) for witness in witnesses.values())
     return Verdict(True, f"{cases:,} cases from pm.draw agree with ours.")
 
 
-def _comparisons(found: _Cells, group: str) -> list[Row]:
-    return [
-        at | {"cell": values, "reference": _reference(groups)}
-        for values, groups in found
-        for at in records(groups.get(group), "agrees", "z")
-        if not math.isnan(at["agrees"])
-    ]
+def _comparisons(cells: list[CellResults], group: str) -> list[_Comparison]:
+    comparisons = []
+    for cell in cells:
+        for record in layout.records(cell.groups.get(group), "agrees", "z"):
+            if not math.isnan(record["agrees"]):
+                source = "on those cases" if group == "witness" else f"by {record['by']}"
+                agrees = bool(record["agrees"])
+                comparisons.append(
+                    _Comparison(cell, record["quantity"], source, record["z"], agrees)
+                )
+    return comparisons
 
 
-def _reference(groups: Groups) -> str:
-    oracle = groups["oracle"]
-    found = oracle["by"].values[~np.isnan(oracle["value"].values).all(axis=0)]
-    return "analytic" if "analytic" in found else "simulate"
+def _furthest(compared: list[_Comparison]) -> _Comparison:
+    return max(compared, key=lambda each: abs(each.z))
 
 
-def _furthest(compared: list[Row]) -> Row:
-    return max(compared, key=lambda at: abs(at["z"]))
-
-
-def _departure(at: Row, how: str) -> str:
-    return (
-        f"The {NAMES[at['quantity']]} {how}{_where(at['cell'])} is {_gap(at)} from that by "
-        f"{at['reference']}, {_BY_CHANCE}."
-    )
-
-
-def _gap(at: Row) -> str:
-    return f"{abs(at['z']):,.1f} standard errors"
-
-
-def _where(values: dict[str, Any]) -> str:
-    return f" at {cell_name(values)}" if values else ""
+def _where(cell: CellResults) -> str:
+    return f" at {cell.name}" if cell.values else ""

@@ -18,7 +18,7 @@ from bayessim.replication.training import Training
 from bayessim.study.design import Cell
 from bayessim.study.execution.blocks import Design, block_task, joined_blocks
 from bayessim.study.execution.isolation import needs_own_process
-from bayessim.study.execution.store import Results
+from bayessim.study.execution.store import FinishedTasks
 from bayessim.study.execution.tasks import Attempt, Groups, Lost, Task
 from bayessim.study.execution.user_code import definitions_in, is_foreign
 from bayessim.study.results.classifier_groups import (
@@ -61,7 +61,7 @@ class ClassifierTasks:
         task = replace(figure_task(self._cell, with_classifiers=True), salvage=salvage)
         return self._marked(task, self._names, "the fits for the figures")
 
-    def groups(self, results: Results) -> Groups:
+    def groups(self, results: FinishedTasks) -> Groups:
         axes: dict[str, list[Any]] = {"classifier": self._names, "n_train": self._sizes}
         found = {(name, n): self._result(name, n, results) for name, n in self._blocks}
         groups = {
@@ -126,7 +126,7 @@ class ClassifierTasks:
         where = f" (where {cell_name(self._cell.values)})" if self._cell.values else ""
         return f"Classifier {' or '.join(map(repr, names))}{where}"
 
-    def _result(self, name: str, n: int, results: Results) -> ClassifierAtSize:
+    def _result(self, name: str, n: int, results: FinishedTasks) -> ClassifierAtSize:
         cell = self._cell
         return ClassifierAtSize.of(
             scorer_for(cell.problem, cell.training, cell.seed),

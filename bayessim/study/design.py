@@ -48,9 +48,34 @@ class Cell:
 class Study:
     """A problem, the classifiers to train on it, and a sweep over any of the settings.
 
-    To vary a part along the sweep, give a function whose keywords are the axes it depends on.
-    The settings, from `training` to `analysis`, may be mappings of their fields, as in a config.
+    To vary any part up to `seed` along the sweep, give a function whose keywords are the axes
+    that it depends on. A record of settings may also be a mapping of its fields, as in a config.
 
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population stands for its problem with zero-one costs.
+    classifiers : mapping or sequence, optional
+        scikit-learn estimators by name, or names of built-in classifiers such as "lda".
+    training : Training, optional
+        The training sets, and what to measure on each fit.
+    simulation : Simulation, optional
+        The effort spent on the Bayes rule.
+    sample_size : mapping, optional
+        The goal of a search for each classifier's sample size; see `sample_size`.
+    analysis : analysis.Analysis, optional
+        The what-if questions to answer in each cell.
+    sweep : mapping of str to sequence, optional
+        The values of each axis. The study runs at every combination.
+    seed : int, default 0
+        The root of every random stream.
+    name, description : str, optional
+        The title and the aim in the report.
+    config, sources : mapping, optional
+        Set by `load_study`: the config as it was read, and the hashes of the files that it names.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> def population(shift):
     ...     return bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(shift)})
@@ -78,7 +103,9 @@ class Study:
     def __post_init__(self) -> None:
         object.__setattr__(self, "sweep", sweeps.checked(self.sweep))
         used = {a for part in _PARTS for a in sweeps.axes_taken(getattr(self, part), self.sweep)}
-        for axis in self.sweep.keys() - used:
+        unused = [axis for axis in self.sweep if axis not in used]
+        if unused:
+            axis = unused[0]
             remedy = "make the problem, or another part, a function with that keyword"
             raise InputError(f"Nothing depends on the axis {axis!r}; {remedy}.", ("sweep", axis))
 
@@ -122,10 +149,21 @@ class Study:
             check_limit("fits", fits, ("training",))
 
     def problem_at(self, values: Mapping[str, Any]) -> Problem:
-        """The problem at any values of the axes, on the grid or off it."""
-        for name in values.keys() - self.sweep.keys():
-            remedy = suggest(name, self.sweep) if self.sweep else "There is no sweep."
-            raise InputError(f"{name!r} is not an axis. {remedy}")
+        """The problem at any values of the axes, on the grid or off it.
+
+        Parameters
+        ----------
+        values : mapping
+            A value for each axis that the problem varies along.
+
+        Returns
+        -------
+        Problem
+        """
+        unknown = [name for name in values if name not in self.sweep]
+        if unknown:
+            remedy = suggest(unknown[0], self.sweep) if self.sweep else "There is no sweep."
+            raise InputError(f"{unknown[0]!r} is not an axis. {remedy}")
         chosen = {}
         for axis in sweeps.axes_taken(self.problem, self.sweep):
             if axis not in values and len(self.sweep[axis]) > 1:
@@ -137,22 +175,48 @@ class Study:
     def replay(self, classifier: str, n_train: int, replication: int, /, **at: Any) -> "Replay":
         """One replication alone, as a run computes it: its training set, rule and scores.
 
-        Replications count from 0. Keywords choose the cell of a sweep.
+        Parameters
+        ----------
+        classifier : str
+            Its name in the study.
+        n_train : int
+            The training size.
+        replication : int
+            Counted from 0.
+        **at
+            The value of each axis of a sweep.
+
+        Returns
+        -------
+        Replay
+            With `X`, `y`, `rule`, `failure` and `scores`.
+
+        Examples
+        --------
+        >>> import bayessim as bs
+        >>> study = bs.Study(bs.load_problem("configs/two_normals.yaml"), ["lda"])
+        >>> study.replay("lda", 20, 0).X.shape
+        (20, 1)
         """
         from bayessim.replication.replications import replay  # loads scikit-learn
 
-        cell = self._cell_at(at)
+        cell = self.cell_at(at)
         if classifier not in cell.classifiers:
             remedy = suggest(classifier, cell.classifiers) if cell.classifiers else "Add it."
             raise InputError(f"The study has no classifier {classifier!r}. {remedy}")
-        which = whole_number(n_train, "n_train"), whole_number(replication, "replication", least=0)
-        return replay(cell.problem, cell.classifiers[classifier], cell.training, *which, cell.seed)
+        size = whole_number(n_train, "n_train")
+        number = whole_number(replication, "replication", least=0)
+        estimator = cell.classifiers[classifier]
+        return replay(cell.problem, estimator, cell.training, size, number, cell.seed)
 
-    def _cell_at(self, at: Mapping[str, Any]) -> Cell:
-        found = [c for c in self.cells if all(c.values.get(a) == value for a, value in at.items())]
-        if len(found) != 1:
-            raise InputError(f"Choose one value for each axis of the sweep, {shown(self.axes)}.")
-        return found[0]
+    def cell_at(self, values: Mapping[str, Any]) -> Cell:
+        """The cell at these values, which must settle every axis that has more than one."""
+        axes = self.axes
+        position = sweeps.position_of(axes, values)
+        if any(axis not in values for axis in sweeps.varying_axes(axes)):
+            raise InputError(f"Choose one value for each axis of the sweep, {shown(axes)}.")
+        labels = {axis: axes[axis][index] for axis, index in position.items()}
+        return next(cell for cell in self.cells if cell.values == labels)
 
     def _part(self, name: str, values: dict[str, Any]) -> Any:
         part = getattr(self, name)
@@ -168,9 +232,10 @@ def _cell(values: dict[str, Any], parts: dict[str, Any], first: Cell | None) -> 
     problem, classifiers = _as_problem(parts["problem"]), _named(parts["classifiers"])
     simulation = _as_record(Simulation, parts["simulation"], "simulation")
     simulation.check(problem)
-    training, goal = _as_record(Training, parts["training"], "training"), None
+    training = _as_record(Training, parts["training"], "training")
     if classifiers:
         training.check(problem)
+    goal = None
     if parts["sample_size"] is not None:
         goal = _as_record(SampleSizeGoal, parts["sample_size"], "sample_size")
         with under(("sample_size",)):
@@ -179,7 +244,7 @@ def _cell(values: dict[str, Any], parts: dict[str, Any], first: Cell | None) -> 
             goal.check(problem)
     analysis = _as_record(Analysis, parts["analysis"], "analysis")
     if first:
-        analysis = analysis.sided_as(first.problem, problem)
+        analysis = analysis.with_positives_of(first.problem, problem)
     with under(("analysis",)):
         analysis.check(problem)
     seed = whole_number(parts["seed"], "seed", least=0, key=("seed",))

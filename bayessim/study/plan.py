@@ -1,8 +1,8 @@
 """The tasks of a study, and the tree that their results make."""
 
 import json
+from dataclasses import fields
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -11,9 +11,10 @@ from bayessim import analysis
 from bayessim.core.seeds import seed_for
 from bayessim.study.design import Cell, Study
 from bayessim.study.execution.keys import versions
-from bayessim.study.execution.store import Results
+from bayessim.study.execution.store import FinishedTasks
 from bayessim.study.execution.tasks import Task
 from bayessim.study.results import layout
+from bayessim.study.results.among_best import among_best
 from bayessim.study.results.figures import figure_task
 from bayessim.study.results.fit import fit_groups, is_fitted
 from bayessim.study.results.netcdf import FORMAT_VERSION
@@ -31,18 +32,17 @@ class Plan:
     def __init__(self, study: Study, report: bool = True) -> None:
         self.study = study
         self._direct = [_direct_tasks(cell) for cell in study.cells]
-        self._trials = [_trials(cell) for cell in study.cells]
-        first = self._trials[0]
-        self._figures = (
-            first.figure_task() if first and report else figure_task(study.cells[0], False)
-        )
-        by_cell = (
-            _in_order(direct + (trials.tasks if trials else []))
-            for direct, trials in zip(self._direct, self._trials, strict=True)
-        )
-        self.tasks = list({task.key: task for task in chain(*by_cell, [self._figures])}.values())
+        self._classifiers = [_classifier_tasks(cell) for cell in study.cells]
+        if self._classifiers[0] and report:
+            self._figures = self._classifiers[0].figure_task()
+        else:
+            self._figures = figure_task(study.cells[0], with_classifiers=False)
+        tasks = []
+        for direct, classifiers in zip(self._direct, self._classifiers, strict=True):
+            tasks += _in_order(direct + classifiers.tasks if classifiers else direct)
+        self.tasks = list({task.key: task for task in [*tasks, self._figures]}.values())
 
-    def tree(self, results: Results) -> xr.DataTree:
+    def tree(self, results: FinishedTasks) -> xr.DataTree:
         """The whole study, from the result under each task's key."""
         cells = [
             {name: group for task in tasks for name, group in results[task.key].items()}
@@ -52,8 +52,10 @@ class Plan:
         for groups, verdict in zip(judged, verdicts([g["oracle"] for g in judged]), strict=True):
             groups["verdict"] = verdict
             groups["oracle"] = groups["oracle"].drop_vars("wide_interval")
-        for groups, trials in zip(cells, self._trials, strict=True):
-            groups.update(trials.groups(results) if trials else {})
+        for groups, classifiers in zip(cells, self._classifiers, strict=True):
+            if classifiers:
+                groups.update(classifiers.groups(results))
+                groups["performance"]["among_best"] = among_best(groups, len(cells))
         stacked = layout.stack(cells, self.study.axes) | results[self._figures.key]
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=_attributes(self.study)), **stacked})
 
@@ -77,7 +79,7 @@ def _direct_tasks(cell: Cell) -> list[Task]:
     return tasks
 
 
-def _trials(cell: Cell) -> "ClassifierTasks | None":
+def _classifier_tasks(cell: Cell) -> "ClassifierTasks | None":
     if not cell.classifiers:
         return None
     from bayessim.study.classifier_tasks import ClassifierTasks  # loads scikit-learn
@@ -104,12 +106,18 @@ def _resolved(study: Study) -> dict[str, Any]:
     first = study.cells[0]
     described = {"problem": first.problem, "classifiers": first.classifiers, "sweep": study.axes}
     config = dict(study.config or described)
-    defaults = {"simulation": vars(first.simulation)}
+    defaults = {"simulation": _as_section(first.simulation)}
     if first.classifiers:
-        defaults["training"] = vars(first.training)
+        defaults["training"] = _as_section(first.training)
     if first.sample_size:
-        defaults["sample_size"] = vars(first.sample_size)
+        defaults["sample_size"] = _as_section(first.sample_size)
     for name, settings in defaults.items():
-        if isinstance(given := config.get(name) or {}, dict):
+        given = config.get(name) or {}
+        if isinstance(given, dict):  # and not a `$name`
             config[name] = settings | given
     return config | {"seed": config.get("seed") or first.seed}
+
+
+def _as_section(settings: Any) -> dict[str, Any]:
+    """The fields of a dataclass. `asdict` would copy a population among them."""
+    return {field.name: getattr(settings, field.name) for field in fields(settings)}

@@ -11,7 +11,7 @@ from scipy.stats import norm
 
 import bayessim as bs
 from bayessim import plots
-from bayessim.figure_data import line_view, plane_view
+from bayessim.figure_data import density_data, region_data
 from bayessim.plots import lettering
 from tests.analysis.problems import normals
 
@@ -20,11 +20,11 @@ def axes():
     return Figure(layout="constrained").subplots()
 
 
-def shaded(view):
-    wrong = view["decision"].values[:, None] != np.arange(view.sizes["true"])
-    wrong &= view["decision"].values[:, None] < view.sizes["true"]
-    x = np.log(view["x"].values) if view["x_scale"] == "log" else view["x"].values
-    return np.trapezoid((view["weighted"].values * wrong).sum(axis=1), x)
+def shaded(data):
+    wrong = data["decision"].values[:, None] != np.arange(data.sizes["true"])
+    wrong &= data["decision"].values[:, None] < data.sizes["true"]
+    x = np.log(data["x"].values) if data["x_scale"] == "log" else data["x"].values
+    return np.trapezoid((data["weighted"].values * wrong).sum(axis=1), x)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def shaded(view):
 def test_the_shaded_area_is_the_tpm(make):
     population = bs.from_distributions({"a": make(0), "b": make(1)}, [0.3, 0.7])
     costed = bs.Problem(population, {"a": {"b": 1, "refer": 0.4}, "b": {"a": 2, "refer": 0.4}})
-    assert shaded(line_view(costed, rng=0)) == pytest.approx(bs.risk(costed).tpm.value, rel=0.05)
+    assert shaded(density_data(costed, rng=0)) == pytest.approx(bs.risk(costed).tpm.value, rel=0.05)
 
 
 def test_the_threshold_is_drawn_and_written():
@@ -50,20 +50,20 @@ def test_the_threshold_is_drawn_and_written():
 
 def test_regions_on_two_features_are_the_oracles():
     diagnostic = bs.load_problem("configs/diagnostic_design.yaml")
-    view = plane_view(diagnostic, given={"fever": 1}, rng=0)
-    x, y = np.meshgrid(view["x"].values, view["y"].values)
+    data = region_data(diagnostic, given={"fever": 1}, rng=0)
+    x, y = np.meshgrid(data["x"].values, data["y"].values)
     rows = np.column_stack([x.ravel(), y.ravel(), np.ones(x.size)])
     expected = diagnostic.expected_costs(rows).argmin(axis=1)
-    assert (view["oracle"].values.ravel() == expected).all()
-    assert (view["x_scale"].item(), view["given"].item()) == ("log", "fever = 1")
+    assert (data["oracle"].values.ravel() == expected).all()
+    assert (data["x_scale"].item(), data["given"].item()) == ("log", "fever = 1")
 
 
 def test_a_projection_finds_the_telling_direction_whatever_the_units():
     scales = np.geomspace(1e-3, 1e3, 30)
     classes = {"a": pm.Normal.dist(0, scales), "b": pm.Normal.dist(scales * 4 / 30**0.5, scales)}
-    view = plane_view(bs.Problem(bs.from_distributions(classes)), rng=0)
-    wrong = ((view["case_x"] > 0) != view["case_class"]).mean()
-    assert wrong < norm.sf(2) + 4 * np.sqrt(norm.sf(2) / view.sizes["case"])
+    data = region_data(bs.Problem(bs.from_distributions(classes)), rng=0)
+    wrong = ((data["case_x"] > 0) != data["case_class"]).mean()
+    assert wrong < norm.sf(2) + 4 * np.sqrt(norm.sf(2) / data.sizes["case"])
 
 
 def test_a_class_has_one_colour_and_settings_are_left_alone():
@@ -80,21 +80,28 @@ def test_a_class_has_one_colour_and_settings_are_left_alone():
 
 
 @pytest.mark.parametrize("plot", [plots.densities, plots.regions, plots.confusion, plots.features])
-def test_names_are_drawn_literally_with_only_our_own_fonts(plot, monkeypatch):
-    ours = lettering._fonts()[:1]
-    monkeypatch.setattr(lettering, "_fonts", lambda: ours)
+@pytest.mark.filterwarnings("ignore:Glyph .* missing")
+def test_names_are_drawn_literally_whatever_the_fonts(plot):
     names = ["건강", r"$\nonsense$", "_患者"]
     classes = {
         n: {"수치": pm.Normal.dist(k), "$5 $^": pm.Normal.dist(-k)} for k, n in enumerate(names)
     }
     ax = axes()
     assert plot(bs.from_distributions(classes), ax=ax) is ax
-    with warnings.catch_warnings(action="error"):  # a missing glyph warns, and a bad formula raises
-        ax.figure.savefig(io.BytesIO(), format="png")
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         ax.figure.savefig(svg := io.StringIO(), format="svg")
     for name in ["수치", "$5 $^"] if plot is plots.features else names:
         assert f">{name}</text>" in svg.getvalue()
+
+
+def test_a_character_that_the_base_font_lacks_is_drawn_in_another():
+    name = "\N{SCRIPT SMALL G}"  # in Matplotlib's STIX fonts, but not in DejaVu Sans
+    ax = plots.confusion(
+        bs.from_distributions({name: pm.Normal.dist(), "b": pm.Normal.dist(1)}), ax=axes()
+    )
+    assert len(ax.get_xticklabels()[0].get_fontfamily()) == 2
+    with warnings.catch_warnings(action="error"):  # a missing glyph warns
+        ax.figure.savefig(io.BytesIO(), format="png")
 
 
 def test_long_names_stay_distinct():

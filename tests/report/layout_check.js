@@ -13,7 +13,7 @@ function faults(frame) {
         outer.left - box.left, box.right - outer.right, outer.top - box.top, box.bottom - outer.bottom);
       if (overhang > 1.5) say("is clipped");
       const size = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(matrix.a, matrix.b);
-      if (size < 7.5) say("is too small");
+      if (size < 10.5) say("is too small");
       const slanted = Math.abs(matrix.a * matrix.b) > 0.01;
       for (const other of slanted ? [] : texts.slice(0, i)) {
         const near = other.getBoundingClientRect();

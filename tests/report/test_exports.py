@@ -7,13 +7,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bayessim.report.exports import Table, frame_csv
+from bayessim.report.exports import Table
+from bayessim.report.spreadsheets import frame_csv
 
 names = st.text("a가$%&#_{}\\~^<>|*`[]=+-@\"',!()", min_size=1, max_size=8)
 
 
 def table_of(name):
-    return Table.of("title", (["class", name], [[name, "1 ± 2"]]))
+    return Table.of("title", ["class", name], [[name, "1 ± 2"]])
 
 
 @given(names)

@@ -8,7 +8,7 @@ import pytest
 
 import bayessim as bs
 from bayessim.cli import main
-from bayessim.report.page import index_page
+from bayessim.report.index import index_page
 from tests.analysis.problems import normals
 from tests.report.browser import CHROMIUM, layouts
 
@@ -56,7 +56,8 @@ def test_the_page_opens_with_the_answer_and_ends_with_the_methods(folder):
     expected += ["ArviZ summary", "fits failed", "41", f"pymc {pm.__version__}"]
     assert re.search(".*".join(map(re.escape, expected)), words(html), re.DOTALL)
     assert "The <aim>" in words(html)
-    assert not re.findall(r'(?:src|href)="(?!#|data:)', html)
+    assert re.findall(r'(?:src|href)="(?!#|data:)([^"]*)', html) == ["table.csv"]
+    assert set(re.findall(r'href="#([a-z-]+)"', html)) <= set(re.findall(r'id="([^"]*)"', html))
 
 
 def test_the_same_page_is_rebuilt_from_the_results_file_alone(folder, tmp_path):
@@ -102,8 +103,8 @@ def test_a_model_with_no_density_gets_a_page():
     population = bs.from_distributions({"a": opaque(0), "b": opaque(2)})
     study = bs.Study(population, {"lda": bs.LDA()}, {"sizes": [30, 60], "replications": 3})
     text = words(bs.Report(bs.run(study, workers=1)).html)
-    assert "not known" in text
-    assert "lda has the least expected cost" in text
+    assert "The oracle is learned, not exact" in text
+    assert "lda comes closest: its mean cost is at least" in text
 
 
 @pytest.fixture(scope="module")

@@ -120,9 +120,9 @@ def test_classifiers_are_scored_where_there_is_no_density(tmp_path):
     written(tmp_path, CUSTOM_MODEL, "m.py")
     text = "model: {file: m.py, args: {shift: 0}}\nclassifiers: [lda]\n"
     tree = bs.run(written(tmp_path, text + "training: {sizes: [500], replications: 4}"))
-    found = row(bs.tidy_rows(tree), quantity="tpm")
+    found = row(bs.tidy_rows(tree), quantity="tpm", rule="lda")
     assert found["value"] == pytest.approx(norm.cdf(-1), abs=0.002 + 4 * found["error"])
-    assert "no Bayes rule" in screen(tree)
+    assert "The oracle is learned, not exact" in screen(tree)
 
 
 def test_the_sample_size_is_that_of_a_search_alone():

@@ -19,8 +19,8 @@ from bayessim.study.execution.worker import Worker, packed, run_packed
 _CONNECT_SECONDS = 10
 # Thread limits and warning filters belong to a whole process, which a Dask worker's threads share.
 _ONE_TASK_A_PROCESS = threading.Lock()
-# Others' code runs beside a Dask worker, whose death would cost other tasks and may be final.
-_BESIDE = Worker()
+# Isolated tasks run in a child, since a Dask worker's death costs other tasks and may be final.
+_CHILD_WORKER = Worker()
 
 
 class Cluster:
@@ -68,21 +68,21 @@ def _run(code: str, topic: str, name: str, isolated: bool, job: bytes) -> Outcom
         raise RuntimeError(f"A Dask worker has {versions()}; install the same code on each.")
     with _ONE_TASK_A_PROCESS, _watchdog(topic).watching(name):
         if isolated:
-            return _BESIDE.run(job)
+            return _CHILD_WORKER.run(job)
         with suppress(MemoryError):
             return run_packed(job)
-        return _BESIDE.salvage(job)
+        return _CHILD_WORKER.salvage(job)
 
 
 @contextmanager
 def _connected(client: Any) -> Iterator[Any]:
-    if hasattr(client, "get_executor"):
-        yield client
-        return
     try:
         from distributed import Client
     except ImportError:
         raise InputError("A scheduler needs Dask: pip install 'dask[distributed]'.") from None
+    if isinstance(client, Client):
+        yield client
+        return
     try:
         own = Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

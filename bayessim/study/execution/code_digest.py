@@ -43,7 +43,9 @@ def code_digest(value: Any) -> str:
 
 
 def _described(value: Any, definitions: list[Any]) -> bytes:
-    _Describer(buffer := io.BytesIO(), definitions).dump(value)
+    """A pickle in which editable code stands as its place in `definitions`, where it is added."""
+    buffer = io.BytesIO()
+    _Describer(buffer, definitions).dump(value)
     return buffer.getvalue()
 
 
@@ -83,6 +85,7 @@ def _installed_name(definition: Any) -> list[str] | None:
 
 
 def _own_parts(definition: Any) -> list[Any]:
+    """A definition's name, and a class's bases or a function's code, defaults and closure."""
     if inspect.ismodule(definition):
         return [definition.__name__]
     named = [definition.__module__, definition.__qualname__]
@@ -92,18 +95,25 @@ def _own_parts(definition: Any) -> list[Any]:
     return [*named, definition.__code__, *defaults, list(definition.__closure__ or ())]
 
 
-def _shared_parts(definition: Any) -> Iterator[tuple[str, Any]]:
+def _shared_parts(definition: Any) -> list[tuple[str, Any]]:
+    """By name, the attributes of a class or the globals that a function names."""
     if inspect.isclass(definition):
-        yield from (item for item in list(vars(definition).items()) if item[0] not in _BOOKKEEPING)
-    elif inspect.isfunction(definition):
-        names = sorted(set(_names_in(definition.__code__)))
-        scopes = [definition.__globals__]
-        for scope in scopes:  # grows, since `settings.K` names K within the module settings
-            for name in (name for name in names if name in scope):
-                yield name, (value := scope[name])
-                opens = inspect.ismodule(value) and is_editable(value)
-                if opens and not any(vars(value) is seen for seen in scopes):
-                    scopes.append(vars(value))
+        return [(name, item) for name, item in vars(definition).items() if name not in _BOOKKEEPING]
+    return list(_globals_of(definition)) if inspect.isfunction(definition) else []
+
+
+def _globals_of(function: Any) -> Iterator[tuple[str, Any]]:
+    names = sorted(set(_names_in(function.__code__)))
+    scopes = [function.__globals__]
+    for scope in scopes:  # grows, since `settings.K` names K within the module settings
+        for name in names:
+            if name not in scope:
+                continue
+            value = scope[name]
+            yield name, value
+            is_users_module = inspect.ismodule(value) and is_editable(value)
+            if is_users_module and not any(vars(value) is seen for seen in scopes):
+                scopes.append(vars(value))
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

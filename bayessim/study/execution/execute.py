@@ -9,7 +9,7 @@ import xarray as xr
 from bayessim.study.execution.cluster import cluster_at
 from bayessim.study.execution.executors import Local, warn
 from bayessim.study.execution.reuse import Reuse
-from bayessim.study.execution.store import Results, Store
+from bayessim.study.execution.store import FinishedTasks, Store
 from bayessim.study.execution.tasks import Task
 from bayessim.study.plan import Plan
 
@@ -21,7 +21,7 @@ def execute(
     client: Any,
     progress: Callable[[float], object],
 ) -> xr.DataTree:
-    results = Results(store)
+    results = FinishedTasks(store)
     reuse = Reuse(plan, results) if store else None
 
     def report(share_of_a_task: float = 0.0) -> None:

@@ -24,6 +24,7 @@ TASKS_A_SLOT = 4  # in flight at once, so that memory does not grow with the stu
 # Work is measured in CPU time: on a busy machine the clock would make short work look long.
 _WORTH_PROCESSES_SECONDS = 8.0
 _COMPILE_SECONDS = 5.0
+_RECENT_TASKS = 200
 
 
 class Local:
@@ -32,8 +33,9 @@ class Local:
     """
 
     def __init__(self, workers: int | None, progress: Callable[[float], object]) -> None:
-        self._asked, self._cores, self._progress = workers, workers or _cores(), progress
-        self._wide = workers is not None  # whether to use every worker
+        self._cores, self._progress = workers or _cores(), progress
+        self._workers_were_asked_for = workers is not None
+        self._use_every_worker = self._workers_were_asked_for
         self._watchdog = Watchdog(warn)
         self._threads = ThreadPoolExecutor(self._cores)  # each waits on one worker
         self._workers = [Worker() for _ in range(self._cores)]  # no process until it is needed
@@ -42,13 +44,14 @@ class Local:
             self._idle.put(worker)
 
     def run(self, tasks: Sequence[Task]) -> Finished:
-        leaves = {task: task.isolated and _can_move([task]) for task in tasks}
-        isolated = [task for task in tasks if leaves[task]]
-        waiting = deque(task for task in tasks if not leaves[task])
+        must_leave = {task: task.isolated and _can_move([task]) for task in tasks}
+        isolated = [task for task in tasks if must_leave[task]]
+        waiting = deque(task for task in tasks if not must_leave[task])
         if isolated:
-            self._workers[0].start()
+            self._workers[0].start()  # its imports overlap the work done here
         yield from self._run_here(waiting)
-        self._wide = self._wide or bool(waiting)
+        if waiting:
+            self._use_every_worker = True
         waiting.extend(isolated)
         yield from self._run_in_workers(waiting)
 
@@ -66,13 +69,16 @@ class Local:
         # A threaded BLAS sums in another order, which would change the last digits.
         with threadpool_limits(1):
             while waiting:
-                stays = not movable or len(waiting) == 1 or (threads_first and waiting[0].threaded)
-                wanted = self._asked or _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS
-                if wanted and not stays and (movable := _can_move(waiting)):
-                    break
+                uses_threads = threads_first and waiting[0].threaded
+                is_long = _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS
+                wants_workers = (self._workers_were_asked_for or is_long) and len(waiting) > 1
+                if movable and wants_workers and not uses_threads:
+                    movable = _can_move(waiting)
+                    if movable:
+                        break
                 task, start = waiting.popleft(), process_time()
                 outcome = self._outcome_here(task)
-                if not (threads_first and task.threaded):
+                if not uses_threads:
                     seconds.append(process_time() - start)
                 yield task, outcome
 
@@ -82,8 +88,9 @@ class Local:
 
         def in_flight() -> int:
             work = max(monotonic() - start, _time_left(seconds, waiting))
-            self._wide = self._wide or work > _WORTH_PROCESSES_SECONDS
-            return TASKS_A_SLOT * self._cores if self._wide else 1
+            if work > _WORTH_PROCESSES_SECONDS:
+                self._use_every_worker = True
+            return TASKS_A_SLOT * self._cores if self._use_every_worker else 1
 
         for task, outcome in submitted(partial(self._submit, Worker.run), waiting, in_flight):
             seconds.append(monotonic() - last)
@@ -100,7 +107,8 @@ class Local:
         except MemoryError:
             if task.salvage is None or not _can_move([task]):
                 raise
-        if (outcome := self._submit(Worker.salvage, task).result()) is None:
+        outcome = self._submit(Worker.salvage, task).result()
+        if outcome is None:
             raise MemoryError(task.name)
         return outcome
 
@@ -126,6 +134,7 @@ class Local:
 def submitted[T](
     submit: Callable[[Task], Future[T]], waiting: deque[Task], in_flight: Callable[[], int]
 ) -> Generator[tuple[Task, T]]:
+    """Each task and its result as it finishes, with at most `in_flight()` submitted at once."""
     running: dict[Future[T], Task] = {}
     while waiting or running:
         while waiting and len(running) < in_flight():
@@ -152,6 +161,7 @@ def _can_move(tasks: Sequence[Task]) -> bool:
 
 
 def _time_left(seconds: Sequence[float], waiting: Sequence[Task]) -> float:
-    seconds = seconds[-200:]
-    compiling = min(max(seconds, default=0), _COMPILE_SECONDS)
-    return (sum(seconds) - compiling) / max(len(seconds) - 1, 1) * len(waiting)
+    """From the mean of the recent tasks, less the slowest, which probably compiled something."""
+    recent = seconds[-_RECENT_TASKS:]
+    compiling = min(max(recent, default=0), _COMPILE_SECONDS)
+    return (sum(recent) - compiling) / max(len(recent) - 1, 1) * len(waiting)

@@ -13,7 +13,7 @@ import numpy as np
 from bayessim.core import Population, Problem
 from bayessim.replication.training import Training
 from bayessim.study.execution.keys import content_key
-from bayessim.study.execution.store import Results
+from bayessim.study.execution.store import FinishedTasks
 from bayessim.study.execution.tasks import Task
 from bayessim.study.execution.user_code import definitions_in, is_editable
 from bayessim.study.plan import Plan
@@ -22,7 +22,7 @@ from bayessim.study.plan import Plan
 class Reuse:
     """The addresses of a stage are known once the stages before it are in `results`."""
 
-    def __init__(self, plan: Plan, results: Results) -> None:
+    def __init__(self, plan: Plan, results: FinishedTasks) -> None:
         self._results = results
         self._canaries = {canary.key for task in plan.tasks for canary in task.canaries}
         self.stages = [

@@ -52,7 +52,7 @@ class Store:
         return self.folder / f"{content_key(key, self.sources)}.npz"
 
 
-class Results:
+class FinishedTasks:
     """The finished tasks of one run. Past a budget they stay on disk, in `store` or in scratch.
 
     A task is known here by its key, and in the store by its address; with none it is not kept.
@@ -65,13 +65,16 @@ class Results:
 
     def recall(self, key: str, address: str | None) -> bool:
         """Whether an earlier run has finished this task."""
-        if not (self._store and address) or (groups := self._store.get(address)) is None:
+        if self._store is None or address is None:
             return False
-        self._found[key] = groups if self._has_room(groups) else (self._store, address)
+        groups = self._store.get(address)
+        if groups is None:
+            return False
+        self._found[key] = groups if self._claim_memory(groups) else (self._store, address)
         return True
 
     def add(self, key: str, groups: Groups, address: str | None) -> None:
-        in_memory = self._has_room(groups)
+        in_memory = self._claim_memory(groups)
         if self._store and address:
             self._store.put(address, groups)
             self._found[key] = groups if in_memory else (self._store, address)
@@ -85,15 +88,18 @@ class Results:
     def _scratch(self) -> Store:
         return Store(Path(self._cleanup.enter_context(TemporaryDirectory())))
 
-    def _has_room(self, groups: Groups) -> bool:
+    def _claim_memory(self, groups: Groups) -> bool:
+        """Counts the groups against the budget, and says whether they fit within it."""
         self._bytes += sum(dataset.nbytes for dataset in groups.values())
         return self._bytes <= _BYTES_KEPT_IN_MEMORY
 
     def __getitem__(self, key: str) -> Groups:
-        if isinstance(found := self._found[key], dict):
+        found = self._found[key]
+        if isinstance(found, dict):
             return found
         store, address = found
-        if (groups := store.get(address)) is None:
+        groups = store.get(address)
+        if groups is None:
             raise OSError("A finished task was removed from the results folder; run again.")
         return groups
 

@@ -49,13 +49,15 @@ def definitions_in(value: Any) -> list[Any]:
 def pickled(value: Any) -> bytes:
     """With the user's modules as they now are in memory, which their files may not show."""
     with suppress(Exception), _REGISTRY, ExitStack() as registered:
-        pickler = _ByValue(buffer := io.BytesIO(), registered)
-        pickler.dump(value)
+        buffer = io.BytesIO()
+        _ByValue(buffer, registered).dump(value)
         return buffer.getvalue()
     return cloudpickle.dumps(value)  # a module that holds a lock, say, can still be imported
 
 
 class _Finder(cloudpickle.Pickler):
+    """Notes each definition that it meets. Its pickle is thrown away."""
+
     def __init__(self) -> None:
         super().__init__(io.BytesIO())
         self.found: list[Any] = []
@@ -64,7 +66,7 @@ class _Finder(cloudpickle.Pickler):
         if is_definition(value):
             self.found.append(value)
             if is_editable(value):
-                return tuple, ()
+                return tuple, ()  # an empty stand-in, so that its contents are not visited
         elif hasattr(value, "__dict__") and type(value).__reduce__ is not object.__reduce__:
             # Its own way of pickling may leave out a function that it holds, or refuse to.
             return tuple, (), (type(value), vars(value))
@@ -72,6 +74,8 @@ class _Finder(cloudpickle.Pickler):
 
 
 class _ByValue(cloudpickle.Pickler):
+    """Pickles the user's modules whole, where cloudpickle would give only their names."""
+
     def __init__(self, file: io.BytesIO, registered: ExitStack) -> None:
         super().__init__(file)
         self._registered = registered

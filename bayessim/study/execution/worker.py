@@ -41,9 +41,9 @@ class CannotTravel(RuntimeError):
 
 def packed(task: Task) -> bytes:
     """A task with the settings of scikit-learn in this thread, such as metadata routing."""
-    return pickled(
-        (replace(task, canaries=()), import_module("sklearn").get_config() if task.name else None)
-    )
+    fits_classifiers = bool(task.name)
+    settings = import_module("sklearn").get_config() if fits_classifiers else None
+    return pickled((replace(task, canaries=()), settings))
 
 
 def run_packed(job: bytes) -> Outcome:
@@ -94,8 +94,8 @@ class Worker:
             process.stdin.flush()
             reply = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            raise Lost(_ending(process.wait())) from None
-        return _opened(reply)
+            raise Lost(_cause_of_death(process.wait())) from None
+        return _outcome_in(reply)
 
     def _stop(self) -> None:
         with self._starting:
@@ -111,11 +111,12 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    _follow(os.getppid())
+    _end_with(os.getppid())
     import_module("bayessim.models")  # while the parent may still be busy
     with suppress(EOFError, BrokenPipeError):
         while True:
-            pickle.dump(_reply(*pickle.load(requests)), replies)
+            function, job = pickle.load(requests)
+            pickle.dump(_reply(function, job), replies)
             replies.flush()
 
 
@@ -157,14 +158,14 @@ def _in_a_child(job: bytes) -> Outcome:
             reply = receiving.recv_bytes()
         except (EOFError, OSError):
             child.join()
-            raise Lost(_ending(child.exitcode)) from None
+            raise Lost(_cause_of_death(child.exitcode)) from None
     child.kill()  # a thread that the fit left behind would keep it alive
     child.join()
-    return _opened(reply)
+    return _outcome_in(reply)
 
 
 def _answer(job: bytes, sending: Connection, parent: int) -> None:
-    _follow(parent)
+    _end_with(parent)
     sending.send_bytes(_reply(run_packed, job))
 
 
@@ -178,20 +179,21 @@ def _reply(function: Any, job: bytes) -> bytes:
         return cloudpickle.dumps(error)
 
 
-def _opened(reply: bytes) -> Outcome:
-    if isinstance(found := pickle.loads(reply), Exception):
+def _outcome_in(reply: bytes) -> Outcome:
+    found = pickle.loads(reply)
+    if isinstance(found, Exception):
         raise found
     return found
 
 
-def _ending(status: int) -> str:
+def _cause_of_death(status: int) -> str:
     if status < 0:
         names = {number.value: number.name for number in signal.Signals}
         return f"Its process was killed by {names.get(-status, f'signal {-status}')}."
     return f"Its process exited with status {status}."
 
 
-def _follow(parent: int) -> None:
+def _end_with(parent: int) -> None:
     """End when the parent is killed."""
 
     def watch() -> None:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from bayessim.core import InputError
 from bayessim.study.execution.store import Store
 from bayessim.study.results import files
-from bayessim.study.results.netcdf import RESULTS_FILE, load_results
+from bayessim.study.results.netcdf import RESULTS_FILE, read_tree
 
 TABLE_FILE, REPORT_FILE, INDEX_FILE = "table.csv", "report.html", "index.html"
 # What the start of each file holds when it is ours.
@@ -39,6 +39,10 @@ class Folder:
     def store(self, sources: Mapping[str, str]) -> Store:
         return Store(self._private, sources)
 
+    @property
+    def has_index_above(self) -> bool:
+        return _is_marked(self.path.resolve().parent / INDEX_FILE)
+
     def publish(self, contents: Mapping[str, bytes], beside: bytes | None = None) -> None:
         """Replace these files together. New results take away the report of the old ones.
 
@@ -60,15 +64,21 @@ class Folder:
 
     def _is_ours(self, name: str) -> bool:
         path = self.path / name
-        if not path.is_file():
+        if not _is_marked(path):
             return False
-        with path.open("rb") as file:
-            marked = _MARKS[name] in file.read(1024)
         # Where a run has published before, results.nc is ours even if it no longer opens.
-        if not marked or name != RESULTS_FILE or (self._private / "lock").exists():
-            return marked
+        if name != RESULTS_FILE or (self._private / "lock").exists():
+            return True
         try:
-            load_results(path)
+            read_tree(path)
         except InputError:
             return False
         return True
+
+
+def _is_marked(path: Path) -> bool:
+    """Whether the file starts as ours of that name does."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return _MARKS[path.name] in file.read(1024)

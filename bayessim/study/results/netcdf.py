@@ -24,7 +24,7 @@ def to_bytes(tree: xr.DataTree) -> bytes:
     return buffer.getvalue()
 
 
-def load_results(path: str | os.PathLike[str]) -> xr.DataTree:
+def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
     """The saved results of a run, from its folder or its `results.nc`, read fully into memory."""
     file = Path(path, RESULTS_FILE) if os.path.isdir(path) else Path(path)
     if not os.path.isfile(file):

@@ -1,0 +1,169 @@
+"""A map of which classifier is best where."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from bayessim.core import InputError
+from bayessim.plots import style
+from bayessim.plots.classifiers import FAILURE_ENTRY
+from bayessim.plots.sources import whole_run
+from bayessim.plots.sweeps import drawing_order
+from bayessim.study.results.layout import axes_of, cell_at, cell_count
+from bayessim.study.results.standings import Standing, standings
+from bayessim.study.sweep import value_name, varying_axes
+
+_TIE, _NOTHING = "#ececec", "#ffffff"
+_TINT = 0.55  # of the winner's colour, on white
+_MOST_MARKED_ROWS, _MOST_MARKS_ACROSS = 16, 36  # beyond these, colours alone tell the result
+
+
+@dataclass(frozen=True)
+class _Map:
+    tiles: list[list[Standing | None]]  # by row, then column
+    x_label: str
+    columns: list[str]
+    y_label: str
+    rows: list[str]
+
+
+def winners(results: xr.DataTree, n_train: int | None = None, *, ax: Axes | None = None) -> Axes:
+    """A tile for each cell, with the marks of the classifiers that are among the best there.
+
+    A tile has the colour of a sole winner, and is grey for a tie. A cross in its corner says that
+    some fits failed. With one axis or none, the training sizes run across. With more, the map is
+    of one size: the longest axis runs across, and the others are nested down the side.
+
+    Parameters
+    ----------
+    results : xarray.DataTree
+        What `run` or `load_results` gives.
+    n_train : int, optional
+        The training size to map. By default it is every size, or with several axes the largest.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> problem = bs.load_problem("configs/two_normals.yaml")
+    >>> training = {"sizes": [20, 80], "replications": 5}
+    >>> study = bs.Study(problem, ["lda", "qda"], training, simulation={"draws": 4000})
+    >>> ax = bs.plots.winners(bs.run(study, report=False))
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['20', '80']
+    """
+    if "performance" not in whole_run(results).children:
+        raise InputError("These results hold no classifiers; add some to the study and run again.")
+    sizes = sorted(results["performance/n_train"].values.tolist())
+    if n_train not in (None, *sizes):
+        raise InputError(f"n_train is {n_train}; the study has {sizes}.")
+    varying = varying_axes(axes_of(results))
+    if len(varying) > 1:
+        layout = _over_axes(results, varying, n_train)
+    else:
+        layout = _over_sizes(results, varying, [n_train] if n_train else sizes)
+
+    ax = style.axes(ax)
+    names = results["performance/classifier"].values.tolist()
+    looks = {name: style.rule_look(index) for index, name in enumerate(names)}
+    colours = [[_colour(tile, looks) for tile in row] for row in layout.tiles]
+    ax.imshow(np.array(colours), aspect="auto", interpolation="none", origin="lower")
+    legend = _draw_marks(ax, layout, looks)
+    style.name_ticks(ax, "x", layout.columns, most=10, width=20)
+    style.name_ticks(ax, "y", layout.rows, most=12, width=20)
+    return style.finish(ax, layout.x_label, layout.y_label, legend, grid=None)
+
+
+def _over_sizes(results: xr.DataTree, varying: list[str], sizes: list[int]) -> _Map:
+    positions, rows = _nested(results, varying)
+    by_size = [_standings_at(results, position) for position in positions]
+    tiles = [[found.get(size) for size in sizes] for found in by_size]
+    return _Map(tiles, "training cases", [f"{size:,}" for size in sizes], "".join(varying), rows)
+
+
+def _over_axes(results: xr.DataTree, varying: list[str], n_train: int | None) -> _Map:
+    def tile(position: dict[str, int]) -> Standing | None:
+        found = _standings_at(results, position)
+        return found.get(n_train or max(found, default=0))
+
+    across, *down = varying
+    column_positions, columns = _nested(results, [across])
+    row_positions, rows = _nested(results, down)
+    tiles = [[tile(row | column) for column in column_positions] for row in row_positions]
+    return _Map(tiles, across, columns, "; ".join(down), rows)
+
+
+def _nested(results: xr.DataTree, chosen: list[str]) -> tuple[list[dict[str, int]], list[str]]:
+    """The position and the name of each combination of values of the chosen axes."""
+    axes = axes_of(results)
+    combinations = product(*(drawing_order(axes[axis]) for axis in chosen))
+    positions = [dict(zip(chosen, indices, strict=True)) for indices in combinations]
+    names = [
+        "; ".join(value_name(axes[axis][index]) for axis, index in position.items())
+        for position in positions
+    ]
+    return positions, names
+
+
+def _standings_at(results: xr.DataTree, position: dict[str, int]) -> dict[int, Standing]:
+    groups = cell_at(results, position, only=("performance", "differences"))
+    return {each.n_train: each for each in standings(groups, cell_count(results))}
+
+
+def _colour(tile: Standing | None, looks: dict[str, style.Look]) -> np.ndarray:
+    if tile is None or not tile.best:
+        return np.array(to_rgb(_NOTHING))
+    if len(tile.best) > 1:
+        return np.array(to_rgb(_TIE))
+    return _tint(looks[tile.best[0]])
+
+
+def _tint(look: style.Look) -> np.ndarray:
+    return 1 - _TINT + _TINT * np.array(to_rgb(look["color"]))
+
+
+def _draw_marks(ax: Axes, layout: _Map, looks: dict[str, style.Look]) -> style.Legend:
+    rows, columns = len(layout.rows), len(layout.columns)
+    tiles = {
+        (column, row): tile
+        for row, tiles_in_row in enumerate(layout.tiles)
+        for column, tile in enumerate(tiles_in_row)
+        if tile is not None
+    }
+    widest = max((len(tile.best) for tile in tiles.values()), default=0)
+    has_room = rows <= _MOST_MARKED_ROWS and columns * (widest + 1) <= _MOST_MARKS_ACROSS
+    legend: style.Legend = []
+    for name, look in looks.items():
+        places = []
+        for (column, row), tile in tiles.items():
+            if name in tile.best:
+                rank = [each for each in looks if each in tile.best].index(name)
+                places.append((column + (rank - (len(tile.best) - 1) / 2) / (widest + 1), row))
+        mark = look | {"linestyle": "none", "markersize": 7 if columns * widest <= 16 else 5}
+        if places and has_room:
+            ax.plot(*np.transpose(places), **mark)
+            legend.append((name, Line2D([], [], **mark)))
+        elif places:
+            legend.append((name, Patch(color=tuple(_tint(look)))))
+    if any(len(tile.best) > 1 for tile in tiles.values()):
+        legend.append(("tie", Patch(color=_TIE)))
+    failing = [(x + 0.36, y + 0.3) for (x, y), tile in tiles.items() if any(tile.failed.values())]
+    if failing:
+        ax.plot(*np.transpose(failing), **style.FAILURE_MARK | {"markersize": 5, "mew": 1.3})
+        legend.append(FAILURE_ENTRY)
+    if has_room:
+        ax.vlines(np.arange(columns - 1) + 0.5, -0.5, rows - 0.5, color="white", linewidth=1.5)
+        ax.hlines(np.arange(rows - 1) + 0.5, -0.5, columns - 0.5, color="white", linewidth=1.5)
+    ax.set(xlim=(-0.5, columns - 0.5), ylim=(-0.5, rows - 0.5))
+    return legend

@@ -1,0 +1,175 @@
+"""The results of one cell of a sweep, as every part of a report reads them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayessim.report.rows import Row, cell_rows
+from bayessim.report.text import listed
+from bayessim.study.execution.tasks import Groups
+from bayessim.study.results import layout
+from bayessim.study.results.names import reject_rate_title, title_of
+from bayessim.study.results.standings import Standing, standings
+from bayessim.study.sweep import cell_name, value_name
+
+_MOST_COSTS_LISTED = 40
+_MOST_BLOCKS_NAMED, _MOST_VALUES_NAMED = 3, 6
+
+
+@dataclass(frozen=True, eq=False)
+class CellResults:
+    """A study without a sweep has one cell, with no `values`."""
+
+    values: dict[str, Any]
+    groups: Groups
+    cells_in_study: int = 1
+
+    @property
+    def name(self) -> str:
+        return cell_name(self.values)
+
+    @property
+    def at(self) -> str:
+        """The words that open a sentence about this cell."""
+        return f"At {self.name}: " if self.values else ""
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        return standings(self.groups, self.cells_in_study)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return list(cell_rows(self.groups, self.standings))
+
+    @cached_property
+    def scores(self) -> dict[tuple[str, int], dict[str, Row]]:
+        """The classifiers' rows, by (classifier, training size) and then by quantity."""
+        scores: dict[tuple[str, int], dict[str, Row]] = defaultdict(dict)
+        for row in self.rows:
+            if "n_replications" in row:
+                scores[row["rule"], row["n_train"]][row["quantity"]] = row
+        return dict(scores)
+
+    @cached_property
+    def oracle_rows(self) -> dict[tuple[str, str], Row]:
+        """By (quantity, method)."""
+        return {(r["quantity"], r["method"]): r for r in self.rows if r["rule"] == "bayes"}
+
+    def oracle_row(self, quantity: str) -> Row | None:
+        """By the most accurate method."""
+        found = (self.oracle_rows.get((quantity, method)) for method in layout.METHODS)
+        return next(filter(None, found), None)
+
+    def posterior_row(self, quantity: str) -> Row | None:
+        """Only a population fitted to data has one."""
+        return self.oracle_rows.get((f"posterior_{quantity}", "posterior"))
+
+    @property
+    def oracle_kind(self) -> str:
+        return layout.oracle_kind(self.groups)
+
+    @property
+    def is_fitted(self) -> bool:
+        return "fit" in self.groups
+
+    @property
+    def fails_its_check(self) -> bool:
+        return self.is_fitted and not self.groups["fit"]["passed"].item()
+
+    @cached_property
+    def problem(self) -> xr.Dataset:
+        """Without the classes and actions that only other cells have."""
+        problem = self.groups["problem"]
+        stated = ~np.isnan(problem["cost"].values)
+        if stated.all():
+            return problem
+        return problem.isel(true=stated.any(axis=1), action=stated.any(axis=0))
+
+    @property
+    def note(self) -> str:
+        """Why the oracle is not exact, or why it has no analytic value."""
+        return self.problem["note"].item()
+
+    @cached_property
+    def extra_actions(self) -> list[str]:
+        """Those that name no class, such as `refer`."""
+        classes = set(self.problem["true"].values.tolist())
+        return [name for name in self.problem["action"].values.tolist() if name not in classes]
+
+    @cached_property
+    def is_zero_one(self) -> bool:
+        return np.array_equal(self.problem["cost"].values, 1 - np.eye(self.problem.sizes["true"]))
+
+    def title_of(self, quantity: str) -> str:
+        if quantity == "reject_rate":
+            return reject_rate_title(self.extra_actions)
+        return title_of(quantity)
+
+    @cached_property
+    def description(self) -> dict[str, str]:
+        """The problem in words, by heading."""
+        problem = self.problem
+        classes, actions, costs = (problem[name].values for name in ("true", "action", "cost"))
+        priors = zip(classes, problem["prior"].values, strict=True)
+        charged = np.argwhere(costs != 0)[:_MOST_COSTS_LISTED]
+        each_cost = (f"{actions[a]} if {classes[k]} {costs[k, a]:g}" for k, a in charged)
+        features, columns = problem["features"].item(), int(problem["n_features"])
+        if columns != features.count(", ") + 1:
+            features += f" ({columns:,} columns)"
+        return {
+            "Priors": ", ".join(f"{name} {prior:.4g}" for name, prior in priors),
+            "Features": features,
+            "Costs": "zero-one" if self.is_zero_one else ", ".join(each_cost),
+            "Bayes rule": problem["boundary"].item(),
+        }
+
+
+def cells_of(tree: xr.DataTree) -> list[CellResults]:
+    count = layout.cell_count(tree)
+    return [CellResults(values, groups, count) for values, groups in layout.cells(tree)]
+
+
+def where(some: Sequence[CellResults], cells: Sequence[CellResults]) -> str:
+    """A short condition that picks `some` out of all the `cells`, such as "shift = 1 or 2".
+
+    It is empty if they are all the cells, or are too scattered to describe.
+    """
+    axes = {axis: list(dict.fromkeys(c.values[axis] for c in cells)) for axis in cells[0].values}
+    # A block holds some values of each axis. Blocks that differ along one axis alone are merged.
+    blocks = [tuple((value,) for value in cell.values.values()) for cell in some]
+    for index in reversed(range(len(axes))):
+        merged: dict[tuple[Any, Any], tuple[Any, ...]] = defaultdict(tuple)
+        for block in blocks:
+            merged[block[:index], block[index + 1 :]] += block[index]
+        blocks = [(*before, values, *after) for (before, after), values in merged.items()]
+    conditions = [_condition(dict(zip(axes, block, strict=True)), axes) for block in blocks]
+    if len(conditions) > _MOST_BLOCKS_NAMED or None in conditions:
+        return ""
+    return "; or ".join(filter(None, conditions))
+
+
+def _condition(block: dict[str, tuple[Any, ...]], axes: dict[str, list[Any]]) -> str | None:
+    """None if it would be too long."""
+    parts = []
+    for axis, values in block.items():
+        if len(values) == len(axes[axis]):
+            continue
+        if len(values) > 2 and _is_a_range(values, axes[axis]):
+            parts.append(f"{axis} = {value_name(min(values))} to {value_name(max(values))}")
+        elif len(values) <= _MOST_VALUES_NAMED:
+            parts.append(f"{axis} = {listed(map(value_name, values), last='or')}")
+        else:
+            return None
+    return " and ".join(parts)
+
+
+def _is_a_range(values: tuple[Any, ...], on_axis: list[Any]) -> bool:
+    if isinstance(values[0], str):
+        return False
+    low, high = min(values), max(values)
+    return len(values) == sum(low <= value <= high for value in on_axis)

@@ -1,0 +1,162 @@
+"""Which classifier is best where, and which fits failed, in words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from bayessim.report.cells import CellResults, where
+from bayessim.report.statement import Statement
+from bayessim.report.text import counted, listed, shortened, with_error
+from bayessim.study.results.layout import records
+from bayessim.study.results.standings import Standing
+
+_MOST_OUTCOMES, _MOST_FAILING = 4, 6
+_LONGEST_CAUSE = 160
+
+
+def has_contest(cells: Sequence[CellResults]) -> bool:
+    """Whether several classifiers were compared, and any could be fitted."""
+    return any(each.is_contest and each.best for cell in cells for each in cell.standings)
+
+
+def winners(cells: Sequence[CellResults]) -> Statement | None:
+    """An item for each stretch of training sizes that has one outcome."""
+    if not has_contest(cells):
+        return None
+    by_size: dict[int, dict[CellResults, Standing]] = defaultdict(dict)
+    for cell in cells:
+        for standing in cell.standings:
+            by_size[standing.n_train][cell] = standing
+    outcomes = {size: _outcomes(by_size[size], cells) for size in sorted(by_size)}
+    items = []
+    for outcome, alike in groupby(outcomes, key=outcomes.__getitem__):
+        sizes = list(alike)
+        caveat = _passed_over(each for size in sizes for each in by_size[size].values())
+        items.append(f"With {_stretch(sizes)} training cases, {outcome}. {caveat}".strip())
+    return Statement(_overall(cells), items)
+
+
+def meaning_of_a_tie(cells: Sequence[CellResults]) -> str:
+    tied = [each for cell in cells for each in cell.standings if len(each.best) > 1]
+    if not tied:
+        return ""
+    sets = counted(max(each.replications for each in tied), "training set")
+    return (
+        f"A tie means that paired differences in cost over {sets} cannot tell them apart, "
+        "allowing for the number of comparisons. More replications may break it."
+    )
+
+
+def _overall(cells: Sequence[CellResults]) -> str:
+    contests = [each for cell in cells for each in cell.standings if each.best]
+    always = [name for name in contests[0].failed if all(name in each.best for each in contests)]
+    scope = []
+    if len(cells) > 1:
+        scope.append("in every cell")
+    if len({each.n_train for each in contests}) > 1:
+        scope.append("at every training size")
+    everywhere = f" {' and '.join(scope)}" if scope else ""
+    if not always:
+        return f"No classifier is best{everywhere}."
+    if all(len(each.best) == 1 for each in contests):
+        return f"The best classifier{everywhere} is {always[0]}."
+    if len(always) == 1:
+        return f"Only {always[0]} is among the best{everywhere}."
+    return f"No classifier wins outright: {listed(always)} tie{everywhere}."
+
+
+def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]) -> str:
+    """What happens at one size: in how many cells, and in which."""
+    cells_with: dict[str, list[CellResults]] = defaultdict(list)
+    for cell, standing in at_size.items():
+        cells_with[_outcome(standing)].append(cell)
+    if len(cells) == 1:
+        return next(iter(cells_with))
+    commonest = sorted(cells_with.items(), key=lambda pair: -len(pair[1]))
+    parts = []
+    for outcome, some in commonest[:_MOST_OUTCOMES]:
+        if len(some) == len(cells):
+            return f"{outcome} in all {len(cells):,} cells"
+        condition = where(some, cells)
+        place = f" (where {condition})" if condition else ""
+        parts.append(f"{outcome} in {counted(len(some), 'cell')}{place}")
+    rest = sum(len(some) for _, some in commonest[_MOST_OUTCOMES:])
+    if rest:
+        parts.append(f"the map shows the other {counted(rest, 'cell')}")
+    return "; ".join(parts)
+
+
+def _outcome(standing: Standing) -> str:
+    if not standing.best:
+        return "every fit fails"
+    names = listed(standing.best)
+    outcome = f"{names} wins" if len(standing.best) == 1 else f"{names} tie"
+    if any(map(standing.mostly_fails, standing.best)):
+        return f"{outcome} on the few fits that succeed"
+    return outcome
+
+
+def _passed_over(standings: Iterable[Standing]) -> str:
+    """Names those that have a mean, which may even be the least, from too few fits to rank."""
+    names = {
+        name: None
+        for standing in standings
+        for name, failed in standing.failed.items()
+        if standing.mostly_fails(name) and failed < standing.replications
+        if name not in standing.best
+    }
+    return f"Not ranked where most fits fail: {listed(names)}." if names else ""
+
+
+def _stretch(sizes: list[int]) -> str:
+    return f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
+
+
+def closest(cell: CellResults) -> str:
+    """How far the best classifiers are from the oracle, at the largest size that any could fit."""
+    fitted = [standing for standing in cell.standings if standing.best]
+    if not fitted:
+        return ""
+    size, names = fitted[-1].n_train, fitted[-1].best
+    scores = [cell.scores[name, size] for name in names]
+    opening = f"With {size:,} training cases, {listed(names)}"
+    if "regret" not in scores[0]:
+        costs = listed(with_error(each["ecm"]) for each in scores)
+        return f"{opening} {'has' if len(names) == 1 else 'have'} the least expected cost, {costs}."
+    regrets = listed(with_error(each["regret"]) for each in scores)
+    if len(names) == 1:
+        return f"{opening} comes closest: its mean cost is {regrets} above the least."
+    return f"{opening} come closest: their mean costs are {regrets} above the least."
+
+
+def failed_fits(cells: Sequence[CellResults]) -> Statement | None:
+    """How many fits failed, and for each classifier at which sizes and mostly why."""
+    failed: dict[str, Counter[int]] = defaultdict(Counter)  # by classifier, then by size
+    tried: dict[str, Counter[int]] = defaultdict(Counter)
+    causes: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell in cells:
+        for standing in cell.standings:
+            for name, count in standing.failed.items():
+                failed[name][standing.n_train] += count
+                tried[name][standing.n_train] += standing.replications
+        for record in records(cell.groups.get("failures"), "cause", "classifier"):
+            causes[record["classifier"]][record["cause"]] += 1
+    failing = sorted((n for n in failed if failed[n].total()), key=lambda n: -failed[n].total())
+    if not failing:
+        return None
+
+    items = []
+    for name in failing[:_MOST_FAILING]:
+        sizes = [size for size, count in failed[name].items() if count]
+        attempts = sum(tried[name][size] for size in sizes)
+        at_sizes = listed((f"{size:,}" for size in sizes), last="or")
+        item = f"{name}: {failed[name].total():,} of {attempts:,} with {at_sizes} training cases."
+        for cause, _ in causes[name].most_common(1):
+            lead = "Commonest cause" if len(causes[name]) > 1 else "Cause"
+            item += f" {lead}: {shortened(cause, _LONGEST_CAUSE)}"
+        items.append(item)
+    if len(failing) > _MOST_FAILING:
+        items.append(f"Also {listed(failing[_MOST_FAILING:])}.")
+    all_failed, all_tried = (sum(c.total() for c in each.values()) for each in (failed, tried))
+    text = f"{all_failed:,} of {all_tried:,} fits failed, and the means leave them out."
+    return Statement(text, items, is_alarm=True)

@@ -1,0 +1,13 @@
+"""One paragraph of a report's opening."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    items: list[str] = field(default_factory=list)  # a list under the text
+    is_alarm: bool = False
+
+    def __str__(self) -> str:
+        return " ".join([self.text, *self.items])
