@@ -1,8 +1,7 @@
-# Designing a diagnostic test. The diseases and all their numbers are invented for bayessim.
+# The diseases and all their numbers are invented for bayessim.
 description: >-
-  Three rare diseases hide among healthy people. We have two lab values and one yes/no symptom,
-  and may refer a case to a specialist. How well can the best rule do, what is each measurement
-  worth, and how much does it matter if our prevalences and costs are wrong?
+  Three rare diseases hide among healthy people: how well can two lab values and a symptom find
+  them, what is each worth, and how much do wrong prevalences and costs matter?
 seed: 1
 classes:
   healthy:
@@ -34,10 +33,7 @@ costs: # sending a sick person home is dearest; a referral costs the same for ev
   hepatic: {healthy: 40, immune: 10, septic: 8, refer: 2}
   immune: {healthy: 30, hepatic: 10, septic: 8, refer: 2}
   septic: {healthy: 100, hepatic: 20, immune: 20, refer: 2}
-classifiers:
-  lda: {}
-  naive_bayes: {}
-  logistic: {}
+classifiers: [lda, naive_bayes, logistic]
 training: {sizes: [1000, 3000, 10000], replications: 40}
 analysis:
   positive: [hepatic, immune, septic]

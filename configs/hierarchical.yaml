@@ -1,4 +1,4 @@
-# Five latent variables: the Bayes error is bracketed from both sides by simulation.
+description: Five latent variables lie behind the readings, and the oracle must integrate them out.
 seed: 1
 model:
   file: ../experiments/hierarchical.py

@@ -1,9 +1,7 @@
-# LED-7: a digit on a seven-segment display, where each segment is wrong one time in ten. The
-# segments are top, upper left, upper right, middle, lower left, lower right and bottom. Equal
-# priors.
-# Source: Breiman, Friedman, Olshen & Stone (1984), Classification and Regression Trees, section
-# 2.6.
+# The segments are top, upper left, upper right, middle, lower left, lower right and bottom.
+# Source: Breiman, Friedman, Olshen & Stone (1984), Classification and Regression Trees, section 2.6.
 # Bayes error: 0.25997752.
+description: LED-7 is a digit on a seven-segment display, each segment wrong one time in ten.
 seed: 1
 classes:
   zero:  {features: {lit: {dist: Bernoulli, p: [0.9, 0.9, 0.9, 0.1, 0.9, 0.9, 0.9]}}}

@@ -1,6 +1,6 @@
-# The mammogram, a textbook example of Bayes' theorem. A positive result raises the chance of cancer
-# from 1.4% to only 8.8%, so with equal costs the Bayes rule says healthy whatever the result.
+# With equal costs, the Bayes rule says healthy whatever the result.
 # Bayes error: 0.014. Trusting the test would be wrong with probability 0.11196.
+description: A positive mammogram raises the chance of cancer from 1.4% to only 8.8%.
 seed: 1
 classes:
   cancer:

@@ -1,7 +1,9 @@
-# One phone in a thousand has a battery fault, 40% of those show a symptom, and 10% of all phones
-# show it. The symptom raises the chance of a fault only to 0.004:
+# The symptom raises the chance of a fault only to 0.004:
 #   bayessim classify configs/phone_battery.yaml --query symptom=yes
 # Bayes error: 0.001.
+description: >-
+  One phone in a thousand has a battery fault, 40% of those show a symptom, and 10% of all phones
+  show it.
 seed: 1
 classes:
   fault:

@@ -1,6 +1,6 @@
-# Ripley's synthetic problem: two Gaussian clusters a class, in the plane. Equal priors.
 # Source: Ripley (1996), Pattern Recognition and Neural Networks.
 # Bayes error: 0.0893265497. The 8.0% often quoted is the rate on one test sample.
+description: Ripley's synthetic problem has two Gaussian clusters a class, in the plane.
 seed: 1
 classes:
   lower:

@@ -1,7 +1,6 @@
-# The two normals with unequal costs: missing a sick case costs five false alarms. Constructed for
-# bayessim.
-# Threshold: 2 - ½ ln(5 × 0.7 / 0.3) = 0.771632.
+# Constructed for bayessim. Threshold: 2 - ½ ln(5 × 0.7 / 0.3) = 0.771632.
 # ECM: 0.2223439494. TPM: 0.1861455595. Bayes error: 0.1387485300.
+description: N(1, 1) against N(3, 1), where missing a sick case costs five false alarms.
 seed: 1
 classes:
   healthy:
@@ -15,7 +14,5 @@ classes:
 costs:  # true class -> action -> cost
   healthy: {sick: 1}
   sick: {healthy: 5}
-classifiers:
-  lda: {}
-  logistic: {}
+classifiers: [lda, logistic]
 training: {sizes: [50, 500], replications: 100}

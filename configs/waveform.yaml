@@ -1,4 +1,6 @@
-# Breiman's waveform. The blend is latent and is integrated out. Bayes error: 0.132933.
+# Bayes error: 0.132933.
+description: >-
+  Breiman's waveform blends two of three waves, by a latent amount that is integrated out.
 seed: 1
 model:
   file: ../experiments/waveform.py

@@ -29,6 +29,10 @@ class Missingness:
         """Those (d,) that can be missing."""
         return self.rates.any(axis=0)
 
+    @property
+    def has_complete_cases(self) -> bool:
+        return bool((self.rates < 1).all(axis=1).any())
+
     def log_chances(self, gaps: Bools, columns: Ints | slice = slice(None)) -> Floats:
         """log P(pattern | class), (n, K), for patterns (n, c) over these columns."""
         rates = self.rates[:, columns]

@@ -88,7 +88,7 @@ def _evenly_spaced(count: int, most: int) -> list[int]:
 
 def _bounded_scores(rows: Floats) -> Floats:
     """Each column centred, scaled and squashed into (-1, 1), so that no heavy tail dominates."""
-    rows = np.clip(rows, -HUGE, HUGE)
+    rows = np.nan_to_num(np.clip(rows, -HUGE, HUGE))
     low, high = np.quantile(rows[:1024], [0.1, 0.9], axis=0)
     return np.tanh((rows - (low + high) / 2) / np.where(high > low, high - low, 1))
 
