@@ -1,6 +1,5 @@
 """Classifier studies through `bs.run`, against a scikit-learn fit-and-predict loop."""
 
-import time
 import tracemalloc
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import bayessim as bs
+from benchmarks import prediction_studies
 from benchmarks.measure import print_table, seconds
 
 TEST_POINTS = 100_000
@@ -42,12 +42,12 @@ def study(problem, names, n, replications, seed=0):
 
 
 def ours(problem, names, n, replications):
-    """Seconds a replication of a whole run, and the largest mean scoring error of a classifier."""
-    bs.run(study(problem, names, n, 2, seed=1), workers=1)
-    start = time.process_time()
-    tree = bs.run(study(problem, names, n, replications), workers=1)
-    elapsed = time.process_time() - start
-    return elapsed / replications, float(tree["classifiers"]["scoring_error"].mean("draw").max())
+    """Seconds a replication, of a whole run and of one more, and the largest scoring error."""
+    classifiers = {name: PAIRS[name][0] for name in names}
+    training = {"sizes": [n], "replications": replications}
+    whole, marginal = prediction_studies.run_seconds(problem, classifiers, training)
+    tree = bs.run(study(problem, names, n, 20), workers=1)
+    return whole, marginal, float(tree["classifiers"]["scoring_error"].mean("draw").max())
 
 
 def loop(problem, names, n, replications):
@@ -66,11 +66,9 @@ def loop(problem, names, n, replications):
 
 
 def compare(label, problem, names, n, replications, loops):
-    (fast, our_error), (slow, error) = (
-        ours(problem, names, n, replications),
-        loop(problem, names, n, loops),
-    )
-    return label, n, fast * 1e3, slow * 1e3, slow / fast, our_error, error
+    fast, marginal, our_error = ours(problem, names, n, replications)
+    slow, error = loop(problem, names, n, loops)
+    return label, n, fast * 1e3, slow * 1e3, slow / fast, slow / marginal, our_error, error
 
 
 def gaussian_rows():
@@ -114,7 +112,9 @@ def growth_rows():
 
 
 def main():
-    header = ["problem", "n", "ours, ms", "loop, ms", "ratio", "our error", "loop's error"]
+    prediction_studies.main()
+    ratios = ["ratio", "ratio for one more"]
+    header = ["problem", "n", "ours, ms", "loop, ms", *ratios, "our error", "loop's error"]
     print_table("LDA, QDA and naive Bayes on two Gaussians, a replication", header, gaussian_rows())
     print_table("Five classifiers, a replication", header, five_rows())
     print_table("LDA, d = 2, n = 100", ["replications", "seconds", "peak MiB"], growth_rows())

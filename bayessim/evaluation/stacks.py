@@ -54,6 +54,8 @@ class OneRule:
 
 def decisions(rules: RuleStack, rows: Floats, which: Ints, costs: Floats) -> Ints:
     """Actions (m, P), at rows (m, P, d) or shared rows (1, P, d)."""
+    if isinstance(rules, OneRule) and not rules.of_probabilities:
+        return rules.rule.decide(rows[0])[None]  # it may reject by a way of its own
     scores = rules.scores(rows, which)
     by_point = scores.reshape(len(scores), -1).T
     return least_loss(by_point, rules.loss(costs)).reshape(scores.shape[1:])

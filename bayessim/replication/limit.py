@@ -66,6 +66,8 @@ def _training_posterior(scorer: Scorer, training: Training) -> Floats | None:
     source = training.source(scorer.problem)
     if source.best_posterior.kind != "exact":
         return None
+    if source.missing or scorer.problem.population.missing:  # a row with a gap has no neighbours
+        return None
     reweighting = log(class_shares(source, training) / source.priors)
     log_joint = source.best_posterior.scores(scorer.stack_points.rows) + reweighting
     if np.isneginf(log_joint).all(axis=1).any():
