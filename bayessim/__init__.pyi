@@ -16,6 +16,7 @@ from .classifiers import FitFailed as FitFailed
 from .classifiers import Logistic as Logistic
 from .classifiers import NaiveBayes as NaiveBayes
 from .classifiers import OwnDecisions as OwnDecisions
+from .classifiers import as_rule as as_rule
 from .classifiers import fit as fit
 from .config import load_problem as load_problem
 from .config import load_study as load_study

@@ -36,7 +36,7 @@ def false_alarms(name, draws, runs):
     case, simulation, alarms, largest = problem(name), Unbatched(draws), 0, 0.0
     for seed in range(runs):
         risks, _ = risks_by_method(case, simulation, np.random.SeedSequence(seed))
-        (verdict,) = verdicts([totals(case, risks)])
+        (verdict,) = verdicts([totals(risks)])
         alarms += not verdict["agrees"].values.all()
         largest = max(largest, np.abs(verdict["z"].values).max())
     return name, f"{draws:,}", f"{runs:,}", alarms, largest

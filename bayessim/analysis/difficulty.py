@@ -13,12 +13,15 @@ from bayessim.analysis.checks import probability
 from bayessim.analysis.finding import Finding, derived, quoted
 from bayessim.core import Estimate, InputError, Population, Problem, Seed
 from bayessim.core.checks import generator, number
+from bayessim.core.frames import as_frame
 from bayessim.evaluation.risks import as_problem
 from bayessim.evaluation.risks import bayes_error as least_error
 from bayessim.evaluation.scorer import DRAWS
+from bayessim.numerics.arrays import Floats
 
 _KEY = ("analysis", "solve")
 _SCAN = 9
+_LEAST_LOG10 = -1e6  # stands for the log of zero
 
 
 def solve(
@@ -26,41 +29,82 @@ def solve(
     bayes_error: float,
     between: Sequence[float],
     *,
+    method: str = "auto",
+    draws: int | None = DRAWS,
+    tolerance: float | None = None,
     rng: Seed = None,
-    **options: Any,
+    workers: int = 1,
 ) -> Finding:
-    """The `parameter`, `between` two values, at which `build(parameter)` has this Bayes error.
+    """The value of a parameter at which a problem has a given Bayes error, by Brent's method.
 
-    The finding also holds that `population` and its `bayes_error`. Options are those of `risk`.
+    Parameters
+    ----------
+    build : callable
+        Makes the problem or population for a value of the parameter.
+    bayes_error : float
+        The target.
+    between : pair of float
+        The range to search.
+    method, draws, tolerance, rng, workers : optional
+        As in `bayessim.risk`.
 
+    Returns
+    -------
+    Finding
+        The `parameter`, with the `population` there and its `bayes_error`.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> def build(shift):
     ...     return bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(shift)})
     >>> round(bs.analysis.solve(build, 0.1, between=(0, 10)).parameter.value, 6)
     2.563103
     """
-    target, ends = probability(bayes_error, "bayes_error"), _ends(between)
+    target = probability(bayes_error, "bayes_error")
     # One seed for every trial makes a simulated error a smooth function of the parameter.
-    options = {"draws": DRAWS, "rng": int(generator(rng).integers(2**63)), **options}
-    error_at = cache(lambda value: least_error(build(float(value)), **options))
-    low, high = _crossing(error_at, target, ends)
-    precision = 1e-12 if error_at(low).method == error_at(high).method == "analytic" else 1e-6
+    seed = int(generator(rng).integers(2**63))
 
-    def excess(value: float) -> float:
-        return max(error_at(value).log10, -1e6) - math.log10(target)
+    @cache
+    def error_at(value: float) -> Estimate:
+        built = build(float(value))
+        return least_error(
+            built, method=method, draws=draws, tolerance=tolerance, rng=seed, workers=workers
+        )
 
-    root = brentq(excess, low, high, xtol=precision * (high - low) / 1e3, rtol=precision)
-    reached, step = error_at(root), min(high - low, abs(root) or math.inf) / 100
-    left, right = max(root - step, low), min(root + step, high)
-    slope = abs(error_at(right).value - error_at(left).value) / (right - left)
+    low, high = _crossing(error_at, target, _ends(between))
+    # An oracle that is learned or bounded anew at each value gives a rough function.
+    smooth = as_problem(build(low)).oracle.is_exact
+    root = _root(error_at, target, low, high, smooth)
+    reached = error_at(root)
     miss = abs(reached.value - target)
     if miss > 4 * reached.error + 1e-6 * target:
         message = f"The Bayes error jumps over {target:g} at {root:.6g}; choose another target."
         raise InputError(message, _KEY)
+
+    step = min(high - low, abs(root) or math.inf) / (100 if smooth else 5)
+    left, right = max(root - step, low), min(root + step, high)
+    slope = abs(error_at(right).value - error_at(left).value) / (right - left)
     parameter = derived(root, (reached.error + miss) / slope if slope else high - low, [reached])
-    summary = f"The Bayes error is {target:g} where the parameter is {quoted(parameter)}."
+    claim = f"{reached.bound} {target:g}".lstrip()
+    summary = f"The Bayes error is {claim} where the parameter is {quoted(parameter)}."
     facts = {"parameter": parameter, "bayes_error": reached}
     return Finding.of(summary, facts, population=as_problem(build(root)).population)
+
+
+def _root(
+    error_at: Callable[[float], Estimate], target: float, low: float, high: float, smooth: bool
+) -> float:
+    """Searched in logs, where a tail is nearly straight. Within its error, a rough one will do."""
+
+    def excess(value: float) -> float:
+        found = error_at(value)
+        if not smooth and abs(found.value - target) <= found.error:
+            return 0.0
+        return max(found.log10, _LEAST_LOG10) - math.log10(target)
+
+    precision = 1e-12 if error_at(low).method == error_at(high).method == "analytic" else 1e-6
+    return brentq(excess, low, high, xtol=precision * (high - low) / 1e3, rtol=precision)
 
 
 def _ends(between: Any) -> list[float]:
@@ -77,9 +121,10 @@ def _crossing(
     """Two values on either side of the target: the ends, or else the first pair of a scan."""
     for values in (np.array(ends), np.linspace(ends[0], ends[1], _SCAN)):
         errors = np.array([error_at(value).value for value in values])
-        sides = np.sign(errors - target)
-        for at in np.flatnonzero(sides[1:] * sides[:-1] <= 0):
-            return values[at], values[at + 1]
+        signs = np.sign(errors - target)
+        crossings = np.flatnonzero(signs[1:] * signs[:-1] <= 0)
+        if len(crossings):
+            return values[crossings[0]], values[crossings[0] + 1]
     raise InputError(
         f"From {ends[0]:g} to {ends[1]:g} the Bayes error stays between {errors.min():.4g} and "
         f"{errors.max():.4g}, so it never reaches {target:g}; widen the range or move the target.",
@@ -88,10 +133,25 @@ def _crossing(
 
 
 def benchmark_data(problem: Problem | Population, n: int, rng: Seed = None) -> pd.DataFrame:
-    """`n` cases: features, `label`, and where there is a density, `P(class)` and `bayes_action`.
+    """Cases of a problem, with the truth about each.
 
-    A name that a feature already has gets a trailing underscore.
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
+    n : int
+        How many cases.
+    rng : int or numpy.random.Generator, optional
+        The seed.
 
+    Returns
+    -------
+    pandas.DataFrame
+        The features and `label`, then `P(class)` and `bayes_action` unless the oracle is learned.
+        A name that a feature already has gets a trailing underscore.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
     >>> list(bs.analysis.benchmark_data(population, 5, rng=1))
@@ -100,19 +160,25 @@ def benchmark_data(problem: Problem | Population, n: int, rng: Seed = None) -> p
     problem = as_problem(problem)
     population = problem.population
     rows, labels = population.sample(n, rng)
-    columns: dict[str, Any] = {}
-    for name, values, discrete in zip(population.columns, rows.T, population.discrete, strict=True):
-        whole = discrete and (values == values.round()).all()
-        columns[name] = values.astype(np.int64) if whole else values
-        if name in population.levels:
-            columns[name] = np.array(population.levels[name])[columns[name]]
+    frame = as_frame(population, rows)
     truth = {"label": labels}
     if problem.oracle.kind != "learned":  # a learned posterior is no ground truth
         posterior = population.posterior(rows)
         truth |= {f"P({name})": p for name, p in zip(problem.classes, posterior.T, strict=True)}
         truth["bayes_action"] = problem.oracle.predict(rows)
     for name, values in truth.items():
-        while name in columns:
+        while name in frame:
             name += "_"
-        columns[name] = values
-    return pd.DataFrame(columns)
+        frame[name] = values
+    return frame
+
+
+def _as_column(values: Floats, discrete: bool, levels: Sequence[str] | None) -> Any:
+    """Levels by name and whole numbers as integers, with any gaps kept."""
+    gaps = np.isnan(values)
+    known = np.where(gaps, 0, values)
+    if levels:
+        return pd.Series(np.array(levels)[known.astype(np.intp)]).mask(gaps)
+    if not discrete or (known != known.round()).any():
+        return values
+    return pd.array(values, dtype="Int64") if gaps.any() else values.astype(np.int64)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,27 @@ def features(
 ) -> Finding:
     """The Bayes risk without each feature, and with it alone.
 
-    Columns: `feature`, `without`, `alone`, and `gain`, which is `without` less `all_features`.
-    `no_features` is the cost of deciding from the priors. `names` are features or columns: by
-    default every feature, or the columns of a lone vector feature.
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
+    names : list of str, optional
+        Features or columns. By default every feature, or the columns of a lone vector feature.
+    method : {"auto", "analytic", "simulate"}
+        "auto" is analytic where a method applies, and otherwise simulated.
+    draws : int
+        The points of a simulation.
+    rng : int or numpy.random.Generator, optional
+        Seeds a simulation.
 
+    Returns
+    -------
+    Finding
+        The columns are `feature`, `without`, `alone`, and `gain`, which is `without` less
+        `all_features`. `no_features` is the cost of deciding from the priors.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> classes = {"a": pm.Normal.dist([0, 0], 1), "b": pm.Normal.dist([2, 0], 1)}
     >>> bs.analysis.features(bs.from_distributions(classes)).without.round(4)
@@ -40,25 +58,28 @@ def features(
     """
     problem = as_problem(problem)
     chosen = columns_by_name(problem.population, names)
-    risks = _Risks(problem, method, draws, generator(rng))
-    rows = [risks.row(name, own) for name, own in chosen.items()]
+    risks = _SubsetRisks(problem, method, draws, generator(rng))
+    rows = [risks.row(name, columns) for name, columns in chosen.items()]
     facts = {"all_features": risks.everything, "no_features": risks.nothing}
     return Finding.of(_summary(rows, risks.everything, risks.nothing.value), facts, rows)
 
 
-class _Risks:
+class _SubsetRisks:
+    """The Bayes risks of one problem, seen through some of its columns."""
+
     def __init__(self, problem: Problem, method: str, draws: int, rng: np.random.Generator) -> None:
-        self._problem, self._scorer = problem, Scorer(problem, method, draws, rng)
-        self._options: dict[str, Any] = {"method": method, "draws": draws, "rng": rng}
-        self.everything = risk(problem, **self._options).ecm
-        self.nothing = Estimate.exact(
-            float((problem.population.priors @ problem.costs.matrix).min())
-        )
+        self._problem = problem
+        self._scorer = Scorer(problem, method, draws, rng)
+        self._risk = partial(risk, method=method, draws=draws, rng=rng)
+        self.everything = self._risk(problem).ecm
+        self.nothing = Estimate.exact((problem.population.priors @ problem.costs.matrix).min())
 
     def row(self, name: str, own: list[str]) -> dict[str, Any]:
+        """The table's row for a feature with the columns `own`."""
         columns, everything = self._problem.population.columns, self.everything
-        paired = everything.method != "analytic" and len(own) == 1 < len(columns)
-        gain = self._cost_of_losing(columns.index(own[0])) if paired else None
+        gain = None
+        if everything.method != "analytic" and len(own) == 1 and len(columns) > 1:
+            gain = self._cost_of_losing(columns.index(own[0]))
         if gain is not None:
             error = math.hypot(everything.error, gain.error)
             without = derived(everything.value + gain.value, error, [gain])
@@ -85,20 +106,22 @@ class _Risks:
 
     def _ecm(self, columns: list[str]) -> Estimate:
         population = self._problem.population
-        if len(columns) in (0, len(population.columns)):
-            return self.everything if columns else self.nothing
+        if not columns:
+            return self.nothing
+        if len(columns) == len(population.columns):
+            return self.everything
         try:
-            return risk(
-                Problem(population.select(columns), self._problem.costs), **self._options
-            ).ecm
+            return self._risk(Problem(population.select(columns), self._problem.costs)).ecm
         except (Declined, NoDensity):  # the rest cannot be integrated out of this model
-            if self._options["method"] == "analytic":
+            if self._scorer.method == "analytic":
                 raise
-            return Estimate(math.nan, math.nan, (math.nan, math.nan), "none")
+            return Estimate.unknown()
 
 
 def columns_by_name(population: Population, names: Sequence[str] | None) -> dict[str, list[str]]:
-    columns, key = population.columns, ("analysis", "features")
+    """The columns of each feature to be valued."""
+    columns = population.columns
+    key = ("analysis", "features")
     known = {column: [column] for column in columns}
     known |= {name: [columns[at] for at in own] for name, own in population.features.items()}
     if names is None:
@@ -115,14 +138,16 @@ def columns_by_name(population: Population, names: Sequence[str] | None) -> dict
 
 def _summary(rows: list[dict[str, Any]], everything: Estimate, blind: float) -> str:
     text = f"The features bring the least cost down from {blind:.4g} to {quoted(everything)}."
-    without, alone = (_ranked(rows, column) for column in ("without", "alone"))
+    without = _known(rows, "without")
     if len(without) > 1:
-        text += f" Losing {without[-1][0]} hurts most: the cost would be {quoted(without[-1][1])}."
+        name = max(without, key=lambda name: without[name].value)
+        text += f" Losing {name} hurts most: the cost would be {quoted(without[name])}."
+    alone = _known(rows, "alone")
     if len(alone) > 1:
-        text += f" The best one alone is {alone[0][0]}, at {quoted(alone[0][1])}."
+        name = min(alone, key=lambda name: alone[name].value)
+        text += f" The best one alone is {name}, at {quoted(alone[name])}."
     return text
 
 
-def _ranked(rows: list[dict[str, Any]], column: str) -> list[tuple[str, Estimate]]:
-    known = [(row["feature"], row[column]) for row in rows if not math.isnan(row[column].value)]
-    return sorted(known, key=lambda pair: pair[1].value)
+def _known(rows: list[dict[str, Any]], column: str) -> dict[str, Estimate]:
+    return {row["feature"]: row[column] for row in rows if not math.isnan(row[column].value)}

@@ -1,7 +1,7 @@
 """The one result type of every analysis."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Self
 
@@ -11,8 +11,11 @@ import xarray as xr
 
 from bayessim.core import Estimate, Population, Rule
 from bayessim.core import estimate as estimates
+from bayessim.core.confidence import critical_value
 
-_PARTS = ("", "_error", "_lower", "_upper", "_method")
+_SUFFIXES = ("", "_error", "_lower", "_upper", "_method", "_bound")
+_FREEDOM = 15  # a simulation has at least 16 replicates
+_ROWS_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +23,16 @@ class Finding:
     """A summary sentence, some single numbers and a table, held in one `xarray.Dataset`.
 
     Each is an attribute: a single number is an `Estimate` and a column is an array. Beside a
-    column `x` are `x_error`, `x_method` and its 95% interval, `x_lower` and `x_upper`.
+    column `x` are `x_error`, `x_method` and its 95% interval, `x_lower` and `x_upper`. Under a
+    learned oracle there is also `x_bound`: "at most", "at least" or empty.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> found = bs.analysis.reject(population, [0.1, 0.5])
+    >>> found.tpm.round(4), found.oracle_tpm.method
+    (array([0.0179, 0.1587]), 'analytic')
     """
 
     data: xr.Dataset
@@ -36,13 +48,15 @@ class Finding:
         rule: Rule | None = None,
         population: Population | None = None,
     ) -> Self:
-        summary = f"{summary} {_provenance([facts, *rows])}"
-        flat = [_flattened(row) for row in rows]
-        columns = {
-            name: ("row", np.array([r[name] for r in flat])) for name in next(iter(flat), ())
-        }
-        data = xr.Dataset({"summary": summary, **_flattened(facts), **columns})
-        return cls(data, rule, population)
+        """From single values by name, and the rows of a table."""
+        entries = [entry for record in (facts, *rows) for entry in record.values()]
+        methods = {e.method for e in entries if isinstance(e, Estimate) and not np.isnan(e.value)}
+        with_bounds = "learned" in methods
+        variables = {"summary": f"{summary} {_provenance(methods)}"}
+        variables |= _flattened(facts, with_bounds)
+        table = pd.DataFrame([_flattened(row, with_bounds) for row in rows])
+        columns = {name: ("row", np.array(table[name].tolist())) for name in table}
+        return cls(xr.Dataset({**variables, **columns}), rule, population)
 
     def __getattr__(self, name: str) -> Any:
         if name == "data" or name not in self.data:
@@ -51,8 +65,12 @@ class Finding:
             return self.data[name].values
         if f"{name}_method" not in self.data:
             return self.data[name].item()
-        value, error, lower, upper, method = (self.data[name + part].item() for part in _PARTS)
-        return Estimate(value, error, (lower, upper), method)
+
+        def part(suffix: str) -> Any:
+            return self.data[name + suffix].item() if name + suffix in self.data else ""
+
+        interval = (part("_lower"), part("_upper"))
+        return Estimate(part(""), part("_error"), interval, part("_method"), bound=part("_bound"))
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *map(str, self.data)]
@@ -63,12 +81,18 @@ class Finding:
 
     def readable(self) -> pd.DataFrame:
         """The table as text, each number beside its error."""
-        frame, shown = self.to_frame(), {}
+        frame = self.to_frame()
         measured = [name for name in frame if f"{name}_method" in frame]
-        for name in frame.columns.difference([m + p for m in measured for p in _PARTS], sort=False):
+        parts = [name + suffix for name in measured for suffix in _SUFFIXES]
+        shown = {}
+        for name in frame.columns.difference(parts, sort=False):
             shown[name] = [f"{v:.5g}" if isinstance(v, float) else str(v) for v in frame[name]]
         for name in measured:
-            shown[name] = list(map(with_error, frame[name], frame[f"{name}_error"]))
+            figures = map(with_error, frame[name], frame[f"{name}_error"])
+            bounds = frame.get(f"{name}_bound", [""] * len(frame))
+            shown[name] = [
+                f"{b} {figure}".lstrip() for b, figure in zip(bounds, figures, strict=True)
+            ]
         if measured:
             methods = frame[[f"{name}_method" for name in measured]].to_numpy()
             shown["method"] = [", ".join(sorted(set(row))) for row in methods]
@@ -76,12 +100,13 @@ class Finding:
 
     def __repr__(self) -> str:
         table = self.readable()
-        rows = [] if table.empty else [table.to_string(index=False, max_rows=12)]
-        return "\n".join([self.summary, *rows])
+        if table.empty:
+            return self.summary
+        return f"{self.summary}\n{table.to_string(index=False, max_rows=_ROWS_SHOWN)}"
 
     def _repr_html_(self) -> str:
         table = self.readable()
-        rows = "" if table.empty else table.to_html(index=False, max_rows=12)
+        rows = "" if table.empty else table.to_html(index=False, max_rows=_ROWS_SHOWN)
         return f"<p>{escape(self.summary)}</p>{rows}"
 
 
@@ -95,30 +120,52 @@ def with_error(value: float, error: float, most: int = 6) -> str:
 
 
 def quoted(estimate: Estimate) -> str:
-    return with_error(estimate.value, estimate.error, 4 if estimate.method == "analytic" else 8)
-
-
-def _provenance(records: Iterable[Mapping[str, Any]]) -> str:
-    entries = (entry for record in records for entry in record.values())
-    methods = {e.method for e in entries if isinstance(e, Estimate) and not np.isnan(e.value)}
-    if methods == {"analytic"}:
-        return "Values are analytic."
-    return f"Values are {'partly ' * ('analytic' in methods)}simulated, ± one standard error."
+    """An estimate as it stands in a sentence."""
+    figure = with_error(estimate.value, estimate.error, 4 if estimate.method == "analytic" else 8)
+    return f"{estimate.bound} {figure}".lstrip()
 
 
 def derived(value: float, error: float, sources: Sequence[Estimate]) -> Estimate:
     """A value worked out from `sources`: analytic if they all are, with `error` as its bound."""
-    method = next((s.method for s in sources if s.method != "analytic"), "analytic")
-    half = error if method == "analytic" else 2.1 * error  # Student's t, for 16 or more replicates
-    return Estimate(float(value), float(error), (float(value - half), float(value + half)), method)
+    method = estimates.weakest_method(sources)
+    half_width = error if method == "analytic" else critical_value(freedom=_FREEDOM) * error
+    return Estimate(value, error, (value - half_width, value + half_width), method)
 
 
-def _flattened(entries: Mapping[str, Any]) -> dict[str, Any]:
+def as_least(estimate: Estimate, floor: float) -> Estimate:
+    """An estimate of the least possible value, which under a learned oracle may be `floor`."""
+    if estimate.method != "learned":
+        return estimate
+    return replace(estimate, interval=(floor, estimate.interval[1]), bound="at most")
+
+
+def as_highest_rate(estimate: Estimate) -> Estimate:
+    """An estimate of the highest possible rate, which a learned oracle may fall short of."""
+    if estimate.method != "learned":
+        return estimate
+    return replace(estimate, interval=(estimate.interval[0], 1.0), bound="at least")
+
+
+def _provenance(methods: set[str]) -> str:
+    if methods == {"analytic"}:
+        return "Values are analytic."
+    if "learned" in methods:
+        return "The oracle is learned from draws, and values are simulated, ± one standard error."
+    extent = "partly simulated" if "analytic" in methods else "simulated"
+    return f"Values are {extent}, ± one standard error."
+
+
+def _flattened(entries: Mapping[str, Any], with_bounds: bool) -> dict[str, Any]:
+    """With each estimate spread over several entries."""
     flat: dict[str, Any] = {}
     for name, entry in entries.items():
-        if isinstance(entry, Estimate):
-            parts = (entry.value, entry.error, *entry.interval, entry.method)
-            flat |= {name + suffix: part for suffix, part in zip(_PARTS, parts, strict=True)}
-        else:
+        if not isinstance(entry, Estimate):
             flat[name] = entry
+            continue
+        flat[name] = entry.value
+        flat[f"{name}_error"] = entry.error
+        flat[f"{name}_lower"], flat[f"{name}_upper"] = entry.interval
+        flat[f"{name}_method"] = entry.method
+        if with_bounds:
+            flat[f"{name}_bound"] = entry.bound
     return flat

@@ -26,7 +26,8 @@ class PositiveClasses:
     @classmethod
     def of(cls, problem: Problem, positive: Positive = None) -> Self:
         """By default one class is negative: any that holds 80% of cases, or else the first."""
-        classes, key = problem.classes, ("analysis", "positive")
+        classes = problem.classes
+        key = ("analysis", "positive")
         if positive is None:
             negative = (problem.population.priors >= _USUAL).argmax()
             return cls(problem, np.arange(len(classes)) != negative)
@@ -47,6 +48,7 @@ class PositiveClasses:
 
     @property
     def name(self) -> str:
+        """As they are called in a sentence."""
         names = self.names
         if len(names) > 3:
             return f"{names[0]} or {len(names) - 1} other classes"
@@ -78,7 +80,7 @@ class PositiveClasses:
 
     def ratio_test(self, threshold: float) -> Floats:
         """The loss whose Bayes rule alarms where f(x | positive) / f(x | negative) > threshold."""
-        if threshold > 1:
+        if threshold > 1:  # either form keeps the loss finite
             loss = self.misses / threshold + self.false_alarms
         else:
             loss = self.misses + threshold * self.false_alarms

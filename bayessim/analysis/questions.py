@@ -22,7 +22,26 @@ _GRIDS = {
 
 @dataclass(frozen=True)
 class Analysis:
-    """A config's `analysis` section. `True` asks for an analysis; a list also gives its values."""
+    """The analyses that a study makes in every cell: a config's `analysis` section.
+
+    Parameters
+    ----------
+    positive : str or list of str, optional
+        The classes that should raise an alarm.
+    roc, minimax : bool
+        True asks for that analysis.
+    false_alarm : float, optional
+        Asks for the Neyman-Pearson rule at this level.
+    prevalence, cost_ratio, reject : bool or list of float
+        True asks for that analysis, and a list also gives its values.
+    features : bool or list of str
+        True asks for the worth of every feature, and a list for that of some.
+
+    Examples
+    --------
+    >>> Analysis(roc=True, prevalence=[0.2, 0.1]).prevalence
+    (0.1, 0.2)
+    """
 
     positive: Positive = None
     roc: bool = False
@@ -35,7 +54,8 @@ class Analysis:
 
     def __post_init__(self) -> None:
         for name in ("roc", "minimax"):
-            if not isinstance(value := getattr(self, name), bool):
+            value = getattr(self, name)
+            if not isinstance(value, bool):
                 raise InputError(f"{name} is {value!r}; write true or false.", ("analysis", name))
         if not isinstance(self.features, bool | str | list | tuple):
             message = f"features is {self.features!r}; write true, or list some features."
@@ -43,10 +63,11 @@ class Analysis:
         if self.false_alarm is not None:
             checks.probability(self.false_alarm, "false_alarm")
         for name, check in _GRIDS.items():
-            if not isinstance(values := getattr(self, name), bool):
+            values = getattr(self, name)
+            if not isinstance(values, bool):
                 object.__setattr__(self, name, tuple(checks.grid(values, name, check).tolist()))
 
-    def sided_as(self, first: Problem, problem: Problem) -> Self:
+    def with_positives_of(self, first: Problem, problem: Problem) -> Self:
         """With the positive classes of `first`, so that a sweep of the priors cannot swap them."""
         if self.positive is not None or self == Analysis() or first.classes != problem.classes:
             return self
@@ -54,37 +75,63 @@ class Analysis:
 
     def check(self, problem: Problem) -> None:
         """Refuse now what `groups` would refuse later."""
-        sides = PositiveClasses.of(problem, self.positive)
+        positives = PositiveClasses.of(problem, self.positive)
         if self != Analysis(self.positive):
             problem.oracle.refuse_if_contradicted()
         if self.cost_ratio:
-            sensitivity.stated_ratio(sides)
+            sensitivity.stated_ratio(positives)
         if self.features is not False:
             feature_values.columns_by_name(problem.population, _listed(self.features))
 
 
 def _listed(asked: Any) -> Any:
+    """The values that were asked for, or None for the usual ones."""
     return None if asked is True else asked
 
 
 def groups(problem: Problem, analysis: Analysis, rng: Seed = None) -> dict[str, xr.Dataset]:
-    """The data of each finding that `analysis` asks for."""
+    """Every analysis that a study asks for, as groups of its results.
+
+    Parameters
+    ----------
+    problem : Problem
+        The problem of one cell.
+    analysis : Analysis
+        What to find.
+    rng : int or numpy.random.Generator, optional
+        Seeds any simulation.
+
+    Returns
+    -------
+    dict of str to xarray.Dataset
+        The `data` of each finding.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> list(bs.analysis.groups(bs.Problem(population), bs.analysis.Analysis(minimax=True)))
+    ['minimax']
+    """
     # The same points serve every analysis, so asking for one more changes none of the others.
-    shared: dict[str, Any] = {"rng": int(generator(rng).integers(2**63))}
-    sided = {**shared, "positive": analysis.positive}
+    seed = int(generator(rng).integers(2**63))
+    positive = analysis.positive
     found: dict[str, Finding] = {}
     if analysis.roc:
-        found["roc"] = roc_curve.roc(problem, **sided)
+        found["roc"] = roc_curve.roc(problem, positive, rng=seed)
     if analysis.false_alarm:
-        found["neyman_pearson"] = roc_curve.neyman_pearson(problem, analysis.false_alarm, **sided)
+        level = analysis.false_alarm
+        found["neyman_pearson"] = roc_curve.neyman_pearson(problem, level, positive, rng=seed)
     if analysis.minimax:
-        found["minimax"] = worst_case.minimax(problem, **shared)
+        found["minimax"] = worst_case.minimax(problem, rng=seed)
     if analysis.prevalence:
-        found["prevalence"] = sensitivity.prevalence(problem, _listed(analysis.prevalence), **sided)
+        values = _listed(analysis.prevalence)
+        found["prevalence"] = sensitivity.prevalence(problem, values, positive, rng=seed)
     if analysis.cost_ratio:
-        found["cost_ratio"] = sensitivity.cost_ratio(problem, _listed(analysis.cost_ratio), **sided)
+        values = _listed(analysis.cost_ratio)
+        found["cost_ratio"] = sensitivity.cost_ratio(problem, values, positive, rng=seed)
     if analysis.reject:
-        found["reject"] = rejection.reject(problem, _listed(analysis.reject), **shared)
+        found["reject"] = rejection.reject(problem, _listed(analysis.reject), rng=seed)
     if analysis.features:
-        found["features"] = feature_values.features(problem, _listed(analysis.features), **shared)
+        found["features"] = feature_values.features(problem, _listed(analysis.features), rng=seed)
     return {name: finding.data for name, finding in found.items()}

@@ -1,50 +1,83 @@
-"""The errors that can be avoided by declining the hardest cases."""
+"""The errors that can be avoided by declining the hardest cases: Chow's error-reject curve."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
 
 from bayessim.analysis.checks import grid, probability
-from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.core import Confusion, Costs, Population, Problem
-from bayessim.evaluation.scorer import Scorer
+from bayessim.analysis.finding import Finding, as_least, derived, quoted
+from bayessim.core import Confusion, Costs, Estimate, Population, Problem, Seed
+from bayessim.evaluation.scorer import DRAWS, Scorer
+
+_USUAL_SHARES = expit(np.linspace(-7, 3, 32))  # of the greatest possible doubt
+_QUOTED_REJECT_RATE = 0.1
 
 
-def reject(problem: Problem | Population, doubts: Any = None, **options: Any) -> Finding:
+def reject(
+    problem: Problem | Population,
+    doubts: Sequence[float] | float | None = None,
+    *,
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Seed = None,
+) -> Finding:
     """The least TPM at each reject rate. Chow's rule rejects where 1 - max_k τ_k(x) > doubt.
 
-    Columns: `doubt`, `reject_rate`, `tpm`, and `accepted_tpm`, the TPM among accepted cases.
-    `oracle_reject_rate` and `oracle_tpm` are those of the Bayes rule for the problem's own costs.
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
+    doubts : float or list of float, optional
+        The thresholds. By default 33, from rejecting most cases to rejecting none.
+    method : {"auto", "analytic", "simulate"}
+        "auto" is analytic where a method applies, and otherwise simulated.
+    draws : int
+        The points of a simulation.
+    rng : int or numpy.random.Generator, optional
+        Seeds a simulation.
 
+    Returns
+    -------
+    Finding
+        The columns are `doubt`, `reject_rate`, `tpm`, and `accepted_tpm`, the TPM among accepted
+        cases. `oracle_reject_rate` and `oracle_tpm` are the Bayes rule's for the problem's costs.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
     >>> bs.analysis.reject(population, [0.1, 0.5]).tpm.round(4)
     array([0.0179, 0.1587])
     """
-    scorer = Scorer(problem, **options)
+    scorer = Scorer(problem, method, draws, rng)
     classes, costs = scorer.problem.classes, scorer.problem.costs
+    count = len(classes)
     # No posterior has a doubt above 1 - 1/K, so the last of the usual values rejects nothing.
-    usual = [*(1 - 1 / len(classes)) * expit(np.linspace(-7, 3, 32)), 1 - 0.999 / len(classes)]
-    rows = []
+    usual = np.append((1 - 1 / count) * _USUAL_SHARES, 1 - 0.999 / count)
+    rows, rates = [], []
     for doubt in usual if doubts is None else grid(doubts, "reject", probability):
-        loss = np.column_stack([1 - np.eye(len(classes)), np.full(len(classes), doubt)])
+        loss = np.column_stack([1 - np.eye(count), np.full(count, doubt)])
         chow = Costs(classes, scorer.bayes_rule(loss).actions, loss)
-        rows.append({"doubt": doubt, **_rates(scorer.bayes_table(loss), chow)})
-    own = _rates(scorer.bayes_table(costs.matrix), costs)
-    shown = min(rows, key=lambda row: abs(row["reject_rate"].value - 0.1))
+        found = _rates(scorer.bayes_table(loss), chow)
+        rates.append(found | {name: as_least(found[name], 0) for name in ("tpm", "accepted_tpm")})
+        rows.append({"doubt": doubt, **rates[-1]})
+    shown = min(rates, key=lambda each: abs(each["reject_rate"].value - _QUOTED_REJECT_RATE))
     summary = (
         f"A reject rate of {quoted(shown['reject_rate'])} leaves an error rate of "
         f"{quoted(shown['accepted_tpm'])} among the accepted cases."
     )
+    own = _rates(scorer.bayes_table(costs.matrix), costs)
     facts = {"oracle_reject_rate": own["reject_rate"], "oracle_tpm": own["tpm"]}
     return Finding.of(summary, facts, rows)
 
 
-def _rates(table: Confusion, costs: Costs) -> dict[str, Any]:
-    tpm, accepted = table.total(costs.wrong), table.total(1 - costs.rejects)
-    share = tpm.value / (accepted.value or np.nan)
-    error = (tpm.error + share * accepted.error) / (accepted.value or np.nan)
+def _rates(table: Confusion, costs: Costs) -> dict[str, Estimate]:
+    tpm = table.total(costs.wrong)
+    accepted = table.total(1 - costs.rejects)
+    denominator = accepted.value or np.nan
+    share = tpm.value / denominator
+    error = (tpm.error + share * accepted.error) / denominator
     return {
         "reject_rate": table.total(costs.rejects),
         "tpm": tpm,

@@ -1,7 +1,9 @@
-"""What wrong priors or wrong costs would do."""
+"""What wrong priors or wrong costs would do.
 
-from collections.abc import Callable
-from typing import Any
+Either change amounts to other costs on the same population, so each value needs one Bayes rule.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,110 +11,184 @@ from scipy.special import expit, logit
 from bayessim.analysis.checks import grid, positive_number, probability
 from bayessim.analysis.finding import Finding, quoted
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
-from bayessim.core import InputError, Population, Problem
+from bayessim.core import Estimate, InputError, Population, Problem, Rule, Seed
 from bayessim.core.estimate import difference
-from bayessim.evaluation.scorer import Scorer
-from bayessim.montecarlo.replicates import ReplicatedConfusion
+from bayessim.evaluation.risks import risk
+from bayessim.evaluation.scorer import DRAWS, Scorer
 from bayessim.numerics.arrays import Floats
 
 _DOUBLINGS = np.arange(-20, 21) / 4  # the stated value, and up to 32 times more or less
 
 
 def prevalence(
-    problem: Problem | Population, values: Any = None, positive: Positive = None, **options: Any
+    problem: Problem | Population,
+    values: Sequence[float] | float | None = None,
+    positive: Positive = None,
+    *,
+    rule: Rule | None = None,
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Seed = None,
 ) -> Finding:
     """The ECM at each true prevalence of the positive classes, which keep their proportions.
 
-    Columns: `prevalence`; `best`, the ECM of the Bayes rule for that prevalence; `kept`, the ECM
-    of the rule built for the `stated` one; and `regret`, their difference.
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
+    values : float or list of float, optional
+        The true prevalences. By default the stated odds, and up to 32 times more or less.
+    positive : str or list of str, optional
+        The classes that should raise an alarm. By default all but one: any class that holds 80%
+        of cases, or else the first.
+    rule : Rule, optional
+        The rule that is kept, from `fit` or `as_rule`. By default the Bayes rule as stated.
+    method : {"auto", "analytic", "simulate"}
+        "auto" is analytic where a method applies, and otherwise simulated.
+    draws : int
+        The points of a simulation.
+    rng : int or numpy.random.Generator, optional
+        Seeds a simulation.
 
+    Returns
+    -------
+    Finding
+        The columns are `prevalence`; `best`, the ECM of the Bayes rule for that prevalence; `kept`,
+        the ECM of the rule built for the `stated` one; and `regret`, their difference.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
     >>> bs.analysis.prevalence(population, [0.05]).regret.round(4)
     array([0.1182])
     """
-    scorer = Scorer(problem, **options)
-    sides = PositiveClasses.of(scorer.problem, positive)
-    stated = sides.prevalence
+    scorer = Scorer(problem, method, draws, rng)
+    positives = PositiveClasses.of(scorer.problem, positive)
+    stated = positives.prevalence
+    if values is None:
+        tried = expit(logit(stated) + np.log(2) * _DOUBLINGS)
+    else:
+        tried = grid(values, "prevalence", probability)
+    kept = _KeptRule(scorer, rule, draws, rng)
 
-    def costs_at(value: float) -> Floats:
-        scales = np.where(sides.positive, value / stated, (1 - value) / (1 - stated))
-        return scorer.problem.costs.matrix * scales[:, None]
+    def risks_at(value: float) -> dict[str, Estimate]:
+        scales = np.where(positives.positive, value / stated, (1 - value) / (1 - stated))
+        return kept.against_best(scorer.problem.costs.matrix * scales[:, None])
 
-    around = expit(logit(stated) + np.log(2) * _DOUBLINGS)
-    values = around if values is None else grid(values, "prevalence", probability)
-    doubled = 2 * stated / (1 + stated)
-    what = f"prevalence of {sides.name}"
-    return _compare(scorer, costs_at, "prevalence", values, what, stated, doubled)
+    doubled = 2 * stated / (1 + stated)  # in odds
+    summary = _summary(f"prevalence of {positives.name}", stated, doubled, risks_at(doubled))
+    rows = [{"prevalence": value, **risks_at(value)} for value in tried]
+    return Finding.of(summary, {"stated": stated}, rows)
 
 
 def cost_ratio(
-    problem: Problem | Population, values: Any = None, positive: Positive = None, **options: Any
+    problem: Problem | Population,
+    values: Sequence[float] | float | None = None,
+    positive: Positive = None,
+    *,
+    rule: Rule | None = None,
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Seed = None,
 ) -> Finding:
     """The ECM at each true ratio of the cost of a miss to the cost of a false alarm.
 
     The costs of calling a positive case negative are scaled and all others stay. With several
-    classes on a side, the ratio is of mean costs. Columns: `cost_ratio` and those of `prevalence`.
+    classes on a side, the ratio is of mean costs. A gain that is forgone counts as a cost.
 
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
+    values : float or list of float, optional
+        The true ratios. By default the stated one, and up to 32 times more or less.
+    positive : str or list of str, optional
+        The classes that should raise an alarm. By default all but one: any class that holds 80%
+        of cases, or else the first.
+    rule : Rule, optional
+        The rule that is kept, from `fit` or `as_rule`. By default the Bayes rule as stated.
+    method : {"auto", "analytic", "simulate"}
+        "auto" is analytic where a method applies, and otherwise simulated.
+    draws : int
+        The points of a simulation.
+    rng : int or numpy.random.Generator, optional
+        Seeds a simulation.
+
+    Returns
+    -------
+    Finding
+        The columns are `cost_ratio`, and `best`, `kept` and `regret` as in `prevalence`.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
     >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
     >>> bs.analysis.cost_ratio(population, [9]).best.round(6)
     array([0.350303])
     """
-    scorer = Scorer(problem, **options)
-    sides = PositiveClasses.of(scorer.problem, positive)
-    costs, misses, stated = scorer.problem.costs.matrix, _miss_cells(sides), stated_ratio(sides)
+    scorer = Scorer(problem, method, draws, rng)
+    positives = PositiveClasses.of(scorer.problem, positive)
+    costs, stated = scorer.problem.costs, stated_ratio(positives)
+    if values is None:
+        tried = stated * 2**_DOUBLINGS
+    else:
+        tried = grid(values, "cost_ratio", positive_number)
+    kept = _KeptRule(scorer, rule, draws, rng)
 
-    def costs_at(value: float) -> Floats:
-        return np.where(misses, costs * value / stated, costs)
+    def risks_at(value: float) -> dict[str, Estimate]:
+        loss = np.where(_miss_cells(positives), costs.loss * value / stated, costs.loss)
+        gains = costs.loss - costs.matrix
+        return kept.against_best(loss - gains)
 
-    around = stated * 2**_DOUBLINGS
-    values = around if values is None else grid(values, "cost_ratio", positive_number)
-    what = f"cost of missing {sides.name}, relative to a false alarm,"
-    return _compare(scorer, costs_at, "cost_ratio", values, what, stated, 2 * stated)
+    subject = f"cost of missing {positives.name}, relative to a false alarm,"
+    summary = _summary(subject, stated, 2 * stated, risks_at(2 * stated))
+    rows = [{"cost_ratio": value, **risks_at(value)} for value in tried]
+    return Finding.of(summary, {"stated": stated}, rows)
 
 
-def stated_ratio(sides: PositiveClasses) -> float:
-    costs = sides.problem.costs.matrix
-    priors = sides.problem.population.priors[:, None]
-    miss, false_alarm = (
-        np.average(costs, weights=priors * cells)
-        for cells in (_miss_cells(sides), sides.false_alarms)
-    )
+def stated_ratio(positives: PositiveClasses) -> float:
+    """The mean cost of a miss over that of a false alarm."""
+    loss = positives.problem.costs.loss
+    priors = positives.problem.population.priors[:, None]
+    miss = np.average(loss, weights=priors * _miss_cells(positives))
+    false_alarm = np.average(loss, weights=priors * positives.false_alarms)
     if not miss or not false_alarm:
         message = f"A miss costs {miss:g} and a false alarm {false_alarm:g}, which has no ratio"
         raise InputError(f"{message}; make both positive.", ("analysis", "cost_ratio"))
     return float(miss / false_alarm)
 
 
-def _miss_cells(sides: PositiveClasses) -> Floats:
-    return (sides.misses > 0) * (1 - sides.problem.costs.rejects)
+def _miss_cells(positives: PositiveClasses) -> Floats:
+    return (positives.misses > 0) * (1 - positives.problem.costs.rejects)
 
 
-def _compare(
-    scorer: Scorer,
-    costs_at: Callable[[float], Floats],
-    name: str,
-    values: Floats,
-    what: str,
-    stated: float,
-    example: float,
-) -> Finding:
-    kept_table = scorer.bayes_table(scorer.problem.costs.matrix)
+class _KeptRule:
+    """A rule that stays as it is while the costs change; by default the stated Bayes rule."""
 
-    def row(value: float) -> dict[str, Any]:
-        costs = costs_at(value)
-        table = scorer.bayes_table(costs)
-        best, kept = table.total(costs), kept_table.total(costs)
-        if isinstance(table, ReplicatedConfusion) and isinstance(kept_table, ReplicatedConfusion):
-            regret = kept_table.excess_over(table, costs)
+    def __init__(self, scorer: Scorer, rule: Rule | None, draws: int, rng: Seed) -> None:
+        problem = scorer.problem
+        self._scorer, self._is_oracle = scorer, rule is None
+        if rule is None:
+            self._table = scorer.bayes_table(problem.costs.matrix)
         else:
-            regret = difference(kept, best)
-        return {name: value, "best": best, "kept": kept, "regret": regret}
+            self._table = risk(problem, rule, method=scorer.method, draws=draws, rng=rng).table
 
-    shown = row(example)
-    summary = (
-        f"The {what} is stated as {stated:.4g}. Were it {example:.4g}, the best rule would cost "
-        f"{quoted(shown['best'])}, and the present rule {quoted(shown['regret'])} more."
+    def against_best(self, costs: Floats) -> dict[str, Estimate]:
+        scorer = self._scorer
+        best = scorer.bayes_table(costs).total(costs)
+        kept = self._table.total(costs)
+        if self._is_oracle and "analytic" not in (best.method, kept.method):
+            points = scorer.points
+            excess = scorer.paired_excess(points.oracle_actions, points.bayes_actions(costs), costs)
+        else:
+            excess = difference(kept, best)
+        regret = scorer.problem.oracle.as_regret(excess, kept, costs)
+        return {"best": best, "kept": kept, "regret": regret}
+
+
+def _summary(subject: str, stated: float, example: float, risks: dict[str, Estimate]) -> str:
+    return (
+        f"The {subject} is stated as {stated:.4g}. Were it {example:.4g}, the best rule would cost "
+        f"{quoted(risks['best'])}, and the present rule {quoted(risks['regret'])} more."
     )
-    return Finding.of(summary, {"stated": stated}, list(map(row, values)))

@@ -1,4 +1,8 @@
-"""The rule for someone who will not guess the priors."""
+"""The minimax rule, for someone who will not guess the priors.
+
+It is the Bayes rule for the least favourable priors. Those are found by quasi-Newton ascent, and
+then by Kelley's cutting planes, whose linear programme also bounds what is left to gain.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,18 +10,20 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, linprog, minimize
 
-from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.core import Confusion, Estimate, Population, Problem
-from bayessim.evaluation.scorer import Scorer
+from bayessim.analysis.finding import Finding, as_least, derived, quoted
+from bayessim.core import Confusion, Estimate, Population, Problem, Seed
+from bayessim.evaluation.scorer import DRAWS, Scorer
 from bayessim.numerics.arrays import Floats
 
 _LEAST_PRIOR = 1e-12
-_GAP = 1e-7
+_GAP = 1e-7  # relative
+_LARGEST_SCALED_COST = 1e9  # larger entries would swamp the solver
+_WORTH_A_LOTTERY = 1e-3  # a relative gain
 _STEPS_PER_CLASS, _MOST_STEPS = 30, 300
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _Reply:
     """The Bayes rule for some priors."""
 
     priors: Floats
@@ -31,24 +37,28 @@ class _Game:
     """Nature picks the priors. The Bayes risk is concave in them, with the class costs as slope."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.costs = scorer, scorer.problem.costs.matrix
-        self.trials: list[_Trial] = []
+        self.scorer = scorer
+        # One amount added to every cost, so that none is negative, leaves the game as it is.
+        self.shift = max(-scorer.problem.costs.matrix.min(), 0.0)
+        self.costs = scorer.problem.costs.matrix + self.shift
+        self.replies: list[_Reply] = []
         self.start = np.full(len(self.costs), 1 / len(self.costs))
         self.scale = self.play(self.start).class_costs.max() or 1.0
         self.steps = min(_STEPS_PER_CLASS * len(self.costs), _MOST_STEPS)
 
-    def play(self, priors: Floats) -> _Trial:
+    def play(self, priors: Floats) -> _Reply:
+        """Score the Bayes rule for these priors, and remember it."""
         priors = np.maximum(priors, _LEAST_PRIOR)
         priors /= priors.sum()
         loss = self.costs * (priors / self.scorer.population.priors)[:, None]
         table = self.scorer.bayes_table(loss)
         class_costs = (table.values * self.costs).sum(axis=1)
-        self.trials.append(_Trial(priors, loss, table, class_costs, table.total(loss)))
-        return self.trials[-1]
+        self.replies.append(_Reply(priors, loss, table, class_costs, table.total(loss)))
+        return self.replies[-1]
 
     @property
-    def least_favourable(self) -> _Trial:
-        return max(self.trials, key=lambda trial: trial.ecm.value)
+    def least_favourable(self) -> _Reply:
+        return max(self.replies, key=lambda reply: reply.ecm.value)
 
     def climb(self) -> None:
         """Quasi-Newton steps, which settle a smooth problem quickly."""
@@ -58,7 +68,7 @@ class _Game:
             return float(slope @ priors), slope
 
         def stop_when_spent(intermediate_result: Any) -> None:
-            if len(self.trials) > self.steps:
+            if len(self.replies) > self.steps:
                 raise StopIteration
 
         minimize(
@@ -83,52 +93,77 @@ class _Game:
         return max(ceiling - self.least_favourable.ecm.value, 0.0)
 
     def _best_lottery(self) -> tuple[float, Floats]:
-        """The worst-case cost of the best mixture of the rules so far, and nature's reply."""
-        costs = np.array([trial.class_costs for trial in self.trials]) / self.scale
-        costs = costs[costs.max(axis=1) < 1e9]  # larger entries would swamp the solver
+        """The worst-case cost of the best mixture of the rules so far, and nature's priors."""
+        costs = np.array([reply.class_costs for reply in self.replies]) / self.scale
+        costs = costs[costs.max(axis=1) < _LARGEST_SCALED_COST]
         # With 1 added to every cost, the game is: most total weight at no class cost above 1.
         solved = linprog(-np.ones(len(costs)), costs.T + 1, np.ones(len(self.costs)))
         ceiling = (solved.x @ costs).max() / solved.x.sum()
         return ceiling * self.scale, solved.ineqlin.marginals / solved.ineqlin.marginals.sum()
 
 
-def minimax(problem: Problem | Population, **options: Any) -> Finding:
+def minimax(
+    problem: Problem | Population,
+    *,
+    method: str = "auto",
+    draws: int = DRAWS,
+    rng: Seed = None,
+) -> Finding:
     """The rule whose expected cost is least under the worst priors.
 
-    `value` is max over priors of the Bayes risk, which no rule can beat, and the column `prior`
-    holds the priors that reach it. `rule` has the `class_cost` given each class, the largest being
-    `worst_cost`. That equals `value` unless ties, as on discrete features, call for a lottery.
+    Parameters
+    ----------
+    problem : Problem or Population
+        A population alone has zero-one costs.
+    method : {"auto", "analytic", "simulate"}
+        "auto" is analytic where a method applies, and otherwise simulated.
+    draws : int
+        The points of a simulation.
+    rng : int or numpy.random.Generator, optional
+        Seeds a simulation.
 
+    Returns
+    -------
+    Finding
+        `value` is the greatest Bayes risk over all priors, which no rule can beat, and the column
+        `prior` holds the priors that reach it. `rule` has the `class_cost` given each class, the
+        largest being `worst_cost`. That equals `value` unless ties, as on discrete features, call
+        for a lottery.
+
+    Examples
+    --------
     >>> import bayessim as bs, pymc as pm
-    >>> classes = {"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)}
-    >>> round(bs.analysis.minimax(bs.from_distributions(classes, [0.9, 0.1])).value.value, 6)
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> round(bs.analysis.minimax(population.with_priors([0.9, 0.1])).value.value, 6)
     0.158655
     """
-    scorer = Scorer(problem, **options)
+    scorer = Scorer(problem, method, draws, rng)
+    costs = scorer.problem.costs.matrix
     game = _Game(scorer)
     game.climb()
-    gap, hardest = game.close_gap(), game.least_favourable
-    value = derived(hardest.ecm.value, hardest.ecm.error + gap, [hardest.ecm])
-    safest = min(game.trials, key=lambda trial: trial.class_costs.max())
+    gap = game.close_gap()
+    hardest = game.least_favourable
+    value = derived(hardest.ecm.value - game.shift, hardest.ecm.error + gap, [hardest.ecm])
+    value = as_least(value, floor=costs.min(axis=1).max())
+    safest = min(game.replies, key=lambda reply: reply.class_costs.max())
     class_costs = _class_costs(scorer, safest.table)
     worst = max(class_costs, key=float)
-    oracle_worst = max(_class_costs(scorer, scorer.bayes_table(game.costs)), key=float)
+    oracle_worst = max(_class_costs(scorer, scorer.bayes_table(costs)), key=float)
     summary = (
         f"Whatever the priors, the minimax rule costs at most {quoted(worst)}; the Bayes rule for "
         f"the stated priors could cost up to {quoted(oracle_worst)}."
     )
-    if worst.interval[0] > value.interval[1] * 1.001:
+    if worst.interval[0] - value.interval[1] > _WORTH_A_LOTTERY * hardest.ecm.value:
         summary += f" Settling ties by lot lowers the worst case to {quoted(value)}."
     facts = {"value": value, "worst_cost": worst, "oracle_worst_cost": oracle_worst}
     rows = [
-        {"true_class": name, "prior": prior, "class_cost": cost}
-        for name, prior, cost in zip(
-            scorer.problem.classes, hardest.priors.round(9), class_costs, strict=True
-        )
+        {"true_class": name, "prior": hardest.priors[k].round(9), "class_cost": class_costs[k]}
+        for k, name in enumerate(scorer.problem.classes)
     ]
     return Finding.of(summary, facts, rows, scorer.bayes_rule(safest.loss))
 
 
 def _class_costs(scorer: Scorer, table: Confusion) -> list[Estimate]:
+    """The expected cost given each class."""
     given_class = scorer.problem.costs.matrix / scorer.population.priors[:, None]
     return [table.total(given_class * row[:, None]) for row in np.eye(len(given_class))]

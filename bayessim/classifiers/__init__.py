@@ -19,6 +19,7 @@ from bayessim.classifiers.fits import ONLY, FitFailed, Fits
 from bayessim.classifiers.registry import CLASSIFIERS, make_classifier
 from bayessim.classifiers.rule import FittedRule, fit
 from bayessim.classifiers.samples import Samples
+from bayessim.classifiers.stated import as_rule
 from bayessim.classifiers.validation import check_classifier
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "NaiveBayes",
     "OwnDecisions",
     "Samples",
+    "as_rule",
     "capabilities_of",
     "check_classifier",
     "fit",

@@ -9,6 +9,7 @@ import numpy as np
 from bayessim.classifiers.samples import Samples
 from bayessim.core import InputError, Scores
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.decision import ranking_loss
 
 ONLY = np.zeros(1, dtype=np.intp)  # `which`, for a stack of one fit
 
@@ -107,12 +108,7 @@ class Fits:
 
     def loss(self, costs: Floats) -> Floats:
         """The loss (K, A) that the scores go through: the costs, unless they only rank classes."""
-        if not self.labels_only:
-            return costs
-        classes, actions = costs.shape
-        zero_one = 1 - np.eye(classes, actions)
-        zero_one[:, classes:] = 2  # dearer than any class, so no extra action is ever taken
-        return zero_one
+        return ranking_loss(costs) if self.labels_only else costs
 
 
 def missing_classes(samples: Samples) -> list[str]:

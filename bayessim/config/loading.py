@@ -16,7 +16,7 @@ from bayessim.study.design import Study
 
 _PROBLEM = (*populations.KEYS, "costs")
 _PASSED_AS_WRITTEN = ("simulation", "analysis", "seed")
-_SETTINGS = ("classifiers", "training", "sample_size", *_PASSED_AS_WRITTEN)
+_SETTINGS = ("classifiers", "rules", "training", "sample_size", *_PASSED_AS_WRITTEN)
 _KEYS = (*_PROBLEM, *_SETTINGS, "sweep", "name", "description")
 
 
@@ -85,6 +85,8 @@ def _study(path: Path) -> Study:
         for key in _PASSED_AS_WRITTEN
         if key in given
     }
+    if "rules" in given:
+        settings["rules"] = varying(given["rules"], partial(_rules, files))
     if "sample_size" in given:
         goal = partial(_with_own_measures, files, "sample_size", "measure")
         settings["sample_size"] = varying(given["sample_size"], goal)
@@ -118,6 +120,20 @@ def _problem(files: ModelFiles, sections: dict[str, Any]) -> Problem:
     population = populations.population(sections, files)
     with under(("costs",)):
         return Problem(population, sections.get("costs"))
+
+
+def _rules(files: ModelFiles, section: Any) -> dict[str, Any]:
+    """Each rule's function, with any `args` fixed as its further keywords."""
+    example = "{file: rules.py, function: two_of_three}"
+    rules = {}
+    for name, entry in mapping(section, ("rules",), f"{{score: {example}}}").items():
+        key = ("rules", name)
+        source = dict(mapping(entry, key, example))
+        check_keys(source, ("file", "function", "args"), key)
+        arguments = mapping(source.pop("args", None) or {}, (*key, "args"), "{cutoff: 2}")
+        function = files.function(source, key)
+        rules[name] = partial(function, **arguments) if arguments else function
+    return rules
 
 
 def _training_sections(config: dict[str, Any]) -> dict[str, Any]:

@@ -107,7 +107,19 @@ def difference(ecm: Estimate, best: Estimate) -> Estimate:
     log10 = math.nan
     if _underflows(ecm.log10) and ecm.log10 > best.log10:
         log10 = ecm.log10 + math.log10(-math.expm1((best.log10 - ecm.log10) * math.log(10)))
-    return Estimate(max(ecm.value - best.value, 0.0), error, (low, high), best.method, log10)
+    bound: Bound = ""
+    if ecm.bound != best.bound:  # one of them is only an upper bound
+        bound = ecm.bound or "at least"
+    value = max(ecm.value - best.value, 0.0)
+    return Estimate(value, error, (low, high), weakest_method([best, ecm]), log10, bound)
+
+
+def weakest_method(sources: Sequence[Estimate]) -> str:
+    """The method of a value that is worked out from others: analytic only if they all are."""
+    methods = [source.method for source in sources if source.method != "analytic"]
+    if "learned" in methods:
+        return "learned"
+    return methods[0] if methods else "analytic"
 
 
 def with_error(

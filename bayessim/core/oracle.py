@@ -27,3 +27,4 @@ class BestPosterior:
     scores: Callable[[Floats], Floats]  # rows (n, d) to log τ_k(x) + any function of x, (n, K)
     reason: str = ""  # why it is not exact
     contradicted: bool = False  # learned because the model's draws contradict its density
+    training_draws: Callable[[], int] | None = None  # how many a learned one is fitted to

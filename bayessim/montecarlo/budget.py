@@ -19,6 +19,7 @@ _FEWEST_CAP = 2**14
 _WORK_CAP = 2**31  # some seconds
 _WORK_OF_A_DRAW = 7  # in density evaluations
 _EXPLICIT_TOLERANCE_FACTOR = 16
+_DRAWS_PER_TRAINING_DRAW = 4
 # Smaller chunks are no faster, and leave threads waiting for Python between NumPy calls.
 _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**16
@@ -54,6 +55,9 @@ class Budget:
         row_work = values_per_row(population) * (population.density_cost + _WORK_OF_A_DRAW)
         most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
         cap = max(min(_WORK_CAP // row_work, most), _FEWEST_CAP)
+        training_draws = population.best_posterior.training_draws
+        if training_draws is not None:  # they are few where drawing is slow
+            cap = min(cap, _DRAWS_PER_TRAINING_DRAW * training_draws())
         return cap if self.tolerance is None else cap * _EXPLICIT_TOLERANCE_FACTOR
 
     def shortfall(self, table: Confusion, costs: Costs, relative: float) -> float:

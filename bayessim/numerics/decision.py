@@ -45,6 +45,14 @@ def without_gains(costs: Floats) -> Floats:
     return costs - np.minimum(costs.min(axis=1, keepdims=True), 0)
 
 
+def ranking_loss(costs: Floats) -> Floats:
+    """The loss, shaped as `costs`, under which the class with the highest score is named."""
+    classes, actions = costs.shape
+    loss = 1 - np.eye(classes, actions)
+    loss[:, classes:] = 2  # dearer than any class, so no extra action is ever taken
+    return loss
+
+
 def log_stakes(loss: Floats) -> Floats | None:
     """What to add to each score so that the highest wins, if each class has one cost of error."""
     classes = len(loss)

@@ -17,13 +17,15 @@ from bayessim.replication.sample_size_goal import SampleSizeGoal
 from bayessim.replication.training import Training
 from bayessim.study import sweep as sweeps
 from bayessim.study.settings import Simulation
+from bayessim.study.stated_rules import checked_rules
 
 if TYPE_CHECKING:
     from bayessim.replication.replications import Replay
 
 type Varying[T] = T | Callable[..., T]
 
-_PARTS = ("problem", "classifiers", "training", "simulation", "sample_size", "analysis", "seed")
+_SETTINGS = ("training", "simulation", "sample_size", "analysis", "seed")
+_PARTS = ("problem", "classifiers", "rules", *_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Cell:
     sample_size: SampleSizeGoal | None
     analysis: Analysis
     seed: int
+    rules: Mapping[str, Any]  # as they were given
 
     @property
     def fits(self) -> int:
@@ -59,6 +62,8 @@ class Study:
         scikit-learn estimators by name, or names of built-in classifiers such as "lda".
     training : Training, optional
         The training sets, and what to measure on each fit.
+    rules : mapping, optional
+        Rules that need no training, by name: functions or fitted models, as `as_rule` takes.
     simulation : Simulation, optional
         The effort spent on the Bayes rule.
     sample_size : mapping, optional
@@ -88,6 +93,7 @@ class Study:
     classifiers: Varying[Mapping[str, Any] | Sequence[Any]] = ()
     training: Varying[Training | Mapping[str, Any] | None] = None
     _: KW_ONLY
+    rules: Varying[Mapping[str, Any] | None] = None
     simulation: Varying[Simulation | Mapping[str, Any] | None] = None
     sample_size: Varying[SampleSizeGoal | Mapping[str, Any] | None] = None
     analysis: Varying[Analysis | Mapping[str, Any] | None] = None
@@ -233,7 +239,8 @@ def _cell(values: dict[str, Any], parts: dict[str, Any], first: Cell | None) -> 
     simulation = _as_record(Simulation, parts["simulation"], "simulation")
     simulation.check(problem)
     training = _as_record(Training, parts["training"], "training")
-    if classifiers:
+    rules = checked_rules(parts["rules"], problem, taken=classifiers)
+    if classifiers or (rules and training.measures):
         training.check(problem)
     goal = None
     if parts["sample_size"] is not None:
@@ -248,7 +255,7 @@ def _cell(values: dict[str, Any], parts: dict[str, Any], first: Cell | None) -> 
     with under(("analysis",)):
         analysis.check(problem)
     seed = whole_number(parts["seed"], "seed", least=0, key=("seed",))
-    return Cell(values, problem, classifiers, training, simulation, goal, analysis, seed)
+    return Cell(values, problem, classifiers, training, simulation, goal, analysis, seed, rules)
 
 
 def _listed(classifiers: Any) -> Collection[Any]:

@@ -15,11 +15,12 @@ from bayessim.study.execution.store import FinishedTasks
 from bayessim.study.execution.tasks import Task
 from bayessim.study.results import layout
 from bayessim.study.results.among_best import among_best
-from bayessim.study.results.figures import figure_task
+from bayessim.study.results.figures import figure_task, with_stated_rules
 from bayessim.study.results.fit import fit_groups, is_fitted
 from bayessim.study.results.netcdf import FORMAT_VERSION
 from bayessim.study.results.oracle import oracle_groups
 from bayessim.study.results.oracle_measures import oracle_measure_groups
+from bayessim.study.results.rules import rule_groups
 from bayessim.study.results.verdict import verdicts
 
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ class Plan:
             if classifiers:
                 groups.update(classifiers.groups(results))
                 groups["performance"]["among_best"] = among_best(groups, len(cells))
+        for groups, cell in zip(cells, self.study.cells, strict=True):
+            if cell.rules and cell.analysis.roc:
+                groups["operating_points"] = with_stated_rules(cell, groups)
         stacked = layout.stack(cells, self.study.axes) | results[self._figures.key]
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=_attributes(self.study)), **stacked})
 
@@ -74,6 +78,9 @@ def _direct_tasks(cell: Cell) -> list[Task]:
         tasks.append(Task(fit_groups, (problem, seed("fit"))))
     if cell.training.measures:
         tasks.append(Task(oracle_measure_groups, (problem, cell.training.listed, seed("measures"))))
+    if cell.rules:
+        stated = (problem, cell.rules, cell.training.listed, cell.simulation, seed("rules"))
+        tasks.append(Task(rule_groups, stated))
     if cell.analysis != analysis.Analysis():
         tasks.append(Task(analysis.groups, (problem, cell.analysis, seed("analysis"))))
     return tasks

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from bayessim.core import InputError, Problem
 from bayessim.core.checks import positive_number, whole_number
 from bayessim.core.limits import check_limit
+from bayessim.montecarlo.budget import Budget, values_per_row
 
 CHAINS = 4
 _BATCHES_A_CHAIN = (4, 250)
 _MOST_TALLIES = 2000  # batches × classes; each costs about as much as 2,000 draws
+_BATCHES_ALWAYS_AFFORDED = 100
 _DRAWS_A_BATCH_AND_CLASS = 50
 _MOST_CELLS_IN_BATCHES = 2**24
 _DEFAULT_DRAWS = (20_000, 1_000_000)
@@ -18,11 +20,23 @@ _REACH = 64  # how far past its default `count` goes for a tolerance
 
 @dataclass(frozen=True)
 class Simulation:
-    """`draws` for each of `count` and `simulate`, or the standard error at which each stops.
+    """The effort that a study spends on the Bayes rule, by each of `count` and `simulate`.
 
-    By default `count` takes a million draws, or fewer where the density is slow, and `simulate`
-    stops at a relative error of 0.1%. With a `tolerance`, `draws` is a cap. Counting cannot reach
-    a very small one, so unless `draws` is given it stops at 64 times its default.
+    By default `count` takes a million draws, or fewer where the model is slow, and `simulate`
+    stops at a relative error of 0.1%.
+
+    Parameters
+    ----------
+    draws : int, optional
+        The draws for each method; with a `tolerance`, the most that it may spend.
+    tolerance : float, optional
+        The standard error at which each stops. Counting cannot reach a very small one, so unless
+        `draws` is given it stops at 64 times its default.
+
+    Examples
+    --------
+    >>> Simulation(draws=1e5)
+    Simulation(draws=100000, tolerance=None)
     """
 
     draws: int | None = None
@@ -44,16 +58,22 @@ class Simulation:
 
     def counted(self, problem: Problem) -> tuple[int, int]:
         """The most draws to count, and the independent batches to split them into."""
-        population, classes = problem.population, len(problem.classes)
-        row = classes * (len(population.columns) + 4) * population.density_cost
-        draws = self.draws or _within(int(round(_DEFAULT_WORK / row, -4)), _DEFAULT_DRAWS)
-        most = min(
+        classes = len(problem.classes)
+        draws = self.draws or _default_draws(problem)
+        batches = min(
             draws // (_DRAWS_A_BATCH_AND_CLASS * classes),
-            max(_MOST_TALLIES // classes, 100),
+            max(_MOST_TALLIES // classes, _BATCHES_ALWAYS_AFFORDED),
             _MOST_CELLS_IN_BATCHES // problem.costs.matrix.size,
         )
         cap = draws * _REACH if self.tolerance and not self.draws else draws
-        return cap, CHAINS * _within(most // CHAINS, _BATCHES_A_CHAIN)
+        return cap, CHAINS * _within(batches // CHAINS, _BATCHES_A_CHAIN)
+
+
+def _default_draws(problem: Problem) -> int:
+    population = problem.population
+    row_work = values_per_row(population) * population.density_cost
+    affordable = min(_DEFAULT_WORK / row_work, Budget().cap(population, problem.oracle))
+    return _within(int(round(affordable, -4)), _DEFAULT_DRAWS)
 
 
 def _within(value: int, ends: tuple[int, int]) -> int:

@@ -13,7 +13,7 @@ from tests.studies import CUSTOM_MODEL, normals, written
 
 def oracle(case, draws, seed=0):
     risks, _ = risks_by_method(case, bs.Simulation(draws), np.random.SeedSequence(seed))
-    return totals(case, risks)
+    return totals(risks)
 
 
 @pytest.mark.parametrize(("shift", "agrees"), [(2, True), (2.1, False)])

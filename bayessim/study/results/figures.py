@@ -17,6 +17,7 @@ from bayessim.numerics.arrays import Floats
 from bayessim.replication.training import Training
 from bayessim.study.design import Cell
 from bayessim.study.execution.tasks import Groups, Task
+from bayessim.study.stated_rules import rules_for
 
 _CALIBRATION_DRAWS = 2**13
 # Past this, so few cases fit in memory that a projection would find separation in their noise.
@@ -30,15 +31,20 @@ def figure_task(cell: Cell, with_classifiers: bool) -> Task:
         estimators = dict(cell.classifiers)
         largest = max(cell.training.sizes)
         training = replace(cell.training, sizes=(largest,), replications=1, measures=())
-    return Task(_figure_groups, (cell.problem, estimators, training, cell.seed))
+    return Task(_figure_groups, (cell.problem, estimators, cell.rules, training, cell.seed))
 
 
 def _figure_groups(
-    problem: Problem, estimators: Mapping[str, Any], training: Training, seed: int
+    problem: Problem,
+    estimators: Mapping[str, Any],
+    stated: Mapping[str, Any],
+    training: Training,
+    seed: int,
 ) -> Groups:
     population, groups = problem.population, {}
     rng = int(seed_for(seed, population, "figures").generate_state(1)[0])
     rules = _first_fits(problem, estimators, training, seed) if estimators else {}
+    rules |= rules_for(problem, stated)
     has_complete_cases = population.missing is None or population.missing.has_complete_cases
     if has_complete_cases and 1 < len(population.columns) <= _MOST_COLUMNS_FOR_REGIONS:
         groups["regions"] = region_data(problem, rules, rng=rng)
@@ -65,6 +71,15 @@ def mean_operating_points(cell: Cell, tables: Mapping[str, Floats | None]) -> xr
         "power": np.array([(each * positive.detections).sum() for each in joint.values()]),
     }
     return xr.Dataset({name: ("row", values) for name, values in columns.items()})
+
+
+def with_stated_rules(cell: Cell, groups: Groups) -> xr.Dataset:
+    """The cell's `operating_points`, with those of its stated rules after the classifiers'."""
+    tables = dict(zip(cell.rules, groups["rules"]["confusion"].values, strict=True))
+    stated = mean_operating_points(cell, tables)
+    if "operating_points" not in groups:
+        return stated
+    return xr.concat([groups["operating_points"], stated], "row")
 
 
 def _first_fits(

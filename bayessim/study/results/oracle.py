@@ -2,25 +2,50 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from bayessim import analytic
-from bayessim.core import Declined, Estimate, Problem, Risk
+from bayessim.core import Declined, Estimate, OracleKind, Problem, Risk
 from bayessim.evaluation.risks import risk
 from bayessim.numerics.arrays import Floats
 from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.layout import METHODS
 from bayessim.study.results.verdict import RATES
 from bayessim.study.results.witness import MISS_RATE, witness_group
 from bayessim.study.settings import CHAINS, Simulation
 
-_DRAWN = ("ecm", "tpm", "bayes_error")
+_BY_BATCH = ("ecm", "tpm", "bayes_error")
 _VALUES_WORTH_THREADS = 2e7
-_WITNESS_STREAM = 2  # after those of count and simulate
+_STREAMS = {"count": 0, "simulate": 1, "witness": 2}
 
-type Risks = dict[str, tuple[Risk, Risk]]  # by method: under the costs, and under zero-one costs
+
+class _Total(NamedTuple):
+    """A quantity, as a confusion table and the weights of its cells."""
+
+    table: Any
+    weights: Floats
+
+
+class BayesRisks(NamedTuple):
+    """By one method: the Bayes rule's risk under the problem's costs, and under zero-one costs."""
+
+    costed: Risk
+    zero_one: Risk
+
+    @property
+    def quantities(self) -> dict[str, _Total]:
+        table, costs = self.costed.table, self.costed.costs
+        found = {
+            "ecm": _Total(table, costs.matrix),
+            "tpm": _Total(table, costs.wrong),
+            "bayes_error": _Total(self.zero_one.table, self.zero_one.costs.wrong),
+        }
+        if costs.rejects.any():
+            found["reject_rate"] = _Total(table, costs.rejects)
+        return found
 
 
 def oracle_groups(
@@ -31,18 +56,18 @@ def oracle_groups(
     progress: Callable[[float], object] | None = None,
 ) -> Groups:
     groups = {"problem": description(problem)}
-    rng = np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=(_WITNESS_STREAM,)))
+    rng = np.random.default_rng(_stream(seed, _STREAMS["witness"]))
     if problem.population.best_posterior.contradicted:
         return groups | {"witness": witness_group(problem, {}, rng)}
     risks, groups["problem"]["note"] = risks_by_method(problem, simulation, seed, workers, progress)
-    return groups | {
-        "oracle": totals(problem, risks),
-        "witness": witness_group(problem, _reported(problem, risks), rng),
-        "confusion": _confusion(problem, risks),
-        "posterior": _batches(problem, risks["count"]),
-        "bounds": _bounds(problem),
-        "thresholds": _thresholds(problem),
-    }
+    counted = risks.get("count") or risks["learned"]
+    groups["oracle"] = totals(risks)
+    groups["witness"] = witness_group(problem, _reported(risks), rng)
+    groups["confusion"] = _confusion(problem, risks)
+    groups["posterior"] = _batches(counted)
+    groups["bounds"] = _bounds(problem)
+    groups["thresholds"] = _thresholds(problem)
+    return groups
 
 
 def risks_by_method(
@@ -51,7 +76,7 @@ def risks_by_method(
     seed: np.random.SeedSequence,
     workers: int = 1,
     progress: Callable[[float], object] | None = None,
-) -> tuple[Risks, str]:
+) -> tuple[dict[str, BayesRisks], str]:
     """The risks, and the reason if none is analytic."""
     problems = [problem] if problem.costs.is_zero_one else [problem, Problem(problem.population)]
     simulated = _simulated(problems, simulation, seed, workers, progress)
@@ -59,7 +84,7 @@ def risks_by_method(
         solved = [risk(each, method="analytic") for each in problems]
     except Declined as declined:
         return simulated, str(declined)
-    return {"analytic": (solved[0], solved[-1]), **simulated}, ""
+    return {"analytic": BayesRisks(solved[0], solved[-1]), **simulated}, ""
 
 
 def _simulated(
@@ -68,88 +93,114 @@ def _simulated(
     seed: np.random.SeedSequence,
     workers: int,
     progress: Callable[[float], object] | None,
-) -> Risks:
-    draws, batches = simulation.counted(problems[0])
-    long = draws * len(problems[0].population.columns) > _VALUES_WORTH_THREADS
-    options: dict[str, dict[str, Any]] = {
-        "count": {"draws": draws, "batches": batches},
-        "simulate": {"draws": simulation.draws},
-    }
+) -> dict[str, BayesRisks]:
+    problem = problems[0]
+    counted_draws, batches = simulation.counted(problem)
+    # A learned rule can only be counted.
+    methods = ["count"] if problem.oracle.kind is OracleKind.LEARNED else ["count", "simulate"]
+    is_long = counted_draws * len(problem.population.columns) > _VALUES_WORTH_THREADS
+    expected_draws = len(methods) * len(problems) * counted_draws
     done = 0
 
-    def advance(new: int) -> None:
+    def advance(new_draws: int) -> None:
         nonlocal done
-        done += new
+        done += new_draws
         if progress:
-            progress(min(done / (2 * len(problems) * draws), 1))
+            progress(min(done / expected_draws, 1))
 
     risks = {}
-    for stream, (method, given) in enumerate(options.items()):
-        given.update(method=method, tolerance=simulation.tolerance)
-        given.update(workers=workers if long else 1, progress=advance)
+    for method in methods:
         found = [
-            risk(each, rng=np.random.SeedSequence(seed.entropy, spawn_key=(stream, i)), **given)
-            for i, each in enumerate(problems)
+            risk(
+                each,
+                method=method,
+                draws=counted_draws if method == "count" else simulation.draws,
+                batches=batches if method == "count" else 1,
+                tolerance=simulation.tolerance,
+                rng=_stream(seed, _STREAMS[method], index),
+                workers=workers if is_long else 1,
+                progress=advance,
+            )
+            for index, each in enumerate(problems)
         ]
-        risks[method] = found[0], found[-1]
+        risks[found[0].method] = BayesRisks(found[0], found[-1])
     return risks
 
 
-def _weighted(problem: Problem, pair: tuple[Risk, Risk]) -> dict[str, tuple[Any, Floats]]:
-    """Each quantity as a confusion table and the weights of its cells."""
-    costed, plain = pair
-    weighted = {
-        "ecm": (costed.table, problem.costs.matrix),
-        "tpm": (costed.table, problem.costs.wrong),
-        "bayes_error": (plain.table, plain.costs.wrong),
-    }
-    rejects = problem.costs.rejects
-    return weighted | ({"reject_rate": (costed.table, rejects)} if rejects.any() else {})
+def _stream(seed: np.random.SeedSequence, *key: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed.entropy, spawn_key=key)
 
 
-def _reported(problem: Problem, risks: Risks) -> dict[str, Estimate]:
+def _reported(risks: dict[str, BayesRisks]) -> dict[str, Estimate]:
     """Each quantity by the most accurate method, with the interval that the witness must meet."""
-    weighted = _weighted(problem, risks.get("analytic") or risks["simulate"])
-    return {name: table.total(w, 1 - MISS_RATE) for name, (table, w) in weighted.items()}
+    quantities = risks[min(risks, key=METHODS.index)].quantities
+    return {
+        name: table.total(weights, 1 - MISS_RATE) for name, (table, weights) in quantities.items()
+    }
 
 
-def totals(problem: Problem, risks: Risks) -> xr.Dataset:
+def totals(risks: dict[str, BayesRisks]) -> xr.Dataset:
     """The `oracle` group, with the wide intervals that the verdict needs.
 
     The methods lie along `by`, because `method` is a keyword of xarray's own `sel`.
     """
-    weighted = [_weighted(problem, pair) for pair in risks.values()]
-    grid = [[each[quantity] for each in weighted] for quantity in weighted[0]]
-    found = [[table.total(weights) for table, weights in row] for row in grid]
-    fields = np.array([[(e.value, e.error, *e.interval, e.log10) for e in row] for row in found])
-    wide = [[[t.total(w, 1 - rate).interval for rate in RATES] for t, w in row] for row in grid]
-    dims, names = ("quantity", "by"), ("value", "error", "lower", "upper", "log10")
-    variables: dict[str, Any] = {name: (dims, fields[..., i]) for i, name in enumerate(names)}
-    variables["wide_interval"] = ((*dims, "miss_rate", "end"), wide)
-    variables["draws"] = ("by", [costed.draws for costed, _ in risks.values()])
-    variables["capped"] = ("by", [int(a.capped or b.capped) for a, b in risks.values()])
-    variables["detail"] = ("by", [costed.detail for costed, _ in risks.values()])
-    return xr.Dataset(variables, {"quantity": list(weighted[0]), "by": list(risks)})
+    by_method = [each.quantities for each in risks.values()]
+    names = list(by_method[0])
+    grid = [[quantities[name] for quantities in by_method] for name in names]
+    estimates = [[table.total(weights) for table, weights in row] for row in grid]
+    dims = ("quantity", "by")
+
+    def field(read: Callable[[Estimate], object]) -> tuple[tuple[str, str], Any]:
+        return dims, [[read(estimate) for estimate in row] for row in estimates]
+
+    wide = [[_wide_intervals(total) for total in row] for row in grid]
+    variables = {
+        "value": field(lambda estimate: estimate.value),
+        "error": field(lambda estimate: estimate.error),
+        "lower": field(lambda estimate: estimate.interval[0]),
+        "upper": field(lambda estimate: estimate.interval[1]),
+        "log10": field(lambda estimate: estimate.log10),
+        "bound": field(lambda estimate: estimate.bound),
+        "wide_interval": ((*dims, "miss_rate", "end"), wide),
+        "draws": ("by", [each.costed.draws for each in risks.values()]),
+        "capped": (
+            "by",
+            [int(each.costed.capped or each.zero_one.capped) for each in risks.values()],
+        ),
+        "detail": ("by", [each.costed.detail for each in risks.values()]),
+    }
+    return xr.Dataset(variables, {"quantity": names, "by": list(risks)})
 
 
-def _confusion(problem: Problem, risks: Risks) -> xr.Dataset:
+def _wide_intervals(total: _Total) -> list[tuple[float, float]]:
+    return [total.table.total(total.weights, 1 - rate).interval for rate in RATES]
+
+
+def _confusion(problem: Problem, risks: dict[str, BayesRisks]) -> xr.Dataset:
     coords = {"by": list(risks), "true": list(problem.classes), "action": list(problem.actions)}
-    tables = [costed.table for costed, _ in risks.values()]
-    values, errors = [table.values for table in tables], [table.errors for table in tables]
+    tables = [each.costed.table for each in risks.values()]
+    values = [table.values for table in tables]
+    errors = [table.errors for table in tables]
     return xr.Dataset({"value": (list(coords), values), "error": (list(coords), errors)}, coords)
 
 
-def _batches(problem: Problem, counted: tuple[Risk, Risk]) -> xr.Dataset:
-    weighted = _weighted(problem, counted)
-    drawn = {q: weighted[q][0].by_batch(weighted[q][1]).reshape(CHAINS, -1) for q in _DRAWN}
-    coords = {"chain": np.arange(CHAINS), "draw": np.arange(drawn["ecm"].shape[1])}
-    return xr.Dataset({q: (list(coords), values) for q, values in drawn.items()}, coords)
+def _batches(counted: BayesRisks) -> xr.Dataset:
+    """The value of each independent batch, laid out as ArviZ expects of draws."""
+    variables = {}
+    for name in _BY_BATCH:
+        table, weights = counted.quantities[name]
+        variables[name] = (("chain", "draw"), table.by_batch(weights).reshape(CHAINS, -1))
+    group = xr.Dataset(variables)
+    return group.assign_coords({dim: np.arange(size) for dim, size in group.sizes.items()})
 
 
 def _bounds(problem: Problem) -> xr.Dataset:
-    found = {} if problem.oracle.kind == "learned" else analytic.bounds(problem).to_dict()
-    fields = ("value", "error", "log10")
-    variables = {f: ("quantity", [getattr(each, f) for each in found.values()]) for f in fields}
+    found = {} if problem.oracle.kind is OracleKind.LEARNED else analytic.bounds(problem).to_dict()
+    variables = {
+        "value": ("quantity", [bound.value for bound in found.values()]),
+        "error": ("quantity", [bound.error for bound in found.values()]),
+        "log10": ("quantity", [bound.log10 for bound in found.values()]),
+    }
     return xr.Dataset(variables, {"quantity": np.array(list(found), dtype=str)})
 
 
@@ -160,23 +211,23 @@ def _thresholds(problem: Problem) -> xr.Dataset:
 
 
 def description(problem: Problem) -> xr.Dataset:
-    """The `problem` group. Its `note` says why there is no oracle, or no analytic value."""
-    population, oracle = problem.population, problem.oracle
-    note = oracle.reason if oracle.kind == "learned" else ""
+    """The `problem` group. Its `note` says why the oracle is not exact, or not analytic."""
+    population = problem.population
     variables = {
         "prior": ("true", population.priors),
         "cost": (("true", "action"), problem.costs.matrix),
         "n_features": len(population.columns),
         "features": ", ".join(population.features),
-        "boundary": "" if note else str(_boundary(problem) or ""),
-        "note": note,
-        "oracle": str(oracle.kind),
+        "boundary": str(_boundary(problem) or ""),
+        "note": problem.oracle.reason,
+        "oracle": str(problem.oracle.kind),
         "density_contradicted": int(population.best_posterior.contradicted),
     }
     return xr.Dataset(variables, {"true": list(problem.classes), "action": list(problem.actions)})
 
 
 def _boundary(problem: Problem) -> analytic.Thresholds | analytic.Discriminants | None:
-    with suppress(Declined):
-        return analytic.boundary(problem)
+    if problem.oracle.is_exact:
+        with suppress(Declined):
+            return analytic.boundary(problem)
     return None

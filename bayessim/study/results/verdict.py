@@ -6,11 +6,13 @@ the number of values in the run (Bonferroni), and stay sound when no error was s
 """
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from bayessim.numerics.arrays import Bools, Floats
+from bayessim.study.results.layout import METHODS
 
 FALSE_ALARM_RATE = 1e-4
 # A task keeps its interval at each of these miss rates, so it is still of use in a wider sweep.
@@ -19,32 +21,44 @@ RATES = tuple(10.0**-power for power in range(5, 13))
 # The witness takes at most a fifth more.
 _SPENT = 0.6
 _ROUNDING = 1e-12
+_SIMULATIONS = 2  # count and simulate
+
+
+class Figures(NamedTuple):
+    """Values with their errors and the ends of their intervals."""
+
+    value: Any
+    error: Any
+    low: Any
+    high: Any
 
 
 def verdicts(oracles: Sequence[xr.Dataset]) -> list[xr.Dataset]:
     """For each cell's `oracle` group: `z` and `agrees` on (quantity, by)."""
-    simulated = sum(2 * oracle.sizes["quantity"] for oracle in oracles)
-    rung = sum(rate * simulated > _SPENT * FALSE_ALARM_RATE * (1 + _ROUNDING) for rate in RATES)
-    return [_compared(oracle, rung) for oracle in oracles]
+    simulated_values = sum(_SIMULATIONS * oracle.sizes["quantity"] for oracle in oracles)
+    allowed = _SPENT * FALSE_ALARM_RATE * (1 + _ROUNDING)
+    too_lax = [rate for rate in RATES if rate * simulated_values > allowed]
+    return [_compared(oracle, rate_index=len(too_lax)) for oracle in oracles]
 
 
-def compare(figures: Floats, reference: Floats) -> tuple[Floats, Bools]:
-    """The gap in standard errors, and whether the intervals meet.
-
-    Both have a value, its error and the ends of its interval along their first axis.
-    """
-    value, error, low, high = figures
-    known, known_error, known_low, known_high = reference
-    agrees = (low <= known_high * (1 + _ROUNDING)) & (known_low <= high * (1 + _ROUNDING))
-    return (value - known) / np.maximum(np.hypot(error, known_error), np.finfo(float).tiny), agrees
+def compare(own: Figures, reference: Figures) -> tuple[Floats, Bools]:
+    """The gap in standard errors, and whether the intervals meet."""
+    not_above = own.low <= reference.high + _ROUNDING * np.abs(reference.high)
+    not_below = reference.low <= own.high + _ROUNDING * np.abs(own.high)
+    error = np.maximum(np.hypot(own.error, reference.error), np.finfo(float).tiny)
+    return (own.value - reference.value) / error, not_above & not_below
 
 
-def _compared(oracle: xr.Dataset, rung: int) -> xr.Dataset:
-    methods = oracle["by"].values.tolist()
-    reference = methods.index("analytic" if "analytic" in methods else "simulate")
-    others = [i for i in range(len(methods)) if i != reference]
-    ends = np.moveaxis(oracle["wide_interval"].values[:, :, rung], -1, 0)
-    figures = np.array([oracle["value"].values, oracle["error"].values, *ends])
-    z, agrees = compare(figures[..., others], figures[..., [reference]])
-    coords = {"quantity": oracle["quantity"].values, "by": [methods[i] for i in others]}
-    return xr.Dataset({"z": (list(coords), z), "agrees": (list(coords), agrees * 1.0)}, coords)
+def _compared(oracle: xr.Dataset, rate_index: int) -> xr.Dataset:
+    """Against the most accurate method. A learned oracle has no other, so nothing to compare."""
+    methods = oracle["by"].values
+    reference = methods == min(methods, key=METHODS.index)
+    ends = oracle["wide_interval"].values[:, :, rate_index]
+    fields = (oracle["value"].values, oracle["error"].values, ends[..., 0], ends[..., 1])
+    z, agrees = compare(
+        Figures(*(field[:, ~reference] for field in fields)),
+        Figures(*(field[:, reference] for field in fields)),
+    )
+    coords = {"quantity": oracle["quantity"].values, "by": methods[~reference]}
+    dims = list(coords)
+    return xr.Dataset({"z": (dims, z), "agrees": (dims, agrees.astype(float))}, coords)

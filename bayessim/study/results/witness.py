@@ -6,16 +6,17 @@ value that the run reports.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from bayessim.core import Estimate, Population, Problem
+from bayessim.core import Costs, Estimate, Population, Problem
 from bayessim.montecarlo.count import CountedConfusion
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import least_loss
 from bayessim.numerics.residuals import feature_functions, largest_departure
-from bayessim.study.results.verdict import compare
+from bayessim.study.results.verdict import Figures, compare
 
 # For each of a cell's nine intervals and tests, so that the widest sweep needs no other rate.
 MISS_RATE = 1e-10
@@ -24,7 +25,10 @@ _OPERATIONS = 2e5  # about a second
 _OUR_CASES_FOR_EACH = 4
 _MOST_CLASS_GROUPS = 32
 
-type Cases = tuple[Floats, Ints]
+
+class _Cases(NamedTuple):
+    rows: Floats
+    labels: Ints
 
 
 def witness_group(
@@ -38,28 +42,33 @@ def witness_group(
         reason = str(error).partition("\n")[0]
         note = f"pm.draw failed with {type(error).__name__}: {reason}"
         return xr.Dataset({"cases": 0, "draws_agree": np.nan, "note": note})
-    count = len(theirs[1])
-    note = _difference(population, theirs, population.draw(_OUR_CASES_FOR_EACH * count, rng))
+    count = len(theirs.labels)
+    ours = _Cases(*population.draw(_OUR_CASES_FOR_EACH * count, rng))
+    note = _difference(population, theirs, ours)
     group = xr.Dataset({"cases": count, "draws_agree": float(not note), "note": note})
     if not reported or not problem.oracle.is_exact:
         return group
     return group.merge(_compared(_counted(problem, theirs), reported))
 
 
-def _pymc_cases(population: Population, rng: np.random.Generator) -> Cases:
+def _pymc_cases(population: Population, rng: np.random.Generator) -> _Cases:
     """Independent cases of the population, fewer where PyMC is slow to draw them."""
     sources = population.sources
     count = int(np.clip(_OPERATIONS / max(source.pymc_cost for source in sources), *_CASES))
     sizes = rng.multinomial(count, population.priors) if population.stratified else [count]
-    drawn = [s.draw_by_pymc(int(n), rng) for s, n in zip(sources, sizes, strict=True) if n]
-    rows, labels = map(np.concatenate, zip(*drawn, strict=True))
-    return rows, labels
+    pairs = zip(sources, sizes, strict=True)
+    return _joined([_Cases(*source.draw_by_pymc(int(size), rng)) for source, size in pairs if size])
 
 
-def _difference(population: Population, theirs: Cases, ours: Cases) -> str:
+def _joined(parts: list[_Cases]) -> _Cases:
+    rows = np.concatenate([part.rows for part in parts])
+    return _Cases(rows, np.concatenate([part.labels for part in parts]))
+
+
+def _difference(population: Population, theirs: _Cases, ours: _Cases) -> str:
     """Where the two samples differ by more than chance allows; empty if nowhere."""
-    rows, labels = np.vstack([theirs[0], ours[0]]), np.concatenate([theirs[1], ours[1]])
-    by_pymc = np.arange(len(rows)) < len(theirs[1])
+    rows, labels = _joined([theirs, ours])
+    by_pymc = np.arange(len(rows)) < len(theirs.labels)
     # Features are scaled by the first rows, so the order must not tell who drew a row.
     order = np.random.default_rng(0).permutation(len(rows))
     rows, labels, by_pymc = rows[order], labels[order], by_pymc[order]
@@ -76,34 +85,34 @@ def _difference(population: Population, theirs: Cases, ours: Cases) -> str:
     )
 
 
-def _counted(problem: Problem, cases: Cases) -> dict[str, Estimate]:
-    rows, labels = cases
-    costs, scores = problem.costs, problem.population.best_posterior.scores(rows)
-    zero_one = Problem(problem.population).costs.matrix
+def _counted(problem: Problem, cases: _Cases) -> dict[str, Estimate]:
+    """The Bayes rule's risks on these cases."""
+    costs = problem.costs
+    zero_one = Costs.named(problem.classes).matrix
+    scores = problem.oracle.scores(cases.rows)
 
     def table(loss: Floats) -> CountedConfusion:
         counts = np.zeros((1, *loss.shape), dtype=np.int64)
-        np.add.at(counts[0], (labels, least_loss(scores, loss)), 1)
+        np.add.at(counts[0], (cases.labels, least_loss(scores, loss)), 1)
         return CountedConfusion(counts, None)
 
-    costed, level = table(costs.matrix), 1 - MISS_RATE
+    costed = table(costs.matrix)
+    level = 1 - MISS_RATE
     return {
         "ecm": costed.total(costs.matrix, level),
         "tpm": costed.total(costs.wrong, level),
         "bayes_error": table(zero_one).total(zero_one, level),
-        "reject_rate": costed.total(costs.rejects * 1.0, level),
+        "reject_rate": costed.total(costs.rejects, level),
     }
 
 
 def _compared(counted: Mapping[str, Estimate], reported: Mapping[str, Estimate]) -> xr.Dataset:
-    table = []
-    for quantity, reference in reported.items():
-        own = counted[quantity]
-        z, agrees = compare(
-            np.array([own.value, own.error, *own.interval]),
-            np.array([reference.value, reference.error, *reference.interval]),
-        )
-        table.append([own.value, own.error, float(z), float(agrees)])
-    columns = zip(("value", "error", "z", "agrees"), np.transpose(table), strict=True)
-    variables = {name: ("quantity", column) for name, column in columns}
+    own = _figures([counted[quantity] for quantity in reported])
+    z, agrees = compare(own, _figures(list(reported.values())))
+    columns = {"value": own.value, "error": own.error, "z": z, "agrees": agrees.astype(float)}
+    variables = {name: ("quantity", column) for name, column in columns.items()}
     return xr.Dataset(variables, {"quantity": list(reported)})
+
+
+def _figures(estimates: list[Estimate]) -> Figures:
+    return Figures(*np.transpose([(each.value, each.error, *each.interval) for each in estimates]))
