@@ -13,6 +13,7 @@ from bayessim.analysis.positive_classes import PositiveClasses
 from bayessim.core import Declined, NoDensity, Problem, Rule
 from bayessim.core.seeds import seed_for
 from bayessim.figure_data import density_data, region_data, table_fit_data
+from bayessim.figure_data.cases import affordable_rows
 from bayessim.numerics.arrays import Floats
 from bayessim.replication.training import Training
 from bayessim.study.design import Cell
@@ -55,7 +56,8 @@ def _figure_groups(
         groups["table_fit"] = table_fit_data(population, rng)
     probabilistic = {name: rule for name, rule in rules.items() if rule.has_probabilities}
     if probabilistic:
-        found = analysis.calibration(problem, probabilistic, draws=_CALIBRATION_DRAWS, rng=rng)
+        draws = affordable_rows(population, _CALIBRATION_DRAWS)
+        found = analysis.calibration(problem, probabilistic, draws=draws, rng=rng)
         groups["calibration"] = found.data.drop_vars("summary")
     return groups
 

@@ -22,6 +22,7 @@ from bayessim.study.results.verdict import Figures, compare
 MISS_RATE = 1e-10
 _CASES = (200, 3000)
 _OPERATIONS = 2e5  # about a second
+_MOST_VALUES = 2**20
 _OUR_CASES_FOR_EACH = 4
 _MOST_CLASS_GROUPS = 32
 
@@ -52,9 +53,10 @@ def witness_group(
 
 
 def _pymc_cases(population: Population, rng: np.random.Generator) -> _Cases:
-    """Independent cases of the population, fewer where PyMC is slow to draw them."""
+    """Independent cases of the population, fewer where PyMC is slow to draw them or they are wide."""
     sources = population.sources
-    count = int(np.clip(_OPERATIONS / max(source.pymc_cost for source in sources), *_CASES))
+    in_time = _OPERATIONS / max(source.pymc_cost for source in sources)
+    count = int(np.clip(min(in_time, _MOST_VALUES / len(population.columns)), *_CASES))
     sizes = rng.multinomial(count, population.priors) if population.stratified else [count]
     pairs = zip(sources, sizes, strict=True)
     return _joined([_Cases(*source.draw_by_pymc(int(size), rng)) for source, size in pairs if size])
