@@ -8,7 +8,7 @@ from typing import Any
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.checks import Priors
 from bayessim.core.costs import NamedCosts
-from bayessim.worked import Working
+from bayessim.worked import Working, Workings
 from bayessim.worked.cases import Cases, is_one
 from bayessim.worked.from_problem import from_problem
 
@@ -20,40 +20,104 @@ def classify(
     query: Cases,
     *,
     label: Any = None,
+    weight: Any = None,
     alpha: float = 1.0,
     categorical: Iterable[str] = (),
     priors: Priors | None = None,
     costs: NamedCosts | None = None,
 ) -> Working | list[Working]:
-    """Priors, likelihoods, joints, evidence, posterior, expected costs and the decision.
+    """Work Bayes' theorem through for a case, from the priors to the decision.
 
-    `source` is a config, a problem or a population; or a table with its `label` column, to which
-    `NaiveBayes(alpha)` is fitted. `query` maps features to values and may leave some out; a
-    DataFrame or a file of cases gives a list. `priors` and `costs` replace the source's own.
+    Parameters
+    ----------
+    source : path, DataFrame, Problem or Population
+        A config, a problem or a population gives its own densities. A table is fitted by
+        `NaiveBayes`.
+    query : mapping, DataFrame or path
+        One case, as features and their values, or a table of cases. Features may be left out.
+    label : str, optional
+        The column of classes, which a table needs.
+    weight : str, optional
+        The column of a table that says how many cases each row stands for.
+    alpha : float, default 1.0
+        Laplace's correction, for a table.
+    categorical : list of str, optional
+        Columns of a table whose numbers are levels.
+    priors : mapping, optional
+        `{class: probability}`, in place of the source's own.
+    costs : mapping, optional
+        `{true class: {action: cost}}`, in place of the source's own.
 
+    Returns
+    -------
+    Working or list of Working
+        The priors, likelihoods, joints, evidence, posterior, expected costs and decision. A table
+        of cases gives one for each row.
+
+    Examples
+    --------
     >>> case = {"age": "youth", "income": "medium", "student": "yes", "credit_rating": "fair"}
     >>> classify("experiments/data/buys_computer.csv", case, label="buys_computer").decision
     'yes'
     """
+    workings = work_through(
+        source,
+        query,
+        label=label,
+        weight=weight,
+        alpha=alpha,
+        categorical=categorical,
+        ignore=(),
+        priors=priors,
+        costs=costs,
+    )
+    if is_one(query):
+        return Working(workings)
+    return [Working(workings, case) for case in range(len(workings))]
+
+
+def work_through(
+    source: Any,
+    query: Cases,
+    *,
+    label: Any,
+    weight: Any,
+    alpha: float,
+    categorical: Iterable[str],
+    ignore: Iterable[str],
+    priors: Priors | None,
+    costs: NamedCosts | None,
+) -> Workings:
+    """As `classify`, with all the cases in one set of arrays."""
     if is_config(source):
         from bayessim.config import load_problem  # loads PyMC
 
         source = load_problem(source)
     if isinstance(source, Problem | Population):
-        if label is not None or alpha != 1 or categorical:
-            raise InputError("label, alpha and categorical are for a table; leave them out.")
+        if label is not None or weight is not None or alpha != 1 or categorical:
+            message = "label, weight, alpha and categorical are for a table; leave them out."
+            raise InputError(message)
         problem = source if isinstance(source, Problem) else Problem(source)
-        population = (
-            problem.population if priors is None else problem.population.with_priors(priors)
-        )
-        found = from_problem(Problem(population, costs or problem.costs), query)
-    elif label is None:
-        raise InputError("Name the table's column of classes (--label).")
-    else:
-        from bayessim.worked.from_table import from_table  # loads scikit-learn
+        population = problem.population
+        if priors is not None:
+            population = population.with_priors(priors)
+        return from_problem(Problem(population, costs or problem.costs), query)
 
-        found = from_table(source, label, query, alpha, categorical, priors, costs)
-    return found[0] if is_one(query) else found
+    if label is None:
+        raise InputError("Name the table's column of classes (--label).")
+    from bayessim.worked.from_table import from_table  # loads scikit-learn
+
+    return from_table(
+        source,
+        query,
+        label=label,
+        weight=weight,
+        alpha=alpha,
+        categorical=categorical,
+        ignore=ignore,
+        priors=priors,
+        costs=costs,
+    )
 
 
 def is_config(source: Any) -> bool:

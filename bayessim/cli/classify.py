@@ -9,11 +9,11 @@ from bayessim.cli import table_options as options
 from bayessim.cli.output import print_json, say, working
 
 if TYPE_CHECKING:
-    from bayessim.worked import Working
+    from bayessim.worked import Workings
 
 
 def classify(
-    source: Annotated[Path, typer.Argument(help="A config, or a CSV, TSV, xlsx or Parquet table.")],
+    source: Annotated[Path, typer.Argument(help="A config, or a table such as a CSV file.")],
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME=VALUE")] = None,
     query: Annotated[
         list[str] | None,
@@ -23,6 +23,9 @@ def classify(
         Path | None, typer.Option(help="A table of cases, in place of --query.")
     ] = None,
     label: Annotated[str | None, typer.Option(metavar="COL", help="The table's classes.")] = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="COL", help="The number of cases in each row.")
+    ] = None,
     alpha: Annotated[float, typer.Option(help="Laplace correction, added to each count.")] = 1.0,
     prior: Annotated[
         list[str] | None, typer.Option(metavar="CLASS=P", help="Replace the priors; give all.")
@@ -34,39 +37,68 @@ def classify(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    header: options.Header = None,
+    separator: options.Separator = None,
+    missing: options.Missing = None,
 ) -> None:
     """Work Bayes' theorem through for a case, from a config or by naive Bayes on a table."""
-    import bayessim as bs
-    from bayessim.classification import is_config
+    from bayessim import InputError
+    from bayessim.classification import is_config, work_through
+    from bayessim.data.reading import open_table
+    from bayessim.worked import Working
 
     case = options.pairs([*(query or ()), *(more or ())], "--query")
     if bool(case) == bool(cases):
-        raise bs.InputError("Give either --query NAME=VALUE ... or --cases FILE.")
+        raise InputError("Give either --query NAME=VALUE ... or --cases FILE.")
+    missing = missing or None
     table: Any = source
     if label is not None and not is_config(source):
-        how = {"ignore": ignore or (), "decimal": decimal, "encoding": encoding, "sheet": sheet}
-        table = bs.read_table(source, categorical=[label, *(categorical or ())], **how)
-    priors, costs = options.numbers(prior, "--prior", "CLASS=P") or None, options.costs(cost)
+        table = open_table(
+            source,
+            decimal=decimal,
+            encoding=encoding,
+            sheet=sheet,
+            header=header,
+            separator=separator,
+            missing=missing,
+        )
     with working(source.stem):
-        found = bs.classify(
-            table, cases or case, label=label, alpha=alpha, priors=priors, costs=costs
+        workings = work_through(
+            table,
+            case if cases is None else open_table(cases, decimal=decimal, missing=missing),
+            label=label,
+            weight=weight,
+            alpha=alpha,
+            categorical=categorical or (),
+            ignore=ignore or (),
+            priors=options.numbers(prior, "--prior", "CLASS=P") or None,
+            costs=options.costs(cost),
         )
     if json:
-        print_json([each.to_dict() for each in found] if cases else found.to_dict())
+        records = workings.records()
+        print_json(records if cases else records[0])
     elif cases:
-        _print_cases(found)
+        _print_cases(workings)
     else:
-        print(found)
+        print(Working(workings))
 
 
-def _print_cases(found: list["Working"]) -> None:
-    from bayessim.core.text import printable, table
+def _print_cases(workings: "Workings") -> None:
+    """As `core.text.table` would, but a column at a time: there may be millions of rows."""
+    from rich.cells import cell_len, set_cell_size
 
-    header = ["case", *(f"P({name})" for name in found[0].costs.classes), "decision"]
-    rows = [
-        [number, *(f"{p:.6g}" for p in each.posterior.values()), each.decision]
-        for number, each in enumerate(found, 1)
-    ]
-    print("\n".join(table(header, rows, len(rows))))
-    for note in dict.fromkeys(note for each in found for note in each.notes):
+    from bayessim.core.text import printable
+
+    columns = {"case": [str(number) for number in range(1, len(workings) + 1)]}
+    for name, chances in zip(workings.costs.classes, workings.posterior.T.tolist(), strict=True):
+        columns[printable(f"P({name})")] = [f"{chance:.6g}" for chance in chances]
+    padded = []
+    for title, cells in columns.items():
+        width = max(cell_len(title), *map(len, cells))
+        padded.append([set_cell_size(title, width), *(cell.ljust(width) for cell in cells)])
+    actions = [printable(action) for action in workings.costs.actions]
+    padded.append(["decision", *(actions[action] for action in workings.decisions.tolist())])
+
+    print("\n".join(map("  ".join, zip(*padded, strict=True))))
+    for note in workings.notes_for(slice(None)):
         say(printable(f"Note: {note}"))

@@ -3,11 +3,12 @@
 from typing import Any
 
 from bayessim.config.model_file import ModelFiles, existing_file
+from bayessim.config.table_file import READING_KEYS, reading_options
 from bayessim.core import Population
 from bayessim.core.sections import check_keys, mapping, names, text, under
 
 _KEY = ("data",)
-_READING = ("decimal", "encoding", "sheet")
+_COLUMNS = ("label", "features", "ignore", "categorical")
 _FITTING = ("family", "components", "priors")
 
 
@@ -16,7 +17,7 @@ def population(section: Any, files: ModelFiles) -> Population:
     from bayessim.fitting import from_data  # loads scikit-learn
 
     section = mapping(section, _KEY, "{file: patients.csv, label: diagnosis, family: gaussian}")
-    known = ("file", "label", "features", "ignore", "categorical", "model", *_FITTING, *_READING)
+    known = ("file", *_COLUMNS, "model", *_FITTING, *READING_KEYS)
     check_keys(section, known, _KEY, required=["file", "label"])
     given = {key: value for key, value in section.items() if value is not None}
     path = existing_file(files.folder, section["file"], (*_KEY, "file"))
@@ -24,7 +25,7 @@ def population(section: Any, files: ModelFiles) -> Population:
     features = names(given.get("features", []), (*_KEY, "features"))
     ignore = names(given.get("ignore", []), (*_KEY, "ignore"))
     categorical = names(given.get("categorical", []), (*_KEY, "categorical"))
-    reading = {key: text(given[key], (*_KEY, key)) for key in _READING if key in given}
+    reading = reading_options(given, _KEY)
     fitting = {key: given[key] for key in _FITTING if key in given}
     with under(_KEY):
         if "model" in given:

@@ -5,14 +5,14 @@ from typing import Any
 from bayessim.config.arrays import SHORTHANDS, array
 from bayessim.config.distributions import distribution
 from bayessim.config.model_file import ModelFiles, existing_file
+from bayessim.config.table_file import READING_KEYS, reading_options
 from bayessim.core import InputError, Population
 from bayessim.core.limits import check_limit
-from bayessim.core.sections import check_keys, mapping, names, text, under
+from bayessim.core.sections import check_keys, mapping, names, under
 from bayessim.models import from_risk_model
 
 _KEY = ("risk_model",)
 _TARGETS = ("prevalence", "auc", "intercept")
-_READING = ("decimal", "encoding", "sheet")
 _EXAMPLE = "{predictors: {age: {dist: Normal}}, coefficients: [1], prevalence: 0.2, auc: 0.8}"
 
 
@@ -56,10 +56,10 @@ def _table(section: dict[str, Any], named: list[str] | None, files: ModelFiles) 
     from bayessim.data.reading import read_table
 
     key = (*_KEY, "predictors")
-    check_keys(section, ("file", "columns", *_READING), key)
+    check_keys(section, ("file", "columns", *READING_KEYS), key)
     path = existing_file(files.folder, section["file"], (*key, "file"))
     columns = names(section["columns"], (*key, "columns")) if "columns" in section else named
-    reading = {name: text(section[name], (*key, name)) for name in _READING if name in section}
+    reading = reading_options(section, key)
     with under(key):
         table = read_table(path, columns=columns, **reading)
     # Listed coefficients follow the order of `columns`, and not that of the file.

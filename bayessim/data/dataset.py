@@ -53,7 +53,7 @@ class Dataset:
 
         `left_out` gives the reason for each column that identifies rows and is not a feature.
         """
-        target = frame[label].array
+        target = frame[label].array.remove_unused_categories()
         _check_classes(target.categories, len(target), label)
         notes = notes_of(frame)
         notes += [f"Left out {name!r}: {reason}." for name, reason in left_out.items()]

@@ -9,49 +9,93 @@ import pandas as pd
 
 from bayessim.core import InputError
 from bayessim.core.errors import suggest
-from bayessim.data.reading import Table, read_table
-from bayessim.data.reading.grid import TEXT
-from bayessim.data.reading.spelling import matching, named
+from bayessim.data.reading import OpenTable, Table, open_table
+from bayessim.data.reading.grid import Grid
+from bayessim.data.reading.options import Options
+from bayessim.data.reading.spelling import NUMERIC_GAPS, TEXT_GAPS, Spellings
+from bayessim.numerics.arrays import Floats
 
 type Cases = Mapping[Any, Any] | pd.Series | Table
 
+_TRUTH = {"false": "0", "true": "1"}
+_LIKE_A_MISSPELLING = 0.8
+_MOST_NAMES_IN_A_NOTE = 12
 
-def is_one(cases: Cases) -> bool:
+
+def is_one(cases: Any) -> bool:
     return isinstance(cases, Mapping | pd.Series)
 
 
+def open_cases(cases: Cases, features: Collection[str]) -> OpenTable:
+    """One case becomes a table of one row, and may name nothing but features."""
+    if not isinstance(cases, Mapping | pd.Series):
+        return open_table(cases)
+    spellings = Spellings(features)
+    names = [spellings.named(name, "feature") for name, _ in cases.items()]
+    cells = ["" if value is None else str(value) for _, value in cases.items()]
+    row = pd.DataFrame([cells], index=[1], columns=names, dtype=object)
+    return OpenTable(Grid.of_frame(row), Options(), notes=[])
+
+
 def case_table(
-    cases: Cases, features: Collection[str], coded: Collection[str], notes: list[str]
+    cases: OpenTable,
+    features: Collection[str],
+    levels: Mapping[str, Collection[str]],
+    notes: list[str],
 ) -> pd.DataFrame:
-    """One column for each feature given, under its own name; those in `coded` are categorical."""
-    if isinstance(cases, Mapping | pd.Series):
-        names = [named(name, features, "feature") for name, _ in cases.items()]
-        cells = [["" if value is None else str(value) for _, value in cases.items()]]
-        cases = pd.DataFrame(cells, index=[1], columns=names).astype(TEXT)
-    frame = read_table(cases, categorical=lambda name: matching(name, features) in coded)
-    found = {name: feature for name in frame if (feature := matching(name, features))}
-    spare, absent = frame.columns.difference(list(found)), set(features) - set(found.values())
-    for name in spare:
-        if not found or get_close_matches(name, absent, cutoff=0.8):
-            raise InputError(f"There is no feature {name!r}. {suggest(name, features)}")
-    if len(spare):
-        notes.append(f"Not features, so ignored: {', '.join(map(repr, spare[:12]))}.")
+    """A column for each feature that is given, in the features' order and under their names.
+
+    Those with `levels` are categorical, and the others floats.
+    """
+    feature_of = _features_by_column(cases.names, features, notes)
+    categorical = [name for name, feature in feature_of.items() if feature in levels]
+    frame = cases.typed(categorical=categorical, columns=list(feature_of))
     frame.attrs = {}
-    frame = frame[list(found)].rename(columns=found)
-    frame = frame[[name for name in features if name not in absent]]
-    for name, column in frame.items():
-        if name not in coded and column.dtype.kind != "f":
-            frame[name] = _numbers(column)
-    return frame
+    columns = {}
+    for name, feature in feature_of.items():
+        if feature in columns:
+            raise InputError(f"Two columns of the cases give {feature!r}; keep one.")
+        column = frame[name].rename(feature)
+        if feature in levels:
+            # A word such as NA is a gap, unless the model has it as a level.
+            gaps = column.cat.categories.intersection(TEXT_GAPS).difference(list(levels[feature]))
+            columns[feature] = column.cat.remove_categories(gaps).cat.remove_unused_categories()
+        else:
+            columns[feature] = column if column.dtype.kind == "f" else _numbers(column)
+    return pd.DataFrame({name: columns[name] for name in features if name in columns}, frame.index)
 
 
-def _numbers(column: pd.Series) -> Any:
-    values = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
-    for row, value in column[column.notna() & ~np.isfinite(values)].head(1).items():
-        where = f"Row {row} has" if len(column) > 1 else "The case has"
-        raise InputError(f"{where} {value!r} for {column.name!r}; give a number, or leave it out.")
-    return values
+def _features_by_column(
+    names: list[str], features: Collection[str], notes: list[str]
+) -> dict[str, str]:
+    """Spare columns are ignored, unless one may be a misspelling of an absent feature."""
+    spellings = Spellings(features)
+    feature_of, spare = {}, []
+    for name in names:
+        feature = spellings.matching(name)
+        if feature is None:
+            spare.append(name)
+        else:
+            feature_of[name] = feature
+    absent = set(features) - set(feature_of.values())
+    for name in spare:
+        if not feature_of or get_close_matches(name, absent, cutoff=_LIKE_A_MISSPELLING):
+            raise InputError(f"There is no feature {name!r}. {suggest(name, features)}")
+    if spare:
+        listed = ", ".join(map(repr, spare[:_MOST_NAMES_IN_A_NOTE]))
+        notes.append(f"Not features, so ignored: {listed}.")
+    return feature_of
 
 
-def shown(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.12g}"
+def _numbers(column: pd.Series) -> Floats:
+    """The values of a categorical column whose feature is numeric."""
+    texts = column.cat.categories
+    spelled = [_TRUTH.get(text.lower(), text) for text in texts]
+    values = pd.to_numeric(np.array(spelled, dtype=object), errors="coerce").astype(float)
+    faulty = column.isin(texts[~np.isfinite(values) & ~texts.isin(NUMERIC_GAPS)]).to_numpy()
+    if faulty.any():
+        first = faulty.argmax()
+        where = f"Row {column.index[first]} has" if len(column) > 1 else "The case has"
+        remedy = "give a number, or leave it out"
+        raise InputError(f"{where} {column.iloc[first]!r} for {column.name!r}; {remedy}.")
+    return np.append(values, np.nan)[column.cat.codes]

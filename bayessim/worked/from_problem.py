@@ -2,109 +2,112 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayessim.core import InputError, Population, Problem
-from bayessim.data.reading.spelling import matching, named
+from bayessim.core.errors import suggest
+from bayessim.data.reading.spelling import Spellings, matching
 from bayessim.numerics.arrays import Floats, log
-from bayessim.worked.cases import Cases, case_table, shown
-from bayessim.worked.working import Factor, Working, each_working
+from bayessim.worked.cases import Cases, case_table, open_cases
+from bayessim.worked.working import MOST_FACTORS
+from bayessim.worked.workings import Feature, Workings
 
 _ANSWERS = {"no": 0, "false": 0, "absent": 0, "negative": 0}
 _ANSWERS |= {"yes": 1, "true": 1, "present": 1, "positive": 1}
-_MOST_FACTORS = 60
+_VECTOR_ENTRY = re.compile(r"[^\s,;\[\]()]+")
 
 
-def from_problem(problem: Problem, cases: Cases) -> list[Working]:
+def from_problem(problem: Problem, cases: Cases) -> Workings:
     """Features that a case leaves out are integrated out."""
     population, notes = problem.population, []
     if not problem.oracle.is_exact:
         notes.append("The likelihoods average over draws of latent variables, so are approximate.")
     if isinstance(cases, Mapping):
         cases = _by_column(cases, population)
-    coded = {c for c, flag in zip(population.columns, population.discrete, strict=True) if flag}
-    queries = case_table(cases, population.columns, coded, notes)
+    columns = population.columns
+    discrete = compress(columns, population.discrete)
+    levels = {name: population.levels.get(name, ()) for name in discrete}
+    queries = case_table(open_cases(cases, columns), columns, levels, notes)
+
     values = np.empty(queries.shape)
-    for at, (name, column) in enumerate(queries.items()):
-        values[:, at] = _codes(column, population.levels.get(name, ())) if name in coded else column
-    known = ~np.isnan(values)
-    totals = np.zeros((len(values), len(problem.classes)))
-    for given in np.unique(known, axis=0):
-        rows = (known == given).all(axis=1)
-        totals[rows] = _log_likelihood(population, queries.columns[given], values[rows][:, given])
-    alone, cells = _each_alone(population, queries.columns, values), queries.to_dict("list")
+    for position, (name, column) in enumerate(queries.items()):
+        values[:, position] = _codes(column, levels[name]) if name in levels else column
+    given = ~np.isnan(values)
+    log_likelihood = np.zeros((len(values), len(problem.classes)))
+    for pattern in pd.DataFrame(given).drop_duplicates().to_numpy(bool):
+        alike = (given == pattern).all(axis=1)
+        names = list(queries.columns[pattern])
+        log_likelihood[alike] = _log_likelihood(population, names, values[alike][:, pattern])
 
-    def working(at: int) -> Working:
-        factors = [
-            Factor(name, shown(cells[name][at]), logs[at])
-            for (name, logs), given in zip(alone.items(), known[at], strict=False)
-            if given
-        ]
-        product = sum(factor.logs for factor in factors)
-        apart = bool(factors) and not np.allclose(product, totals[at], rtol=1e-9)
-        dependent = ["The features are dependent, so the likelihood is not the product of theirs."]
-        return Working(
-            problem.costs, population.priors, totals[at], factors, (), notes + dependent * apart
-        )
-
-    return each_working(working, queries.index)
+    features = [
+        Feature(name, queries[name].to_numpy(), queries[name].notna().to_numpy(), logs)
+        for name, logs in _each_alone(population, list(queries), values).items()
+    ]
+    return Workings(
+        problem.costs, population.priors, log_likelihood, features, notes=notes, rows=queries.index
+    )
 
 
 def _by_column(case: Mapping[Any, Any], population: Population) -> dict[Any, Any]:
     """A vector feature may be given whole, as a list or as text such as 1,2,3."""
-    columns = {}
+    spellings, columns = Spellings(population.features), {}
     for name, value in case.items():
-        positions = population.features.get(matching(name, population.features) or "", ())
+        feature = spellings.matching(name)
+        positions = () if feature is None else population.features[feature]
         if len(positions) < 2:
-            columns[name] = np.ravel(value)[0] if np.size(value) == 1 and np.ndim(value) else value
+            is_wrapped = np.ndim(value) > 0 and np.size(value) == 1
+            columns[name] = np.ravel(value)[0] if is_wrapped else value
             continue
-        parts = re.findall(r"[^\s,;\[\]()]+", value) if isinstance(value, str) else np.ravel(value)
+        parts = _VECTOR_ENTRY.findall(value) if isinstance(value, str) else np.ravel(value)
         if len(parts) != len(positions):
-            raise InputError(
-                f"{name!r} has {len(positions)} values, not {len(parts)}; give them all."
-            )
-        columns |= {population.columns[at]: part for at, part in zip(positions, parts, strict=True)}
+            message = f"{name!r} has {len(positions)} values, not {len(parts)}; give them all."
+            raise InputError(message)
+        for position, part in zip(positions, parts, strict=True):
+            columns[population.columns[position]] = part
     return columns
 
 
 def _codes(column: pd.Series, levels: Sequence[str]) -> Floats:
-    def code(text: str) -> float:
-        if found := matching(text, levels):
-            return levels.index(found)
-        if re.fullmatch(r"-?\d+(\.\d+)?", text):
-            return float(text)
-        if levels:
-            return levels.index(named(text, levels, f"{column.name} called"))
-        if text.lower() not in _ANSWERS:
-            raise InputError(
-                f"{column.name!r} is {text!r}; give a number, or yes or no for 1 or 0."
-            )
-        return _ANSWERS[text.lower()]
-
-    return np.array([*map(code, column.cat.categories), np.nan])[column.cat.codes]
+    """The population's number for each value of a categorical column; NaN in the gaps."""
+    codes = [_code(text, column.name, levels) for text in column.cat.categories]
+    return np.array([*codes, np.nan])[column.cat.codes]
 
 
-def _log_likelihood(population: Population, names: Sequence[str], rows: Floats) -> Floats:
-    if not len(names):
+def _code(text: str, feature: str, levels: Sequence[str]) -> float:
+    level = matching(text, levels)
+    if level is not None:
+        return levels.index(level)
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return float(text)
+    if levels:
+        raise InputError(f"There is no {feature} called {text!r}. {suggest(text, levels)}")
+    if text.lower() not in _ANSWERS:
+        raise InputError(f"{feature!r} is {text!r}; give a number, or yes or no for 1 or 0.")
+    return _ANSWERS[text.lower()]
+
+
+def _log_likelihood(population: Population, names: list[str], rows: Floats) -> Floats:
+    if not names:
         return np.zeros((len(rows), len(population.classes)))
-    seen = population if len(names) == len(population.columns) else population.select(list(names))
-    return seen.log_joint(rows) - log(population.priors)
+    marginal = population if len(names) == len(population.columns) else population.select(names)
+    return marginal.log_joint(rows) - log(population.priors)
 
 
-def _each_alone(population: Population, names: Sequence[str], values: Floats) -> dict[str, Floats]:
+def _each_alone(population: Population, names: list[str], values: Floats) -> dict[str, Floats]:
     """Each feature's own likelihood, where those are few enough to read and can be had exactly."""
-    if len(names) > _MOST_FACTORS:
+    if len(names) > MOST_FACTORS:
         return {}
     try:
-        parts = [population.select([name]) for name in names]
-        if len(parts) > 1 and any(part.best_posterior.kind != "exact" for part in parts):
+        marginals = [population.select([name]) for name in names]
+        if len(names) > 1 and any(each.best_posterior.kind != "exact" for each in marginals):
             return {}
-        return {
-            name: part.log_joint(np.nan_to_num(values[:, [at]])) - log(population.priors)
-            for at, (name, part) in enumerate(zip(names, parts, strict=True))
-        }
+        logs = {}
+        for name, marginal, column in zip(names, marginals, values.T, strict=True):
+            logs[name] = marginal.log_joint(np.nan_to_num(column[:, None])) - log(population.priors)
     except InputError:
         return {}
+    return logs

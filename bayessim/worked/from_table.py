@@ -6,72 +6,153 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayessim.classifiers.builtin.naive_bayes import NaiveBayes
-from bayessim.core import Costs
+from bayessim.classifiers import NaiveBayes
+from bayessim.core import Costs, InputError
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.costs import NamedCosts
 from bayessim.core.errors import suggest
 from bayessim.data.dataset import Dataset, listed
-from bayessim.data.reading import Table, read_table
-from bayessim.data.reading.spelling import matching
+from bayessim.data.identifiers import identifiers
+from bayessim.data.reading import OpenTable, Table, open_table
+from bayessim.data.reading.spelling import Spellings, named
 from bayessim.numerics.arrays import Floats
-from bayessim.worked.cases import Cases, case_table, is_one, shown
-from bayessim.worked.working import Factor, Working, each_working
+from bayessim.worked.cases import Cases, case_table, is_one, open_cases
+from bayessim.worked.workings import Feature, Workings
+
+_MOST_NEW_LEVELS_NOTED = 3
 
 
 def from_table(
     table: Table,
-    label: Any,
     cases: Cases,
+    *,
+    label: Any,
+    weight: Any,
     alpha: float,
     categorical: Iterable[str],
+    ignore: Iterable[str],
     priors: Priors | None,
     costs: NamedCosts | None,
-) -> list[Working]:
-    frame = read_table(table, categorical=[label, *listed(categorical)])
-    # A feature that the user asks about by name is wanted, however much it is like an identifier.
-    data = Dataset.of(frame, label, list(frame) if is_one(cases) else None)
-    model = NaiveBayes(alpha).fit(data.features, data.labels)
-    notes = list(data.notes)
-    queries = case_table(cases, list(data.features), data.levels, notes)
-    for name in queries.columns.intersection(list(data.levels)):
-        queries[name] = _in_known_spelling(queries[name], data.levels[name], notes)
+) -> Workings:
+    opened = open_table(table)
+    (label,) = opened.chosen([label])
+    not_features = {label} | opened.chosen(ignore)
+    if weight is not None:
+        weight = named(weight, opened.names)
+        if weight == label:
+            raise InputError(f"{label!r} is both the label and the weight; name two columns.")
+        not_features.add(weight)
+    features = [name for name in opened.names if name not in not_features]
+    queried = open_cases(cases, features)
+
+    frame = _training_frame(opened, queried, features, label, weight, categorical)
+    weights = None if weight is None else _counts(frame.pop(weight))
+    # A feature that is asked about by name is wanted, however much it is like an identifier, and
+    # in a table of counts every row is meant to differ.
+    finds_identifiers = not is_one(cases) and weight is None
+    left_out = identifiers(frame.drop(columns=label)) if finds_identifiers else {}
+    data = Dataset.from_frame(frame, label, left_out)
+    if weights is not None:
+        weights = weights[data.positions]
+    class_counts = np.bincount(data.labels, weights, len(data.classes))
+    if not class_counts.all():
+        name = data.classes[class_counts.argmin()]
+        raise InputError(f"Every row of class {name!r} has a count of 0; correct or delete them.")
+    model = NaiveBayes(alpha).fit(data.features, data.labels, weights)
+
+    notes, levels = list(data.notes), data.levels
+    queries = case_table(queried, list(data.features), levels, notes)
+    for name in queries.columns.intersection(list(model.levels_)):
+        if name in levels:
+            queries[name] = _in_known_spelling(queries[name], levels[name])
+        notes += _new_levels(queries[name], model.levels_[name])
     logs = model.log_likelihoods(queries) if queries.shape[1] else {}
-    shares = model.priors_ if priors is None else class_priors(priors, data.classes)
-    counted = [f"{count}/{len(data)}" for count in data.counts] if priors is None else []
-    prices, columns = Costs.named(data.classes, costs), queries.to_dict("list")
-    sources: dict[tuple[str, Any], list[str]] = {}
 
-    def factor(name: str, at: int) -> Factor:
-        value = columns[name][at]
-        key = (name, value if name in data.levels else None)
-        if key not in sources:
-            sources[key] = _sources(model, *key)
-        return Factor(name, shown(value), logs[name][at], sources[key])
-
-    def working(at: int) -> Working:
-        factors = [factor(name, at) for name in logs if not pd.isna(columns[name][at])]
-        total: Floats = sum((each.logs for each in factors), np.zeros(len(shares)))
-        return Working(prices, shares, total, factors, counted, notes)
-
-    return each_working(working, queries.index)
+    return Workings(
+        costs=Costs.named(data.classes, costs),
+        class_priors=model.priors_ if priors is None else class_priors(priors, data.classes),
+        log_likelihood=sum(logs.values(), np.zeros((len(queries), len(data.classes)))),
+        features=[_feature(model, queries[name], logs[name]) for name in logs],
+        prior_sources=_fractions(class_counts, class_counts.sum()) if priors is None else (),
+        notes=notes,
+        rows=queries.index,
+    )
 
 
-def _in_known_spelling(column: pd.Series, levels: tuple[str, ...], notes: list[str]) -> pd.Series:
-    known = {level: matching(level, levels) for level in column.cat.categories}
-    for level in [level for level, found in known.items() if found is None][:3]:
-        notes.append(f"No row has {column.name} = {level!r}. {suggest(level, levels)}")
-    return column.astype(object).map({level: found or level for level, found in known.items()})
+def _training_frame(
+    opened: OpenTable,
+    queried: OpenTable,
+    features: list[str],
+    label: str,
+    weight: str | None,
+    categorical: Iterable[str],
+) -> pd.DataFrame:
+    """A feature that no case gives is no cause of refusal."""
+    spellings = Spellings(features)
+    asked = {spellings.matching(name) for name in queried.names}
+    return opened.typed(
+        categorical=[label, *listed(categorical)],
+        columns=[label, *features] if weight is None else [label, *features, weight],
+        optional=[name for name in features if name not in asked],
+    )
 
 
-def _sources(model: NaiveBayes, name: str, level: str | None) -> list[str]:
-    if level is None:
-        at = model.numeric_.get_loc(name)
-        moments = zip(model.means_[:, at], np.sqrt(model.variances_[:, at]), strict=True)
-        return [f"N({m:.6g}, {sd:.6g}²)" if sd < np.inf else "constant" for m, sd in moments]
-    counts, levels, alpha = model.counts_[name], model.levels_[name], model.alpha
-    seen = counts[:, levels.get_loc(level)] if level in levels else 0 * counts.sum(axis=1)
-    totals = counts.sum(axis=1) + alpha * (len(levels) + (level not in levels))
-    if not (seen + alpha).any() or not totals.all():
-        return []
-    return [f"{top:.12g}/{total:.12g}" for top, total in zip(seen + alpha, totals, strict=True)]
+def _counts(column: pd.Series) -> Floats:
+    if column.dtype.kind != "f":
+        raise InputError(f"The weight {column.name!r} is not a column of numbers; name the counts.")
+    unsound = column.index[~(column >= 0)]
+    if len(unsound):
+        remedy = "give a count of 0 or more"
+        raise InputError(f"Row {unsound[0]} has a missing or negative {column.name!r}; {remedy}.")
+    return column.to_numpy()
+
+
+def _in_known_spelling(column: pd.Series, levels: tuple[str, ...]) -> pd.Categorical:
+    spellings = Spellings(levels)
+    respelled = [spellings.matching(level) or level for level in column.cat.categories]
+    codes, distinct = pd.factorize(np.array(respelled, dtype=object))
+    return pd.Categorical.from_codes(np.append(codes, -1)[column.cat.codes], distinct)
+
+
+def _new_levels(column: pd.Series, levels: pd.Index) -> list[str]:
+    new = column[column.notna() & ~column.isin(levels)].unique().tolist()
+    return [
+        f"No row has {column.name} = {level!r}. {suggest(level, map(str, levels))}"
+        for level in new[:_MOST_NEW_LEVELS_NOTED]
+    ]
+
+
+def _feature(model: NaiveBayes, column: pd.Series, logs: Floats) -> Feature:
+    name, values, given = column.name, column.to_numpy(), column.notna().to_numpy()
+    if name not in model.levels_:
+        return Feature(name, values, given, logs, density_sources=_normal_sources(model, name))
+    levels = column.dropna().unique().tolist()
+    return Feature(name, values, given, logs, level_sources=_level_sources(model, name, levels))
+
+
+def _normal_sources(model: NaiveBayes, name: str) -> list[str]:
+    column = model.numeric_.get_loc(name)
+    deviations = np.sqrt(model.variances_[:, column])
+    if np.isinf(deviations).any():
+        return ["constant"] * len(deviations)
+    moments = zip(model.means_[:, column], deviations, strict=True)
+    return [f"N({mean:.6g}, {deviation:.6g}²)" for mean, deviation in moments]
+
+
+def _level_sources(model: NaiveBayes, name: str, levels: list[Any]) -> dict[Any, list[str]]:
+    """(count + α) / (n_k + α L) as fractions, for each level that says something."""
+    counts, alpha = model.counts_[name], model.alpha
+    totals = counts.sum(axis=1) + alpha * counts.shape[1]
+    sources = {}
+    for level, position in zip(levels, model.levels_[name].get_indexer(levels), strict=True):
+        if position >= 0:
+            tops, bottoms = counts[:, position] + alpha, totals
+        else:
+            tops, bottoms = np.full(len(counts), alpha), totals + alpha
+        if tops.any() and bottoms.all():
+            sources[level] = _fractions(tops, bottoms)
+    return sources
+
+
+def _fractions(tops: Any, bottoms: Any) -> list[str]:
+    return [f"{top:.12g}/{bottom:.12g}" for top, bottom in np.broadcast(tops, bottoms)]

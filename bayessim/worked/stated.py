@@ -11,6 +11,7 @@ from bayessim.core.costs import NamedCosts
 from bayessim.core.errors import suggest
 from bayessim.numerics.arrays import EPS, log
 from bayessim.worked.working import Working
+from bayessim.worked.workings import Workings
 
 
 def bayes_theorem(
@@ -19,32 +20,53 @@ def bayes_theorem(
     evidence: float | None = None,
     costs: NamedCosts | None = None,
 ) -> Working:
-    """P(k | x) = P(k) P(x | k) / P(x), from numbers keyed by class.
+    """Work out P(k | x) = P(k) P(x | k) / P(x) from stated probabilities.
 
-    A lone prior gets the complement `not NAME`. `evidence`, which is P(x), may stand in for one
-    class's likelihood.
+    Parameters
+    ----------
+    priors : mapping
+        P(k) by class. A lone prior gets the complement `not NAME`.
+    likelihoods : mapping
+        P(x | k) by class, or a density. One class is left out if `evidence` is given.
+    evidence : float, optional
+        P(x), in place of one class's likelihood.
+    costs : mapping, optional
+        `{true class: {action: cost}}`; by default every error costs 1.
 
+    Returns
+    -------
+    Working
+        The joints, evidence, posterior, expected costs and decision.
+
+    Examples
+    --------
     >>> round(bayes_theorem({"fault": 0.001}, {"fault": 0.4}, evidence=0.1).posterior["fault"], 6)
     0.004
     """
-    named, given = _by_class(priors, "prior"), _by_class(likelihoods, "likelihood")
-    if len(named) == 1:
-        ((name, prior),) = named.items()
-        named[next(iter(given.keys() - {name}), f"not {name}")] = 1 - prior
-    classes = list(named)
-    for name in given.keys() - named.keys():
-        raise InputError(f"likelihoods names the unknown class {name!r}. {suggest(name, classes)}")
-    shares, absent = class_priors(named, classes), [name for name in classes if name not in given]
-    if len(absent) != (evidence is not None):
+    prior_of = _by_class(priors, "prior")
+    likelihood_of = _by_class(likelihoods, "likelihood")
+    if len(prior_of) == 1:
+        (lone,) = prior_of
+        others = [name for name in likelihood_of if name != lone]
+        prior_of[others[0] if others else f"not {lone}"] = 1 - prior_of[lone]
+    classes = list(prior_of)
+    for name in likelihood_of:
+        if name not in classes:
+            remedy = suggest(name, classes)
+            raise InputError(f"likelihoods names the unknown class {name!r}. {remedy}")
+    shares = class_priors(prior_of, classes)
+
+    unstated = [name for name in classes if name not in likelihood_of]
+    if len(unstated) != (0 if evidence is None else 1):
         raise InputError(
-            f"The classes without a likelihood are {absent}; give every class one, or all but "
+            f"The classes without a likelihood are {unstated}; give every class one, or all but "
             "one together with the evidence."
         )
-    for name in absent:
-        known = [given.get(other) for other in classes]
-        given[name] = remaining_likelihood(shares.tolist(), known, evidence)
-    logs = log(np.array([given[name] for name in classes]))
-    return Working(Costs.named(classes, costs), shares, logs)
+    if unstated:
+        stated = [likelihood_of.get(name) for name in classes]
+        likelihood_of[unstated[0]] = remaining_likelihood(shares.tolist(), stated, evidence)
+    logs = log(np.array([[likelihood_of[name] for name in classes]]))
+    return Working(Workings(Costs.named(classes, costs), shares, logs))
 
 
 def remaining_likelihood(

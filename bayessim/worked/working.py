@@ -1,151 +1,142 @@
-"""The steps from priors to a decision, for one case."""
+"""The steps from priors to a decision for one case, laid out as a textbook would."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
-from bayessim.core import Costs, InputError
+from bayessim.core import Costs
 from bayessim.core.text import printable, table
-from bayessim.numerics.arrays import Floats, log, log_sum, softmax
-from bayessim.numerics.decision import least_loss
+from bayessim.numerics.arrays import Floats, log, log_sum
+from bayessim.worked.workings import Factor, Workings, exp
 
-_MOST_FACTORS = 60
-_LONGEST_FRACTION = 10**7
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """One feature's likelihood in each class."""
-
-    feature: str
-    value: str
-    logs: Floats  # (K,)
-    sources: Sequence[str] = ()  # for each class, where the number comes from: "2/9", "N(38, 12²)"
+MOST_FACTORS = 60  # more are too many to read
+_LARGEST_DENOMINATOR = 10**7
+_LARGEST_LOG = 700  # of a number that a float can hold
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Working:
-    """Print it for the whole working. Each dictionary is keyed by class or by action."""
+    """Bayes' theorem for one case. Print it for every step.
 
-    costs: Costs
-    class_priors: Floats  # (K,)
-    log_likelihood: Floats  # (K,) of the whole case
-    factors: Sequence[Factor] = ()
-    prior_sources: Sequence[str] = ()
-    notes: Sequence[str] = ()
+    Each dictionary is keyed by class, or for `expected_costs` by action.
 
-    def __post_init__(self) -> None:
-        if np.isneginf(self.log_likelihood).all():
-            case = ", ".join(f"{f.feature} = {f.value}" for f in self.factors[:12]) or "This case"
-            raise InputError(
-                f"{case} is impossible in every class, so it has no posterior; check the values "
-                "or, with a table, make alpha positive."
-            )
+    Examples
+    --------
+    >>> import bayessim as bs
+    >>> working = bs.bayes_theorem({"a": 0.5, "b": 0.5}, {"a": 0.1, "b": 0.3})
+    >>> working.decision, round(working.posterior["b"], 6), round(working.evidence, 6)
+    ('b', 0.75, 0.2)
+    """
+
+    workings: Workings
+    case: int = 0
+
+    @property
+    def costs(self) -> Costs:
+        return self.workings.costs
+
+    @property
+    def log_likelihood(self) -> Floats:
+        return self.workings.log_likelihood[self.case]
 
     @property
     def log_joint(self) -> Floats:
-        return log(self.class_priors) + self.log_likelihood
+        return self.workings.log_joint[self.case]
+
+    @property
+    def factors(self) -> list[Factor]:
+        return self.workings.factors(self.case)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.workings.notes_for(self.case)
 
     @property
     def priors(self) -> dict[str, float]:
-        return self._by_class(self.class_priors)
+        return self._by_class(self.workings.class_priors)
 
     @property
     def likelihoods(self) -> dict[str, dict[str, float]]:
         """By feature, and then by class."""
-        return {factor.feature: self._by_class(_exp(factor.logs)) for factor in self.factors}
+        return {factor.feature: self._by_class(exp(factor.logs)) for factor in self.factors}
 
     @property
     def joint(self) -> dict[str, float]:
-        return self._by_class(_exp(self.log_joint))
+        return self._by_class(exp(self.log_joint))
 
     @property
     def evidence(self) -> float:
-        return float(_exp(log_sum(self.log_joint)))
+        return float(exp(log_sum(self.log_joint)))
 
     @property
     def posterior(self) -> dict[str, float]:
-        return self._by_class(softmax(self.log_joint))
+        return self._by_class(self.workings.posterior[self.case])
 
     @property
     def expected_costs(self) -> dict[str, float]:
-        costs = softmax(self.log_joint) @ self.costs.matrix
+        costs = self.workings.posterior[self.case] @ self.costs.matrix
         return dict(zip(self.costs.actions, costs.tolist(), strict=True))
 
     @property
     def decision(self) -> str:
-        return self.costs.actions[least_loss(self.log_joint[None], self.costs.matrix)[0]]
+        return self.costs.actions[self.workings.decisions[self.case]]
 
     def _by_class(self, values: Floats) -> dict[str, float]:
         return dict(zip(self.costs.classes, values.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "query": {factor.feature: factor.value for factor in self.factors},
-            "priors": self.priors,
-            "likelihoods": self.likelihoods,
-            "likelihood": self._by_class(_exp(self.log_likelihood)),
-            "joint": self.joint,
-            "log10_joint": self._by_class(self.log_joint / math.log(10)),
-            "evidence": self.evidence,
-            "posterior": self.posterior,
-            "expected_costs": self.expected_costs,
-            "decision": self.decision,
-            "notes": list(self.notes),
-        }
+        """Every step, in the plain values that `classify --json` prints."""
+        return self.workings.records(slice(self.case, self.case + 1))[0]
 
     def __repr__(self) -> str:
+        steps = self._steps()
         costs = [[action, f"{cost:.6g}"] for action, cost in self.expected_costs.items()]
-        why = "the least expected cost" if not self.costs.is_zero_one else "the largest posterior"
+        why = "the largest posterior" if self.costs.is_zero_one else "the least expected cost"
         ending = [f"Decision: {self.decision} ({why})", *(f"Note: {note}" for note in self.notes)]
         blocks = [
-            table(["", *self.costs.classes], steps := self._steps(), len(steps)),
+            table(["", *self.costs.classes], steps, len(steps)),
             table(["action", "expected cost"], costs, len(costs)),
-            map(printable, ending),
+            [printable(line) for line in ending],
         ]
-        return "\n\n".join(map("\n".join, blocks))
+        return "\n\n".join("\n".join(block) for block in blocks)
 
     def _steps(self) -> list[list[str]]:
-        fractions = [factor.sources for factor in self.factors]
-        evidence = log_sum(self.log_joint, keepdims=True)
-        steps = [["prior", *_cells(log(self.class_priors), self.prior_sources)]]
-        for factor in self.factors[:_MOST_FACTORS]:
+        factors, prior_sources = self.factors, self.workings.prior_sources
+        blank = [""] * len(self.costs.classes)
+        steps = [["prior", *_cells(log(self.workings.class_priors), prior_sources)]]
+        for factor in factors[:MOST_FACTORS]:
             name = f"{factor.feature} = {factor.value}"
             steps.append([name, *_cells(factor.logs, factor.sources)])
-        blank = [""] * len(self.costs.classes)
-        if len(self.factors) > _MOST_FACTORS:
-            steps.append([f"and {len(self.factors) - _MOST_FACTORS:,} more", *blank])
+        if len(factors) > MOST_FACTORS:
+            steps.append([f"and {len(factors) - MOST_FACTORS:,} more", *blank])
+
+        fractions = [factor.sources for factor in factors]
+        likelihood = _cells(self.log_likelihood, _products(fractions))
+        joint = _cells(self.log_joint, _products([prior_sources, *fractions]))
+        log_evidence = log_sum(self.log_joint, keepdims=True)
         return [
             *steps,
-            ["likelihood", *_cells(self.log_likelihood, _products(fractions))],
-            [
-                "joint = prior × likelihood",
-                *_cells(self.log_joint, _products([self.prior_sources, *fractions])),
-            ],
-            ["evidence = sum of joints", *_cells(evidence), *blank[1:]],
-            ["posterior = joint / evidence", *_cells(self.log_joint - evidence)],
+            ["likelihood", *likelihood],
+            ["joint = prior × likelihood", *joint],
+            ["evidence = sum of joints", *_cells(log_evidence), *blank[1:]],
+            ["posterior = joint / evidence", *_cells(self.log_joint - log_evidence)],
         ]
-
-
-def _exp(logs: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.exp(logs)
 
 
 def _cells(logs: Floats, sources: Sequence[str] = ()) -> list[str]:
-    numbers = [_number(each) for each in logs.tolist()]
-    return [
-        f"{s} = {n}" if s else n for s, n in zip(sources or [""] * len(logs), numbers, strict=True)
-    ]
+    """Each number, after its source where it has one: 3/5 = 0.6."""
+    cells = [_number(log_value) for log_value in logs.tolist()]
+    for position, source in enumerate(sources):
+        if source:
+            cells[position] = f"{source} = {cells[position]}"
+    return cells
 
 
 def _number(log_value: float) -> str:
     """Six digits, also beyond the range of a float."""
-    if abs(log_value) < 700 or math.isinf(log_value):
+    if abs(log_value) < _LARGEST_LOG or math.isinf(log_value):
         return f"{math.exp(log_value):.6g}"
     exponent, rest = divmod(log_value / math.log(10), 1)
     return f"{10**rest:.6g}e{exponent:+.0f}"
@@ -153,21 +144,10 @@ def _number(log_value: float) -> str:
 
 def _products(rows: Sequence[Sequence[str]]) -> list[str]:
     """For each class, the product of its fractions, if all are fractions and it is short."""
-    if not rows or len(rows) > _MOST_FACTORS or not all(rows):
+    if not rows or len(rows) > MOST_FACTORS or not all(rows):
         return []
     try:
         products = [math.prod(map(Fraction, column)) for column in zip(*rows, strict=True)]
     except ValueError:
         return []
-    return [str(p) if 1 < p.denominator < _LONGEST_FRACTION else "" for p in products]
-
-
-def each_working(working: Callable[[int], Working], rows: Sequence[Any]) -> list[Working]:
-    """The working at each position; a fault names its row."""
-    found = []
-    for at, row in enumerate(rows):
-        try:
-            found.append(working(at))
-        except InputError as error:
-            raise InputError(f"Row {row}: {error}" if len(rows) > 1 else str(error)) from None
-    return found
+    return [str(each) if 1 < each.denominator < _LARGEST_DENOMINATOR else "" for each in products]

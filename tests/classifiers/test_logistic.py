@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import linprog
+from scipy.optimize import linprog, minimize
 from scipy.special import expit, log_expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -121,3 +121,34 @@ def test_a_separated_fit_does_not_depend_on_which_class_is_first():
 def test_far_more_features_than_rows_are_fitted_in_the_span_of_the_rows():
     X, y = np.random.default_rng(0).normal(size=(20, 50_000)), np.arange(20) % 2
     assert (bs.Logistic().fit(X, y).predict(X) == y).all()
+
+
+@pytest.mark.parametrize("counts", [[[5, 0], [0, 4]], [[7, 2], [1, 9]], [[3, 0, 2], [1, 4, 0]]])
+def test_firth_adds_a_half_to_each_cell_of_a_saturated_table(counts):
+    counts = np.array(counts)
+    x, y = np.repeat(np.indices(counts.shape).reshape(2, -1), counts.ravel(), axis=1)
+    expected = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
+    found = bs.Logistic(firth=True).fit(x[:, None], y).predict_proba([[0], [1]])
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(("classes", "shift"), [(2, 1), (2, 8), (3, 1)])
+def test_firth_maximises_the_likelihood_under_jeffreys_prior(classes, shift):
+    y = np.arange(24) % classes
+    X = np.random.default_rng(0).normal(size=(24, 2)) + shift * y[:, None]
+    design = np.c_[np.ones(24), X]
+
+    def loss(coefficients):
+        chances = softmax(np.c_[np.zeros(24), design @ coefficients.reshape(-1, 3).T], axis=1)
+        information = sum(
+            np.kron(np.diag(p) - np.outer(p, p), np.outer(x, x))
+            for p, x in zip(chances[:, 1:], design, strict=True)
+        )
+        return -np.log(chances[np.arange(24), y]).sum() - np.linalg.slogdet(information)[1] / 2
+
+    best = minimize(loss, np.zeros(3 * classes - 3), jac="3-point", tol=1e-8).x.reshape(-1, 3)
+    fit = bs.Logistic(firth=True).fit(X, y)
+    np.testing.assert_allclose(np.c_[fit.intercept_, fit.coef_], best, atol=1e-5)
+    redundant = np.c_[X, X.sum(axis=1), np.ones(24)]
+    found = bs.Logistic(firth=True).fit(redundant, y).predict_proba(redundant)
+    np.testing.assert_allclose(found, fit.predict_proba(X), atol=1e-6)

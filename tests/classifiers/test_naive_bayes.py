@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from scipy.stats import norm
-from sklearn.naive_bayes import CategoricalNB
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayessim as bs
+from bayessim.classifiers import Samples, fit_samples
 
 
 @parametrize_with_checks([bs.NaiveBayes()])
@@ -79,12 +80,61 @@ def test_a_level_with_no_rows():
     assert undeclared.predict_proba({"x": "c"})[0, 0] == pytest.approx(5 / 9)
 
 
-def test_a_row_impossible_in_every_class_gets_the_limit_of_small_alpha():
+def test_a_row_impossible_in_every_class_is_an_error():
     X, y = pd.DataFrame({"u": list("aaabb"), "v": list("ccddd")}), list("AABBB")
     X.loc[2, "u"] = "b"
-    query = {"u": "a", "v": "d"}
-    limit = bs.NaiveBayes(alpha=1e-12).fit(X, y).predict_proba(query)
-    assert bs.NaiveBayes(alpha=0).fit(X, y).predict_proba(query) == pytest.approx(limit)
+    model = bs.NaiveBayes(alpha=0).fit(X, y)
+    assert model.predict_proba({"u": "a", "v": "c"}).tolist() == [[1, 0]]
+    with pytest.raises(bs.InputError, match="Row 1 is impossible in every class"):
+        model.predict_proba({"u": ["a", "a"], "v": ["c", "d"]})
+
+
+def test_a_rule_takes_an_impossible_row_as_a_small_alpha_would():
+    classes = {name: pm.Bernoulli.dist([0.5, 0.5]) for name in "AB"}
+    problem = bs.Problem(bs.from_distributions(classes))
+    X, y = [[0, 0], [0, 0], [1, 1], [1, 1], [1, 1]], list("AABBB")
+    limit = bs.NaiveBayes(alpha=1e-12).fit(X, y).predict_proba([[0, 1]])
+    assert bs.fit(bs.NaiveBayes(alpha=0), X, y, problem).posterior([[0, 1]]) == pytest.approx(limit)
+
+
+@pytest.mark.parametrize("dtype", [int, float, bool])
+def test_columns_of_zeros_and_ones_are_bernoulli(dtype):
+    rng = np.random.default_rng(4)
+    X, y = rng.integers(2, size=(30, 4)), rng.integers(2, size=30)
+    X[y == 0, 0] = 0  # as a normal, this would rule out the class at any 1
+    expected = BernoulliNB().fit(X, y).predict_proba(X)
+    assert bs.NaiveBayes().fit(X, y).predict_proba(X.astype(dtype)) == pytest.approx(expected)
+
+
+def test_a_row_with_a_count_is_that_many_rows(mixed):
+    X, y = mixed
+    counts = np.random.default_rng(5).integers(4, size=len(y))
+    repeated = bs.NaiveBayes().fit(X.loc[X.index.repeat(counts)], y.repeat(counts))
+    counted = bs.NaiveBayes().fit(X, y, sample_weight=counts)
+    assert counted.predict_proba(X) == pytest.approx(repeated.predict_proba(X))
+
+
+def test_weights_that_sum_to_one_keep_the_variances(mixed):
+    X, y = mixed
+    weighted = bs.NaiveBayes().fit(X, y, sample_weight=np.full(len(y), 1 / len(y)))
+    assert weighted.variances_[:, 0] == pytest.approx(X["size"].groupby(y).var())
+
+
+@given(st.integers(0, 999), st.sampled_from([0.5, 1]))
+def test_a_stack_of_sets_is_fitted_as_each_table_alone(seed, alpha):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(4, 12, 3))
+    rows[..., 1] = rng.poisson(0.5, size=(4, 12))  # only 0 and 1 in some sets
+    rows[..., 2] = rng.integers(5, size=(4, 12))
+    rows[rng.random(rows.shape) < 0.15] = np.nan
+    labels = np.tile(np.arange(12) % 2, (4, 1))
+    model = bs.NaiveBayes(alpha, categorical=[2])
+    fits = fit_samples(model, Samples(rows, labels, ("0", "1"), ("a", "b", "c"), np.arange(4)))
+    cases = rows.reshape(1, -1, 3)
+    together = softmax(fits.scores(cases, np.arange(4)), axis=0)
+    for m in range(4):
+        alone = model.fit(rows[m], labels[m]).predict_proba(cases[0])
+        np.testing.assert_allclose(together[:, m].T, alone, atol=1e-6)
 
 
 def test_coded_columns_match_scikit_learn():

@@ -7,12 +7,12 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 import bayessim as bs
-from bayessim.numerics.neighbours import locality_order, neighbour_votes
+from bayessim.numerics.neighbours import locality_order, neighbour_votes, votes_for_each_k
 
 
 @settings(max_examples=60)
 @given(
-    st.integers(0, 999), st.integers(1, 10), st.integers(1, 40), st.integers(1, 700), st.booleans()
+    st.integers(0, 999), st.integers(1, 10), st.integers(1, 70), st.integers(1, 700), st.booleans()
 )
 def test_votes_match_brute_force_with_ties(seed, width, k, count, on_grid):
     rng = np.random.default_rng(seed)
@@ -26,6 +26,29 @@ def test_votes_match_brute_force_with_ties(seed, width, k, count, on_grid):
     shares = inside + tied * (k - inside.sum(1, keepdims=True)) / tied.sum(1, keepdims=True)
     found = neighbour_votes(training, labels, 3, k, queries.T)
     np.testing.assert_allclose(found.T, shares @ np.eye(3)[labels], atol=1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+@pytest.mark.parametrize("gap", [1e-8, 1e-6, 1e-4])
+def test_rows_that_single_precision_cannot_tell_apart_are_told_apart(scale, gap):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(100, 6))
+    training = np.vstack([rows, rows + gap * rng.normal(size=rows.shape)])
+    labels, queries = np.arange(200) // 100, rng.normal(size=(300, 6))
+    distances = cdist(queries, training, "sqeuclidean")
+    third, fourth = np.sort(distances)[:, 2:4].T
+    clear = fourth > third * (1 + 2e-9)
+    expected = labels[np.argsort(distances)[:, :3]].sum(axis=1)
+    found = neighbour_votes(training * scale, labels, 2, 3, queries.T * scale)
+    assert clear.sum() > 100 and (found[1] == expected)[clear].all()
+
+
+def test_votes_for_several_k_are_those_for_each_alone():
+    rng, ks = np.random.default_rng(1), np.array([1, 4, 30, 90])
+    training, queries = rng.normal(size=(150, 2)).round(1), rng.normal(size=(2, 200)).round(1)
+    labels = rng.integers(3, size=150)
+    alone = [neighbour_votes(training, labels, 3, k, queries) for k in ks]
+    np.testing.assert_allclose(votes_for_each_k(training, labels, 3, ks, queries), alone)
 
 
 @pytest.mark.parametrize("n", [200, 3000])

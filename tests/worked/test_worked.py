@@ -136,3 +136,51 @@ def test_a_new_level_is_answered_and_pointed_out():
 def test_bad_queries(source, query, label, cause):
     with pytest.raises(bs.InputError, match=cause):
         bs.classify(source, query, label=label)
+
+
+def command(capsys, *arguments):
+    with pytest.raises(SystemExit, match="0"):
+        main(["classify", *map(str, arguments)])
+    return capsys.readouterr().out
+
+
+def test_rows_with_counts_are_the_rows_repeated(tmp_path, capsys):
+    table = pd.read_csv(BUYS)
+    table = pd.concat([table, table.head(5)])
+    table.value_counts().reset_index(name="n").to_csv(tmp_path / "counts.csv", index=False)
+    query = ["--label", "buys_computer", "--weight", "n", "-q", "age=youth", "student=no"]
+    repeated = bs.classify(table, {"age": "youth", "student": "no"}, label="buys_computer")
+    assert command(capsys, tmp_path / "counts.csv", *query) == f"{repeated}\n"
+
+
+@pytest.mark.parametrize(("counts", "cause"), [([1, -1], "Row 1 has"), ([1, 0], "class 'b'")])
+def test_bad_counts(counts, cause):
+    table = pd.DataFrame({"x": ["u", "v"], "y": ["a", "b"], "n": counts})
+    with pytest.raises(bs.InputError, match=cause):
+        bs.classify(table, {"x": "u"}, label="y", weight="n")
+
+
+def test_zeros_and_ones_declared_levels_and_a_level_called_na():
+    table = pd.DataFrame(
+        {"link": [0, 0, 0, 1, 1], "y": pd.Categorical(list("sssHH"), list("sH?z"))}
+    )
+    table["region"] = pd.Categorical(["NA", "NA", "EU", "EU", "EU"], ["NA", "EU", "AS"])
+    table["unasked"] = [1, 2, 3, np.inf, 5]
+    working = bs.classify(table, {"link": True, "region": "NA"}, label="y")
+    assert working.likelihoods["link"] == pytest.approx({"s": 1 / 5, "H": 3 / 4})
+    assert working.likelihoods["region"] == pytest.approx({"s": 3 / 6, "H": 1 / 5})
+    assert "3/4 = 0.75" in str(working)
+    assert bs.classify(table, {"region": "N/A"}, label="y").likelihoods == {}
+
+
+def test_a_table_of_cases_prints_a_line_each_and_names_an_impossible_one(tmp_path, capsys):
+    (tmp_path / "cases.csv").write_text("age,student\nyouth,no\nsenior,\n")
+    lines = command(capsys, BUYS, "--label", "buys_computer", "--cases", tmp_path / "cases.csv")
+    assert [line.split() for line in lines.splitlines()] == [
+        ["case", "P(no)", "P(yes)", "decision"],
+        ["1", "0.685786", "0.314214", "no"],
+        ["2", "0.384615", "0.615385", "yes"],
+    ]
+    table = pd.DataFrame({"u": list("aabb"), "v": list("ccdd"), "y": list("AABB")})
+    with pytest.raises(bs.InputError, match="Row 1: u = a, v = d is impossible"):
+        bs.classify(table, pd.DataFrame({"u": ["a", "a"], "v": ["c", "d"]}), label="y", alpha=0)

@@ -73,7 +73,7 @@ class Logistic(Classifier):
         directions = min(size, width)
         check_limit("logistic coefficients", (directions + 1) * len(later_classes))
 
-        origin, basis = _origin_and_basis(samples)
+        origin, basis = _origin_and_basis(samples, whitened=self.firth)
         design = np.ones((sets, directions + 1, size))
         design[:, 1:] = basis.mT @ (samples.rows - origin).mT
         targets = (samples.labels[:, None] == later_classes[:, None]).astype(float)
@@ -107,24 +107,27 @@ class Logistic(Classifier):
         return (form.constant - form.linear @ form.origin)[1:], form.linear[1:]
 
 
-def _origin_and_basis(samples: Samples) -> tuple[Floats, Floats]:
+def _origin_and_basis(samples: Samples, whitened: bool) -> tuple[Floats, Floats]:
     """Origins (M, 1, d), and maps (M, d, min(n, d)) to standardised features or a rotation of them.
 
     Redundant directions map to 0. A mean, or a needless rotation, would let one far outlier swamp
     the rows that decide the fit, so the origin is a median, and only redundant features rotate.
+    Firth's penalty inverts the information, so it needs features that are `whitened` instead.
     """
     _, size, width = samples.rows.shape
     mean, scale = samples.standardisation()
     standard = (samples.rows - mean) * scale
     if width > size:
         axes, lengths, _ = np.linalg.svd(standard.mT, full_matrices=False)
-        kept = lengths**2 > _RANK_TOLERANCE * lengths[:, :1] ** 2
-        basis = axes * kept[:, None]
+        variances = lengths**2 / size
     else:
         variances, axes = np.linalg.eigh(standard.mT @ standard / size)
-        kept = variances > _RANK_TOLERANCE * variances[:, -1:]
-        independent = kept.all(axis=1)[:, None, None]
-        basis = np.where(independent, np.eye(width), axes * kept[:, None])
+    kept = variances > _RANK_TOLERANCE * variances.max(axis=1, keepdims=True)
+    basis = axes * kept[:, None]
+    if whitened:
+        basis /= np.sqrt(np.where(kept, variances, 1))[:, None]
+    elif width <= size:
+        basis[kept.all(axis=1)] = np.eye(width)
     some_rows = samples.rows[:, :: max(size // _ROWS_FOR_MEDIAN, 1)]
     median = np.sort(some_rows, axis=1)[:, some_rows.shape[1] // 2, None]
     return median, scale.mT * basis

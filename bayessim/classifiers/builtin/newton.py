@@ -13,6 +13,7 @@ from bayessim.numerics.arrays import Bools, Floats
 _MOST_STEPS = 1000
 _MOST_HALVINGS = 40
 _ROUNDING = 1e-12
+_LOST_IN_ROUNDING = 1e-9  # a step that promises less and gains nothing ends the fit
 # Near a maximum the last step hardly moves a logit. Under separation it moves some by about 1.
 _STILL_MOVING = 0.2
 _LARGE_LOGIT = 100  # past this, a move is judged in proportion to the logit
@@ -52,12 +53,15 @@ def maximise(likelihood: Likelihood, start: Floats) -> Maximum:
         step = step.reshape(gradient.shape)
         logit_step = step @ likelihood.design
 
-        done = np.abs((step * gradient).sum(axis=(1, 2))) < likelihood.least_gain
+        gain = np.abs((step * gradient).sum(axis=(1, 2)))
+        advanced = _advanced(likelihood, point, step, logit_step)
+        stalled = (advanced.value <= point.value) & (gain < _LOST_IN_ROUNDING)
+        done = (gain < likelihood.least_gain) | stalled
         small_move = _STILL_MOVING * (1 + np.abs(point.logits[done]) / _LARGE_LOGIT)
         diverging[active[done]] = (np.abs(logit_step[done]) > small_move).any(axis=(1, 2))
         converged[active[done]] = True
 
-        point = _advanced(likelihood, point, step, logit_step)
+        point = advanced
         coefficients[active] = point.coefficients
         if done.all():
             break

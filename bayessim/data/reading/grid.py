@@ -1,92 +1,116 @@
-"""Rows of text turned into named columns: titles and empty rows go, ragged rows are refused."""
+"""A table's cells as they were written, before any column has been given a type."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import batched, chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import batched
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayessim.core import InputError
 from bayessim.core.limits import check_limit
+from bayessim.data.reading.header import Header, Record
+from bayessim.numerics.arrays import Ints
 
-type Record = tuple[int, list[str]]  # a row's number in its file, and its cells
-
-TEXT = pd.ArrowDtype(pa.large_string())
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|합계|총계|평균):?")
-_HEAD_ROWS = 60
 # Small batches die young, before the garbage collector looks at them again and again.
 _ROWS_PER_BATCH = 256
 
 
-def under_header(records: Iterable[Record], ragged: bool = False) -> pd.DataFrame:
-    """The cells below the header. With `ragged`, rows may stop at their last filled cell."""
-    filled = (record for record in records if "".join(record[1]).strip())
-    head = list(islice(filled, _HEAD_ROWS))
-    if not head:
-        raise InputError("The file is empty; it needs a header row and rows of data.")
-    start = _header_position([cells for _, cells in head])
-    header = head[start][1]
-    check_limit("features", len(header))
-    body = _fitted_to(header, chain(head[start + 1 :], filled), ragged)
-    numbers: list[int] = []
-    chunks = []
-    for batch in batched(body, _ROWS_PER_BATCH):
-        numbers += [number for number, _ in batch]
-        check_limit("table cells", len(numbers) * len(header))
-        columns = zip(*(cells for _, cells in batch), strict=True)
-        chunks.append([pa.array(column, TEXT.pyarrow_dtype) for column in columns])
-    whole = (pd.array(pa.chunked_array(parts), dtype=TEXT) for parts in zip(*chunks, strict=True))
-    return pd.DataFrame(dict(enumerate(whole)), numbers, range(len(header))).set_axis(
-        header, axis=1
-    )
+@dataclass(frozen=True, eq=False)
+class Grid:
+    names: list[Any]
+    columns: list[Any]  # Arrow arrays of text, or Series where `is_typed`
+    rows: pd.Index  # the numbers that the file's owner sees
+    is_typed: bool = False  # its source has types and gaps of its own
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, first_row: int | None = None) -> Self:
+        """Rows keep the frame's index, or are numbered from `first_row`."""
+        frame = frame.copy(deep=False)
+        frame.attrs = {}  # pandas would copy them at every step
+        rows = frame.index if first_row is None else pd.RangeIndex(len(frame)) + first_row
+        return cls(list(frame.columns), [column for _, column in frame.items()], rows, True)
+
+    @classmethod
+    def of_records(cls, header: Header, body: Iterable[Record], ragged: bool = False) -> Self:
+        """With `ragged`, rows may stop at their last filled cell."""
+        numbers: list[int] = []
+        chunks: list[list[pa.Array]] = [[] for _ in header.names]
+        for batch in batched(_fitted_to(header, body, ragged), _ROWS_PER_BATCH):
+            numbers += [number for number, _ in batch]
+            check_limit("table cells", len(numbers) * len(header.names))
+            by_column = zip(*(cells for _, cells in batch), strict=True)
+            for column, cells in zip(chunks, by_column, strict=True):
+                column.append(pa.array(cells, pa.large_string()))
+        columns = [pa.chunked_array(column, pa.large_string()) for column in chunks]
+        return cls(header.names, columns, pd.Index(numbers, dtype=int))
+
+    def without_filler(self, header: Header, notes: list[str]) -> Self:
+        """Text without its empty rows, the headers of joined files, and closing totals."""
+        filler = self._rows_where(_is_blank)
+        if header.is_in_file:
+            filler = np.append(filler, self._rows_where(_repeats_name))
+        grid = self._without(filler) if len(filler) else self
+        while (word := grid._closing_total()) is not None:
+            notes.append(f"Left out row {grid.rows[-1]}, which is marked {word!r}.")
+            grid = grid._without(np.array([-1]))
+        return grid
+
+    def _rows_where(self, holds: Callable[[Any, str], Any]) -> Ints:
+        """Positions of the rows in which `holds(cells, name)` is true of every column."""
+        positions = np.arange(len(self.rows))
+        for name, column in zip(self.names, self.columns, strict=True):
+            if not len(positions):
+                break
+            cells = column if len(positions) == len(column) else column.take(positions)
+            positions = positions[holds(cells, name).to_numpy()]
+        return positions
+
+    def _without(self, positions: Ints) -> Self:
+        kept = np.ones(len(self.rows), dtype=bool)
+        kept[positions] = False
+        mask = pa.array(kept)
+        columns = [column.filter(mask) for column in self.columns]
+        return replace(self, columns=columns, rows=self.rows[kept])
+
+    def _closing_total(self) -> str | None:
+        """The word that marks the last row as a spreadsheet's sums or means, if there is one."""
+        if len(self.rows) < 2:
+            return None
+        for column in self.columns:
+            cell = column[-1].as_py()
+            if _TOTAL.fullmatch(cell.strip()):
+                is_a_level = pc.sum(pc.equal(column, cell)).as_py() > 1
+                return None if is_a_level else cell.strip()
+        return None
 
 
-def without_totals(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A spreadsheet's closing rows of sums or means are not cases."""
-    while len(cells) > 1:
-        words = (cell.strip() if isinstance(cell, str) else "" for cell in cells.iloc[-1])
-        at, word = next(((at, w) for at, w in enumerate(words) if _TOTAL.fullmatch(w)), (0, ""))
-        if not word or (cells.iloc[:, at] == cells.iat[-1, at]).sum() > 1:
-            break
-        notes.append(f"Left out row {cells.index[-1]}, which is marked {word!r}.")
-        cells = cells.iloc[:-1]
-    return cells
+def _is_blank(cells: Any, name: str) -> Any:
+    return pc.equal(pc.utf8_trim_whitespace(cells), "")
 
 
-def _header_position(rows: Sequence[list[str]]) -> int:
-    """The first row that names every column in use; an index column may go without a name."""
-    filled = [{at for at, cell in enumerate(row) if cell.strip()} for row in rows]
-    body = filled[len(rows) // 2 :]
-    counts = Counter(chain.from_iterable(body))
-    used = sorted(at for at, count in counts.items() if 2 * count >= len(body))
-    needed = set(used[1:] if len(used) > 2 else used)
-    position = next((at for at, cells in enumerate(filled) if needed <= cells), 0)
-    # A header that leaves a column unnamed is passed over by the rule above, and data taken for it.
-    above = filled[position - 1] if position else set()
-    if 3 * len(above) >= 2 * len(used) > 4 and _looks_like_data(
-        rows[position], rows[position + 1 :]
-    ):
-        return position - 1
-    return position
+def _repeats_name(cells: Any, name: str) -> Any:
+    return pc.equal(pc.utf8_ltrim(cells, " "), name)
 
 
-def _looks_like_data(row: list[str], below: Sequence[list[str]]) -> bool:
-    recurs = any(a == b != "" for other in below for a, b in zip(row, other, strict=False))
-    return recurs or 2 * sum(cell.strip(" +-")[:1].isdigit() for cell in row) >= len(row)
-
-
-def _fitted_to(header: list[str], records: Iterable[Record], ragged: bool) -> Iterator[Record]:
-    width = len(header)
-    named = max(at for at, name in enumerate(header) if name.strip()) + 1
-    for number, cells in records:
+def _fitted_to(header: Header, body: Iterable[Record], ragged: bool) -> Iterator[Record]:
+    """Each row with one cell a column. Empty cells may be missing or spare; others may not."""
+    width = len(header.names)
+    named = max(position for position, name in enumerate(header.names) if name.strip()) + 1
+    for number, row in body:
+        cells = row[1:] if header.has_row_names else row
         if len(cells) != width:
-            if any(map(str.strip, cells[width:])) or (len(cells) < named and not ragged):
+            too_long = any(map(str.strip, cells[width:]))
+            if too_long or (len(cells) < named and not ragged):
+                first = "header" if header.is_in_file else "first row"
                 raise InputError(
-                    f"Row {number}, which starts {cells[0][:30]!r}, has {len(cells)} cells but the "
-                    f"header has {width}; add or quote a separator, or delete the row."
+                    f"Row {number}, which starts {row[0][:30]!r}, has {len(cells)} cells but the "
+                    f"{first} has {width}; add or quote a separator, or delete the row."
                 )
             cells = (cells + [""] * width)[:width]
-        if cells != header:  # as where two files were joined
-            yield number, cells
+        yield number, cells

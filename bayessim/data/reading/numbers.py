@@ -1,7 +1,9 @@
 """Columns of numbers, whichever mark they use for decimals and thousands."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,97 +11,162 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayessim.core import InputError
-from bayessim.data.reading.spelling import MISSING
+from bayessim.data.reading.spelling import NUMERIC_GAPS, QUOTED
 from bayessim.numerics.arrays import Bools, Floats
 
-# These are levels in a column of words, but gaps in a column of numbers.
-_GAPS = pa.array([*MISSING, "None", "none", "-", "--", ".", "–", "—", "Na", "NAN", "Null"])
+_OTHER_MARK = {".": ",", ",": "."}
+# A number with the decimal mark {0}, whose thousands may be parted by {1}, a space or a quote.
 _NUMBER = r"^[+-]?((\d+|[1-9]\d{{0,2}}([{1} ']\d{{3}})+)([{0}]\d*)?|[{0}]\d+)([eE][+-]?\d+)?$"
-_OTHER = {".": ",", ",": "."}
 _WITH_UNIT = (
     r"^(?P<before>[$€£¥₩]?) ?(?P<number>[+-]?\d(?:[\d.,]*\d)?) ?(?P<after>[\pL%°/$€£]*[23]?)$"
 )
-# Fewer distinct values with a unit, such as 2-door or 30s, are levels.
+# Fewer distinct values are levels if they carry a unit, as 2-door does, or mix with words.
 _MEASURED_LEVELS = 12
+_MOST_UNITS = 3  # more endings than this are codes, such as the seat 12A
+_LEAST_LEVEL_SHARE = 0.05
+_CODE = r"^\pL.*\d|^\d+\pL+\d"  # such as PC 17599 or 12B34
+_FEWEST_CODES = 2
+_SAMPLE = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Numerals:
     """A column of text that is mostly numbers."""
 
-    column: pd.Series
-    text: pa.Array  # null in the gaps
-    fits: dict[str, Bools]  # for each decimal mark, the cells that it can read
+    name: str
+    rows: pd.Index
+    written: Any  # Arrow text, as in the file
+    text: Any  # the same, trimmed, and null in the gaps
+    plain: Floats | None = None  # its values, if all are written as a program would
 
     @classmethod
-    def of(cls, column: pd.Series) -> Self | None:
-        """None for a column of words."""
-        text = pc.utf8_trim_whitespace(pa.concat_arrays(column.array.__arrow_array__().chunks))
+    def of(cls, name: str, rows: pd.Index, written: Any, gaps: Sequence[str]) -> Self | None:
+        """None for a column of words or codes. `gaps` are markers besides the usual ones."""
+        plain = _plain_numbers(written)
+        if plain is not None:
+            return cls(name, rows, written, written, plain)
+        markers = pa.array([*NUMERIC_GAPS, *gaps], written.type)
+        if _is_plainly_words(written, markers):
+            return None
+
+        text = pc.utf8_trim_whitespace(written)
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
-        text = pc.if_else(pc.is_in(text, _GAPS), None, text)
-        found = cls(column, text, _fits(text))
-        if not found._mostly_numbers:
-            text = _without_unit(text)
-            found = cls(column, text, _fits(text))
-        return found if found._mostly_numbers else None
+        text = pc.if_else(pc.is_in(text, markers), None, text)
+        numerals = cls(name, rows, written, text, _plain_numbers(text))
+        if numerals.plain is not None:
+            return numerals
+        if numerals._is_mostly_numbers:
+            return None if numerals._is_codes else numerals
+        numerals = replace(numerals, text=_without_unit(text))
+        return numerals if numerals._is_mostly_numbers else None
+
+    @cached_property
+    def _fits(self) -> dict[str, Bools]:
+        """For each decimal mark, the cells that it can read, gaps included."""
+        return {
+            mark: _matches(self.text, _NUMBER.format(mark, other), in_gaps=True)
+            for mark, other in _OTHER_MARK.items()
+        }
+
+    @cached_property
+    def _is_word(self) -> Bools:
+        return ~self._fits["."] & ~self._fits[","]
 
     @property
-    def _mostly_numbers(self) -> bool:
-        words = (~self.fits["."] & ~self.fits[","]).sum()
-        return max(2 * words, 1) <= len(self.text) - self.text.null_count
+    def _filled(self) -> int:
+        return len(self.text) - self.text.null_count
+
+    @property
+    def _is_mostly_numbers(self) -> bool:
+        return self._filled > 0 and 2 * self._is_word.sum() <= self._filled
+
+    @property
+    def _is_codes(self) -> bool:
+        """True if its words are no slips: codes like a ticket's, or common levels like 5more."""
+        words = self.text.filter(self._is_word)
+        if not len(words):
+            return False
+        if _matches(pc.unique(words), _CODE, in_gaps=False).sum() >= _FEWEST_CODES:
+            return True
+        rarest = pc.min(pc.value_counts(words).field("counts")).as_py()
+        has_few_values = pc.count_distinct(self.text).as_py() <= _MEASURED_LEVELS
+        has_fractions = _matches(self.text, r"\d[.,]\d*[1-9]", in_gaps=False).any()
+        is_common = rarest > 1 and rarest >= _LEAST_LEVEL_SHARE * self._filled
+        return has_few_values and is_common and not has_fractions
 
     @property
     def mark(self) -> str | None:
         """The decimal mark that more cells call for, or None when either will do."""
-        lead = int(self.fits["."].sum() - self.fits[","].sum())
-        return None if lead == 0 else "." if lead > 0 else ","
+        lead = int(self._fits["."].sum() - self._fits[","].sum())
+        if lead == 0:
+            return None
+        return "." if lead > 0 else ","
 
     def values(self, mark: str | None) -> Floats:
         """With no `mark`, 1.234 has decimals and 1,234 is refused."""
+        if self.plain is not None and mark != ",":
+            return self.plain
         if mark is None:
-            for at in np.flatnonzero(_matches(self.text, ",", False) & self.fits["."])[:1]:
+            ambiguous = _matches(self.text, ",", in_gaps=False) & self._fits["."]
+            if ambiguous.any():
                 remedy = "say which mark is the decimal one (--decimal)"
-                raise self._fault(at, f"which can be read in two ways; {remedy}")
-        mark = mark or "."
-        for at in np.flatnonzero(~self.fits[mark])[:1]:
-            remedy = "correct it, leave it empty, or call the column categorical (--categorical)"
-            raise self._fault(at, f"among numbers like {self._example(mark)}; {remedy}")
+                raise self._fault(ambiguous, f"which can be read in two ways; {remedy}")
+            mark = "."
+        if not self._fits[mark].all():
+            remedy = (
+                "correct it, name it as a gap (--missing), "
+                "or call the column categorical (--categorical)"
+            )
+            cause = f"among numbers like {self._example(mark)}; {remedy}"
+            raise self._fault(~self._fits[mark], cause)
         text = self.text
-        for old, new in {_OTHER[mark]: "", " ": "", "'": "", mark: "."}.items():
-            text = pc.replace_substring(text, old, new) if old != new else text
-        return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        for thousands_mark in (_OTHER_MARK[mark], " ", "'"):
+            text = pc.replace_substring(text, thousands_mark, "")
+        return pc.replace_substring(text, mark, ".").cast(pa.float64()).to_numpy()
 
     def _example(self, mark: str) -> str:
-        return next(
-            iter(self.text.filter(self.fits[mark]).drop_null()[:1].to_pylist()), f"1{mark}5"
-        )
+        numbers = self.text.filter(self._fits[mark]).drop_null()
+        return numbers[0].as_py() if len(numbers) else f"1{mark}5"
 
-    def _fault(self, at: int, cause: str) -> InputError:
-        column = self.column
-        return InputError(
-            f"Row {column.index[at]} has {column.iloc[at][:60]!r} in {column.name!r}, {cause}."
-        )
+    def _fault(self, faulty: Bools, cause: str) -> InputError:
+        first = int(faulty.argmax())
+        cell = self.written[first].as_py().replace(QUOTED, "").strip()[:60]
+        return InputError(f"Row {self.rows[first]} has {cell!r} in {self.name!r}, {cause}.")
 
 
-def _matches(text: pa.Array, pattern: str, gap: bool) -> Bools:
-    return pc.match_substring_regex(text, pattern).fill_null(gap).to_numpy(zero_copy_only=False)
+def _plain_numbers(text: Any) -> Floats | None:
+    """The values, if there are some and every cell is a finite number with no frills, or a gap."""
+    try:
+        values = text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    finite = np.count_nonzero(np.isfinite(values))
+    return values if 0 < finite == len(text) - text.null_count else None
 
 
-def _fits(text: pa.Array) -> dict[str, Bools]:
-    return {
-        mark: _matches(text, _NUMBER.format(mark, other), True) for mark, other in _OTHER.items()
-    }
+def _is_plainly_words(written: Any, markers: pa.Array) -> bool:
+    """True if a sample has next to no numbers, which saves looking at every cell."""
+    if len(written) <= _SAMPLE:
+        return False
+    positions = np.random.default_rng(0).integers(len(written), size=_SAMPLE)
+    sample = pc.utf8_trim_whitespace(written.take(positions))
+    sample = sample.filter(pc.invert(pc.is_in(sample, markers)))
+    may_be_numbers = _matches(sample, r"^[^\pL]*\p{Nd}[^-:]*([eE]-\d+)?$", in_gaps=False)
+    return 2 * len(sample) > _SAMPLE and may_be_numbers.mean() < 0.1
 
 
-def _without_unit(text: pa.Array) -> pa.Array:
+def _matches(text: Any, pattern: str, in_gaps: bool) -> Bools:
+    return pc.match_substring_regex(text, pattern).fill_null(in_gaps).to_numpy(zero_copy_only=False)
+
+
+def _without_unit(text: Any) -> Any:
     """The numbers alone where they carry the commonest unit; other cells are left as they are."""
     if pc.count_distinct(text).as_py() <= _MEASURED_LEVELS:
         return text
-    parts = pc.extract_regex(text, _WITH_UNIT)
-    before, number, after = parts.flatten()
+    before, number, after = pc.extract_regex(text, _WITH_UNIT).flatten()
     units = pc.binary_join_element_wise(before, after, pa.scalar("", text.type))
-    counts = pd.Series(units.drop_null().to_pylist()).value_counts()
-    if counts.empty or len(counts) > 3:  # many endings: codes, such as the seat 12A
+    counts = units.to_pandas().value_counts()
+    if counts.empty or len(counts) > _MOST_UNITS:
         return text
     return pc.if_else(pc.equal(units, counts.index[0]).fill_null(False), number, text)

@@ -1,129 +1,186 @@
 """One way in for every table, from a file or from memory."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayessim.core import InputError
 from bayessim.core.limits import check_limit
-from bayessim.data.reading.files import read_cells
-from bayessim.data.reading.grid import TEXT, without_totals
-from bayessim.data.reading.numbers import Numerals
-from bayessim.data.reading.spelling import as_levels, named, tidy
+from bayessim.data.reading.column_types import ColumnTypes
+from bayessim.data.reading.formats import read_file
+from bayessim.data.reading.grid import Grid
+from bayessim.data.reading.options import Options
+from bayessim.data.reading.spelling import Spellings, tidy
 
-type Table = str | PathLike[str] | pd.DataFrame
-
-# Whoever made a DataFrame's column of a few digits text meant it as levels.
-_CODED_LEVELS = 20
+type Table = str | PathLike[str] | pd.DataFrame | OpenTable
+type Columns = Iterable[Any] | Callable[[str], bool]  # their names, or a test of a name
 
 
 def read_table(
     table: Table,
     *,
-    categorical: Iterable[Any] | Callable[[str], bool] = (),
-    columns: Iterable[Any] | None = None,
-    ignore: Iterable[Any] = (),
+    categorical: Columns = (),
+    columns: Columns | None = None,
+    ignore: Columns = (),
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    missing: Iterable[Any] | None = None,
 ) -> pd.DataFrame:
-    """A CSV, TSV, xlsx or Parquet file, or a DataFrame, as float and categorical columns.
+    """Read a table as float and categorical columns.
 
-    Columns that are mostly numbers are numeric, unless named in `categorical`; a stray word
-    among them is an error. `columns` keeps only those named and `ignore` leaves some out. The
-    index holds the file's row numbers, and `attrs["notes"]` says what was interpreted.
+    A column that is mostly numbers is numeric, and a stray word in it is an error. One that mixes
+    numbers with codes is text. A column that is left out is never a cause of refusal.
 
+    Parameters
+    ----------
+    table : path or DataFrame
+        A file of text (CSV, TSV or whitespace-separated), xlsx, Parquet, ARFF, Stata or SPSS. It
+        may be compressed by gzip, bzip2, xz, Zstandard or zip.
+    categorical : list of str, optional
+        Columns whose numbers are levels.
+    columns : list of str, optional
+        The columns to keep; by default all.
+    ignore : list of str, optional
+        Columns to leave out.
+    decimal : {".", ","}, optional
+        The decimal mark, where the table does not settle what 1,234 means.
+    encoding : str, optional
+        Needed unless it is UTF-8, UTF-16, CP949 or Windows-1252.
+    sheet : str, optional
+        The sheet of a workbook; by default the first that holds a table.
+    header : bool, optional
+        Whether the first row names the columns; by default its cells decide. If it does not, they
+        are named V1, V2 and so on.
+    separator : str, optional
+        The character between cells, with " " for any whitespace; by default it is detected.
+    missing : list, optional
+        The markers of a gap, such as -999 or "unknown". In text columns they replace the usual
+        markers. An empty cell is always a gap.
+
+    Returns
+    -------
+    DataFrame
+        Its index holds the file's row numbers, and `attrs["notes"]` says what was interpreted.
+
+    Examples
+    --------
     >>> read_table(pd.DataFrame({"sex ": ["male", "Male", "male", "?"]}))["sex"].tolist()
     ['male', 'male', 'male', nan]
+    >>> read_table(pd.DataFrame({"age": [31, -999]}), missing=[-999])["age"].tolist()
+    [31.0, nan]
     """
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal is {decimal!r}; give '.' or ','.")
-    if not isinstance(table, str | PathLike | pd.DataFrame):
-        raise InputError(f"Expected a file's path or a DataFrame, not a {type(table).__name__}.")
-    in_memory = isinstance(table, pd.DataFrame)
+    opened = open_table(
+        table,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        separator=separator,
+        missing=missing,
+    )
+    return opened.typed(categorical=categorical, columns=columns, ignore=ignore)
+
+
+def open_table(table: Table, *, missing: Iterable[Any] | None = None, **stated: Any) -> "OpenTable":
+    """Read a table's cells, under the `Options` that are stated. An open table keeps its own."""
+    if isinstance(table, OpenTable):
+        return table
+    if isinstance(missing, str | int | float):
+        missing = [missing]
+    options = Options(missing=None if missing is None else tuple(map(tidy, missing)), **stated)
     notes = notes_of(table)
-    try:
-        cells = table if in_memory else read_cells(Path(table), encoding, sheet, notes)
-        cells = _with_names(cells if in_memory else without_totals(cells, notes))
-        as_text = _named(
-            filter(categorical, cells) if callable(categorical) else categorical, cells
-        )
-        kept = _named(cells if columns is None else columns, cells) - _named(ignore, cells)
-        chosen = {name: column for name, column in cells.items() if name in kept}
-        typed = _typed(chosen, as_text, decimal, in_memory, notes)
-    except InputError as error:
-        raise error if in_memory else InputError(f"{table}: {error}", error.key) from None
-    frame = pd.DataFrame(typed, index=cells.index)
-    frame.attrs["notes"] = notes
-    return frame
+    if isinstance(table, pd.DataFrame):
+        return OpenTable(Grid.of_frame(table), options, notes, is_frame=True)
+    if not isinstance(table, str | PathLike):
+        raise InputError(f"Expected a file's path or a DataFrame, not a {type(table).__name__}.")
+    with _naming(table):
+        return OpenTable(read_file(Path(table), options, notes), options, notes, table)
 
 
-def notes_of(table: Table) -> list[str]:
+def notes_of(table: Any) -> list[str]:
+    """What was interpreted in reading a table."""
     return list(getattr(table, "attrs", {}).get("notes", ()))
 
 
-def _named(names: Iterable[Any], cells: pd.DataFrame) -> set[str]:
-    known = dict.fromkeys(cells.columns)
-    names = [names] if isinstance(names, str) else names
-    return {name if name in known else named(name, known) for name in names}
+@dataclass(frozen=True, eq=False)
+class OpenTable:
+    """A table whose columns have names but no types yet, for a caller that must choose some."""
+
+    grid: Grid
+    options: Options
+    notes: list[str]
+    path: str | PathLike[str] | None = None
+    is_frame: bool = False  # the user's own DataFrame
+
+    def __post_init__(self) -> None:
+        if not len(self.grid.rows):
+            raise InputError("The table has a header but no rows; add some.")
+        check_limit("features", len(self.grid.names))
+        check_limit("table cells", len(self.grid.names) * len(self.grid.rows))
+
+    @cached_property
+    def _named_columns(self) -> list[tuple[str, Any]]:
+        """Without those that have neither a name nor a value."""
+        named = []
+        for position, column in enumerate(self.grid.columns):
+            name = tidy(self.grid.names[position])
+            if name or any(map(tidy, column.unique().tolist())):
+                named.append((name or f"unnamed {position + 1}", column))
+        return named
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self._named_columns]
+
+    def chosen(self, columns: Columns) -> set[str]:
+        """The table's own names for these columns."""
+        if callable(columns):
+            return set(filter(columns, self.names))
+        spellings = Spellings(self.names)
+        with _naming(self.path):
+            return set(map(spellings.named, [columns] if isinstance(columns, str) else columns))
+
+    def typed(
+        self,
+        categorical: Columns = (),
+        columns: Columns | None = None,
+        ignore: Columns = (),
+        optional: Columns = (),
+    ) -> pd.DataFrame:
+        """As `read_table`. An `optional` column with a fault is left out, with a note."""
+        kept = (set(self.names) if columns is None else self.chosen(columns)) - self.chosen(ignore)
+        levels, dispensable = self.chosen(categorical), self.chosen(optional)
+        notes = list(self.notes)
+        with _naming(self.path):
+            for name, count in Counter(self.names).items():
+                if count > 1 and name in kept - dispensable:
+                    remedy = "rename one, or say so if the first row is data (--no-header)"
+                    raise InputError(f"{count} columns are named {name!r}; {remedy}.")
+                if count > 1:
+                    kept.discard(name)
+            cells = {name: column for name, column in self._named_columns if name in kept}
+            types = ColumnTypes(self.grid, self.options, self.is_frame, dispensable, notes)
+            frame = pd.DataFrame(types.convert(cells, levels), index=self.grid.rows)
+        frame.attrs["notes"] = notes
+        return frame
 
 
-def _with_names(cells: pd.DataFrame) -> pd.DataFrame:
-    if not len(cells):
-        raise InputError("The table has a header but no rows; add some.")
-    check_limit("features", cells.shape[1])
-    check_limit("table cells", cells.size)
-    names = [tidy(name) for name in cells.columns]
-    kept = [at for at, name in enumerate(names) if name or any(cells.iloc[:, at].map(tidy))]
-    names = [names[at] or f"unnamed {at + 1}" for at in kept]
-    for name, count in Counter(names).most_common(1):
-        if count > 1:
-            remedy = "rename one, or add a header if the first row is data"
-            raise InputError(f"{count} columns are named {name!r}; {remedy}.")
-    cells = cells.iloc[:, kept].set_axis(names, axis=1)
-    cells.attrs = {}  # pandas would copy them at every step
-    return cells
-
-
-def _typed(
-    cells: dict[str, pd.Series],
-    as_text: set[str],
-    decimal: str | None,
-    in_memory: bool,
-    notes: list[str],
-) -> dict[str, Any]:
-    kinds = {name: None if name in as_text else _numbers(c, in_memory) for name, c in cells.items()}
-    marks = {kind.mark for kind in kinds.values() if isinstance(kind, Numerals)} - {None}
-    # A column that could be read either way follows the rest of the table.
-    usual = marks.pop() if len(marks) == 1 else None
-    typed: dict[str, Any] = {}
-    for name, kind in kinds.items():
-        if kind is None:
-            typed[name] = as_levels(cells[name], notes)
-            continue
-        values = kind.values(decimal or kind.mark or usual) if isinstance(kind, Numerals) else kind
-        for row in cells[name].index[np.isinf(values)][:1]:
-            raise InputError(f"Row {row} has an infinite {name!r}; correct it or leave it empty.")
-        typed[name] = values
-    return typed
-
-
-def _numbers(column: pd.Series, in_memory: bool) -> Any:
-    """Floats, Numerals still to be read, or None for a column of levels."""
-    if column.dtype.kind in "iuf":
-        return column.to_numpy(float, na_value=np.nan)
-    if column.dtype.kind in "bM" or isinstance(column.dtype, pd.CategoricalDtype):
-        return None
-    if column.dtype != TEXT:
-        if any(np.ndim(cell) or isinstance(cell, dict) for cell in column.dropna().iloc[:1]):
-            raise InputError(f"{column.name!r} holds lists; split it into columns or leave it out.")
-        words = pd.api.types.infer_dtype(column) == "string"
-        if in_memory and words and column.nunique() <= _CODED_LEVELS:
-            return None
-        column = column.map(str, na_action="ignore").astype(object).astype(TEXT)
-    return Numerals.of(column)
+@contextmanager
+def _naming(path: str | PathLike[str] | None) -> Iterator[None]:
+    """Start each message with the file that it is about."""
+    try:
+        yield
+    except InputError as error:
+        if path is None:
+            raise
+        raise InputError(f"{path}: {error}", error.key) from None

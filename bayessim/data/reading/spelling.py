@@ -1,76 +1,160 @@
-"""Names and levels that differ only in how they were typed."""
+"""Names and levels that differ only in how they were typed, and the words that mark a gap."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayessim.core import InputError
 from bayessim.core.errors import suggest
+from bayessim.numerics.arrays import Ints
 
-MISSING = ("", "?", "NA", "N/A", "n/a", "N/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
+ALWAYS_GAPS = ("", "?", "NaN", "nan", "#N/A", "<NA>")
+# In quotes, or in a source that has gaps of its own, these are levels: NA is also North America.
+GAPS_UNLESS_QUOTED = ("NA", "N/A", "n/a", "N/a", "na", "NULL", "null")
+TEXT_GAPS = (*ALWAYS_GAPS, *GAPS_UNLESS_QUOTED)
+# An invisible character that a reader puts before such a word if it stood in quotes.
+QUOTED = "\u2060"
+# These are levels in a column of words.
+_GAPS_AMONG_NUMBERS = ("None", "none", "-", "--", ".", "–", "—", "Na", "NAN", "Null")
+NUMERIC_GAPS = frozenset(
+    [*TEXT_GAPS, *(QUOTED + word for word in GAPS_UNLESS_QUOTED), *_GAPS_AMONG_NUMBERS]
+)
+
 _CASELESS = {"no", "y", "n", "m", "f", "t"}
+_SHORTEST_WORD = 3
 _SLIP_SHARE = 0.05
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
+# Only text that matches these can be changed by `tidy`, or by `_key` beyond its letter case.
+_MAY_BE_UNTIDY = r"[^ -~]|^ | $|  |\.0+$"
+_MAY_HAVE_OTHER_KEY = r"[^ -~]|_|\.$"
 
 
 def tidy(value: Any) -> str:
     """Text with composed accents and single spaces; a whole number has no decimals."""
-    text = " ".join(unicodedata.normalize("NFC", str(value)).replace("\u200b", "").split())
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+    text = unicodedata.normalize("NFC", str(value)).replace("\u200b", "").replace(QUOTED, "")
+    return _WHOLE_NUMBER.sub(r"\1", " ".join(text.split()))
 
 
 def _key(text: str) -> str:
+    """What all the spellings of a name share."""
     folded = tidy(unicodedata.normalize("NFKC", text)).casefold().replace("_", " ")
     return folded.removesuffix(".") or folded
 
 
+class Spellings:
+    """Known names, to be found however they are typed."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        self._known = dict.fromkeys(known)
+        self._by_key: dict[str, list[str]] = {}
+
+    def matching(self, name: Any) -> str | None:
+        """The known name that is `name`, or else the only one that is `name` typed another way."""
+        name = tidy(name)
+        if name in self._known:
+            return name
+        if not self._by_key:
+            for known in self._known:
+                self._by_key.setdefault(_key(known), []).append(known)
+        alike = self._by_key.get(_key(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def named(self, name: Any, what: str = "column") -> str:
+        """As `matching`, for a name that must exist."""
+        found = self.matching(name)
+        if found is None:
+            raise InputError(f"There is no {what} {str(name)!r}. {suggest(name, self._known)}")
+        return found
+
+
 def matching(name: Any, known: Iterable[str]) -> str | None:
-    """The known name that is `name`, or else the only one that is `name` typed another way."""
-    known, name = list(known), tidy(name)
-    if name in known:
-        return name
-    alike = [other for other in known if _key(other) == _key(name)]
-    return alike[0] if len(alike) == 1 else None
+    return Spellings(known).matching(name)
 
 
 def named(name: Any, known: Iterable[str], what: str = "column") -> str:
-    """As `matching`, for a name that must exist."""
-    known = list(known)
-    if (found := matching(name, known)) is None:
-        raise InputError(f"There is no {what} {str(name)!r}. {suggest(name, known)}")
-    return found
+    return Spellings(known).named(name, what)
 
 
-def as_levels(column: pd.Series, notes: list[str]) -> pd.Categorical:
-    """Sorted levels, each under its commonest spelling."""
-    codes, values = pd.factorize(column)
-    texts = [tidy(value) for value in values.tolist()]
-    counts: dict[str, int] = {}
-    for text, count in zip(texts, np.bincount(codes + 1)[1:].tolist(), strict=True):
-        if text not in MISSING:
-            counts[text] = counts.get(text, 0) + count
-    spelling = _commonest(counts)
-    if merged := [f"{text!r} as {usual!r}" for text, usual in spelling.items() if text != usual]:
-        notes.append(f"In {column.name!r}, read {', '.join(merged[:5])}.")
-    levels = pd.Index(sorted(set(spelling.values()), key=_natural_order), dtype=object)
-    places = levels.get_indexer([*map(spelling.get, texts), None])
-    return pd.Categorical.from_codes(places[codes], levels)
+def as_levels(
+    column: pd.Series, notes: list[str], gaps: Sequence[str] = ALWAYS_GAPS
+) -> pd.Categorical:
+    """Sorted levels, each under its commonest spelling. Declared levels stay, even if unused."""
+    codes, written = _factorised(column)
+    texts = _changed_where(written, _MAY_BE_UNTIDY, tidy, written)
+    is_gap = pc.is_in(texts, pa.array(gaps, texts.type))
+    texts = pc.if_else(pc.and_not(is_gap, pc.match_substring(written, QUOTED)), None, texts)
+
+    keys = _changed_where(texts, _MAY_HAVE_OTHER_KEY, _key, pc.ascii_lower(texts))
+    if pc.count_distinct(keys).as_py() < len(keys) - keys.null_count:
+        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        texts = _merged(texts, keys, counts, column.name, notes)
+
+    levels = _in_natural_order(pc.unique(texts).drop_null())
+    positions = pc.index_in(texts, levels).fill_null(-1).to_numpy()
+    names = pd.Index(levels.to_numpy(zero_copy_only=False), dtype=object)
+    return pd.Categorical.from_codes(np.append(positions, -1)[codes], names)
+
+
+def _factorised(column: pd.Series) -> tuple[Ints, pa.Array]:
+    """Codes (n,), -1 where missing, and the text of each distinct value."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, values = column.array.codes.astype(np.intp), column.array.categories
+    else:
+        codes, values = pd.factorize(column)
+    is_text = isinstance(values.dtype, pd.ArrowDtype | pd.StringDtype) and values.dtype.type is str
+    written = pa.array(values.array if is_text else map(str, values.tolist()), pa.large_string())
+    return codes, written.combine_chunks() if isinstance(written, pa.ChunkedArray) else written
+
+
+def _changed_where(
+    texts: pa.Array, pattern: str, change: Callable[[str], str], otherwise: pa.Array
+) -> pa.Array:
+    """`change` of the texts that match, which are few as a rule, and `otherwise` for the rest."""
+    matches = pc.match_substring_regex(texts, pattern).fill_null(False)
+    changed = pa.array([change(text) for text in texts.filter(matches).to_pylist()], texts.type)
+    return pc.replace_with_mask(otherwise, matches, changed)
+
+
+def _merged(texts: pa.Array, keys: pa.Array, counts: Ints, name: Any, notes: list[str]) -> pa.Array:
+    """Each text under the commonest spelling of its key."""
+    by_text = keys.to_pandas()
+    shares_key = (by_text.duplicated(keep=False) & by_text.notna()).to_numpy()
+    clashing = texts.filter(shares_key).to_pylist()
+    totals: dict[str, int] = {}
+    for text, count in zip(clashing, counts[shares_key].tolist(), strict=True):
+        totals[text] = totals.get(text, 0) + count
+    spelling = _commonest(totals)
+    changes = [f"{text!r} as {usual!r}" for text, usual in spelling.items() if text != usual]
+    if changes:
+        notes.append(f"In {name!r}, read {', '.join(changes[:5])}.")
+    usual = pa.array([spelling[text] for text in clashing], texts.type)
+    return pc.replace_with_mask(texts, pa.array(shares_key), usual)
 
 
 def _commonest(counts: dict[str, int]) -> dict[str, str]:
-    first: dict[str, str] = {}
+    usual_by_key: dict[str, str] = {}
     spelling = {}
     for text in sorted(counts, key=lambda text: -counts[text]):
-        usual = first.setdefault(key := _key(text), text)
+        key = _key(text)
+        usual = usual_by_key.setdefault(key, text)
         # In short codes such as AA, Aa and aa, case is the meaning, unless it is a rare slip.
-        code = len(key) < 3 and key not in _CASELESS and text.casefold() == usual.casefold()
-        slip = counts[text] <= _SLIP_SHARE * counts[usual] or counts[text] == 1 < counts[usual] - 2
-        spelling[text] = text if code and not slip else usual
+        is_short = len(key) < _SHORTEST_WORD and key not in _CASELESS
+        is_code = is_short and text.casefold() == usual.casefold()
+        is_lone = counts[text] == 1 and counts[usual] > 3
+        is_slip = is_lone or counts[text] <= _SLIP_SHARE * counts[usual]
+        spelling[text] = text if is_code and not is_slip else usual
     return spelling
 
 
-def _natural_order(text: str) -> tuple[float, str]:
-    return (float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else np.inf), text
+def _in_natural_order(levels: pa.Array) -> pa.Array:
+    """Numbers by their value, and then words."""
+    is_number = pc.match_substring_regex(levels, r"^-?\d+(\.\d+)?$")
+    values = pc.cast(pc.if_else(is_number, levels, None), pa.float64())
+    table = pa.table({"value": values, "text": levels})
+    return levels.take(pc.sort_indices(table, [("value", "ascending"), ("text", "ascending")]))

@@ -1,0 +1,130 @@
+"""Text whose cells are parted by a separator or by whitespace.
+
+Python's reader parses the first rows, to find the header. Arrow's then reads a regular body at
+speed. Any other body goes through Python's, which can say in which row a fault lies.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from bayessim.core import InputError
+from bayessim.core.limits import check_limit
+from bayessim.data.reading.grid import Grid
+from bayessim.data.reading.header import Header, Record, find_header
+from bayessim.data.reading.options import Options
+from bayessim.data.reading.spelling import GAPS_UNLESS_QUOTED, QUOTED
+
+_WHITESPACE = " "
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 15_000
+_LONGEST_SAMPLE = 2_000_000
+_BLOCK_BYTES = 2**23
+_QUOTED_NAMES = re.compile(r'("[^"]*" +)+"[^"]*" *')  # the header of R's write.table
+_SPACED_NUMBERS = re.compile(r"\d +[-+\d.]+ +[-+\d.]")
+
+
+def read_delimited(text: str, options: Options, notes: list[str]) -> Grid:
+    separator = options.separator or _separator(text)
+    if options.missing is None and '"' in text:
+        for marker in GAPS_UNLESS_QUOTED:
+            text = text.replace(f'"{marker}"', f'"{QUOTED}{marker}"')
+    data = text.encode()
+    header, body = find_header(_records(data, separator), options.header, notes)
+    grid = _regular_body(data, separator, header) or Grid.of_records(header, body)
+    return grid.without_filler(header, notes)
+
+
+def _separator(text: str) -> str:
+    from clevercsv import Detector
+
+    lines = _sample(text)
+    dialect = Detector().detect("\n".join(lines), delimiters=list(",;\t|"))
+    found = getattr(dialect, "delimiter", "")
+    if lines and _QUOTED_NAMES.fullmatch(lines[0]):
+        return _WHITESPACE
+    if found == "\t" and all(_SPACED_NUMBERS.search(line) for line in lines):
+        return _WHITESPACE  # columns lined up with spaces, and the odd tab
+    if found and 2 * sum(found in line for line in lines) >= len(lines):
+        return found
+    return _WHITESPACE if _is_spaced(lines) else found or ","
+
+
+def _sample(text: str) -> list[str]:
+    """The first whole lines that hold something: enough to tell the separator, and few."""
+    lines: list[str] = []
+    characters = 0
+    for line in re.finditer(r"[^\r\n]+", text[:_LONGEST_SAMPLE]):
+        if len(lines) == _SAMPLE_LINES or (len(lines) > 1 and characters > _SAMPLE_CHARACTERS):
+            break
+        if line[0].strip():
+            lines.append(line[0])
+            characters += len(line[0])
+    return lines
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """True for columns parted by spaces, and false for one column of phrases."""
+    rows = [cells for _, cells in _records("\n".join(lines).encode(), _WHITESPACE)]
+    if not rows:
+        return False
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    has_numbers = any(re.fullmatch(r"[-+\d.]+", cell) for cell in rows[-1])
+    if width < 2 or (width == 2 and not has_numbers):
+        return False
+    # A header must fit as well, with or without a name for the row names.
+    return 4 * count >= 3 * (len(rows) - 1) and (len(rows[0]) > 1 or width > 2)
+
+
+def _records(data: bytes, separator: str) -> Iterator[Record]:
+    lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    if separator == _WHITESPACE:
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line_number = 1
+    try:
+        for cells in reader:
+            yield line_number, cells
+            line_number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"Row {line_number} cannot be read ({error}); close its quotes.") from None
+
+
+def _regular_body(data: bytes, separator: str, header: Header) -> Grid | None:
+    """The rows below the header, if each is one line with the right number of cells."""
+    if separator == _WHITESPACE or header.first_row is None:
+        return None
+    if b'"' in data and any(f'{before} "'.encode() in data for before in (separator, "\n", " ")):
+        return None  # Arrow does not see a quote that follows a space
+    stream = io.BytesIO(data)
+    above = b"".join(stream.readline() for _ in range(header.first_row - 1))
+    if above.count(b"\r") != above.count(b"\r\n"):
+        return None
+    lines = data.count(b"\n", len(above)) + (not data.endswith(b"\n"))
+    check_limit("table cells", lines * len(header.names))
+
+    positions = [str(position) for position in range(len(header.names) + header.has_row_names)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data).slice(len(above))),
+            arrow_csv.ReadOptions(
+                column_names=positions, use_threads=False, block_size=_BLOCK_BYTES
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(positions, pa.large_string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != lines:
+        return None
+    rows = pd.RangeIndex(header.first_row, header.first_row + lines)
+    return Grid(header.names, table.columns[header.has_row_names :], rows)

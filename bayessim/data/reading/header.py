@@ -1,0 +1,178 @@
+"""The header among a file's first rows: below any title, or not there at all."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+from bayessim.core import InputError
+from bayessim.core.limits import check_limit
+from bayessim.data.reading.spelling import NUMERIC_GAPS, tidy
+
+type Record = tuple[int, list[str]]  # a row's number in its file, and its cells
+type Rows = Sequence[list[str]]
+
+# The head is what the header is judged by.
+_FEWEST_HEAD_ROWS, _MOST_HEAD_ROWS, _HEAD_CELLS = 10, 60, 20_000
+_MOST_COLUMNS_JUDGED = 200
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    first_row: int | None  # the number of the first row of data, if there is one
+    is_in_file: bool = True  # if not, the names are V1, V2 and so on
+    has_row_names: bool = False  # each row starts with one more cell, as R writes it
+
+
+def find_header(
+    records: Iterable[Record], has_header: bool | None, notes: list[str], ragged: bool = False
+) -> tuple[Header, Iterator[Record]]:
+    """The header, and the rows below it that are not empty.
+
+    With `ragged`, rows may stop at their last filled cell.
+    """
+    filled = (record for record in records if "".join(record[1]).strip())
+    head = _head(filled)
+    if not head:
+        raise InputError("The file is empty; it needs a header row and rows of data.")
+    rows = [cells for _, cells in head]
+    check_limit("features", max(map(len, rows)))
+
+    if has_header is not False and not ragged and _has_row_names(rows):
+        return Header(rows[0], head[1][0], has_row_names=True), chain(head[1:], filled)
+
+    start = _first_full_row(rows)
+    if has_header is None:
+        has_header = not _is_data(rows[start], rows[start + 1 :], head[start][0])
+        if not has_header:
+            notes.append("The first row looks like data, so the columns are named V1, V2, ...")
+    if has_header:
+        below = head[start + 1 :]
+        return Header(rows[start], below[0][0] if below else None), chain(below, filled)
+
+    while start and not _is_title(rows[start - 1], rows[start]):
+        start -= 1  # a first case may have gaps
+    width = max(map(len, rows)) if ragged else len(rows[start])
+    while not any(width <= len(row) and row[width - 1].strip() for row in rows):
+        width -= 1
+    names = [f"V{position + 1}" for position in range(width)]
+    return Header(names, head[start][0], is_in_file=False), chain(head[start:], filled)
+
+
+def _head(records: Iterator[Record]) -> list[Record]:
+    head, cells = [], 0
+    for record in records:
+        head.append(record)
+        cells += len(record[1])
+        if len(head) == _MOST_HEAD_ROWS or (len(head) >= _FEWEST_HEAD_ROWS and cells > _HEAD_CELLS):
+            break
+    return head
+
+
+def _filled_positions(row: list[str]) -> set[int]:
+    return {position for position, cell in enumerate(row) if cell.strip()}
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def _has_row_names(rows: Rows) -> bool:
+    """True if every row is one cell longer than the header, and starts with a name of its own."""
+    header, *body = rows
+    if not body or any(len(row) != len(header) + 1 for row in body):
+        return False
+    if not any(row[-1].strip() for row in body) or any(map(_is_number, header)):
+        return False
+    names = [row[0].strip() for row in body]
+    if len(header) == 1:  # it could as well be a title, above a table of two columns
+        return names == [str(number) for number in range(1, len(body) + 1)]
+    if len(set(names)) < len(names):
+        return False
+    # Decimal commas between commas also add a cell, but not one that is a row's number or a word.
+    return all(name.isdecimal() for name in names) or not any(map(_is_number, names))
+
+
+def _first_full_row(rows: Rows) -> int:
+    """The first row that fills every column in use; an index column may go without a name."""
+    filled = [_filled_positions(row) for row in rows]
+    body = filled[len(rows) // 2 :]
+    counts = Counter(chain.from_iterable(body))
+    used = sorted(position for position, count in counts.items() if 2 * count >= len(body))
+    may_have_index = len(used) > 1 and len(set(chain.from_iterable(filled))) > 2
+    needed = set(used[1:] if may_have_index else used)
+    first = next((at for at, positions in enumerate(filled) if needed <= positions), 0)
+
+    # A header that leaves a column unnamed is passed over by that rule, and data taken for it.
+    above_is_wide = first > 0 and len(used) > 2 and 3 * len(filled[first - 1]) >= 2 * len(used)
+    if above_is_wide and _resembles(rows[first], rows[first + 1 :]):
+        return first - 1
+    return first
+
+
+def _resembles(row: list[str], below: Rows) -> bool:
+    """True if it shares a cell with a row below, or half its cells start as numbers do."""
+    for other in below:
+        if any(cell and cell == twin for cell, twin in zip(row, other, strict=False)):
+            return True
+    return 2 * sum(cell.strip(" +-")[:1].isdigit() for cell in row) >= len(row)
+
+
+def _is_title(row: list[str], data: list[str]) -> bool:
+    cells = [cell for cell in row if cell.strip()]
+    return len(row) != len(data) or (len(cells) == 1 and not _is_number(cells[0]))
+
+
+def _is_data(row: list[str], below: Rows, row_number: int) -> bool:
+    """Whether a first row is a case like those below it. It is refused if that cannot be told."""
+    below = [other for other in below if other != row]  # joined files repeat their header
+    numbers: list[str] = []  # its cells that stand over numbers
+    words = recurring = strangers = 0
+    for position, cell in enumerate(row[:_MOST_COLUMNS_JUDGED]):
+        column = [other[position].strip() for other in below if position < len(other)]
+        column = [value for value in column if value not in NUMERIC_GAPS]
+        cell = cell.strip()
+        if not column or tidy(cell) in NUMERIC_GAPS:
+            continue
+        if 2 * sum(map(_is_number, column)) > len(column):
+            if _is_number(cell):
+                numbers.append(cell)
+            elif all(map(_is_number, column)):
+                return False  # a name over numbers
+            else:
+                words += 1
+                recurring += cell in column
+        else:
+            words += 1
+            recurring += cell in column
+            strangers += cell not in column and 2 * len(set(column)) <= len(column)
+
+    if not numbers:
+        return 2 * recurring > words
+    if recurring and not strangers:
+        return True
+    if _could_be_names(numbers):
+        if strangers or _count_up(numbers):
+            return False
+    elif not strangers or recurring > strangers:
+        return True
+    raise InputError(
+        f"Row {row_number}, which starts {row[0][:30]!r}, could be the header or a case; "
+        "say which (--header or --no-header)."
+    )
+
+
+def _could_be_names(numbers: list[str]) -> bool:
+    """Columns named by position, year or wavelength are in order."""
+    values = [float(re.sub(r"[.,](?=.*[.,])", "", cell).replace(",", ".")) for cell in numbers]
+    steps = [later - earlier for earlier, later in pairwise(values)]
+    return all(step > 0 for step in steps) or (len(steps) > 3 and all(step < 0 for step in steps))
+
+
+def _count_up(numbers: list[str]) -> bool:
+    if len(numbers) < 2 or not all(cell.isdecimal() for cell in numbers):
+        return False
+    return all(int(later) == int(earlier) + 1 for earlier, later in pairwise(numbers))
