@@ -20,17 +20,21 @@ def assemble(
     """The label is `y`, with underscores added while a feature has that name."""
     label_name = unused_name("y", features)
     by_class = [[_joined(law.marginal(c).outputs) for c in features.values()] for law in laws]
-    separate = all(len(Law(outputs).groups) == len(outputs) for outputs in by_class)
+    # Independent features can each be one variable with a density. Others become Deterministics.
+    are_independent = all(len(Law(outputs).groups) == len(outputs) for outputs in by_class)
     with pm.Model(coords={"class": list(classes)}, model=None) as model:
         label = pm.Categorical(label_name, p=priors)
-        if not separate:
-            by_class = [_registered(model, c, o) for c, o in zip(classes, by_class, strict=True)]
-        for name, options in zip(features, zip(*by_class, strict=True), strict=True):
-            if separate:
-                signature = f"()->({','.join(f'i{axis}' for axis in range(options[0].ndim))})"
-                pm.CustomDist(
-                    name, label, dist=partial(_fresh_choice, options), signature=signature
-                )
+        if not are_independent:
+            by_class = [
+                _registered(model, name, outputs)
+                for name, outputs in zip(classes, by_class, strict=True)
+            ]
+        for position, name in enumerate(features):
+            options = [outputs[position] for outputs in by_class]
+            if are_independent:
+                axes = ",".join(f"i{axis}" for axis in range(options[0].ndim))
+                choose = partial(_fresh_choice, options)
+                pm.CustomDist(name, label, dist=choose, signature=f"()->({axes})")
             else:
                 pm.Deterministic(name, _choice(options, label))
     return model
@@ -43,12 +47,15 @@ def unused_name(name: str, taken: Container[str]) -> str:
 
 
 def _joined(parts: Sequence[Variable]) -> Variable:
-    return parts[0] if len(parts) == 1 else fold([pt.concatenate([p.ravel() for p in parts])])[0]
+    if len(parts) == 1:
+        return parts[0]
+    return fold([pt.concatenate([part.ravel() for part in parts])])[0]
 
 
 def _choice(options: Sequence[Variable], label: Variable) -> Variable:
     shape = options[0].type.shape
-    return pt.stack([o if o.type.shape == shape else o.reshape(shape) for o in options])[label]
+    alike = [each if each.type.shape == shape else each.reshape(shape) for each in options]
+    return pt.stack(alike)[label]
 
 
 def _fresh_choice(options: Sequence[Variable], label: Variable, size: Any) -> Variable:
@@ -56,6 +63,7 @@ def _fresh_choice(options: Sequence[Variable], label: Variable, size: Any) -> Va
 
 
 def _registered(model: Any, owner: str, outputs: Sequence[Variable]) -> list[Variable]:
+    """Copies of one class's outputs, with their draws made variables of the model."""
     outputs = with_streams(outputs)
     draws = draws_in(outputs)
     components = components_in(draws)

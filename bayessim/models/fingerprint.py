@@ -11,23 +11,26 @@ from bayessim.models.graph.internals import Family, Variable, calls_python, fami
 from bayessim.models.graph.noise import Noise
 from bayessim.models.inference.distribution import Law
 
+_TRIAL_CASES = 256
 _OPAQUE_FAMILIES = (Family.CUSTOM, Family.SIMULATOR, Family.TRUNCATED, Family.TRUNCATED_NORMAL)
 
 
 def fingerprint(description: Any, laws: Sequence[Law]) -> str:
+    """A hash of the description's `repr`, and of each graph's operations and constants."""
     digest = hashlib.sha256(repr(description).encode())
     for law in laws:
-        places: dict[Any, int] = {}
+        positions: dict[Any, int] = {}
         for node in law.program.nodes:
             digest.update(str(node.op).encode())
             for variable in node.inputs:
-                digest.update(_describe(variable, places))
-            places.update({out: len(places) + i for i, out in enumerate(node.outputs)})
+                digest.update(_describe(variable, positions))
+            for output in node.outputs:
+                positions[output] = len(positions)
         for output in law.program.outputs:
-            digest.update(_describe(output, places))
-        if any(map(_is_opaque, places)):
+            digest.update(_describe(output, positions))
+        if any(map(_is_opaque, positions)):
             # The graph does not show a user's Python function, but its results do.
-            points = law.draw(Noise(256, np.random.default_rng(0)))
+            points = law.draw(Noise(_TRIAL_CASES, np.random.default_rng(0)))
             digest.update(points.astype(np.float32).tobytes())
             if all(group.has_density for group in law.groups):
                 digest.update(law.log_density(points)[0].astype(np.float32).tobytes())
@@ -39,7 +42,7 @@ def _is_opaque(variable: Variable) -> bool:
     return family(variable) in _OPAQUE_FAMILIES or is_scan(variable) or calls_python(variable.owner)
 
 
-def _describe(variable: Any, places: dict[Any, int]) -> bytes:
+def _describe(variable: Any, positions: dict[Any, int]) -> bytes:
     if not isinstance(variable, Constant) or variable.data is None:
-        return f"({places.get(variable)})".encode()
+        return f"({positions.get(variable)})".encode()
     return repr(np.shape(variable.data)).encode() + np.asarray(variable.data, float).tobytes()

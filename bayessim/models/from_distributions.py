@@ -14,9 +14,10 @@ from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.variables import size_of
 from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
-from bayessim.models.mutable_data import following_data
+from bayessim.models.mutable_data import data_values, following_data
 from bayessim.models.population import ClassPopulation
 from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
+from bayessim.models.witness import Witness
 
 
 def from_distributions(
@@ -24,14 +25,29 @@ def from_distributions(
     priors: Priors | None = None,
     levels: Mapping[str, Sequence[Any]] | None = None,
 ) -> Population:
-    """A population from `{class: distribution}` or `{class: {feature: distribution}}`.
+    """State a population by the PyMC distribution of each class.
 
-    A lone distribution is the feature `x`. Features are independent within a class.
-    `priors` are equal unless given. `levels` names the codes 0, 1, ... of a discrete feature.
+    Parameters
+    ----------
+    distributions : mapping
+        `{class: distribution}`, where the distribution is the feature `x`, or
+        `{class: {feature: distribution}}`. Features are independent within a class, unless one is
+        built on another.
+    priors : sequence or mapping, optional
+        The classes' probabilities, in order or by name. By default they are equal.
+    levels : mapping, optional
+        For a discrete feature, names for its codes 0, 1, ...
 
-    >>> import pymc as pm
+    Returns
+    -------
+    Population
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
     >>> classes = {"healthy": pm.Normal.dist(1, 1), "sick": pm.Normal.dist(3, 1)}
-    >>> from_distributions(classes, priors={"healthy": 0.3, "sick": 0.7}).posterior([2.0]).round(2)
+    >>> population = bs.from_distributions(classes, priors={"healthy": 0.3, "sick": 0.7})
+    >>> population.posterior([2.0]).round(2)
     array([[0.3, 0.7]])
     """
     if not isinstance(distributions, Mapping):
@@ -40,7 +56,7 @@ def from_distributions(
         )
     check_limit("classes", len(distributions), ("classes",))
     classes = distinct_names(distributions, "classes")
-    given = {c: _named(d) for c, d in zip(classes, distributions.values(), strict=True)}
+    given = dict(zip(classes, map(_named, distributions.values()), strict=True))
 
     def read() -> Population:
         folded = {
@@ -53,10 +69,19 @@ def from_distributions(
         laws = [
             Law(_in_order(name, outputs, classes[0], first)) for name, outputs in folded.items()
         ]
-        return ClassPopulation(layout, laws, class_priors(priors, classes))
+        witnesses = [_witness(given[name], folded[name], list(first)) for name in classes]
+        return ClassPopulation(layout, laws, class_priors(priors, classes), witnesses=witnesses)
 
-    stated = [d for features in given.values() for d in features.values()]
-    return following_data(read, [d for d in stated if isinstance(d, TensorVariable)])
+    stated = [each for features in given.values() for each in features.values()]
+    return following_data(read, [each for each in stated if isinstance(each, TensorVariable)])
+
+
+def _witness(stated: dict[str, Any], folded: dict[str, Variable], order: list[str]) -> Witness:
+    """The user's own graphs, unless one is given twice: `pm.draw` would draw that only once."""
+    if len(set(stated.values())) < len(stated):
+        return Witness([folded[name] for name in order])
+    variables = [stated[name] for name in order]
+    return Witness(variables, data_values(variables))
 
 
 def _named(given: Any) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """A population from a `pm.Model` of one case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
-from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.graph.traversal import ancestors
 
 from bayessim.core import InputError, Population
 from bayessim.core.checks import class_priors, distinct_names
@@ -14,12 +13,13 @@ from bayessim.core.errors import suggest
 from bayessim.models.density.scalars import function_of
 from bayessim.models.generative import check_streams, check_value_transforms
 from bayessim.models.graph.folding import as_tensors, fold
-from bayessim.models.graph.internals import Variable, is_rng
+from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import draws_in, finite_values, is_random, size_of
 from bayessim.models.inference.distribution import Law
 from bayessim.models.layout import Layout
-from bayessim.models.mutable_data import following_data
+from bayessim.models.mutable_data import data_values, following_data
 from bayessim.models.population import ClassPopulation, GraphPopulation, JointPopulation
 from bayessim.models.risk.reading import as_regression
 from bayessim.models.validation import check_parameters, check_random_parameters, graph_faults
@@ -30,29 +30,68 @@ _LABEL_DRAWS = 2**14
 
 
 def from_model(
-    model: Any,
+    model: pm.Model,
     label: str = "y",
     features: Sequence[str] | None = None,
     classes: Sequence[Any] | None = None,
+    levels: Mapping[str, Sequence[Any]] | None = None,
 ) -> Population:
-    """A population from a model of one case, with no observed variables.
+    """State a population by a PyMC model of one case.
 
-    `features` defaults to every other random variable that none depends on; variables that are
-    neither label nor feature are integrated out. `classes` names the label's values in order,
-    and defaults to the model's coordinate for them. Before the first answer, the derived density
-    is tested against draws from the model, and it is not used if they contradict it.
+    Variables that are neither the label nor a feature are integrated out. Before the first
+    answer, the derived density is tested against draws from the model, and it is not used if
+    they contradict it.
 
-    >>> import pymc as pm
+    Parameters
+    ----------
+    model : pymc.Model
+        With no observed variables; for a model fitted to data, see `from_posterior`.
+    label : str
+        The variable that is the class. It takes finitely many values.
+    features : sequence of str, optional
+        The variables that a classifier sees. By default, every other random variable that none
+        depends on.
+    classes : sequence, optional
+        Names for the label's values, in order. By default, the model's coordinate for them.
+    levels : mapping, optional
+        For a discrete feature, names for its codes 0, 1, ...
+
+    Returns
+    -------
+    Population
+        It follows later calls of `pm.set_data`.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
     >>> with pm.Model(coords={"class": ["healthy", "sick"]}) as model:
     ...     y = pm.Bernoulli("y", 0.7)
     ...     size = pm.Normal("size", 1 + 2 * y, 1)
-    >>> from_model(model, label="y", features=["size"])
+    >>> bs.from_model(model, label="y", features=["size"])
     Population(priors={healthy: 0.3, sick: 0.7}, features=['size'])
     """
+    check_is_model(model)
     _check_generative(model)
-    names = _leaves(model, label) if features is None else features
-    names = distinct_names([names] if isinstance(names, str) else map(_name, names), "features")
+    if features is None:
+        features = _leaves(model, _name(label))
+    label, names = variable_names(model, label, features)
+
+    def read() -> Population:
+        return as_regression(read_model(model, label, names, classes, levels=levels))
+
+    return following_data(read, [model[name] for name in (*names, label)])
+
+
+def check_is_model(model: Any) -> None:
+    if not isinstance(model, pm.Model):
+        raise InputError(f"Expected a pm.Model, not a {type(model).__name__}.")
+
+
+def variable_names(model: pm.Model, label: Any, features: Any) -> tuple[str, tuple[str, ...]]:
+    """The names of the label and the features, which may be given as variables."""
     label = _name(label)
+    listed = [features] if isinstance(features, str) else features
+    names = distinct_names(map(_name, listed), "features")
     for name in (label, *names):
         if name not in model.named_vars:
             raise InputError(
@@ -60,44 +99,48 @@ def from_model(
             )
     if label in names:
         raise InputError(f"{label!r} is the label, so it cannot also be a feature.")
-    variables = [model[name] for name in (*names, label)]
-    return following_data(
-        lambda: as_regression(read_model(model, label, names, classes)), variables
-    )
+    return label, names
 
 
 def _name(variable: Any) -> str:
     return getattr(variable, "name", variable)
 
 
-def _check_generative(model: Any) -> None:
-    if not isinstance(model, pm.Model):
-        raise InputError(f"Expected a pm.Model, not a {type(model).__name__}.")
-    for variable in model.observed_RVs:
+def _check_generative(model: pm.Model) -> None:
+    if model.observed_RVs:
         raise InputError(
-            f"{variable.name!r} is observed. State the model of one case before any data: "
-            "remove observed=."
+            f"{model.observed_RVs[0].name!r} is observed. For a model fitted to data, pass it with "
+            "the result of pm.sample to from_posterior(model, idata); from_model takes the model "
+            "of one case before any data."
         )
-    for variable in model.potentials:
+    if model.potentials:
         raise InputError(
-            f"{variable.name!r} is a Potential, which changes the density but not the draws; "
-            "express it as a distribution, such as Truncated."
+            f"{model.potentials[0].name!r} is a Potential, which changes the density but not the "
+            "draws; express it as a distribution, such as Truncated."
         )
 
 
-def _leaves(model: Any, label: Any) -> list[str]:
-    others = [draw for draw in model.free_RVs if draw.name != _name(label)]
-    parents = set(ancestors(i for draw in others for i in draw.owner.inputs))
+def _leaves(model: pm.Model, label: str) -> list[str]:
+    others = [draw for draw in model.free_RVs if draw.name != label]
+    parents = set(ancestors(each for draw in others for each in draw.owner.inputs))
     return [draw.name for draw in others if draw not in parents]
 
 
 def read_model(
-    model: Any, label: str, names: Sequence[str], classes: Sequence[Any] | None
+    model: pm.Model,
+    label: str,
+    names: Sequence[str],
+    classes: Sequence[Any] | None,
+    *,
+    levels: Mapping[str, Sequence[Any]] | None = None,
+    layout: Layout | None = None,
 ) -> GraphPopulation:
-    """The population of a model that `from_model` has checked, at its present `pm.Data`."""
+    """The population of a model of one case, at its present `pm.Data`.
+
+    A `layout` replaces the names that the model itself would give to the classes and columns.
+    """
     stated = [model[name] for name in (*names, label)]
-    inputs = graph_inputs(stated)
-    data = {v: v.get_value() for v in inputs if isinstance(v, SharedVariable) and not is_rng(v)}
+    data = data_values(stated)
     with graph_faults("In the model"):
         tensors = as_tensors(stated)
         check_streams(tensors)
@@ -106,65 +149,81 @@ def read_model(
         check_value_transforms(model)
     for name, output in zip(names, outputs, strict=True):
         output.name = name  # some operations, such as mean, name their result themselves
-    values = _label_values(target, label, classes)
-    axes = {name: _axes(model, name, output) for name, output in zip(names, outputs, strict=True)}
-    layout = Layout.of(_class_names(model, label, names, values, classes), axes)
-    log_prior = is_random(target) and len(draws_in([target])) == 1 and target.ndim == 0
-    if not (log_prior := log_prior and function_of(pm.logp, target)):
+    values = label_values(target, label, classes)
+    if layout is None:
+        axes = {
+            output.name: axis_labels(model, output.name, output.type.shape) for output in outputs
+        }
+        layout = Layout.of(class_names(model, label, names, values, classes), axes, levels)
+
+    label_is_root = target.ndim == 0 and draws_in([target]) == [target]
+    log_prior = function_of(pm.logp, target) if label_is_root else None
+    if log_prior is None:
         with graph_faults("In the model"):
             check_random_parameters([*outputs, target])
-        return JointPopulation(
-            layout, Law([*outputs, target]), values, model, Witness(stated, data)
-        )
-    laws = []
-    for name, value in zip(layout.classes, values, strict=True):
+        joint = Law([*outputs, target])
+        return JointPopulation(layout, joint, values, model, Witness(stated, data))
+
+    by_class = []
+    witnesses = []
+    for name, value in zip(layout.classes, values.astype(target.dtype), strict=True):
         with graph_faults(f"In class {name!r}"):
             given = fold(outputs, {target: value})
             check_parameters(given)
             check_random_parameters(given)
-        laws.append(Law(given))
+        by_class.append(Law(given))
+        witnesses.append(Witness(stated[:-1], data | {model[label]: value}))
     priors = class_priors(np.exp(log_prior(values)), layout.classes)
-    typed = values.astype(model[label].dtype)
-    witnesses = [Witness(stated[:-1], data | {model[label]: value}) for value in typed]
-    return ClassPopulation(layout, laws, priors, model, witnesses)
+    return ClassPopulation(layout, by_class, priors, model, witnesses)
 
 
-def _label_values(target: Variable, label: str, classes: Sequence[Any] | None) -> Floats:
+def label_values(target: Variable, label: str, classes: Sequence[Any] | None) -> Floats:
+    """The values that a folded label can take: from its family, or else from many draws."""
     if size_of(target) != 1:
         shape = target.type.shape
         raise InputError(f"The label {label!r} has shape {shape}; state the model of one case.")
-    if (values := finite_values(target)) is not None:
+    values = finite_values(target)
+    if values is not None:
         return values
-    seen = np.unique(Law([target]).draw(Noise(_LABEL_DRAWS, np.random.default_rng(0))))
+    noise = Noise(_LABEL_DRAWS, np.random.default_rng(0))
+    seen = np.unique(Program([target]).columns(noise=noise))
     if is_random(target) or (seen != np.round(seen)).any():
         raise InputError(f"The label {label!r} must take finitely many values; use Categorical.")
-    return seen if classes is None or len(classes) == len(seen) else np.arange(len(classes) + 0.0)
+    if classes is None or len(classes) == len(seen):
+        return seen
+    return np.arange(len(classes), dtype=float)  # a rare class may not have been drawn
 
 
-def _class_names(
-    model: Any, label: str, features: Sequence[str], values: Floats, given: Sequence[Any] | None
+def class_names(
+    model: pm.Model,
+    label: str,
+    features: Sequence[str],
+    values: Floats,
+    given: Sequence[Any] | None,
 ) -> Sequence[Any]:
+    """The given names, or the one coordinate that can be meant, or else the label's values."""
     if given is not None:
         if len(given) != len(values):
             raise InputError(
                 f"classes has {len(given)} names, but {label!r} has {len(values)} values."
             )
         return given
-    dims = model.named_vars_to_dims
-    fitting = [dim for dim, names in model.coords.items() if len(names or ()) == len(values)]
-    upstream = {dim for v in ancestors([model[label]]) for dim in dims.get(v.name, ())}
-    spare = [dim for dim in fitting if not any(dim in dims.get(name, ()) for name in features)]
+    dims_of = model.named_vars_to_dims
+    right_length = [dim for dim, names in model.coords.items() if len(names or ()) == len(values)]
+    of_features = {dim for name in features for dim in dims_of.get(name, ())}
+    of_label = {dim for parent in ancestors([model[label]]) for dim in dims_of.get(parent.name, ())}
+    unclaimed = [dim for dim in right_length if dim not in of_features]
     for candidates in (
-        [dim for dim in fitting if dim in (label, "class", "classes")],
-        [dim for dim in spare if dim in upstream],
-        spare,
+        [dim for dim in right_length if dim in (label, "class", "classes")],
+        [dim for dim in unclaimed if dim in of_label],
+        unclaimed,
     ):
         if len(candidates) == 1:
             return model.coords[candidates[0]]
     return [f"{value:g}" for value in values]
 
 
-def _axes(model: Any, name: str, output: Variable) -> list[Sequence[Any]]:
-    dims = model.named_vars_to_dims.get(name) or [None] * output.ndim
-    sizes = zip(dims, output.type.shape, strict=True)
-    return [model.coords.get(dim) or range(size) for dim, size in sizes]
+def axis_labels(model: pm.Model, name: str, shape: Sequence[int]) -> list[Sequence[Any]]:
+    """The labels along each axis of a variable: its coordinates, or else 0, 1, ..."""
+    dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
+    return [model.coords.get(dim) or range(length) for dim, length in zip(dims, shape, strict=True)]

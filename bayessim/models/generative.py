@@ -25,7 +25,8 @@ from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_random, name_of
 
 _TRIAL_CASES = 1024
-_WIDENING, _FARTHEST_SCORE = 3.0, 8.0
+_WIDENING, _FARTHEST_SCORE = 3.0, 8.0  # of the normals behind the trial cases
+_ROUNDING = 1e-6  # relative to a typical draw
 
 
 def check_value_transforms(model: Any) -> None:
@@ -42,7 +43,7 @@ def check_value_transforms(model: Any) -> None:
         noise = Noise(_TRIAL_CASES, rng, np.clip(scores, -_FARTHEST_SCORE, _FARTHEST_SCORE))
         before, after = np.split(program.columns(noise=noise), 2)
         # A draw that rounds onto the edge of its support has no transformed value.
-        lost = ~np.isclose(before, after, atol=1e-6 * np.median(abs(before))) & (before != 0)
+        lost = ~np.isclose(before, after, atol=_ROUNDING * np.median(abs(before))) & (before != 0)
         if lost.any():
             raise InputError(
                 f"{draw.name!r} has the transform {transform.name!r}, which changes the density "
@@ -52,10 +53,13 @@ def check_value_transforms(model: Any) -> None:
 
 def _is_default(transform: Any, draw: Variable) -> bool:
     default = default_transform(draw)
-    if default is None or default is transform:
-        return default is transform
-    mine, theirs = (each.forward(draw, *draw.owner.inputs) for each in (transform, default))
-    return bool(equal_computations([mine], [theirs]))
+    if default is None:
+        return False
+    if default is transform:
+        return True
+    by_transform = transform.forward(draw, *draw.owner.inputs)
+    by_default = default.forward(draw, *draw.owner.inputs)
+    return bool(equal_computations([by_transform], [by_default]))
 
 
 def check_streams(variables: Sequence[Variable]) -> None:
@@ -64,8 +68,9 @@ def check_streams(variables: Sequence[Variable]) -> None:
     for draw in filter(is_random, walk(variables, _value_inputs)):
         node = draw.owner
         streams = list(filter(is_rng, node.inputs))
-        reused = any(users.setdefault(stream, node) is not node for stream in streams)
-        if is_scan(draw):
+        reused = any(users.get(stream, node) is not node for stream in streams)
+        users |= dict.fromkeys(streams, node)
+        if is_scan(draw):  # a generator that is not carried forward starts each step afresh
             reused |= any(map(is_rng, scan_inputs(node).fixed))
         if reused:
             raise InputError(
@@ -78,5 +83,6 @@ def check_streams(variables: Sequence[Variable]) -> None:
 
 
 def _value_inputs(variable: Variable) -> Iterable[Variable]:
+    """The inputs whose values matter; a draw may be used for its shape alone."""
     node = variable.owner
     return [] if node is None or isinstance(node.op, Shape | Shape_i) else node.inputs

@@ -1,5 +1,6 @@
 """The names of a population's classes and columns."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -18,8 +19,8 @@ from bayessim.numerics.arrays import Ints
 class Layout:
     classes: tuple[str, ...]
     columns: tuple[str, ...]
-    features: Mapping[str, Ints]
-    levels: Mapping[str, tuple[str, ...]]
+    features: Mapping[str, Ints]  # the positions of each feature's columns
+    levels: Mapping[str, tuple[str, ...]]  # names for the codes 0, 1, ... of some columns
 
     @classmethod
     def of(
@@ -32,7 +33,7 @@ class Layout:
         if len(classes) < 2:
             raise InputError(f"The classes are {list(classes)}; give at least two.", ("classes",))
         check_limit("classes", len(classes), ("classes",))
-        check_limit("features", sum(np.prod([len(a) for a in each]) for each in axes.values()))
+        check_limit("features", sum(math.prod(map(len, labels)) for labels in axes.values()))
         columns: list[str] = []
         features = {}
         for name, labels in axes.items():
@@ -43,16 +44,19 @@ class Layout:
             columns += [name] if len(cells) == 1 else cells
         if not columns:
             raise InputError("There are no features; give at least one.")
-        named: dict[str, tuple[str, ...]] = {}
+        level_names: dict[str, tuple[str, ...]] = {}
         for name, values in (levels or {}).items():
             if name not in features:
                 raise InputError(f"levels names no feature: {name!r}. {suggest(name, features)}")
-            named |= {columns[at]: distinct_names(values, "levels") for at in features[name]}
-        names = distinct_names(classes, "classes")
-        return cls(names, distinct_names(columns, "features"), features, named)
+            for position in features[name]:
+                level_names[columns[position]] = distinct_names(values, "levels")
+        class_names = distinct_names(classes, "classes")
+        return cls(class_names, distinct_names(columns, "features"), features, level_names)
 
     def positions(self, names: Sequence[str]) -> Ints:
-        known = {column: [at] for at, column in enumerate(self.columns)} | dict(self.features)
+        """The columns of some features, or of single columns, in increasing order."""
+        known: dict[str, Any] = {column: [at] for at, column in enumerate(self.columns)}
+        known |= self.features
         names = [names] if isinstance(names, str) else names
         for name in names:
             if name not in known:
@@ -67,6 +71,7 @@ class Layout:
         return [(name, self.positions([name])) for name in in_order]
 
     def narrowed(self, kept: Ints) -> Self:
+        """The layout of the columns at these positions."""
         places = {name: np.flatnonzero(np.isin(kept, at)) for name, at in self.features.items()}
         features = {name: at for name, at in places.items() if len(at)}
         return replace(self, columns=tuple(self.columns[at] for at in kept), features=features)

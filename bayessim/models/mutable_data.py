@@ -41,25 +41,29 @@ class ForwardingPopulation(Population):
     draw_labels = _forwarded("draw_labels")
 
 
-class LivePopulation(ForwardingPopulation):
+class DataFollowingPopulation(ForwardingPopulation):
     """Reads its model again whenever one of the model's `pm.Data` values has changed."""
 
-    def __init__(self, read: Callable[[], Population], data: Sequence[Any]) -> None:
-        self._read, self._data = read, data
-        self._seen, self._current = self._values(), read()
-
-    def _values(self) -> list[Any]:
-        return [variable.get_value() for variable in self._data]
+    def __init__(self, read: Callable[[], Population], variables: Sequence[Any]) -> None:
+        self._read = read
+        self._data_when_read = data_values(variables)
+        self._current = read()
 
     @property
     def current(self) -> Population:
-        now = (variable.get_value(borrow=True) for variable in self._data)
-        if not all(map(np.array_equal, now, self._seen)):
-            self._current, self._seen = self._read(), self._values()
+        data = self._data_when_read
+        if not all(np.array_equal(each.get_value(borrow=True), data[each]) for each in data):
+            self._current = self._read()
+            self._data_when_read = data_values(list(data))
         return self._current
+
+
+def data_values(variables: Sequence[Any]) -> dict[Any, Any]:
+    """A copy of the present value of each `pm.Data` that the variables depend on."""
+    shared = (each for each in graph_inputs(variables) if isinstance(each, SharedVariable))
+    return {each: each.get_value() for each in shared if not is_rng(each)}
 
 
 def following_data(read: Callable[[], Population], variables: Sequence[Any]) -> Population:
     """What `read` gives, kept up to date if the variables depend on any `pm.Data`."""
-    data = [v for v in graph_inputs(variables) if isinstance(v, SharedVariable) and not is_rng(v)]
-    return LivePopulation(read, data) if data else read()
+    return DataFollowingPopulation(read, variables) if data_values(variables) else read()

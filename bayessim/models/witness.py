@@ -20,16 +20,17 @@ from bayessim.models.graph.internals import (
     calls_python,
     family,
     inner_graph,
+    is_primitive,
     is_rng,
 )
-from bayessim.models.graph.variables import fixed_parameters
+from bayessim.models.graph.variables import nearest_draws
 from bayessim.numerics.arrays import Floats, Ints
 
 # Compiling would take seconds, which a few thousand cases cannot repay.
 _UNCOMPILED = Mode(linker="py", optimizer=None)
 _VALUES_PER_OPERATION = 200  # arithmetic that takes as long as Python does to start an operation
-_SCAN_SLOWNESS = 4
-_OPERATIONS_PER_CALL = 1000
+_SCAN_SLOWNESS = 4  # an operation inside a scan, against one outside
+_OPERATIONS_PER_CALL = 1000  # for a call of a user's Python function
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +48,9 @@ class Witness:
         """Roughly the operations that a row of this width takes. A scan has a step a column."""
         if self._is_batched:
             return width / _VALUES_PER_OPERATION
-        fixed = (v.data for v in graph_inputs(self.variables) if isinstance(v, Constant))
-        values = width + sum(map(np.size, [*fixed, *self.given.values()]))
-        return _operations(self.variables, width) + values / _VALUES_PER_OPERATION
+        constants = (v.data for v in graph_inputs(self.variables) if isinstance(v, Constant))
+        value_count = width + sum(map(np.size, [*constants, *self.given.values()]))
+        return _operation_count(self.variables, width) + value_count / _VALUES_PER_OPERATION
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """Rows (n, d). A copy of the graph is run, so the model's own streams do not move."""
@@ -75,14 +76,16 @@ class Witness:
 
 def is_fixed_family(variable: Variable) -> bool:
     """True for a draw from one of PyMC's own families, with parameters that are not random."""
-    return fixed_parameters(variable) is not None and family(variable) is not Family.CUSTOM
+    if not is_primitive(variable) or family(variable) in (Family.CUSTOM, Family.SIMULATOR):
+        return False
+    return not nearest_draws(variable.owner.inputs)
 
 
-def _operations(outputs: Sequence[Variable], steps: int) -> int:
+def _operation_count(outputs: Sequence[Variable], steps: int) -> int:
     total = 0
     for node in {variable.owner for variable in ancestors(outputs)} - {None}:
         graph = inner_graph(node.op)
-        inner = 0 if graph is None else _operations(graph.outputs, steps)
+        inner = 0 if graph is None else _operation_count(graph.outputs, steps)
         total += _OPERATIONS_PER_CALL if calls_python(node) else 1
         total += _SCAN_SLOWNESS * inner * steps if isinstance(node.op, Scan) else inner
     return total

@@ -9,6 +9,7 @@ import numpy as np
 
 
 def product(left: Any, right: Any, left_varies: bool, right_varies: bool) -> Any:
+    """The matrix product; a side that varies has an axis of cases."""
     if not right_varies:
         return np.swapaxes(right, -1, -2)[..., None, :, :] @ left
     if not left_varies:

@@ -20,15 +20,18 @@ class Noise:
         self.count = count
         self.rng = rng
         self._normals = normals
-        self.used = 0
+        self.used = 0  # rows of the normals
         self.complete = True  # no draw has bypassed the normals
 
     @property
     def inverts(self) -> bool:
+        """Whether draws should be made by inverse CDFs."""
         return self._normals is not None
 
     def normals(self, shape: Sequence[int]) -> Floats:
-        start, self.used = self.used, self.used + math.prod(shape)
+        """The next standard normals, (*shape, count)."""
+        start = self.used
+        self.used += math.prod(shape)
         if self._normals is None or self.used > len(self._normals):
             return standard_normals((*shape, self.count), self.rng)
         return self._normals[start : self.used].reshape(*shape, self.count)
