@@ -53,7 +53,7 @@ def witness_group(
 
 
 def _pymc_cases(population: Population, rng: np.random.Generator) -> _Cases:
-    """Independent cases of the population, fewer where PyMC is slow to draw them or they are wide."""
+    """Independent cases of the population, fewer where they are wide or slow to draw."""
     sources = population.sources
     in_time = _OPERATIONS / max(source.pymc_cost for source in sources)
     count = int(np.clip(min(in_time, _MOST_VALUES / len(population.columns)), *_CASES))
