@@ -6,8 +6,10 @@ sweep, `at={axis: value}` chooses the cell, by default the first.
 
 from bayessim.plots.classifiers import calibration, learning_curves, regret
 from bayessim.plots.density_plot import densities, table_fit
+from bayessim.plots.headroom_curve import headroom
 from bayessim.plots.loops import nested_loop
 from bayessim.plots.oracle import confusion, convergence, distribution
+from bayessim.plots.predictions import decision_curve, instability
 from bayessim.plots.region_plot import regions
 from bayessim.plots.sweeps import sweep
 from bayessim.plots.what_if import cost_ratio, features, minimax, prevalence, reject, roc
@@ -18,9 +20,12 @@ __all__ = [
     "confusion",
     "convergence",
     "cost_ratio",
+    "decision_curve",
     "densities",
     "distribution",
     "features",
+    "headroom",
+    "instability",
     "learning_curves",
     "minimax",
     "nested_loop",

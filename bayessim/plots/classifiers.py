@@ -162,7 +162,8 @@ def regret(
         if failed[index]:
             note = f"{failed[index]:,.0f} of {replications[index]:,.0f} fits failed"
             place = {"ha": "right", "va": "center", "transform": ax.get_yaxis_transform()}
-            ax.text(1, row - 0.37, note, color=style.ALARM, size=style.TEXT_SIZE, **place)
+            height = row if np.isnan(values[index]) else row - 0.37  # clear of the band
+            ax.text(1, height, note, color=style.ALARM, size=style.TEXT_SIZE, **place)
         if np.isnan(values[index]):
             continue
         look = style.rule_look(index) | {"markersize": 7}

@@ -14,7 +14,7 @@ from bayessim.report.text import listed, with_error
 from bayessim.report.verdict import Verdict
 
 _MOST_CHECKS = 3
-_MOST_ANSWERS = 4  # to one question, from different cells
+_MOST_ANSWERS = 3  # to one question, from different cells
 
 
 def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
@@ -29,6 +29,7 @@ def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
         *map(Statement, best_possible(cells)),
         *map(Statement, inexact_oracles(cells)),
         ranking.winners(cells),
+        Statement(ranking.meaning_of_a_tie(cells)),
         Statement(ranking.closest(cells[0]) if len(cells) == 1 else ""),
         ranking.failed_fits(cells),
         *_answers(cells, _stated_rules),
@@ -55,17 +56,17 @@ def _answers(
     for question, by_answer in cells_with.items():
         answers = list(by_answer)
         if len(by_answer[answers[0]]) == len(cells):
-            statements.append(Statement(f"{question}: {answers[0]}"))
+            statements.append(Statement(answers[0], heading=question))
             continue
-        text = f"{question}:"
+        text = "This depends on the cell."
         if len(answers) > _MOST_ANSWERS:
-            text = f"{question}, at the two ends of the sweep (each cell has its own below):"
+            text = "These are the two ends of the sweep; each cell has its own answer."
             answers = [answers[0], answers[-1]]
         items = []
         for words in answers:
             some = by_answer[words]
             items.append(f"Where {where(some, cells) or some[0].name}: {words}")
-        statements.append(Statement(text, items))
+        statements.append(Statement(text, items, heading=question))
     return statements
 
 

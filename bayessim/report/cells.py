@@ -10,7 +10,6 @@ import numpy as np
 import xarray as xr
 
 from bayessim.report.rows import Row, cell_rows
-from bayessim.report.text import listed
 from bayessim.study.execution.tasks import Groups
 from bayessim.study.results import layout
 from bayessim.study.results.names import reject_rate_title, title_of
@@ -18,7 +17,7 @@ from bayessim.study.results.standings import Standing, standings
 from bayessim.study.sweep import cell_name, value_name
 
 _MOST_COSTS_LISTED = 40
-_MOST_BLOCKS_NAMED, _MOST_VALUES_NAMED = 3, 6
+_MOST_VALUES_NAMED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,38 +136,25 @@ def cells_of(tree: xr.DataTree) -> list[CellResults]:
 def where(some: Sequence[CellResults], cells: Sequence[CellResults]) -> str:
     """A short condition that picks `some` out of all the `cells`, such as "shift = 1 or 2".
 
-    It is empty if they are all the cells, or are too scattered to describe.
+    It is empty if they are all the cells, or if no condition on each axis alone picks them out.
     """
-    axes = {axis: list(dict.fromkeys(c.values[axis] for c in cells)) for axis in cells[0].values}
-    # A block holds some values of each axis. Blocks that differ along one axis alone are merged.
-    blocks = [tuple((value,) for value in cell.values.values()) for cell in some]
-    for index in reversed(range(len(axes))):
-        merged: dict[tuple[Any, Any], tuple[Any, ...]] = defaultdict(tuple)
-        for block in blocks:
-            merged[block[:index], block[index + 1 :]] += block[index]
-        blocks = [(*before, values, *after) for (before, after), values in merged.items()]
-    conditions = [_condition(dict(zip(axes, block, strict=True)), axes) for block in blocks]
-    if len(conditions) > _MOST_BLOCKS_NAMED or None in conditions:
-        return ""
-    return "; or ".join(filter(None, conditions))
-
-
-def _condition(block: dict[str, tuple[Any, ...]], axes: dict[str, list[Any]]) -> str | None:
-    """None if it would be too long."""
-    parts = []
-    for axis, values in block.items():
-        if len(values) == len(axes[axis]):
+    conditions, cells_picked = [], 1
+    for axis in cells[0].values:
+        on_axis = list(dict.fromkeys(cell.values[axis] for cell in cells))
+        values = list(dict.fromkeys(cell.values[axis] for cell in some))
+        cells_picked *= len(values)
+        if len(values) == len(on_axis):
             continue
-        if len(values) > 2 and _is_a_range(values, axes[axis]):
-            parts.append(f"{axis} = {value_name(min(values))} to {value_name(max(values))}")
+        if len(values) > 2 and _is_a_range(values, on_axis):
+            conditions.append(f"{axis} = {value_name(min(values))} to {value_name(max(values))}")
         elif len(values) <= _MOST_VALUES_NAMED:
-            parts.append(f"{axis} = {listed(map(value_name, values), last='or')}")
+            conditions.append(f"{axis} = {' or '.join(map(value_name, values))}")
         else:
-            return None
-    return " and ".join(parts)
+            return ""
+    return ", ".join(conditions) if cells_picked == len(some) else ""
 
 
-def _is_a_range(values: tuple[Any, ...], on_axis: list[Any]) -> bool:
+def _is_a_range(values: list[Any], on_axis: list[Any]) -> bool:
     if isinstance(values[0], str):
         return False
     low, high = min(values), max(values)

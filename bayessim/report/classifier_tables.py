@@ -44,8 +44,10 @@ def winners(cell: CellResults) -> Table:
 
 def _best(standing: Standing) -> str:
     words = listed(standing.best) or "none"
-    if len(standing.best) > 1:
-        words = f"tie: {words}"
+    if len(standing.best) == len(standing.failed):
+        words = "all tie"
+    elif len(standing.best) > 1:
+        words += " tie"
     failures = [
         f"{name} failed {count:,} of {standing.replications:,}"
         for name, count in standing.failed.items()

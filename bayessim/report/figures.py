@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import matplotlib.style
@@ -16,16 +17,17 @@ from matplotlib.figure import Figure as Canvas
 from bayessim import plots
 from bayessim.plots.loops import INCHES_A_STAIRCASE
 from bayessim.plots.oracle import VALUES_FOR_A_SMOOTH_DENSITY
+from bayessim.plots.predictions import net_benefit_thresholds
 from bayessim.plots.style import SIZE
 from bayessim.report.cells import CellResults
 from bayessim.report.classifier_tables import measures_of
-from bayessim.report.ranking import has_contest
+from bayessim.report.ranking import has_contest, stretch_of_sizes
 from bayessim.report.tables import findings_of
 from bayessim.study.results.layout import axes_of
 from bayessim.study.sweep import varying_axes
 
 # The browser draws the text, so it can be selected and needs no font of ours.
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "bayessim"}
+_SETTINGS = {"svg.fonttype": "none"}
 _CLUTTER = re.compile(r'^.*?(?=<svg)|<metadata>.*?</metadata>|(?<=<g) id="[^"]*"', re.DOTALL)
 _MOST_MAPS, _MOST_MEASURES = 8, 8
 _BANDS = "Bands hold the middle 80% of training sets."
@@ -46,10 +48,10 @@ class Figure:
     draw: Callable[..., Any]  # takes `ax`
     height: float = SIZE[1]  # inches
 
-    @property
-    def svg(self) -> str:
-        text = io.StringIO()
-        with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+    def svg(self, unique_name: str) -> str:
+        """The name makes its ids unique, since a browser cannot use those of a folded figure."""
+        text, settings = io.StringIO(), _SETTINGS | {"svg.hashsalt": unique_name}
+        with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
             # This machine's fonts only measure the text.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             canvas = Canvas((SIZE[0], self.height), layout="constrained")
@@ -66,12 +68,17 @@ def of_winners(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figu
     size_is_swept = len(sizes) > 1 and all(len(cell.standings) == 1 for cell in cells)
     if len(varying_axes(axes_of(tree))) == 1 or size_is_swept:
         yield Figure("Map of winners", caption, partial(plots.winners, tree))
-    else:
-        spread = np.unique(np.linspace(0, len(sizes) - 1, _MOST_MAPS).round().astype(int))
-        for index in spread:
-            title = f"Winners with {sizes[index]:,} training cases"
-            draw = partial(plots.winners, tree, sizes[index])
-            yield Figure(title, caption if index == 0 else "", draw)
+        return
+
+    def outcomes(size: int) -> list[tuple[tuple[str, ...], bool]]:
+        at_size = (each for cell in cells for each in cell.standings if each.n_train == size)
+        return [(each.best, any(each.failed.values())) for each in at_size]
+
+    stretches = [list(alike) for _, alike in groupby(sizes, key=outcomes)]
+    for index in np.unique(np.linspace(0, len(stretches) - 1, _MOST_MAPS).round().astype(int)):
+        title = f"Winners with {stretch_of_sizes(stretches[index])} training cases"
+        draw = partial(plots.winners, tree, stretches[index][0])
+        yield Figure(title, caption if index == 0 else "", draw)
 
 
 def of_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure]:
@@ -188,6 +195,7 @@ def of_classifiers(cell: CellResults) -> Iterator[Figure]:
         yield Figure(
             _capitalised(cell.title_of(quantity)), f"Mean by training size. {_BANDS}", draw
         )
+    yield from _of_predictions(cell)
     if "calibration" in groups:
         caption = (
             "One fit of each classifier at the largest training size. On the diagonal, its "
@@ -196,15 +204,27 @@ def of_classifiers(cell: CellResults) -> Iterator[Figure]:
         yield Figure("Calibration", caption, partial(plots.calibration, groups))
 
 
+def _of_predictions(cell: CellResults) -> Iterator[Figure]:
+    largest = cell.standings[-1]
+    if len(net_benefit_thresholds(cell.groups)) > 1:
+        caption = f"Mean net benefit with {largest.n_train:,} training cases. Higher is better."
+        yield Figure("Decision curve", caption, partial(plots.decision_curve, cell.groups))
+    if "instability" in cell.groups:
+        caption = f"The risks that one case is given by fits to {largest.n_train:,} training cases."
+        for name in largest.failed:
+            if "instability" in cell.scores[name, largest.n_train]:
+                draw = partial(plots.instability, cell.groups, name)
+                yield Figure(f"Instability of {name}", caption, draw)
+
+
 def _drawn_measures(cell: CellResults) -> list[str]:
-    """Those that the oracle has too, or that are finite for some classifier."""
-    finite = {
-        quantity
-        for scores in cell.scores.values()
-        for quantity, row in scores.items()
-        if np.isfinite(row["value"])
-    }
-    return [quantity for quantity in measures_of(cell) if quantity in finite][:_MOST_MEASURES]
+    """Those with a finite mean, less the points of a decision curve, which has its own figure."""
+    rows = (row for scores in cell.scores.values() for row in scores.values())
+    drawable = {row["quantity"] for row in rows if np.isfinite(row["value"])}
+    on_the_curve = net_benefit_thresholds(cell.groups)
+    if len(on_the_curve) > 1:
+        drawable -= set(on_the_curve)
+    return [quantity for quantity in measures_of(cell) if quantity in drawable][:_MOST_MEASURES]
 
 
 def of_findings(cell: CellResults) -> Iterator[Figure]:

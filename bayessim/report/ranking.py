@@ -32,7 +32,7 @@ def winners(cells: Sequence[CellResults]) -> Statement | None:
     for outcome, alike in groupby(outcomes, key=outcomes.__getitem__):
         sizes = list(alike)
         caveat = _passed_over(each for size in sizes for each in by_size[size].values())
-        items.append(f"With {_stretch(sizes)} training cases, {outcome}. {caveat}".strip())
+        items.append(f"With {stretch_of_sizes(sizes)} training cases, {outcome}. {caveat}".strip())
     return Statement(_overall(cells), items)
 
 
@@ -108,7 +108,7 @@ def _passed_over(standings: Iterable[Standing]) -> str:
     return f"Not ranked where most fits fail: {listed(names)}." if names else ""
 
 
-def _stretch(sizes: list[int]) -> str:
+def stretch_of_sizes(sizes: list[int]) -> str:
     return f"{sizes[0]:,}" if len(sizes) == 1 else f"{sizes[0]:,} to {sizes[-1]:,}"
 
 

@@ -15,7 +15,10 @@ from bayessim.report.figures import Figure
 from bayessim.report.tables import FINDINGS, TABLES, findings_of, stacked
 
 _GLOSSARY = "ECM is the expected cost, and TPM the chance of naming a wrong class."
-_FITTED_MEANING = "“fitted” counts the training sets on which the fit succeeded."
+_COLUMN_MEANINGS = (
+    "Regret is the expected cost (ECM) above the oracle's, and “fitted” counts the training sets "
+    "on which the fit succeeded."
+)
 _MOST_CELL_FIGURES = 100  # each takes about a tenth of a second
 _MOST_ROWS_REPEATED = 2000  # of a table whose rows also stand in their cells
 _OPEN_TABLES = {"posterior", "winners", "classifiers", "measures", "rules", "sample_size"}
@@ -185,8 +188,7 @@ def _cell_tables(cell: CellResults, names: Iterable[str], opened: set[str]) -> l
 
 
 def _classifier_notes(cells: Sequence[CellResults]) -> list[str]:
-    notes = [ranking.meaning_of_a_tie(cells), _FITTED_MEANING, *flag_meanings(cells)]
-    return [note for note in notes if note]
+    return [_COLUMN_MEANINGS, *flag_meanings(cells)]
 
 
 def _anchor(index: int) -> str:

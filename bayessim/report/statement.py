@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 class Statement:
     text: str
     items: list[str] = field(default_factory=list)  # a list under the text
+    heading: str = ""  # the question that it answers
     is_alarm: bool = False
 
     def __str__(self) -> str:
