@@ -6,8 +6,8 @@ between, which are the rules and, for its error, the replicates of the points.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import entr
@@ -15,6 +15,9 @@ from scipy.special import entr
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.points import SharedPoints
 from bayessim.numerics.arrays import Floats, Ints, log_sum
+
+# Drawn points, the nodes of a quadrature, or every value that the features can take.
+type CaseKind = Literal["sample", "nodes", "point masses"]
 
 _ROUNDING = 1e-11  # covers long sums and the last step of an iteration
 
@@ -26,19 +29,19 @@ class Cases:
     shares: Floats  # (..., P), summing to 1
     truth: Floats  # (K, ..., P) the chance of each class at each case
     entropy: Floats | None = None  # (...) the mean entropy of `truth`, if it is the posterior
-    point_masses: bool = False  # each case is one value of the features, not a sample of a range
+    kind: CaseKind = "sample"
 
     @classmethod
-    def weighted(cls, weights: Floats, point_masses: bool = False) -> Self:
+    def weighted(cls, weights: Floats, kind: CaseKind) -> Self:
         """From weights (K, ..., P) that are proportional to P(class, case)."""
         masses = weights.sum(axis=0)
         truth = np.divide(weights, masses, out=np.zeros(weights.shape), where=masses > 0)
         shares = masses / masses.sum(axis=-1, keepdims=True)
-        return cls(shares, truth, point_masses=point_masses)
+        return cls(shares, truth, kind=kind)
 
     def with_entropy(self) -> Self:
         entropy = self.mean(entr(self.truth).sum(axis=0))
-        return type(self)(self.shares, self.truth, entropy, self.point_masses)
+        return replace(self, entropy=entropy)
 
     def mean(self, values: Floats) -> Floats:
         """The population's mean of values (..., P)."""
@@ -90,8 +93,9 @@ class ReplicatedCases:
     def of(cls, points: SharedPoints) -> Self:
         order = np.argsort(points.replicate, kind="stable").reshape(points.replicates, -1)
         weights = points.weights.take(order, axis=1)[:, None]
-        pooled = Cases.weighted(weights.reshape(len(weights), 1, -1), points.replicates == 1)
-        by_replicate = Cases.weighted(weights, pooled.point_masses)
+        kind: CaseKind = "point masses" if points.replicates == 1 else "sample"
+        pooled = Cases.weighted(weights.reshape(len(weights), 1, -1), kind)
+        by_replicate = Cases.weighted(weights, kind)
         columns = points.rows.T.take(order, axis=1)
         return cls(columns, pooled.with_entropy(), by_replicate.with_entropy())
 
@@ -117,14 +121,13 @@ class ReplicatedCases:
 
     @staticmethod
     def summed(values: Floats) -> Measured:
-        """Values from cases that are `point_masses`, whose only error is rounding."""
-        rounding = _ROUNDING * (1 + np.abs(values))
-        return Measured(values, "analytic", np.where(np.isfinite(values), rounding, 0.0))
+        """Values from cases that are point masses, whose only error is rounding."""
+        return Measured(values, "analytic", _rounding(values))
 
     def measured(self, forecasts: Forecasts, statistic: ForecastStatistic) -> Measured:
         """A statistic of forecasts at the `pooled` cases, with its error from the replicates."""
         values = statistic(forecasts)
-        if self.pooled.point_masses:
+        if self.pooled.kind == "point masses":
             return self.summed(values)
         shape = (*forecasts.predicted.shape[:2], self.replicates, -1)
         split = Forecasts(
@@ -132,4 +135,9 @@ class ReplicatedCases:
             forecasts.predicted.reshape(shape),
             self.by_replicate,
         )
-        return Measured.from_replicates(values, statistic(split))
+        found = Measured.from_replicates(values, statistic(split))
+        return replace(found, error_bound=found.error_bound + _rounding(values))
+
+
+def _rounding(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), _ROUNDING * (1 + np.abs(values)), 0.0)

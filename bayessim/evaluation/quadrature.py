@@ -51,7 +51,9 @@ class Quadrature:
         both = np.stack([-log_odds[served], log_odds[served]])
         logs, predicted, weights = log_expit(both), expit(both), weights[:, served]
         grids = [
-            Forecasts(logs[..., ::s], predicted[..., ::s], Cases.weighted(weights[..., ::s]))
+            Forecasts(
+                logs[..., ::s], predicted[..., ::s], Cases.weighted(weights[..., ::s], "nodes")
+            )
             for s in _STRIDES
         ]
         return served, cls(grids)

@@ -4,7 +4,9 @@ A call to the model costs as much as drawing thousands of values, so sets are dr
 set's seed is its block's seed times `_LARGEST_BLOCK`, plus its place in the block.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ from bayessim.replication.training import Training
 
 _VALUES_PER_BLOCK = 2**17
 _LARGEST_BLOCK = 256
+_SETS_PER_STACK = 64
+_MOST_VALUES_PER_STACK = 2**21
 _BLOCK_SEEDS = 2**45  # so that a seed survives being held as a float
 _FEWEST_ROWS_A_CLASS = 2  # in a large set
 
@@ -31,7 +35,29 @@ def block_size(problem: Problem, n: int) -> int:
 def training_sets(
     problem: Problem, training: Training, n: int, replications: range, seed: int
 ) -> Iterator[tuple[Ints, Samples]]:
-    """Replication numbers and their sets, a block at a time."""
+    """Replication numbers and their sets, in stacks large enough to spread Python's overhead."""
+    blocks = _blocks(problem, training, n, replications, seed)
+    affordable = _MOST_VALUES_PER_STACK // (n * len(problem.population.columns))
+    blocks_a_stack = max(min(_SETS_PER_STACK, affordable) // block_size(problem, n), 1)
+    for stack in batched(blocks, blocks_a_stack):
+        numbers, sets = zip(*stack, strict=True)
+        yield np.concatenate(numbers), _stacked(sets)
+
+
+def _stacked(blocks: Sequence[Samples]) -> Samples:
+    if len(blocks) == 1:
+        return blocks[0]
+    return replace(
+        blocks[0],
+        rows=np.concatenate([block.rows for block in blocks]),
+        labels=np.concatenate([block.labels for block in blocks]),
+        seeds=np.concatenate([block.seeds for block in blocks]),
+    )
+
+
+def _blocks(
+    problem: Problem, training: Training, n: int, replications: range, seed: int
+) -> Iterator[tuple[Ints, Samples]]:
     size = block_size(problem, n)
     for index in range(replications[0] // size, replications[-1] // size + 1):
         first = index * size

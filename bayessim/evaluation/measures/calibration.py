@@ -18,7 +18,11 @@ from bayessim.numerics.arrays import Floats
 from bayessim.numerics.jit import kernel
 
 _MOST_STEPS = 200
-_LEAST_GAIN = 1e-12  # of log likelihood that a step promises, as a share of the rarer class
+# The fit ends with the first step that promises less log likelihood than this, as a share of the
+# rarer class. What that step leaves is about as small.
+_LEAST_GAIN = 1e-12
+_LEAST_GAIN_OF_ONE_POINT = 100.0  # a sample needs no more than this over its size squared
+_LOOSEST_GAIN = 1e-4
 _LEAST_DEVIATION = 1e-9  # of the log odds; a constant prediction has no slope
 _PLAUSIBLE_LOG_ODDS = 5.0  # predictions that spread no further are a good start for the fit
 _LONGEST_STEP = 10.0  # in log odds, beyond their own spread
@@ -38,22 +42,30 @@ def _coefficient(forecasts: Forecasts, event: int, free_slope: bool) -> Floats:
     log_odds = forecasts.log_odds(event)
     count = log_odds.shape[-1]
     events, others = (each.reshape(-1, count) for each in forecasts.cases.events_and_others(event))
-    found = _recalibrate_each(log_odds.reshape(-1, count), events, others, free_slope)
+    is_sample = forecasts.cases.kind == "sample"
+    least_gain = (
+        min(_LEAST_GAIN_OF_ONE_POINT / count**2, _LOOSEST_GAIN) if is_sample else _LEAST_GAIN
+    )
+    found = _recalibrate_each(log_odds.reshape(-1, count), events, others, free_slope, least_gain)
     return found.reshape(log_odds.shape[:-1])
 
 
 @kernel
-def _recalibrate_each(log_odds: Floats, events: Floats, others: Floats, free_slope: bool) -> Floats:
+def _recalibrate_each(
+    log_odds: Floats, events: Floats, others: Floats, free_slope: bool, least_gain: float
+) -> Floats:
     """For each row of `log_odds`; the rows of `events` and `others` repeat if there are fewer."""
     found = np.empty(len(log_odds))
     for row in range(len(log_odds)):
         own = row % len(events)
-        found[row] = _recalibrate(log_odds[row], events[own], others[own], free_slope)
+        found[row] = _recalibrate(log_odds[row], events[own], others[own], free_slope, least_gain)
     return found
 
 
 @kernel
-def _recalibrate(log_odds: Floats, events: Floats, others: Floats, free_slope: bool) -> float:
+def _recalibrate(
+    log_odds: Floats, events: Floats, others: Floats, free_slope: bool, least_gain: float
+) -> float:
     """The slope, or the intercept with the slope held at 1."""
     event_mass, other_mass, centre, deviation = _moments(log_odds, events, others)
     if not (event_mass > 0 and other_mass > 0) or (free_slope and deviation < _LEAST_DEVIATION):
@@ -76,7 +88,7 @@ def _recalibrate(log_odds: Floats, events: Floats, others: Floats, free_slope: b
         length = abs(intercept_step) + abs(slope_step) * deviation
         shortening = max(length / (_LONGEST_STEP + abs(slope) * deviation), 1.0)
         intercept_step, slope_step = intercept_step / shortening, slope_step / shortening
-        if gain < _LEAST_GAIN * min(event_mass, other_mass):
+        if gain < least_gain * min(event_mass, other_mass):
             return slope + slope_step if free_slope else intercept + intercept_step - centre
     return math.nan
 

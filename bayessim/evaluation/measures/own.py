@@ -149,7 +149,7 @@ def _of_one_rule(
     if not whole._saw_points:
         return {quantity: Measured.counted(value) for quantity, value in pooled.items()}
     cases = rule.assessment.cases
-    if cases.pooled.point_masses:
+    if cases.pooled.kind == "point masses":
         return {quantity: cases.summed(value) for quantity, value in pooled.items()}
     by_replicate = [numbers(ScoredRule(rule, r)) for r in range(cases.replicates)]
     return {

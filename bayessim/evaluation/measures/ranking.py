@@ -32,7 +32,8 @@ def _areas(forecasts: Forecasts, event: int) -> Floats:
     count = log_odds.shape[-1]
     ranked = -log_odds.reshape(-1, count)
     events, others = (each.reshape(-1, count) for each in forecasts.cases.events_and_others(event))
-    areas = _sweep(ranked, np.argsort(ranked), events, others, forecasts.cases.point_masses)
+    point_masses = forecasts.cases.kind == "point masses"
+    areas = _sweep(ranked, np.argsort(ranked), events, others, point_masses)
     return areas.reshape(2, *log_odds.shape[:-1])
 
 
