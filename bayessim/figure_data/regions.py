@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.sparse import coo_array
 
 from bayessim.core import InputError, Population, Problem, Rule, Seed
 from bayessim.core.checks import generator
@@ -31,7 +32,7 @@ def region_data(
 
     Where the two `features` and the discrete values `given` settle every column, the regions are
     `exact`. Elsewhere a place shows the action most often taken on the cases that land near it.
-    Features that are all discrete have no regions, but an action for each `pattern` of values.
+    Discrete axes have no regions, but an action for each `pattern` of values.
     The cases of a fitted population are `observed` ones: the rows of its table.
     """
     population, stream, rules = problem.population, generator(rng), rules or {}
@@ -52,7 +53,7 @@ def region_data(
         raise InputError(f"No drawn case has {given}; give likelier values of discrete features.")
     axes = [feature_axis(population, cases, column) for column in pair] or discriminant_axes(cases)
     exact = bool(pair) and len(held) + 2 == len(population.columns)
-    as_patterns = population.discrete.all() and (exact or not pair)
+    as_patterns = population.discrete[pair or slice(None)].all()
     side = int(affordable_rows(population, _EXACT_SIDE**2) ** 0.5) if exact else _VOTED_SIDE
     grids = [axis.grid(cases, side) for axis in axes]
     positions = [axis.position(cases.rows) for axis in axes]
@@ -83,7 +84,7 @@ def region_data(
         **_case_variables(shown, axes, stream),
     }
     if as_patterns:
-        variables |= _pattern_variables(problem, rules, cases, axes)
+        variables |= _pattern_variables([problem.oracle, *rules.values()], cases, positions)
     names = {"true": problem.classes, "action": problem.actions, "rule": tuple(rules)}
     return xr.Dataset(variables, {dim: np.array(each, dtype=str) for dim, each in names.items()})
 
@@ -109,20 +110,25 @@ def _case_variables(cases: Cases, axes: list[Axis], rng: np.random.Generator) ->
     return variables
 
 
-def _pattern_variables(
-    problem: Problem, rules: Mapping[str, Rule], cases: Cases, axes: list[Axis]
-) -> dict[str, Any]:
-    """The distinct rows that were drawn most often, with their chances and actions."""
-    patterns, which, counts = np.unique(cases.rows, axis=0, return_inverse=True, return_counts=True)
+def _pattern_variables(rules: list[Rule], cases: Cases, positions: list[Floats]) -> dict[str, Any]:
+    """The places where most cases land, their chances, and each rule's usual action there.
+
+    The oracle is the first of the `rules`.
+    """
+    places, landed_at, counts = np.unique(
+        np.column_stack(positions).round(9), axis=0, return_inverse=True, return_counts=True
+    )
     commonest = np.argsort(-counts, kind="stable")[:_SHOWN_PATTERNS]
-    rows, chances = patterns[commonest], np.bincount(which, cases.weights)[commonest]
-    fitted = np.array([rule.decide(rows) for rule in rules.values()], dtype=np.int16)
+    usual = np.empty((len(rules), len(commonest)), dtype=np.int16)
+    for index, rule in enumerate(rules):
+        votes = coo_array((cases.weights, (landed_at, rule.decide(cases.rows)))).tocsr()
+        usual[index] = votes[commonest].toarray().argmax(axis=1)
     return {
-        "pattern_x": ("pattern", axes[0].position(rows)),
-        "pattern_y": ("pattern", axes[1].position(rows)),
-        "pattern_chance": ("pattern", chances),
-        "pattern_oracle": ("pattern", problem.oracle.decide(rows)),
-        "pattern_fitted": (("rule", "pattern"), fitted.reshape(len(rules), len(rows))),
+        "pattern_x": ("pattern", places[commonest, 0]),
+        "pattern_y": ("pattern", places[commonest, 1]),
+        "pattern_chance": ("pattern", np.bincount(landed_at, cases.weights)[commonest]),
+        "pattern_oracle": ("pattern", usual[0]),
+        "pattern_fitted": (("rule", "pattern"), usual[1:]),
     }
 
 

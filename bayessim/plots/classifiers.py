@@ -228,7 +228,8 @@ def calibration(
 
 def rule_looks(source: Source, names: np.ndarray) -> dict[str, style.Look]:
     """A classifier keeps its look across a run's figures, even where another is left out."""
-    order = list(dict.fromkeys(names.tolist()))
-    if isinstance(source, dict | xr.DataTree):
-        order = np.asarray(source["performance"]["classifier"]).tolist()
+    classifiers = []
+    if isinstance(source, dict | xr.DataTree) and "performance" in source:
+        classifiers = np.asarray(source["performance"]["classifier"]).tolist()
+    order = dict.fromkeys([*classifiers, *names.tolist()])
     return {name: style.rule_look(index) for index, name in enumerate(order) if name in names}

@@ -165,5 +165,5 @@ def _draw_patterns(ax: Axes, data: xr.Dataset) -> style.Legend:
     ):
         differs = fitted != actions
         (marks,) = ax.plot(x[differs], y[differs], marker, color=style.INK, markersize=5)
-        legend.append((f"{name} differs", marks))
+        legend.append((name, marks))
     return legend

@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from bayessim.core.estimate import supported_digits
 from bayessim.report import ranking
 from bayessim.report.best_possible import best_possible, inexact_oracles
 from bayessim.report.cells import CellResults, where
-from bayessim.report.classifier_tables import size_needed
+from bayessim.report.classifier_tables import measures_of, size_needed
 from bayessim.report.rows import sample_sizes
 from bayessim.report.statement import Statement
-from bayessim.report.tables import findings_of
+from bayessim.report.tables import findings_of, summary_of
 from bayessim.report.text import listed, with_error
 from bayessim.report.verdict import Verdict
 
-_MOST_CHECKS = 3
+_MOST_CHECKS, _MOST_MEASURES = 3, 6
 _MOST_ANSWERS = 3  # to one question, from different cells
 
 
@@ -32,6 +33,7 @@ def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
         Statement(ranking.meaning_of_a_tie(cells)),
         Statement(ranking.closest(cells[0]) if len(cells) == 1 else ""),
         ranking.failed_fits(cells),
+        _measures(cells[0]) if len(cells) == 1 else None,
         *_answers(cells, _stated_rules),
         *_answers(cells, _sample_sizes),
         *_answers(cells, _analyses),
@@ -42,6 +44,26 @@ def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
 
 def _check(cell: CellResults) -> str:
     return cell.groups["fit"]["message"].item()
+
+
+def _measures(cell: CellResults) -> Statement | None:
+    """The means at the largest size, of the first measures that the oracle has too."""
+    if not cell.has_fits:
+        return None
+    size, items = cell.standings[-1].n_train, []
+    for quantity in measures_of(cell):
+        oracle = cell.oracle_row(quantity)
+        means = [
+            f"{name} {with_error(scores[quantity])}"
+            for (name, n), scores in cell.scores.items()
+            if n == size and quantity in scores
+        ]
+        if oracle and means:
+            best = supported_digits(oracle["value"], oracle["error"], most=4)
+            items.append(f"{cell.title_of(quantity)}: {listed(means)}; the oracle has {best}.")
+    if not items:
+        return None
+    return Statement(f"Means with {size:,} training cases:", items[:_MOST_MEASURES], "Measures")
 
 
 def _answers(
@@ -71,7 +93,7 @@ def _answers(
 
 
 def _analyses(cell: CellResults) -> dict[str, str]:
-    return {title: cell.groups[name]["summary"].item() for name, title in findings_of(cell).items()}
+    return {title: summary_of(cell, name) for name, title in findings_of(cell).items()}
 
 
 def _sample_sizes(cell: CellResults) -> dict[str, str]:

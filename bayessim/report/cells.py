@@ -41,6 +41,11 @@ class CellResults:
     def standings(self) -> list[Standing]:
         return standings(self.groups, self.cells_in_study)
 
+    @property
+    def has_fits(self) -> bool:
+        """Whether any classifier was fitted with success."""
+        return any(standing.best for standing in self.standings)
+
     @cached_property
     def rows(self) -> list[Row]:
         return list(cell_rows(self.groups, self.standings))

@@ -105,18 +105,17 @@ def measures_of(cell: CellResults) -> list[str]:
 
 
 def measures(cell: CellResults) -> Table:
-    asked = [q for q, _ in cell.oracle_rows if q in _oracle_measures(cell)]
     rows = []
-    for quantity in dict.fromkeys([*measures_of(cell), *asked]):
+    for quantity in dict.fromkeys([*measures_of(cell), *_oracle_measures(cell)]):
         title = cell.title_of(quantity)
-        oracle = next((r for (q, _), r in cell.oracle_rows.items() if q == quantity), None)
+        oracle = cell.oracle_row(quantity)
         if oracle:
             rows.append([title, "oracle", "", with_error(oracle), "", ""])
         for (name, size), scores in cell.scores.items():
             if quantity in scores:
                 row = scores[quantity]
                 rows.append([title, name, size, with_error(row), *_spread(row)])
-    header = ["measure", "rule", "n", "mean ± s.e.", "median", "middle 90% of training sets"]
+    header = ["measure", "rule", "n", "mean ± s.e.", "median", "middle 90% of fits"]
     return Table.of("Measures", header, rows)
 
 

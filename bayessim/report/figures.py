@@ -22,7 +22,8 @@ from bayessim.plots.style import SIZE
 from bayessim.report.cells import CellResults
 from bayessim.report.classifier_tables import measures_of
 from bayessim.report.ranking import has_contest, stretch_of_sizes
-from bayessim.report.tables import findings_of
+from bayessim.report.tables import findings_of, summary_of
+from bayessim.report.text import listed
 from bayessim.study.results.layout import axes_of
 from bayessim.study.sweep import varying_axes
 
@@ -84,7 +85,7 @@ def of_winners(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figu
 def of_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure]:
     """Each shows every cell: along one axis, over two, or as nested loops."""
     axes = varying_axes(axes_of(tree))
-    any_fitted = any(standing.best for cell in cells for standing in cell.standings)
+    any_fitted = any(cell.has_fits for cell in cells)
     has_oracle = "oracle" in cells[0].groups
     if not axes or not (any_fitted or has_oracle):
         return
@@ -105,7 +106,7 @@ def of_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure
         if has_oracle:
             yield figure("regret", "Regret", caption, most_plain_axes=1)
         for quantity in _drawn_measures(cells[0]):
-            yield figure(quantity, _capitalised(cells[0].title_of(quantity)), caption, 1)
+            yield figure(quantity, cells[0].title_of(quantity), caption, 1)
     else:
         yield figure("ecm", "Least cost", "The Bayes rule's expected cost.", most_plain_axes=2)
     if has_oracle and not all(cell.is_zero_one for cell in cells):
@@ -145,19 +146,25 @@ def of_problem(cell: CellResults) -> Iterator[Figure]:
 
 
 def _regions(cell: CellResults) -> Figure:
-    """With one fit of a classifier that is among the best at the largest size."""
+    """With one fit of a classifier that is among the best, and the first stated rules."""
     data = cell.groups["regions"]
     best = cell.standings[-1].best if cell.standings else ()
-    drawn = [name for name in best if name in data["rule"].values][:1]
+    names, classifiers = data["rule"].values.tolist(), {name for name, _ in cell.scores}
+    fitted = [name for name in names if name in best][:1]
+    stated = [name for name in names if name not in classifiers][:2]
+    drawn = fitted + stated
+    subjects = listed([*(f"one fit of {name}" for name in fitted), *stated])
     if "pattern" in data.dims:
         sentences = [
             "Each square is a pattern of values. Its colour is the oracle's action, and its area "
             "follows its chance."
         ]
-        sentences += [f"Marks show where one fit of {name} differs." for name in drawn]
+        if drawn:
+            sentences.append(f"Black marks are the patterns decided otherwise by {subjects}.")
     else:
         sentences = [_points_caption(cell), _colours_caption(cell)]
-        sentences += [f"Dashes show one fit of {name}." for name in drawn]
+        if drawn:
+            sentences.append(f"Broken lines are the boundaries of {subjects}.")
     draw = partial(plots.regions, data.isel(rule=np.isin(data["rule"].values, drawn)))
     return Figure("Decision regions", " ".join(filter(None, sentences)), draw)
 
@@ -181,30 +188,27 @@ def _colours_caption(cell: CellResults) -> str:
 
 def of_classifiers(cell: CellResults) -> Iterator[Figure]:
     """The most useful first."""
-    if not any(standing.best for standing in cell.standings):
-        return
-    groups, several_sizes = cell.groups, len(cell.standings) > 1
-    if several_sizes:
+    groups = cell.groups
+    if cell.has_fits and len(cell.standings) > 1:
         caption = f"Mean cost by training size. {_BANDS}"
         yield Figure("Learning curves", caption, partial(plots.learning_curves, groups))
-    if any("regret" in scores for scores in cell.scores.values()) and cell.oracle_row("ecm"):
+    if cell.has_fits and cell.oracle_row("ecm"):
         caption = f"Cost above the oracle's. Points are means with 95% intervals. {_BANDS}"
         yield Figure("Regret", caption, partial(plots.regret, groups))
-    for quantity in _drawn_measures(cell) if several_sizes else ():
-        draw = partial(plots.learning_curves, groups, quantity)
-        yield Figure(
-            _capitalised(cell.title_of(quantity)), f"Mean by training size. {_BANDS}", draw
-        )
-    yield from _of_predictions(cell)
     if "calibration" in groups:
-        caption = (
-            "One fit of each classifier at the largest training size. On the diagonal, its "
-            "probabilities can be taken at face value."
-        )
+        caption = "On the diagonal, a rule's probabilities can be taken at face value."
+        if cell.has_fits:
+            caption += " Each classifier is one fit at the largest training size."
         yield Figure("Calibration", caption, partial(plots.calibration, groups))
 
 
-def _of_predictions(cell: CellResults) -> Iterator[Figure]:
+def of_measures(cell: CellResults) -> Iterator[Figure]:
+    if not cell.has_fits:
+        return
+    if len(cell.standings) > 1:
+        for quantity in _drawn_measures(cell):
+            draw = partial(plots.learning_curves, cell.groups, quantity)
+            yield Figure(cell.title_of(quantity), f"Mean by training size. {_BANDS}", draw)
     largest = cell.standings[-1]
     if len(net_benefit_thresholds(cell.groups)) > 1:
         caption = f"Mean net benefit with {largest.n_train:,} training cases. Higher is better."
@@ -218,9 +222,10 @@ def _of_predictions(cell: CellResults) -> Iterator[Figure]:
 
 
 def _drawn_measures(cell: CellResults) -> list[str]:
-    """Those with a finite mean, less the points of a decision curve, which has its own figure."""
+    """Those with a finite mean, less the decision curve's and the coverages, which are 0 or 1."""
     rows = (row for scores in cell.scores.values() for row in scores.values())
     drawable = {row["quantity"] for row in rows if np.isfinite(row["value"])}
+    drawable = {quantity for quantity in drawable if not quantity.endswith("_coverage")}
     on_the_curve = net_benefit_thresholds(cell.groups)
     if len(on_the_curve) > 1:
         drawable -= set(on_the_curve)
@@ -233,7 +238,7 @@ def of_findings(cell: CellResults) -> Iterator[Figure]:
         is_flat = any(curve in data and not data[curve].any() for curve in ("kept", "reject_rate"))
         if name not in _FINDING_PLOTS or is_flat:
             continue
-        caption = data["summary"].item()
+        caption = summary_of(cell, name)
         if name == "roc" and "operating_points" in cell.groups:
             caption += " Classifiers are means at the largest training size."
         yield Figure(title, caption, partial(_FINDING_PLOTS[name], cell.groups))
@@ -252,7 +257,3 @@ def _distinct_draws(cell: CellResults) -> int:
         return 0
     draws = cell.groups["posterior"]["ecm"].values
     return len(np.unique(draws[np.isfinite(draws)].round(14)))
-
-
-def _capitalised(title: str) -> str:
-    return title[:1].upper() + title[1:]

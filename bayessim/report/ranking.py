@@ -28,6 +28,10 @@ def winners(cells: Sequence[CellResults]) -> Statement | None:
         for standing in cell.standings:
             by_size[standing.n_train][cell] = standing
     outcomes = {size: _outcomes(by_size[size], cells) for size in sorted(by_size)}
+    all_standings = [standing for cell in cells for standing in cell.standings]
+    has_one_outcome = len({standing.best for standing in all_standings}) == 1
+    if has_one_outcome and not any(map(_is_lucky, all_standings)):
+        return Statement(f"{_overall(cells)} {_passed_over(all_standings)}".strip())
     items = []
     for outcome, alike in groupby(outcomes, key=outcomes.__getitem__):
         sizes = list(alike)
@@ -91,9 +95,14 @@ def _outcome(standing: Standing) -> str:
         return "every fit fails"
     names = listed(standing.best)
     outcome = f"{names} wins" if len(standing.best) == 1 else f"{names} tie"
-    if any(map(standing.mostly_fails, standing.best)):
+    if _is_lucky(standing):
         return f"{outcome} on the few fits that succeed"
     return outcome
+
+
+def _is_lucky(standing: Standing) -> bool:
+    """Whether even the best classifiers fail on most training sets."""
+    return any(map(standing.mostly_fails, standing.best))
 
 
 def _passed_over(standings: Iterable[Standing]) -> str:

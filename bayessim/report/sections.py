@@ -12,7 +12,7 @@ from bayessim.report.cells import CellResults
 from bayessim.report.classifier_tables import flag_meanings
 from bayessim.report.exports import Table
 from bayessim.report.figures import Figure
-from bayessim.report.tables import FINDINGS, TABLES, findings_of, stacked
+from bayessim.report.tables import FINDINGS, TABLES, findings_of, stacked, summary_of
 
 _GLOSSARY = "ECM is the expected cost, and TPM the chance of naming a wrong class."
 _COLUMN_MEANINGS = (
@@ -66,7 +66,7 @@ def _of_one_cell(cell: CellResults) -> list[Section]:
     def tables(*names: str) -> list[ShownTable]:
         return _cell_tables(cell, names, opened)
 
-    comparisons = ("winners", "classifiers", "measures", "sample_size", "failures")
+    comparisons = ("winners", "classifiers", "sample_size", "failures", "differences", "regret")
     return [
         Section(
             "fit",
@@ -85,8 +85,14 @@ def _of_one_cell(cell: CellResults) -> list[Section]:
             "comparison",
             "Classifiers",
             list(figures.of_classifiers(cell)),
-            tables(*comparisons, "differences", "measure_differences", "regret"),
-            _classifier_notes([cell]),
+            tables(*comparisons),
+            _classifier_notes([cell]) if cell.standings else [],
+        ),
+        Section(
+            "measures",
+            "Measures",
+            list(figures.of_measures(cell)),
+            tables("measures", "measure_differences"),
         ),
         Section("stated", "Stated rules", tables=tables("rules")),
         Section(
@@ -131,7 +137,10 @@ def _of_a_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> list[Section
 def _every_cell(cells: Sequence[CellResults]) -> Section:
     first = cells[0]
     pictures = [*figures.of_table(first), *figures.of_problem(first), *figures.of_draws(first)]
-    wanted = [[*figures.of_classifiers(cell), *figures.of_findings(cell)] for cell in cells]
+    wanted = [
+        [*figures.of_classifiers(cell), *figures.of_findings(cell), *figures.of_measures(cell)]
+        for cell in cells
+    ]
     # The first cell has all its figures. The others share the rest, one round at a time.
     drawn: list[list[Figure]] = [[*wanted[0], *pictures], *([] for _ in cells[1:])]
     room = _MOST_CELL_FIGURES
@@ -161,7 +170,7 @@ def _cell_section(index: int, cell: CellResults, drawn: list[Figure]) -> Section
         lead.append(f"The best possible error rate is {error_rate(cell)}.")
     winners = ranking.winners([cell])
     if winners:
-        lead.append(" ".join(winners.items))
+        lead.append(str(winners))
     lead += _uncaptioned(cell, drawn)
     names = (*_CELL_TABLES, "arviz") if index == 0 else _CELL_TABLES
     tables = _cell_tables(cell, names, opened={"classifiers", "measures", "rules"})
@@ -172,7 +181,7 @@ def _uncaptioned(cell: CellResults, drawn: list[Figure]) -> list[str]:
     """The answers of the analyses that have no figure to carry them."""
     captioned = {figure.title for figure in drawn}
     return [
-        f"{title}: {cell.groups[name]['summary'].item()}"
+        f"{title}: {summary_of(cell, name)}"
         for name, title in findings_of(cell).items()
         if title not in captioned
     ]

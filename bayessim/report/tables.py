@@ -36,6 +36,12 @@ def findings_of(cell: CellResults) -> dict[str, str]:
     return titles
 
 
+def summary_of(cell: CellResults, name: str) -> str:
+    """The answer of an analysis, in the user's own word for a reject action."""
+    summary = cell.groups[name]["summary"].item()
+    return summary.replace("reject rate", cell.title_of("reject_rate"))
+
+
 def _finding(name: str, cell: CellResults) -> Table:
     titles = findings_of(cell)
     if name not in titles:
@@ -46,6 +52,7 @@ def _finding(name: str, cell: CellResults) -> Table:
             "row", how="all", subset=[n for n in data if _is_numeric_column(data[n])]
         )
     frame = Finding(data).readable()
+    frame = frame.rename(columns={"reject_rate": cell.title_of("reject_rate")})
     return Table.of(titles[name], frame.columns, frame.to_numpy().tolist())
 
 

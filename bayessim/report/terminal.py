@@ -10,7 +10,7 @@ from bayessim.report.best_possible import error_rate, inexact_oracles
 from bayessim.report.cells import CellResults, cells_of
 from bayessim.report.classifier_tables import flag_meanings
 from bayessim.report.statement import Statement
-from bayessim.report.tables import findings_of, stacked
+from bayessim.report.tables import findings_of, stacked, summary_of
 from bayessim.report.verdict import verdict
 from bayessim.study.results import layout
 
@@ -140,7 +140,7 @@ def _findings(cell: CellResults) -> list[str]:
         label = _FINDING_LABELS.get(name, name.replace("_", " ").capitalize())
         if name == "reject" and cell.extra_actions:
             label = printable(cell.extra_actions[0])
-        lines += labelled(label, cell.groups[name]["summary"].item(), most_lines=8)
+        lines += labelled(label, summary_of(cell, name), most_lines=8)
     if lines and cell.values:
         lines.insert(0, printable(f"At {cell.name} (the report has every cell):"))
     return lines
