@@ -97,6 +97,10 @@ def binary(n: int) -> Any:
     return pm.Bernoulli.dist(rng.uniform(0.3, 0.7, n))
 
 
+def risk_model(d: int) -> bs.Population:
+    return bs.from_risk_model(gaussian(d), rng.normal(size=d), prevalence=0.2, auc=0.8)
+
+
 ROWS: dict[str, Callable[[], bs.Population]] = {
     "2 Gaussians, d = 1,000": lambda: population(2, lambda _: gaussian(1000)),
     "2 Gaussians, diagonal, d = 10,000": lambda: population(
@@ -127,6 +131,11 @@ ROWS: dict[str, Callable[[], bs.Population]] = {
     "100 independent gammas": lambda: population(
         2, lambda _: pm.Gamma.dist(rng.uniform(2, 3, 100), 1)
     ),
+    "Risk model, d = 12": lambda: risk_model(12),
+    "Risk model, d = 1,000": lambda: risk_model(1000),
+    "2 Gaussians, d = 6, each column missing": lambda: population(
+        2, lambda _: gaussian(6)
+    ).with_missing({"x": 0.2}),
     "200 independent binary features": lambda: population(2, lambda _: binary(200)),
 }
 

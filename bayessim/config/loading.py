@@ -52,7 +52,7 @@ def load_problem(path: str | os.PathLike[str], /, **values: Any) -> Problem:
     ----------
     path : str or path
         A YAML or JSON file.
-    **values
+    **values : any
         A value for each `$name` that the population or costs use, on the sweep's grid or off it.
         An axis with a single value needs none.
 
@@ -137,7 +137,7 @@ def _rules(files: ModelFiles, section: Any) -> dict[str, Any]:
 
 
 def _training_sections(config: dict[str, Any]) -> dict[str, Any]:
-    """Training under other priors or gaps also depends on the deployed population, and on its axes."""
+    """Training under other priors or gaps also depends on the deployed population's axes."""
     training = config.get("training")
     source = training.get("population") if isinstance(training, dict) else None
     needed = populations.KEYS if _varies_deployed(source) else ()

@@ -48,7 +48,7 @@ class Missingness:
     def patterns(self, columns: Ints | slice = slice(None)) -> Iterator[Bools]:
         """Every pattern (c,) over these columns, beginning with the fewest gaps."""
         uncertain = self._is_uncertain[columns]
-        for choice in product((False, True), repeat=uncertain.sum()):
+        for choice in product((False, True), repeat=int(uncertain.sum())):
             gaps = self.columns[columns].copy()
             gaps[uncertain] = choice
             yield gaps

@@ -46,7 +46,7 @@ class NormalRegression:
 
     @cached_property
     def index_deviation(self) -> float:
-        return math.sqrt(max(self.coefficients @ self.index_covariances, 0))
+        return math.sqrt(max(float(self.coefficients @ self.index_covariances), 0.0))
 
     @cached_property
     def log_priors(self) -> Floats:
@@ -98,7 +98,7 @@ class NormalRegression:
             coefficients = np.linalg.solve(covariance, covariances)
         lost = 0.0
         if np.delete(self.coefficients, columns).any():
-            lost = max(self.index_deviation**2 - coefficients @ covariances, 0)
+            lost = max(self.index_deviation**2 - float(coefficients @ covariances), 0.0)
         return replace(
             self,
             mean=self.mean[columns],
@@ -112,5 +112,5 @@ class NormalRegression:
 def normal_nodes(step: float) -> tuple[Floats, Floats]:
     """The nodes and weights of the trapezoid rule for a standard normal."""
     count = math.ceil(_REACH / step)
-    nodes = step * np.arange(-count, count + 1)
+    nodes = step * np.arange(-count, count + 1, dtype=np.float64)
     return nodes, step * np.exp(-(nodes**2) / 2) / math.sqrt(2 * math.pi)

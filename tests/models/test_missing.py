@@ -205,3 +205,26 @@ def test_rules_that_cannot_take_a_gap_say_so(complete):
 def test_bad_rates_are_refused(complete, rates, message):
     with pytest.raises(bs.InputError, match=message):
         complete.with_missing(rates)
+
+
+def test_a_worked_example_and_sampled_data_keep_their_gaps(complete):
+    population = complete.with_missing({"v": {"healthy": 0.5, "sick": 0.1}})
+    working = bs.classify(population, {"u": 0.5})
+    assert "v = missing" in str(working)
+    assert working.posterior["healthy"] == pytest.approx(5 / 6)
+    table = bs.analysis.benchmark_data(population, 50, rng=1)
+    assert table["v"].isna().any()
+    np.testing.assert_allclose(population.posterior(table)[:, 1], table["P(sick)"])
+
+
+def test_a_run_agrees_with_its_witness_and_draws_its_report(complete, tmp_path):
+    study = bs.Study(
+        complete.with_missing({"v": 0.3}),
+        {"lda": bs.LDA(), "imputed": make_pipeline(SimpleImputer(), bs.LDA())},
+        {"sizes": [40], "replications": 3},
+        simulation={"draws": 5000},
+    )
+    tree = bs.run(study, tmp_path, workers=1)
+    assert tree["witness/draws_agree"].item() == 1
+    assert tree["witness/agrees"].all()
+    assert "put it in a pipeline after an imputer" in (tmp_path / "report.html").read_text()

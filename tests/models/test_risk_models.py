@@ -169,12 +169,13 @@ def test_a_copula_keeps_the_margins_and_the_targets():
         "age": pm.Normal.dist(60, 10),
         "smokes": pm.Bernoulli.dist(0.3),
         "marker": pm.Exponential.dist(2),
+        "visits": pm.Poisson.dist(3),
     }
     population = bs.from_risk_model(
-        predictors, [0.05, 1, 1], prevalence=0.1, auc=0.8, correlation=0.5
+        predictors, [0.05, 1, 1, 0.1], prevalence=0.1, auc=0.8, correlation=0.5
     )
     rows, labels = population.sample(100_000, rng=1)
-    assert rows.mean(axis=0) == pytest.approx([60, 0.3, 0.5], rel=0.02)
+    assert rows.mean(axis=0) == pytest.approx([60, 0.3, 0.5, 3], rel=0.02)
     biserial = 0.5 * stats.norm.pdf(stats.norm.ppf(0.3)) / np.sqrt(0.21)
     assert np.corrcoef(rows.T)[0, 1] == pytest.approx(biserial, abs=0.01)
     assert (labels == "event").mean() == pytest.approx(0.1, abs=0.004)
@@ -208,6 +209,7 @@ def test_binary_predictors_are_solved_exactly():
     [
         ({"intercept": 1}, "either prevalence or intercept"),
         ({"prevalence": 1}, "between 0 and 1"),
+        ({"prevalence": None, "intercept": -900}, "probability of 0"),
         ({"auc": 0.4}, "at least 0.5"),
         ({"coefficients": [1, 2, 3]}, "3 values for 2 columns"),
         ({"coefficients": {"x[0]": 1}}, r"'x\[1\]' has no coefficient"),

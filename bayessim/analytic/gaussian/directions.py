@@ -77,7 +77,7 @@ class Projection:
         shapes = np.hstack([terms.centre, terms.linear, terms.curve.reshape(len(terms.curve), -1)])
         shapes += 0.0  # so that -0.0 has the bytes of 0.0
         first_of_shape: dict[bytes, int] = {}
-        firsts = [first_of_shape.setdefault(shapes[term].tobytes(), term) for term in kept]
+        firsts = [first_of_shape.setdefault(shapes[term].tobytes(), term) for term in kept.tolist()]
         if len(first_of_shape) < len(kept):
             kept, group = np.unique(firsts, return_inverse=True)
             merged = log_sum_by(heights, group, len(kept))

@@ -9,15 +9,24 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from scipy.special import ndtri
+from scipy.special import ndtri, ndtri_exp
 
 from bayessim.core import InputError
+from bayessim.models.density.scalars import function_of
 from bayessim.models.graph.internals import Family, Variable, family, support_ndim
-from bayessim.models.graph.variables import draws_in, fixed_parameters, is_random, size_of
+from bayessim.models.graph.variables import (
+    draws_in,
+    fixed_parameters,
+    is_integer,
+    is_random,
+    size_of,
+)
 from bayessim.numerics.arrays import Floats
 
 _KEY = ("correlation",)
 _ROUNDING = 1e-10
+_LARGEST_COUNT = 1000
+_FURTHEST_SCORE = 7.5  # a CDF in floats is 1 not far past this
 
 
 def correlated(margins: Mapping[str, Variable], correlation: Any) -> dict[str, Variable]:
@@ -53,6 +62,10 @@ def _with_margin(name: str, margin: Variable, normal: Variable) -> Variable:
     if parameters is not None and family(margin) is Family.CATEGORICAL:
         thresholds = ndtri(np.minimum(np.cumsum(parameters[0], axis=-1)[..., :-1], 1))
         return (normal[..., None] > thresholds).sum(axis=-1)
+    if is_integer(margin) and margin.ndim == 0:
+        thresholds = _count_thresholds(margin)
+        if thresholds is not None:
+            return (normal > thresholds).sum()
     try:
         quantile = pm.icdf(margin, pm.math.invprobit(normal), warn_rvs=False)
     except NotImplementedError:
@@ -60,6 +73,18 @@ def _with_margin(name: str, margin: Variable, normal: Variable) -> Variable:
     if len(draws_in([quantile])) > 1:
         raise InputError(refusal, _KEY)
     return quantile.astype(margin.dtype)
+
+
+def _count_thresholds(count: Variable) -> Floats | None:
+    """The normal scores at which a count passes 0, 1, ...; None unless it is small, with a CDF."""
+    log_cdf = function_of(pm.logcdf, count) if len(draws_in([count])) == 1 else None
+    if log_cdf is None:
+        return None
+    below_zero, *logs = log_cdf(np.arange(-1.0, _LARGEST_COUNT))
+    thresholds = ndtri_exp(logs)
+    if below_zero > -np.inf or not thresholds[-1] > _FURTHEST_SCORE:
+        return None
+    return thresholds[: np.argmax(thresholds > _FURTHEST_SCORE) + 1]
 
 
 def _checked_matrix(correlation: Any, width: int) -> Floats:

@@ -77,16 +77,20 @@ def from_risk_model(
     if isinstance(classes, str) or len(classes) != 2:
         raise InputError(f"classes is {classes!r}; give two names, the event last.", ("classes",))
     by_name = _by_name(coefficients)
-    stated = read_predictors(predictors, classes, correlation, by_name and list(by_name))
+    names = None if by_name is None else list(by_name)
+    stated = read_predictors(predictors, classes, correlation, names)
     if by_name is None:
         slopes = _numbers(coefficients, len(stated.layout.columns), "coefficients", _KEY)
     else:
         slopes = _in_column_order(by_name, stated.layout)
-    if intercept is None or auc is not None:
-        intercept, scale = solve(stated.index(slopes), intercept, prevalence, auc)
-        slopes = scale * slopes
-    population = stated.population(float(intercept), slopes)
-    return RiskModel(population, float(intercept), slopes)
+    index = stated.index(slopes)
+    intercept, scale = solve(index, intercept, prevalence, auc)
+    implied = index.prevalence(intercept, scale)
+    if prevalence is None and not _RAREST <= implied <= 1 - _RAREST:
+        message = f"This intercept gives the event a probability of {implied:.3g}; check it."
+        raise InputError(message, ("intercept",))
+    slopes = scale * slopes
+    return RiskModel(stated.population(float(intercept), slopes), float(intercept), slopes)
 
 
 def _check_targets(prevalence: Any, auc: Any, intercept: Any) -> None:

@@ -14,12 +14,11 @@ from pytensor.tensor import TensorVariable
 from bayessim.core import InputError, NormalRegression, Population
 from bayessim.core.checks import distinct_names
 from bayessim.core.errors import suggest
-from bayessim.models.assembly import unused_name
+from bayessim.models.assembly import register_graph, unused_name
 from bayessim.models.from_distributions import folded_features
 from bayessim.models.from_model import read_model
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable
-from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.models.layout import Layout
 from bayessim.models.risk.copula import correlated
 from bayessim.models.risk.normal import RegressionPopulation
@@ -100,7 +99,7 @@ class DistributedPredictors:
     def _with_outcome(self, outcome: Callable[[str, list[TensorVariable]], object]) -> Population:
         label = unused_name("y", self._outputs)
         with pm.Model(coords={"class": list(self.layout.classes)}, model=None) as model:
-            outcome(label, self._register(model))
+            outcome(label, register_graph(model, self._outputs))
         return read_model(model, label, list(self._outputs), self.layout.classes)
 
     def _regression(self, intercept: float, coefficients: Floats) -> NormalRegression | None:
@@ -124,21 +123,6 @@ class DistributedPredictors:
             rows, _ = source.transport(normals.T, rng)
             indices.append(rows @ coefficients)
         return np.concatenate(indices)
-
-    def _register(self, model: Any) -> list[TensorVariable]:
-        """Copies of the predictors as the model's variables, with any latents that they share."""
-        outputs = with_streams(list(self._outputs.values()))
-        names = dict(zip(outputs, self._outputs, strict=True))
-        draws = draws_in(outputs)
-        components = components_in(draws)
-        for position, draw in enumerate(draws):
-            if draw not in components:
-                name = names.get(draw) or unused_name(f"latent_{position}", self._outputs)
-                model.register_rv(draw, name)
-        return [
-            model[name] if name in model.named_vars else pm.Deterministic(name, output)
-            for name, output in zip(self._outputs, outputs, strict=True)
-        ]
 
 
 class TablePredictors:
