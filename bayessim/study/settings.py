@@ -15,6 +15,7 @@ _DRAWS_A_BATCH_AND_CLASS = 50
 _MOST_CELLS_IN_BATCHES = 2**24
 _DEFAULT_DRAWS = (20_000, 1_000_000)
 _DEFAULT_WORK = 2e8  # in rows × classes × columns × density nodes: about a second
+_MOST_DEFAULT_VALUES = 200_000_000  # rows × columns; it binds past 10,000 columns
 _REACH = 64  # how far past its default `count` goes for a tolerance
 
 
@@ -73,7 +74,8 @@ def _default_draws(problem: Problem) -> int:
     population = problem.population
     row_work = values_per_row(population) * population.density_cost
     affordable = min(_DEFAULT_WORK / row_work, Budget().cap(population, problem.oracle))
-    return _within(int(round(affordable, -4)), _DEFAULT_DRAWS)
+    draws = _within(int(round(affordable, -4)), _DEFAULT_DRAWS)
+    return min(draws, _MOST_DEFAULT_VALUES // len(population.columns))
 
 
 def _within(value: int, ends: tuple[int, int]) -> int:

@@ -25,6 +25,7 @@ _OPERATIONS = 2e5  # about a second
 _MOST_VALUES = 2**20
 _OUR_CASES_FOR_EACH = 4
 _MOST_CLASS_GROUPS = 32
+_MOST_COMPARED_COLUMNS = 2000
 
 
 class _Cases(NamedTuple):
@@ -44,8 +45,7 @@ def witness_group(
         note = f"pm.draw failed with {type(error).__name__}: {reason}"
         return xr.Dataset({"cases": 0, "draws_agree": np.nan, "note": note})
     count = len(theirs.labels)
-    ours = _Cases(*population.draw(_OUR_CASES_FOR_EACH * count, rng))
-    note = _difference(population, theirs, ours)
+    note = _difference(population, theirs, rng)
     group = xr.Dataset({"cases": count, "draws_agree": float(not note), "note": note})
     if not reported or not problem.oracle.is_exact:
         return group
@@ -67,9 +67,14 @@ def _joined(parts: list[_Cases]) -> _Cases:
     return _Cases(rows, np.concatenate([part.labels for part in parts]))
 
 
-def _difference(population: Population, theirs: _Cases, ours: _Cases) -> str:
-    """Where the two samples differ by more than chance allows; empty if nowhere."""
-    rows, labels = _joined([theirs, ours])
+def _difference(population: Population, theirs: _Cases, rng: np.random.Generator) -> str:
+    """Where our draws differ from theirs by more than chance allows; empty if nowhere."""
+    columns = _compared_columns(len(population.columns))
+    parts = [_Cases(theirs.rows[:, columns], theirs.labels)]
+    for _ in range(_OUR_CASES_FOR_EACH):  # in parts, since whole rows may be very wide
+        rows, labels = population.draw(len(theirs.labels), rng)
+        parts.append(_Cases(rows[:, columns], labels))
+    rows, labels = _joined(parts)
     by_pymc = np.arange(len(rows)) < len(theirs.labels)
     # Features are scaled by the first rows, so the order must not tell who drew a row.
     order = np.random.default_rng(0).permutation(len(rows))
@@ -77,7 +82,7 @@ def _difference(population: Population, theirs: _Cases, ours: _Cases) -> str:
     groups = min(len(population.classes), _MOST_CLASS_GROUPS)
     members = (labels % groups)[:, None] == np.arange(groups)
     members = np.column_stack([members, np.ones(len(rows), dtype=bool)])
-    functions = feature_functions(rows, population.columns)
+    functions = feature_functions(rows, [population.columns[at] for at in columns])
     found = largest_departure(functions, members & by_pymc[:, None], members * by_pymc.mean())
     if found.p_value >= MISS_RATE:
         return ""
@@ -85,6 +90,14 @@ def _difference(population: Population, theirs: _Cases, ours: _Cases) -> str:
         f"In one range of {found.function}, PyMC drew {found.observed:,} cases where our sampler "
         f"suggests {found.expected:,.0f}."
     )
+
+
+def _compared_columns(count: int) -> Ints:
+    """All, or of very many, the first half of the limit as neighbours and the rest spread out."""
+    half = _MOST_COMPARED_COLUMNS // 2
+    if count <= _MOST_COMPARED_COLUMNS:
+        return np.arange(count)
+    return np.concatenate([np.arange(half), np.linspace(half, count - 1, half).astype(int)])
 
 
 def _counted(problem: Problem, cases: _Cases) -> dict[str, Estimate]:
