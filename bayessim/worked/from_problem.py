@@ -22,7 +22,10 @@ _VECTOR_ENTRY = re.compile(r"[^\s,;\[\]()]+")
 
 
 def from_problem(problem: Problem, cases: Cases) -> Workings:
-    """Features that a case leaves out are integrated out."""
+    """Features that a case leaves out are integrated out.
+
+    Where the population has gaps in such a feature, its absence is evidence too.
+    """
     population, notes = problem.population, []
     if not problem.oracle.is_exact:
         notes.append("The likelihoods average over draws of latent variables, so are approximate.")
@@ -32,24 +35,39 @@ def from_problem(problem: Problem, cases: Cases) -> Workings:
     discrete = compress(columns, population.discrete)
     levels = {name: population.levels.get(name, ()) for name in discrete}
     queries = case_table(open_cases(cases, columns), columns, levels, notes)
+    may_be_missing = list(
+        compress(columns, population.missing.columns if population.missing else ())
+    )
+    queries = _with_columns(queries, may_be_missing, columns)
+    with_gaps = list(compress(columns, population.missing.columns)) if population.missing else []
+    levels = {name: levels[name] for name in queries if name in levels}
+    queries = queries.reindex(columns=[n for n in columns if n in queries or n in with_gaps])
 
     values = np.empty(queries.shape)
     for position, (name, column) in enumerate(queries.items()):
         values[:, position] = _codes(column, levels[name]) if name in levels else column
-    given = ~np.isnan(values)
+    given = ~np.isnan(values) | queries.columns.isin(may_be_missing)
     log_likelihood = np.zeros((len(values), len(problem.classes)))
     for pattern in pd.DataFrame(given).drop_duplicates().to_numpy(bool):
         alike = (given == pattern).all(axis=1)
         names = list(queries.columns[pattern])
         log_likelihood[alike] = _log_likelihood(population, names, values[alike][:, pattern])
 
+    alone = _each_alone(population, list(queries), values)
     features = [
-        Feature(name, queries[name].to_numpy(), queries[name].notna().to_numpy(), logs)
-        for name, logs in _each_alone(population, list(queries), values).items()
+        Feature(name, queries[name].to_numpy(), given[:, position], logs)
+        for position, (name, logs) in enumerate(alone.items())
     ]
     return Workings(
         problem.costs, population.priors, log_likelihood, features, notes=notes, rows=queries.index
     )
+
+
+def _with_columns(queries: pd.DataFrame, names: list[str], order: Sequence[str]) -> pd.DataFrame:
+    """With an empty column for each of these names that the cases leave out."""
+    empty = {name: pd.Categorical([None] * len(queries)) for name in names if name not in queries}
+    whole = queries.assign(**empty)
+    return whole[[name for name in order if name in whole]]
 
 
 def _by_column(case: Mapping[Any, Any], population: Population) -> dict[Any, Any]:
@@ -107,7 +125,9 @@ def _each_alone(population: Population, names: list[str], values: Floats) -> dic
             return {}
         logs = {}
         for name, marginal, column in zip(names, marginals, values.T, strict=True):
-            logs[name] = marginal.log_joint(np.nan_to_num(column[:, None])) - log(population.priors)
+            # Any number stands in for a value that is left out, unless a gap means something.
+            usable = column if marginal.missing else np.nan_to_num(column)
+            logs[name] = marginal.log_joint(usable[:, None]) - log(population.priors)
     except InputError:
         return {}
     return logs

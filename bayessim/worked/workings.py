@@ -32,14 +32,16 @@ class Feature:
 
     name: str
     values: Any  # (n,) levels or numbers
-    given: Bools  # (n,) false where a case leaves it out
+    given: Bools  # (n,) false where it is integrated out
     logs: Floats  # (n, K)
     density_sources: Sequence[str] = ()
     level_sources: Mapping[Any, Sequence[str]] = field(default_factory=dict)
 
     def shown(self, case: int) -> str:
         value = self.values[case]
-        return value if isinstance(value, str) else f"{value:.12g}"
+        if isinstance(value, str):
+            return value
+        return "missing" if np.isnan(value) else f"{value:.12g}"
 
     def factor(self, case: int) -> Factor:
         sources = self.level_sources.get(self.values[case], self.density_sources)
