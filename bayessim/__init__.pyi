@@ -35,9 +35,11 @@ from .evaluation.risks import bayes_error as bayes_error
 from .evaluation.risks import risk as risk
 from .evaluation.score import score as score
 from .fitting import from_data as from_data
+from .fitting import from_posterior as from_posterior
 from .headroom import estimate_bayes_error as estimate_bayes_error
 from .models import from_distributions as from_distributions
 from .models import from_model as from_model
+from .models import from_network as from_network
 from .models import from_risk_model as from_risk_model
 from .replication.search import sample_size as sample_size
 from .replication.training import Training as Training

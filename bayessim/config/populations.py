@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from bayessim.config import classes, data, risk_model
+from bayessim.config import classes, data, network, risk_model
 from bayessim.config.model_file import ModelFiles
 from bayessim.core import InputError, Population
 from bayessim.core.sections import mapping, under
@@ -16,6 +16,7 @@ SOURCES: dict[str, Callable[[Sections, ModelFiles], Population]] = {
         sections["classes"], sections.get("levels"), sections.get("evidence")
     ),
     "model": lambda sections, files: files.population(sections["model"]),
+    "network": lambda sections, files: network.population(sections["network"], files),
     "risk_model": lambda sections, files: risk_model.population(sections["risk_model"], files),
     "data": lambda sections, files: data.population(sections["data"], files),
 }

@@ -26,6 +26,7 @@ LIMITS = {
     "scoring values": 2 * 10**8,
     "workers": 1_024,
     "bytes in a table file": 4 * 10**9,
+    "bytes in a network file": 10**8,
     "table cells": 5 * 10**8,
     "rows times classes": 3 * 10**7,
 }

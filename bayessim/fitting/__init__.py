@@ -1,7 +1,9 @@
-"""Populations fitted to a table, with the uncertainty of the fit and a check of it."""
+"""Populations fitted to rows of data, with the uncertainty of the fit and a check of it."""
 
 from bayessim.fitting.assessment import Assessment
 from bayessim.fitting.check import FitCheck
-from bayessim.fitting.population import FittedPopulation, from_data
+from bayessim.fitting.from_data import from_data
+from bayessim.fitting.from_posterior import from_posterior
+from bayessim.fitting.population import FittedPopulation
 
-__all__ = ["Assessment", "FitCheck", "FittedPopulation", "from_data"]
+__all__ = ["Assessment", "FitCheck", "FittedPopulation", "from_data", "from_posterior"]

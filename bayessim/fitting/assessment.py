@@ -1,72 +1,91 @@
 """The posterior of a fitted population, carried through to the Bayes rule's risk."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from bayessim.core import Costs, Population, Problem
-from bayessim.data.cases import originals
 from bayessim.evaluation.risks import risk
-from bayessim.fitting.check import FitCheck, check_fit
-from bayessim.fitting.family import Drawn, Family
-from bayessim.fitting.parameters import Parameters
+from bayessim.fitting.check import FitCheck
+from bayessim.fitting.fit import PosteriorDraw
 from bayessim.numerics.arrays import Floats, log, softmax
 from bayessim.numerics.decision import least_loss
 
-_QUANTITIES = ("ecm", "tpm", "bayes_error")
-_CHECKED_DRAWS = 60
+# Simulation then adds a few percent to the posterior variance, and a fifth at 100,000 rows.
+_POINTS_PER_ROW, _FEWEST_POINTS, _MOST_POINTS = 8, 4096, 2**17
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    posterior: xr.Dataset  # ecm, tpm and bayes_error on (chain, draw), ready for az.summary
-    check: FitCheck
+    """How far a fitted population's risks can be trusted.
+
+    Attributes
+    ----------
+    posterior : xarray.Dataset
+        `ecm`, `tpm` and `bayes_error` on (chain, draw), ready for `az.summary`.
+    check : FitCheck
+        The model's claims, held against its errors on rows that it did not see. It is worked
+        out when first asked for.
+    """
+
+    posterior: xr.Dataset
+    _run_check: Callable[[], FitCheck] = field(repr=False)
+
+    @cached_property
+    def check(self) -> FitCheck:
+        return self._run_check()
 
 
-def assess(
-    family: Family,
-    point: Population,
+class Risks(NamedTuple):
+    ecm: float
+    tpm: float
+    bayes_error: float
+
+
+def risks_at(
+    draw: PosteriorDraw,
+    costs: Costs,
     priors: Floats | None,
-    costs: Any,
-    shape: tuple[int, int],
+    row_count: int,
     rng: np.random.Generator,
-) -> Assessment:
-    prices = Problem(point, costs).costs
-    # Copies of a row are no further evidence.
-    used = originals(family.data)
-    # Simulation then adds a few percent to the posterior variance, and a fifth at 100,000 rows.
-    points = int(np.clip(8 * used.sum(), 4096, 2**17))
-    values, kept = [], []
-    for at, drawn in enumerate(family.draws(used, *shape, rng)):
-        shares = drawn.priors if priors is None else priors
-        if isinstance(drawn, Parameters) and drawn.is_two_gaussians:
-            values.append(_solved(replace(drawn, priors=shares).population(), prices, rng))
-        else:
-            values.append(_simulated(drawn, shares, prices, points, rng))
-        if at % max(shape[0] * shape[1] // _CHECKED_DRAWS, 1) == 0:
-            kept.append(drawn)
-    by_chain = np.reshape(values, (*shape[::-1], -1)).T
-    coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+) -> Risks:
+    """The Bayes rule's risks if this draw were the truth. `priors` replace the draw's own."""
+    population = draw.analytic_population(priors)
+    if population is not None:
+        return _solved(population, costs, rng)
+    point_count = int(np.clip(_POINTS_PER_ROW * row_count, _FEWEST_POINTS, _MOST_POINTS))
+    weights = softmax(draw.log_joint(draw.points(point_count, rng)))
+    if priors is not None:
+        weights = weights * (priors / draw.priors)
+    return _averaged(weights, costs)
+
+
+def by_chain(risks: list[Risks], chains: int) -> xr.Dataset:
+    """From the first draw of each chain, then the second, and so on."""
+    count = len(risks) // chains
     variables = {
-        name: (list(coords), draws) for name, draws in zip(_QUANTITIES, by_chain, strict=True)
+        name: (("chain", "draw"), values.reshape(count, chains).T)
+        for name, values in zip(Risks._fields, np.transpose(risks), strict=True)
     }
-    return Assessment(xr.Dataset(variables, coords), check_fit(family, kept, rng))
+    return xr.Dataset(variables, {"chain": np.arange(chains), "draw": np.arange(count)})
 
 
-def _solved(population: Population, costs: Costs, rng: np.random.Generator) -> list[float]:
-    costed = risk(Problem(population, costs), rng=rng)
-    least = costed if costs.is_zero_one else risk(population, rng=rng)
-    return [costed.ecm.value, costed.tpm.value, least.tpm.value]
+def _solved(population: Population, costs: Costs, rng: np.random.Generator) -> Risks:
+    under_costs = risk(Problem(population, costs), rng=rng)
+    least_error = under_costs if costs.is_zero_one else risk(population, rng=rng)
+    return Risks(under_costs.ecm.value, under_costs.tpm.value, least_error.tpm.value)
 
 
-def _simulated(
-    drawn: Drawn, priors: Floats, costs: Costs, points: int, rng: np.random.Generator
-) -> list[float]:
-    """Posterior-weighted draws. `risk` would spend longer planning than this takes in all."""
-    rows = drawn.draw(points, rng)[0]
-    weights = softmax(drawn.log_joint(rows)) * (priors / drawn.priors)
-    actions, named = least_loss(log(weights), costs.matrix), weights.argmax(axis=1)
-    losses = costs.matrix.T[actions], costs.wrong.T[actions], 1 - np.eye(len(priors))[named]
-    return [np.vdot(weights, loss) / weights.sum() for loss in losses]
+def _averaged(weights: Floats, costs: Costs) -> Risks:
+    """From each point's class weights (n, K). `risk` would take longer just to plan."""
+    actions = least_loss(log(weights), costs.matrix)
+    total = weights.sum()
+    return Risks(
+        ecm=np.vdot(weights, costs.matrix.T[actions]) / total,
+        tpm=np.vdot(weights, costs.wrong.T[actions]) / total,
+        bayes_error=(weights.sum(axis=1) - weights.max(axis=1)).sum() / total,
+    )

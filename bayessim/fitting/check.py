@@ -1,4 +1,8 @@
-"""A fitted model's claims, held against errors on rows that it did not see."""
+"""A fitted model's claims, held against errors on rows that it did not see.
+
+A wrong model gives a narrow interval around a wrong number. Two one-sided binomial tests look for
+that: its own rule may err more than it expects, or another rule may beat its Bayes error.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from bayessim.core import InputError
+from bayessim.core import Population
+from bayessim.core.confidence import LEVEL
 from bayessim.data.folds import Folds
-from bayessim.fitting.family import Drawn, Family
+from bayessim.fitting.fit import Fit, PosteriorDraw
 from bayessim.headroom.held_out import held_out_posterior
-from bayessim.numerics.arrays import Bools, softmax
+from bayessim.numerics.arrays import softmax
 
 _FEW_ROWS = 300
-_LEVEL = 0.025  # of each one-sided test
+_FEWEST_POINTS = 2000  # from each posterior draw
+_FLEXIBLE_FOLDS = 5
+_ONE_TAIL = (1 - LEVEL) / 2
 
 
 @dataclass(frozen=True)
@@ -29,25 +36,19 @@ class FitCheck:
 
     @property
     def too_hopeful(self) -> bool:
-        return (
-            binom.sf(self._count(self.held_out_error) - 1, self._count(1), self.claimed_error)
-            < _LEVEL
-        )
+        """Whether the fitted rule errs more than the model expects."""
+        errors = round(self.held_out_error * self.rows)
+        return bool(binom.sf(errors - 1, round(self.rows), self.claimed_error) < _ONE_TAIL)
 
     @property
     def beaten(self) -> bool:
-        """Under a right model, no rule errs less than the Bayes error."""
-        return (
-            binom.cdf(self._count(self.flexible_error), self._count(1), self.claimed_bayes_error)
-            < _LEVEL
-        )
+        """Whether a flexible rule errs less than the Bayes error, which no rule truly can."""
+        errors = round(self.flexible_error * self.rows)
+        return bool(binom.cdf(errors, round(self.rows), self.claimed_bayes_error) < _ONE_TAIL)
 
     @property
     def passed(self) -> bool:
         return not (self.too_hopeful or self.beaten)
-
-    def _count(self, rate: float) -> int:
-        return round(rate * self.rows)
 
     def __str__(self) -> str:
         own = (
@@ -55,10 +56,12 @@ class FitCheck:
             f"finds {self.held_out_error:.1%}"
         )
         if self.passed:
+            is_small = self.rows < _FEW_ROWS
+            caveat = " With so few rows, a wrong model would often pass too." if is_small else ""
             return (
                 f"The {self.family} model passes the held-out check: it {own}. A flexible "
-                f"classifier errs on {self.flexible_error:.1%}."
-            ) + " With so few rows, a wrong model would often pass too." * (self.rows < _FEW_ROWS)
+                f"classifier errs on {self.flexible_error:.1%}.{caveat}"
+            )
         rival = (
             f"puts the Bayes error at {self.claimed_bayes_error:.1%}, yet a flexible classifier "
             f"errs on only {self.flexible_error:.1%} of held-out rows"
@@ -71,29 +74,26 @@ class FitCheck:
         )
 
 
-def check_fit(family: Family, draws: Sequence[Drawn], rng: np.random.Generator) -> FitCheck:
-    data = family.data
-    folds = Folds.of(data, family.folds, rng)
-    rule = family.point(np.ones(len(data), dtype=bool), rng)
-    claims = []
-    for drawn in draws:
-        rows = drawn.draw(max(2000, len(data) // 2), rng)[0]
-        posterior, chosen = softmax(drawn.log_joint(rows)), rule.log_joint(rows).argmax(axis=1)
-        claims.append(
-            [posterior.max(axis=1).mean(), posterior[np.arange(len(rows)), chosen].mean()]
-        )
-    least, claimed = 1 - np.mean(claims, axis=0)
-    wrong = np.concatenate([_mistakes(family, test, rng) for test in folds.tests])
-    if not len(wrong):
-        raise InputError("The table has too few rows to fit the model with any held out; add rows.")
-    flexible = held_out_posterior(data, Folds.of(data, 5, rng), rng).argmax(axis=1) != data.labels
-    rates = map(float, (least, claimed, wrong.mean(), flexible.mean()))
-    return FitCheck(family.name, folds.effective_rows, *rates)
-
-
-def _mistakes(family: Family, test: Bools, rng: np.random.Generator) -> Bools:
-    try:
-        fitted = family.point(~test, rng)
-    except InputError:  # without this fold a class is too small
-        return np.zeros(0, dtype=bool)
-    return fitted.log_joint(family.rows[test]).argmax(axis=1) != family.data.labels[test]
+def check_fit(
+    fit: Fit, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator
+) -> FitCheck:
+    """`population` is the fit's own, at the table's class shares."""
+    data = fit.data
+    rule, mistakes = fit.held_out(population, draws, rng)
+    best_accuracies, rule_accuracies = [], []
+    for draw in draws:
+        points = draw.points(max(_FEWEST_POINTS, len(data) // 2), rng)
+        posterior = softmax(draw.log_joint(points))
+        predicted = rule(points).argmax(axis=1)
+        best_accuracies.append(posterior.max(axis=1).mean())
+        rule_accuracies.append(posterior[np.arange(len(points)), predicted].mean())
+    folds = Folds.of(data, _FLEXIBLE_FOLDS, rng)
+    flexible = held_out_posterior(data, folds, rng).argmax(axis=1)
+    return FitCheck(
+        family=fit.name,
+        rows=folds.effective_rows,
+        claimed_bayes_error=1 - float(np.mean(best_accuracies)),
+        claimed_error=1 - float(np.mean(rule_accuracies)),
+        held_out_error=float(mistakes.mean()),
+        flexible_error=float(np.mean(flexible != data.labels)),
+    )

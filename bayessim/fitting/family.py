@@ -1,45 +1,67 @@
-"""What a model of a table must offer."""
+"""A family of models that we fit to a table ourselves, and so can fit again to part of it."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bayessim.core import Population
+from bayessim.core import InputError, Population
+from bayessim.data.cases import originals
 from bayessim.data.dataset import Dataset
-from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.data.folds import Folds
+from bayessim.fitting.fit import Fit, PosteriorDraw, Scores
+from bayessim.numerics.arrays import Bools, Floats
+
+_CHAINS, _DRAWS_PER_CHAIN = 4, 250
 
 
-class Drawn(Protocol):
-    """A posterior draw: as much of a `Population` as it takes to find the Bayes rule's risk."""
+class Family(Fit):
+    """`used`, of shape (n,), picks the rows to learn from."""
 
-    @property
-    def priors(self) -> Floats: ...
-
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]: ...
-
-    def log_joint(self, rows: Floats) -> Floats: ...
-
-
-class Family(Protocol):
-    """A model bound to a table of complete rows. `used` (n,) picks the rows to learn from."""
-
-    name: str  # as in "the Gaussian model"
-    data: Dataset
-    rows: Floats  # (n, d), in the populations' order of columns
-    notes: tuple[str, ...]
     folds: int  # how many refits a check can afford
 
+    @abstractmethod
     def point(self, used: Bools, rng: np.random.Generator) -> Population:
         """The population at the best single values of the parameters."""
 
-    def draws(
+    @abstractmethod
+    def sample(
         self, used: Bools, chains: int, count: int, rng: np.random.Generator
-    ) -> Iterator[Drawn]:
+    ) -> Iterator[PosteriorDraw]:
         """The posterior: the first draw of each chain, then the second, and so on."""
 
+    def population(self, rng: np.random.Generator) -> Population:
+        return self.point(np.ones(len(self.data), dtype=bool), rng)
 
-def coded(data: Dataset, columns: list[str]) -> Floats:
-    """These columns as numbers, with levels counted from 0."""
-    series, levels = (data.features[name] for name in columns), data.levels
-    return np.column_stack([c.cat.codes if c.name in levels else c for c in series]).astype(float)
+    def draws(
+        self, chains: int | None, count: int | None, rng: np.random.Generator
+    ) -> tuple[int, Iterator[PosteriorDraw]]:
+        chains = chains or _CHAINS
+        used = originals(self.data)  # copies of a row are no further evidence
+        return chains, self.sample(used, chains, count or _DRAWS_PER_CHAIN, rng)
+
+    def held_out(
+        self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator
+    ) -> tuple[Scores, Bools]:
+        """By k-fold cross-validation."""
+        mistakes = []
+        for test in Folds.of(self.data, self.folds, rng).tests:
+            try:
+                refitted = self.point(~test, rng)
+            except InputError:  # without this fold a class is too small
+                continue
+            predicted = refitted.log_joint(self.rows[test]).argmax(axis=1)
+            mistakes.append(predicted != self.data.labels[test])
+        if not mistakes:
+            raise InputError(
+                "The table has too few rows to fit the model with any held out; add rows."
+            )
+        return population.log_joint, np.concatenate(mistakes)
+
+
+def as_numbers(data: Dataset, columns: list[str]) -> Floats:
+    """These columns as an array (n, d), with levels counted from 0."""
+    levels = data.levels
+    series = [data.features[name] for name in columns]
+    numbers = [column.cat.codes if column.name in levels else column for column in series]
+    return np.column_stack(numbers).astype(float)

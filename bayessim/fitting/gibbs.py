@@ -1,5 +1,6 @@
 """Posterior draws of Gaussian groups that borrow strength from each other.
 
+The model is a hierarchical normal-inverse-Wishart, and the method is collapsed Gibbs sampling.
 Σ_g ~ inverse-Wishart(ν Σ₀, ν + b + 1) and μ_g ~ N(m, Σ_g / κ). Given m, Σ₀, κ and ν the posterior
 is conjugate; those four are learnt too. With fixed flat priors the noise in each group's estimates
 would pass for real differences between groups, and the Bayes error would come out too low.
@@ -22,22 +23,24 @@ _SPREADS = np.geomspace(1e-3, 1e4, 800)
 
 @dataclass(frozen=True, eq=False)
 class Moments:
+    """Each group's sufficient statistics."""
+
     counts: Floats  # (chains, groups)
     means: Floats
-    scatter: Floats
+    scatter: Floats  # the sum of outer products about the mean
 
     @classmethod
     def of(cls, rows: Floats, groups: Ints, count: int, diagonal: bool) -> "Moments":
         """From rows (n, d) and each chain's assignment of them to groups, (chains, n)."""
-        blocks = (rows.shape[1], 1) if diagonal else (1, rows.shape[1])
+        blocks, width = (rows.shape[1], 1) if diagonal else (1, rows.shape[1])
         counts = np.array([np.bincount(own, minlength=count) for own in groups], dtype=float)
-        means = np.zeros((*counts.shape, *blocks, 1))
-        scatter = np.zeros((*counts.shape, *blocks, blocks[1]))
-        for at in zip(*np.nonzero(counts), strict=True):
-            members = rows[groups[at[0]] == at[1]].T.reshape(*blocks, -1)
-            means[at] = members.mean(axis=-1, keepdims=True)
-            centred = members - means[at]
-            scatter[at] = centred @ centred.mT
+        means = np.zeros((*counts.shape, blocks, width, 1))
+        scatter = np.zeros((*counts.shape, blocks, width, width))
+        for chain, group in np.argwhere(counts):
+            members = rows[groups[chain] == group].T.reshape(blocks, width, -1)
+            means[chain, group] = members.mean(axis=-1, keepdims=True)
+            centred = members - means[chain, group]
+            scatter[chain, group] = centred @ centred.mT
         return cls(counts, means, scatter)
 
 
@@ -47,39 +50,40 @@ class Sampler:
     def __init__(self, start: Moments, rng: np.random.Generator) -> None:
         chains, _, blocks, width, _ = start.scatter.shape
         self._rng, self._blocks, self._width = rng, blocks, width
-        self._centre = np.zeros((chains, 1, blocks, width, 1))
-        self._common = np.broadcast_to(np.eye(width), (chains, 1, blocks, width, width))
+        self._centre = np.zeros((chains, 1, blocks, width, 1))  # m
+        self._common = np.broadcast_to(np.eye(width), (chains, 1, blocks, width, width))  # Σ₀
         self._kappa = rng.lognormal(size=(chains, 1))
         # Past several times a group's rows, ν changes nothing but slows the chain.
         self._strengths = np.geomspace(1, 6 * start.counts.mean() + 1, 32)
 
     def sweep(self, moments: Moments) -> tuple[Floats, Floats]:
-        """Means and covariances."""
+        """Draw ν, the precisions, Σ₀, m, κ and the means in turn; give means and covariances."""
         rng, counts = self._rng, moments.counts
-        weights = _each(self._kappa * counts / (self._kappa + counts))
+        weights = _per_group(self._kappa * counts / (self._kappa + counts))
         offsets = moments.means - self._centre
-        ridge = _RIDGE * _each(counts + 1) * np.eye(self._width)
+        ridge = _RIDGE * _per_group(counts + 1) * np.eye(self._width)
         scatter = moments.scatter + weights * offsets * offsets.mT + ridge
-        strength = self._strength(scatter, counts)
+        strength = self._draw_strength(scatter, counts)
         freedom = strength + self._width + 1
-        precisions = _wishart(freedom + counts, _each(strength) * self._common + scatter, rng)
+        precisions = _wishart(freedom + counts, _per_group(strength) * self._common + scatter, rng)
         pooled = precisions.sum(axis=1, keepdims=True)
-        self._common = _wishart(freedom * counts.shape[1], pooled, rng) / _each(strength)
-        certainty = _inverse((weights * precisions).sum(axis=1, keepdims=True))
+        self._common = _wishart(freedom * counts.shape[1], pooled, rng) / _per_group(strength)
+        centre_covariance = _inverse((weights * precisions).sum(axis=1, keepdims=True))
         pull = (weights * precisions @ moments.means).sum(axis=1, keepdims=True)
-        self._centre = _normal(certainty @ pull, certainty, rng)
-        self._kappa = self._closeness(moments, precisions)
-        total, covariances = _each(self._kappa + counts), _inverse(precisions)
-        means = (_each(self._kappa) * self._centre + _each(counts) * moments.means) / total
+        self._centre = _normal(centre_covariance @ pull, centre_covariance, rng)
+        self._kappa = self._draw_kappa(moments, precisions)
+        total, covariances = _per_group(self._kappa + counts), _inverse(precisions)
+        means = (
+            _per_group(self._kappa) * self._centre + _per_group(counts) * moments.means
+        ) / total
         return _normal(means, covariances / total, rng), covariances
 
-    def _strength(self, scatter: Floats, counts: Floats) -> Floats:
+    def _draw_strength(self, scatter: Floats, counts: Floats) -> Floats:
         """ν, with the groups' means and covariances integrated out."""
-        whiten = _inverse(_root(self._common))
+        whiten = _inverse(_cholesky(self._common))
         white = whiten @ scatter @ whiten.mT
-        ratios = (np.linalg.eigvalsh(white) if self._width > 1 else white).reshape(
-            *counts.shape, -1
-        )
+        eigenvalues = np.linalg.eigvalsh(white) if self._width > 1 else white
+        ratios = eigenvalues.reshape(*counts.shape, -1)
         nu, n = self._strengths[:, None, None, None], counts[..., None]
         freedom = nu + self._width + 1
         halves = (freedom - np.arange(self._width)) / 2
@@ -87,7 +91,7 @@ class Sampler:
         misfit = (freedom + n) * np.log1p(np.maximum(ratios, 0) / nu) + n * np.log(nu)
         return self._pick(self._strengths, gammas - misfit.sum(axis=(2, 3)) / 2)
 
-    def _closeness(self, moments: Moments, precisions: Floats) -> Floats:
+    def _draw_kappa(self, moments: Moments, precisions: Floats) -> Floats:
         """κ, with the groups' means integrated out."""
         offsets, counts = moments.means - self._centre, moments.counts
         distances = (offsets.mT @ precisions @ offsets).sum(axis=(2, 3, 4))
@@ -97,10 +101,12 @@ class Sampler:
         return self._pick(_SPREADS**-2, prior - (misfit * (counts > 0)).sum(axis=2) / 2)
 
     def _pick(self, grid: Floats, logs: Floats) -> Floats:
+        """A value for each chain, by the Gumbel-max trick, from log weights (grid, chains)."""
         return grid[(logs + self._rng.gumbel(size=logs.shape)).argmax(axis=0), None]
 
 
-def _each(values: Floats) -> Floats:
+def _per_group(values: Floats) -> Floats:
+    """Numbers (chains, groups), shaped to scale each group's matrices."""
     return values[..., None, None, None]
 
 
@@ -109,20 +115,19 @@ def _inverse(matrices: Floats) -> Floats:
     return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
 
 
-def _root(matrices: Floats) -> Floats:
+def _cholesky(matrices: Floats) -> Floats:
     return np.sqrt(matrices) if matrices.shape[-1] == 1 else np.linalg.cholesky(matrices)
 
 
 def _normal(means: Floats, covariances: Floats, rng: np.random.Generator) -> Floats:
-    return means + _root(covariances) @ rng.standard_normal(means.shape)
+    return means + _cholesky(covariances) @ rng.standard_normal(means.shape)
 
 
 def _wishart(freedom: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
     """Draws with the scale rate⁻¹, by Bartlett's decomposition."""
-    steps = np.arange(rate.shape[-1])
+    diagonal = np.arange(rate.shape[-1])
     lower = np.tril(rng.standard_normal(rate.shape), -1)
-    lower[..., steps, steps] = np.sqrt(
-        rng.chisquare(freedom[..., None, None] - steps, rate.shape[:-1])
-    )
-    factor = _inverse(_root(rate)).mT @ lower
+    chi_squares = rng.chisquare(freedom[..., None, None] - diagonal, rate.shape[:-1])
+    lower[..., diagonal, diagonal] = np.sqrt(chi_squares)
+    factor = _inverse(_cholesky(rate)).mT @ lower
     return factor @ factor.mT

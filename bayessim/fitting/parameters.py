@@ -3,7 +3,7 @@
 PyMC takes tens of milliseconds to state a mixture, so posterior draws are scored from the arrays.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,38 +22,46 @@ from bayessim.numerics.mixtures import GaussianMixture
 class Components:
     """The Gaussians of all the classes, in class order."""
 
-    owner: Ints  # (C,)
+    owner: Ints  # (C,) the class of each
     weights: Floats  # (C,) summing to one within a class
     means: Floats  # (C, d)
     covariances: Floats  # (C, d, d), or variances (C, d)
 
+    @property
+    def is_diagonal(self) -> bool:
+        return self.covariances.ndim == 2
+
     def log_terms(self, k: int, rows: Floats) -> Floats:
         """log weight + log density of each of class k's components, (components, n)."""
-        return np.array(
-            [self._densities[c].log_density(rows.T) for c in np.flatnonzero(self.owner == k)]
-        )
+        return np.array([self._densities[c].log_density(rows.T) for c in self._of_class(k)])
 
     def draw(self, k: int, n: int, rng: np.random.Generator) -> Floats:
-        own, parts = np.flatnonzero(self.owner == k), []
+        """Rows (n, d) of class k, grouped by component."""
+        own = self._of_class(k)
+        blocks = []
         for c, count in zip(own, rng.multinomial(n, self.weights[own]), strict=True):
-            noise, spread = rng.standard_normal((count, self.means.shape[1])), self.covariances[c]
-            scaled = (
-                noise * spread**0.5 if spread.ndim == 1 else noise @ np.linalg.cholesky(spread).T
-            )
-            parts.append(self.means[c] + scaled)
-        return np.vstack(parts)
+            normals = rng.standard_normal((count, self.means.shape[1]))
+            if self.is_diagonal:
+                deviations = normals * np.sqrt(self.covariances[c])
+            else:
+                deviations = normals @ np.linalg.cholesky(self.covariances[c]).T
+            blocks.append(self.means[c] + deviations)
+        return np.vstack(blocks)
 
     def distribution(self, k: int) -> Any:
-        own = self.owner == k
+        """Class k in PyMC. A mixture with diagonal covariances has only one column."""
+        own = self._of_class(k)
         weights, means, covariances = self.weights[own], self.means[own], self.covariances[own]
-        if covariances.ndim == 2 and len(weights) > 1:
+        if self.is_diagonal and len(own) > 1:
             return pm.NormalMixture.dist(weights, means[:, 0], np.sqrt(covariances[:, 0]))
-        if covariances.ndim == 2:
+        if self.is_diagonal:
             return pm.Normal.dist(means[0], np.sqrt(covariances[0]))
-        parts = [
-            pm.MvNormal.dist(m, (c + c.T) / 2) for m, c in zip(means, covariances, strict=True)
-        ]
-        return pm.Mixture.dist(weights, parts) if len(parts) > 1 else parts[0]
+        symmetric = (covariances + covariances.mT) / 2
+        normals = [pm.MvNormal.dist(mean, cov) for mean, cov in zip(means, symmetric, strict=True)]
+        return pm.Mixture.dist(weights, normals) if len(normals) > 1 else normals[0]
+
+    def _of_class(self, k: int) -> Ints:
+        return np.flatnonzero(self.owner == k)
 
     @cached_property
     def _densities(self) -> list[GaussianMixture]:
@@ -62,14 +70,12 @@ class Components:
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
+    """A `PosteriorDraw`, or the point fit, of a built-in family."""
+
     layout: Layout
     priors: Floats
     components: Components | None  # of the numeric columns, which come first
     tables: list[Floats]  # P(level | class), (K, L) for each categorical column
-
-    @property
-    def is_two_gaussians(self) -> bool:
-        return self.components is not None and len(self.components.owner) == 2 and not self.tables
 
     def population(self) -> Population:
         classes = {}
@@ -81,23 +87,27 @@ class Parameters:
         # One vector stands for all the numeric columns, which get their own names back.
         return ClassPopulation(self.layout, built.laws, built.priors)
 
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        counts, by_class = rng.multinomial(n, self.priors), []
-        for k, count in enumerate(counts):
+    def analytic_population(self, priors: Floats | None) -> Population | None:
+        if self.components is None or len(self.components.owner) != 2 or self.tables:
+            return None
+        return (self if priors is None else replace(self, priors=priors)).population()
+
+    def points(self, n: int, rng: np.random.Generator) -> Floats:
+        by_class = []
+        for k, count in enumerate(rng.multinomial(n, self.priors)):
             columns = [self.components.draw(k, count, rng)] if self.components else []
-            columns += [
-                rng.choice(len(t[k]), (count, 1), p=t[k]).astype(float) for t in self.tables
-            ]
+            for table in self.tables:
+                columns.append(rng.choice(len(table[k]), (count, 1), p=table[k]).astype(float))
             by_class.append(np.hstack(columns))
-        return np.vstack(by_class), np.arange(len(counts)).repeat(counts)
+        return np.vstack(by_class)
 
     def log_joint(self, rows: Floats) -> Floats:
-        width = rows.shape[1] - len(self.tables)
+        numeric_count = rows.shape[1] - len(self.tables)
         logs = np.repeat(log(self.priors)[:, None], len(rows), axis=1)
         if self.components:
-            numbers = np.asfortranarray(rows[:, :width])
-            for k, own in enumerate(logs):
-                own += log_sum(self.components.log_terms(k, numbers), axis=0)
-        for table, codes in zip(self.tables, rows[:, width:].T, strict=True):
+            numbers = np.asfortranarray(rows[:, :numeric_count])
+            for k in range(len(logs)):
+                logs[k] += log_sum(self.components.log_terms(k, numbers), axis=0)
+        for table, codes in zip(self.tables, rows[:, numeric_count:].T, strict=True):
             logs += log(table).take(codes.astype(np.intp), axis=1)
         return logs.T

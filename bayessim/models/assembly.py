@@ -46,6 +46,24 @@ def unused_name(name: str, taken: Container[str]) -> str:
     return name
 
 
+def register_graph(model: Any, named: Mapping[str, Variable]) -> list[Variable]:
+    """Copies of folded outputs as the model's variables, with any latents that they share."""
+    outputs = with_streams(list(named.values()))
+    names = dict(zip(outputs, named, strict=True))
+    draws = draws_in(outputs)
+    components = components_in(draws) - set(outputs)
+    for position, draw in enumerate(draws):
+        if draw not in components:
+            latent_name = unused_name(
+                draw.name or f"latent_{position}", {*named, *model.named_vars}
+            )
+            model.register_rv(draw, names.get(draw, latent_name))
+    return [
+        model[name] if name in model.named_vars else pm.Deterministic(name, output, model=model)
+        for name, output in zip(named, outputs, strict=True)
+    ]
+
+
 def _joined(parts: Sequence[Variable]) -> Variable:
     if len(parts) == 1:
         return parts[0]

@@ -102,11 +102,11 @@ def test_the_users_own_model():
 def test_a_draws_arrays_and_its_pymc_population_are_one_distribution(features):
     family = bs.from_data(
         DATA / "penguins.csv", "sex", "mixture", components=2, features=features
-    ).family
+    ).fit
     rng = np.random.default_rng(0)
-    drawn = next(family.draws(np.ones(len(family.data), dtype=bool), 1, 1, rng))
+    drawn = next(family.sample(np.ones(len(family.data), dtype=bool), 1, 1, rng))
     population = drawn.population()
-    ours, theirs = (source.draw(4000, rng)[0] for source in (drawn, population))
+    ours, theirs = drawn.points(4000, rng), population.draw(4000, rng)[0]
     assert drawn.log_joint(ours) == pytest.approx(population.log_joint(ours))
     logs = [population.log_joint(rows).max(axis=1) for rows in (ours, theirs)]
     assert abs(ttest_ind(*logs).statistic) < 4

@@ -4,7 +4,7 @@ An inverse CDF turns Sobol points into draws. A draw with fixed parameters gets 
 integrating PyMC's density; any other uses `pm.icdf`, where PyMC has one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -103,6 +103,16 @@ def cast(values: Floats, variable: Variable) -> Any:
     if variable.dtype.startswith("float") or values.dtype.kind != "f":
         return values
     return np.floor(np.clip(values, -_LARGEST_INTEGER, _LARGEST_INTEGER)).astype(variable.dtype)
+
+
+def values_of(variables: Sequence[Variable], rows: Floats) -> list[Any]:
+    """Rows (n, d) split among the variables, each part in its own type with an axis of cases."""
+    ends = np.cumsum([size_of(variable) for variable in variables])
+    blocks = np.split(np.ascontiguousarray(rows.T), ends[:-1])
+    return [
+        cast(block, variable).reshape(*variable.type.shape, len(rows))
+        for block, variable in zip(blocks, variables, strict=True)
+    ]
 
 
 def pilot_draws(scalar: Variable, count: int = 256) -> Floats:

@@ -15,11 +15,11 @@ from pytensor.graph import Constant
 from pytensor.graph.basic import equal_computations
 
 from bayessim.models.density.factors import density_without_latents
-from bayessim.models.density.scalars import cast
+from bayessim.models.density.scalars import values_of
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable, operation_of
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import draws_in, is_random, nodes_above, size_of
+from bayessim.models.graph.variables import draws_in, is_random, nodes_above
 from bayessim.numerics.arrays import Floats
 
 
@@ -56,12 +56,7 @@ class StatedRisk:
         return type(self), (self._stand_ins, self._logs)  # without the program
 
     def __call__(self, rows: Floats) -> Floats:
-        ends = np.cumsum([size_of(feature) for feature in self._stand_ins])
-        blocks = np.split(np.ascontiguousarray(rows.T), ends[:-1])
-        values = [
-            cast(block, feature).reshape(*feature.type.shape, len(rows))
-            for block, feature in zip(blocks, self._stand_ins, strict=True)
-        ]
+        values = values_of(self._stand_ins, rows)
         logs = np.array([np.broadcast_to(each, len(rows)) for each in self._program(*values)])
         return np.fmax(logs, -np.inf).T  # NaN comes from a feature that no case can have
 

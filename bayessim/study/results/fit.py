@@ -1,5 +1,6 @@
 """The groups that a population fitted to data adds to a study."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def fit_groups(problem: Problem, seed: np.random.SeedSequence) -> Groups:
     """True posterior draws, which take the place of the counted batches, and the check."""
     population: Any = problem.population
     found = population.assess(problem.costs, rng=seed, chains=CHAINS)
-    figures = {name: value for name, value in vars(found.check).items() if name != "family"}
+    figures = {name: value for name, value in asdict(found.check).items() if name != "family"}
     words = {"message": str(found.check), "notes": " ".join(population.notes)}
     fit = xr.Dataset({"passed": int(found.check.passed), **words, **figures})
     return {"posterior": found.posterior, "fit": fit}
