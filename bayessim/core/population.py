@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,6 +44,18 @@ class Source(Protocol):
 
     def steerable(self) -> "Source":
         """The same, with slow inverse CDFs too, so that the normals decide more of a row."""
+
+
+class InformedDraws(NamedTuple):
+    """Cases, as seen by someone who is told some draws of any latents that must be sampled.
+
+    The true latents are hidden among those draws. The posterior is then known exactly, and its
+    Bayes risk is at most the population's.
+    """
+
+    rows: Floats  # (n, d)
+    labels: Ints  # (n,)
+    log_joint: Floats  # (n, K), up to a function of the row
 
 
 class Population(ABC):
@@ -171,9 +183,15 @@ class Population(ABC):
         ('x[1]',)
         """
 
-    def with_latent_draws(self, count: int, rng: np.random.Generator) -> "Population":
-        """The population whose sampled latents take only `count` values, drawn from their prior."""
-        return self
+    def informed_draws(
+        self, counts: Sequence[int], rng: np.random.Generator, quasi_random: bool = False
+    ) -> InformedDraws:
+        """Cases from each source in turn, with a posterior that is exact for any oracle but a
+        learned one. `quasi_random` cases of one call are spread evenly, and so not independent.
+        """
+        drawn = [source.draw(n, rng) for source, n in zip(self.sources, counts, strict=True)]
+        rows, labels = map(np.concatenate, zip(*drawn, strict=True))
+        return InformedDraws(rows, labels, self.log_joint(rows))
 
     @property
     def untransformed(self) -> "Population":

@@ -85,7 +85,7 @@ class Parameters:
             classes[name] = dict(enumerate(parts))
         built: Any = from_distributions(classes, self.priors)
         # One vector stands for all the numeric columns, which get their own names back.
-        return ClassPopulation(self.layout, built.laws, built.priors)
+        return ClassPopulation(self.layout, built.distributions, built.priors)
 
     def analytic_population(self, priors: Floats | None) -> Population | None:
         if self.components is None or len(self.components.owner) != 2 or self.tables:

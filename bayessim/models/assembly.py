@@ -10,18 +10,23 @@ import pytensor.tensor as pt
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
-from bayessim.models.inference.distribution import Law
+from bayessim.models.inference.distribution import Distribution
 from bayessim.numerics.arrays import Floats, Ints
 
 
 def assemble(
-    classes: Sequence[str], priors: Floats, features: Mapping[str, Ints], laws: Sequence[Law]
+    classes: Sequence[str],
+    priors: Floats,
+    features: Mapping[str, Ints],
+    distributions: Sequence[Distribution],
 ) -> Any:
     """The label is `y`, with underscores added while a feature has that name."""
     label_name = unused_name("y", features)
-    by_class = [[_joined(law.marginal(c).outputs) for c in features.values()] for law in laws]
+    by_class = [
+        [_joined(each.marginal(c).outputs) for c in features.values()] for each in distributions
+    ]
     # Independent features can each be one variable with a density. Others become Deterministics.
-    are_independent = all(len(Law(outputs).groups) == len(outputs) for outputs in by_class)
+    are_independent = all(len(Distribution(outputs).groups) == len(outputs) for outputs in by_class)
     with pm.Model(coords={"class": list(classes)}, model=None) as model:
         label = pm.Categorical(label_name, p=priors)
         if not are_independent:

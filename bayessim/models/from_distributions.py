@@ -12,7 +12,7 @@ from bayessim.models.generative import check_streams
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.variables import size_of
-from bayessim.models.inference.distribution import Law
+from bayessim.models.inference.distribution import Distribution
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import data_values, following_data
 from bayessim.models.population import ClassPopulation
@@ -66,11 +66,12 @@ def from_distributions(
         first = next(iter(folded.values()), {})
         axes = {name: list(map(range, output.type.shape)) for name, output in first.items()}
         layout = Layout.of(classes, axes, levels)
-        laws = [
-            Law(_in_order(name, outputs, classes[0], first)) for name, outputs in folded.items()
+        by_class = [
+            Distribution(_in_order(name, outputs, classes[0], first))
+            for name, outputs in folded.items()
         ]
         witnesses = [_witness(given[name], folded[name], list(first)) for name in classes]
-        return ClassPopulation(layout, laws, class_priors(priors, classes), witnesses=witnesses)
+        return ClassPopulation(layout, by_class, class_priors(priors, classes), witnesses=witnesses)
 
     stated = [each for features in given.values() for each in features.values()]
     return following_data(read, [each for each in stated if isinstance(each, TensorVariable)])

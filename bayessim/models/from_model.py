@@ -17,7 +17,7 @@ from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import draws_in, finite_values, is_random, size_of
-from bayessim.models.inference.distribution import Law
+from bayessim.models.inference.distribution import Distribution
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import data_values, following_data
 from bayessim.models.population import ClassPopulation, GraphPopulation, JointPopulation
@@ -161,7 +161,7 @@ def read_model(
     if log_prior is None:
         with graph_faults("In the model"):
             check_random_parameters([*outputs, target])
-        joint = Law([*outputs, target])
+        joint = Distribution([*outputs, target])
         return JointPopulation(layout, joint, values, model, Witness(stated, data))
 
     by_class = []
@@ -171,7 +171,7 @@ def read_model(
             given = fold(outputs, {target: value})
             check_parameters(given)
             check_random_parameters(given)
-        by_class.append(Law(given))
+        by_class.append(Distribution(given))
         witnesses.append(Witness(stated[:-1], data | {model[label]: value}))
     priors = class_priors(np.exp(log_prior(values)), layout.classes)
     return ClassPopulation(layout, by_class, priors, model, witnesses)

@@ -3,20 +3,22 @@
 If the density is right, 1{y = k} - τ_k(x) has mean 0 given x. So it has mean 0 in every range of
 τ, which is calibration, and in every range of any function of the features, which also catches a
 density that ignores something. `numerics.residuals` bounds the chance of the largest departure.
+
+Where latents are sampled, τ is the posterior of someone who is told their draws. That is exact
+however few they are, so the same test and the same bound apply.
 """
 
 import numpy as np
 from scipy.stats import binom
 
-from bayessim.core import InputError, OracleKind, Population
+from bayessim.core import InputError, Population
 from bayessim.numerics.arrays import POLE, Bools, Floats, Ints, softmax
 from bayessim.numerics.residuals import coarse, feature_functions, largest_departure
 
 # Spent twice: on the residuals, and on the number of cases that are excused.
 FALSE_ALARM_RATE = 1e-7
-_DRAWS = (512, 2**14)
-_WORK = 2**23  # in rows × classes × columns × density nodes
-_LATENT_DRAWS = 64
+_FEWEST_DRAWS, _MOST_DRAWS = 512, 2**14
+_WORK = 2**22  # in rows × classes × columns × the density's cost
 _MOST_POSTERIORS = 8
 # The share of cases whose posterior may be wrong because a draw was rounded to a float.
 _ROUNDING = 1e-4
@@ -29,18 +31,17 @@ def contradiction(population: Population, slow: bool = False) -> str | None:
     A `slow` model gets the fewest draws, whatever its `density_cost`.
     """
     rng = np.random.default_rng(0)
-    if population.best_posterior.kind is OracleKind.BOUNDED:
-        # Such a density is exact only for the draws of the latents that it averages over.
-        population = population.with_latent_draws(_LATENT_DRAWS, rng)
-    if population.stratified:  # so that a rare class is tested as well as a common one
-        classes = len(population.classes)
-        population = population.with_priors([1 / classes] * classes)
-    count = _DRAWS[0] if slow else _draw_count(population)
+    count = _FEWEST_DRAWS if slow else _affordable_draws(population)
+    # Each source is equally likely, so that a rare class is tested as well as a common one.
+    shares = np.full(len(population.sources), 1 / len(population.sources))
+    if population.stratified:
+        population = population.with_priors(shares.tolist())
     try:
-        rows, labels = population.draw(count, rng)
+        rows, labels, log_joint = population.informed_draws(
+            rng.multinomial(count, shares).tolist(), rng
+        )
     except InputError:  # there are no draws to contradict, and whatever needs some will say why
         return None
-    log_joint = population.log_joint(rows)
     peaks = log_joint.max(axis=1)
     impossible = np.count_nonzero((peaks == -np.inf) & ~_on_an_edge(rows))
     if impossible > _excused(len(rows), _MOST_IMPOSSIBLE):
@@ -48,8 +49,9 @@ def contradiction(population: Population, slow: bool = False) -> str | None:
             f"{impossible:,} of {len(rows):,} draws have no density under the model that drew "
             "them. Perhaps a parameter, such as a sigma or a probability, leaves its valid range."
         )
-    usable = np.abs(peaks) < POLE
-    if not usable.any():
+    # Shuffled, since the test scales each column by the first rows.
+    usable = rng.permutation(np.flatnonzero(np.abs(peaks) < POLE))
+    if not len(usable):
         return None
     return _miscount(population, rows[usable], labels[usable], softmax(log_joint[usable]))
 
@@ -60,9 +62,9 @@ def _on_an_edge(rows: Floats) -> Bools:
     return np.isin(np.abs(continuous), [0, 1, np.inf]).any(axis=1)
 
 
-def _draw_count(population: Population) -> int:
-    row = len(population.classes) * (len(population.columns) + 4) * population.density_cost
-    return int(np.clip(_WORK // row, *_DRAWS))
+def _affordable_draws(population: Population) -> int:
+    work_per_row = len(population.classes) * (len(population.columns) + 4) * population.density_cost
+    return int(np.clip(_WORK // work_per_row, _FEWEST_DRAWS, _MOST_DRAWS))
 
 
 def _miscount(population: Population, rows: Floats, labels: Ints, posterior: Floats) -> str | None:

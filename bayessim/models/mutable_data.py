@@ -36,7 +36,7 @@ class ForwardingPopulation(Population):
     missing = _forwarded("missing")
     with_missing = _forwarded("with_missing")
     select = _forwarded("select")
-    with_latent_draws = _forwarded("with_latent_draws")
+    informed_draws = _forwarded("informed_draws")
     untransformed = _forwarded("untransformed")
     draw_labels = _forwarded("draw_labels")
 

@@ -1,7 +1,9 @@
 """Populations whose draws and densities come from PyMC graphs."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,12 +15,11 @@ from bayessim.core import (
     NoDensity,
     OracleKind,
     Population,
-    Source,
     Structure,
 )
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.errors import WrongDensity
-from bayessim.core.population import MissingRates
+from bayessim.core.population import InformedDraws, MissingRates
 from bayessim.models.assembly import assemble
 from bayessim.models.density.custom import check_custom_densities
 from bayessim.models.density.stated_risk import StatedRisk
@@ -26,195 +27,212 @@ from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.draws import categorical
 from bayessim.models.graph.internals import calls_python
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.variables import is_integer, nodes_above, size_of
+from bayessim.models.graph.variables import draws_in, is_integer, nodes_above, size_of
 from bayessim.models.guard import contradiction
-from bayessim.models.inference.distribution import Law
-from bayessim.models.inference.integration import dominant
-from bayessim.models.inference.reach import check_posterior
+from bayessim.models.inference.densities import LogDensities, dominant
+from bayessim.models.inference.distribution import Distribution
+from bayessim.models.inference.elimination.row_terms import WORK_PER_ELEMENT
+from bayessim.models.inference.informed import Replicate, informer_of
 from bayessim.models.layout import Layout
 from bayessim.models.learning import LearnedPosterior
 from bayessim.models.missing.population import with_missing
+from bayessim.models.sources import GraphSource
 from bayessim.models.structure.column_groups import read_joint_structure, read_structure
 from bayessim.models.structure.transforms import before_shared_maps
 from bayessim.models.witness import Witness, is_fixed_family
-from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
-from bayessim.numerics.sobol import SobolNormals
+from bayessim.numerics.arrays import POLE, Bools, Floats, Ints, log, log_sum, softmax
+from bayessim.numerics.sobol import SobolNormals, sobol_normals
 
-_VALUES_PER_CHUNK = 2**19
-_PRIOR_DRAWS = 2**18
-
-
-@dataclass(frozen=True)
-class _LawSource:
-    law: Law
-    witness: Witness
-    label: int | None  # None when the label is the law's last row
-    label_values: Floats | None = None
-
-    @property
-    def dimension(self) -> int:
-        return self.law.dimension
-
-    def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        return self._rows(self.law.draw(Noise(n, rng)))
-
-    def draw_by_pymc(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        return self._rows(self.witness.draw(n, rng).T)
-
-    @property
-    def pymc_cost(self) -> float:
-        return self.witness.cost(self.law.width)
-
-    def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        return self._rows(self.law.draw(Noise(len(normals), rng, normals.T)))
-
-    def steerable(self) -> Source:
-        return replace(self, law=self.law.steerable())
-
-    def _rows(self, points: Floats) -> tuple[Floats, Ints]:
-        if np.isnan(points.max(initial=0)):
-            raise InputError("The model drew a feature that is NaN; check its logs and roots.")
-        if self.label_values is None:
-            return points.T, np.broadcast_to(np.intp(self.label or 0), points.shape[1])
-        labels = np.searchsorted(self.label_values[:-1], points[-1])
-        for stray in points[-1][self.label_values[labels] != points[-1]][:1]:
-            raise InputError(f"The label took the value {stray:g}; name every class in `classes`.")
-        return points[:-1].T, labels
+_VALUES_PER_CHUNK, _FEWEST_ROWS_PER_CHUNK = 2**19, 1024
+_PRIOR_DRAWS, _PRIOR_VALUES_PER_CHUNK = 2**18, 2**22
+_MOST_DOUBT = 0.05  # in a posterior probability
 
 
-def _contradicted_logp(laws: Sequence[Law]) -> str | None:
-    """A density may be missing because a user's logp is wrong, which must fail a run."""
-    try:
-        for law in laws:
-            check_custom_densities(law.outputs)
-    except NoDensity as error:
-        return str(error)
-    return None
+@dataclass(eq=False)
+class _Findings:
+    """What is worked out once for a population and all its copies under other priors."""
+
+    is_trusted: bool  # whether the guard has nothing left to test
+    contradiction: str | None = None
+    learned: LearnedPosterior = field(default_factory=LearnedPosterior)
+    structure: Structure | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A structure holds functions that do not pickle.
+        return _Findings, (self.is_trusted, self.contradiction, self.learned)
 
 
 class GraphPopulation(Population):
     """What the two kinds of population share.
 
-    While `guarded`, the density is tested against the draws before anything is derived from it.
+    Unless it is trusted, the density is tested against the draws before anything rests on it.
     """
 
-    guarded = True
+    sources: tuple[GraphSource, ...]
 
-    def __init__(self, layout: Layout, laws: Sequence[Law], model: Any = None) -> None:
-        self.layout, self.laws, self._model = layout, laws, model
-        self.classes, self.columns = layout.classes, layout.columns
-        self.features, self.levels = layout.features, layout.levels
-        self._learned = LearnedPosterior()  # shared with the copies under other priors
+    def __init__(
+        self, layout: Layout, distributions: Sequence[Distribution], findings: _Findings
+    ) -> None:
+        self.layout = layout
+        self.distributions = distributions
+        self.classes = layout.classes
+        self.columns = layout.columns
+        self.features = layout.features
+        self.levels = layout.levels
+        self._findings = findings
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> Any:
         """The guard's finding goes along, so that no worker repeats the test."""
-        state = vars(self) | {"_contradiction": self._contradiction}
-        return {name: value for name, value in state.items() if not name.endswith("structure")}
+        self._run_guard()
+        return super().__getstate__()
 
-    def _copy(self, **changes: Any) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), **changes)
-        return other
-
+    @abstractmethod
     def unguarded(self) -> Self:
         """The same population, with its density taken on trust."""
-        return self._copy(guarded=False, _contradiction=None)
 
-    @cached_property
-    def _contradiction(self) -> str | None:
-        if not self.guarded:
-            return None
+    @abstractmethod
+    def _read_structure(self) -> Structure: ...
+
+    @abstractmethod
+    def _log_joint(self, points: Floats, careful: bool) -> LogDensities:
+        """With an axis of classes first, for points (d, n)."""
+
+    @abstractmethod
+    def _informed(
+        self, replicates: list[Replicate], source: int, noise: Noise
+    ) -> InformedDraws: ...
+
+    def _run_guard(self) -> None:
+        if not self._findings.is_trusted:
+            self._findings.contradiction = self._test_density()
+            self._findings.is_trusted = True
+
+    def _test_density(self) -> str | None:
         if self._missing_density:
-            return _contradicted_logp(self.laws)
-        slow = any(calls_python(node) for law in self.laws for node in nodes_above(law.outputs))
-        found = contradiction(self.unguarded(), slow)
+            # It may be missing because a user's logp is wrong, which must fail a run.
+            try:
+                for distribution in self.distributions:
+                    check_custom_densities(distribution.outputs)
+            except NoDensity as error:
+                return str(error)
+            return None
+        nodes = (node for each in self.distributions for node in nodes_above(each.outputs))
+        found = contradiction(self.unguarded(), any(map(calls_python, nodes)))
         return found and f"The model's draws contradict its density, which is not used. {found}"
 
-    def _selection(self, narrowed: "GraphPopulation") -> Population:
-        """Part of a sound density needs a test of its own only if something was integrated out."""
-        is_sound = self.has_density and narrowed.density_cost == 1
-        return narrowed.unguarded() if is_sound else narrowed
-
-    @cached_property
-    def structure(self) -> Structure:
-        if self._contradiction:
-            return Structure(None, (), np.arange(len(self.columns)), lambda column: None)
-        return self._derived_structure
-
-    @cached_property
-    def _derived_structure(self) -> Structure:
-        raise NotImplementedError
-
-    @cached_property
-    def discrete(self) -> Bools:  # type: ignore[override]
-        flags = [
-            np.repeat(list(map(is_integer, law.outputs)), list(map(size_of, law.outputs)))
-            for law in self.laws
-        ]
-        discrete = np.all(flags, axis=0)[: len(self.columns)]
-        for table in self.structure.tables if not discrete.all() else ():
-            discrete[table.columns] = True
-        return discrete
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint((self.classes, self.columns, self.priors.tolist()), self.laws)
+    @property
+    def _contradiction(self) -> str | None:
+        self._run_guard()
+        return self._findings.contradiction
 
     @cached_property
     def _missing_density(self) -> str | None:
-        faults = (group.fault for law in self.laws for group in law.groups)
+        faults = (group.fault for each in self.distributions for group in each.groups)
         return next(filter(None, faults), None)
 
     @property
     def has_density(self) -> bool:
         return not (self._contradiction or self._missing_density)
 
+    @cached_property
+    def density_is_sampled(self) -> bool:
+        return any(group.is_sampled for each in self.distributions for group in each.groups)
+
+    @cached_property
+    def density_cost(self) -> int:
+        work = 0.0
+        for distribution in self.distributions:
+            summed = [group for group in distribution.groups if group.is_a_sum]
+            work = max(work, sum(group.work for group in summed))
+        return 1 + math.ceil(work / (WORK_PER_ELEMENT * (len(self.columns) + 4)))
+
     @property
     def best_posterior(self) -> BestPosterior:
         if not self.has_density:
             reason = self._contradiction or self._missing_density or ""
-            return self._learned.of(self, reason, contradicted=bool(self._contradiction))
+            return self._findings.learned.of(self, reason, contradicted=bool(self._contradiction))
         if self.density_is_sampled:
             reason = "Latent variables are integrated out by sampling."
             return BestPosterior(OracleKind.BOUNDED, self.log_joint, reason)
         return BestPosterior(OracleKind.EXACT, self.log_joint)
 
-    def _refuse_wrong_density(self) -> None:
+    @property
+    def structure(self) -> Structure:
         if self._contradiction:
-            raise WrongDensity(self._contradiction)
+            return Structure(None, (), np.arange(len(self.columns)), lambda column: None)
+        if self._findings.structure is None:
+            self._findings.structure = self._read_structure()
+        return self._findings.structure
 
     @cached_property
-    def density_cost(self) -> int:
-        groups = [group for law in self.laws for group in law.groups if group.has_density]
-        return max((sum(len(d.log_weights) for d in g.densities) for g in groups), default=1)
+    def discrete(self) -> Bools:  # type: ignore[override]
+        flags = [
+            np.repeat(list(map(is_integer, each.outputs)), list(map(size_of, each.outputs)))
+            for each in self.distributions
+        ]
+        discrete = np.all(flags, axis=0)[: len(self.columns)]
+        if not discrete.all():
+            for table in self.structure.tables:
+                discrete[table.columns] = True
+        return discrete
 
     @cached_property
-    def density_is_sampled(self) -> bool:
-        return any(group.is_sampled for law in self.laws for group in law.groups)
+    def fingerprint(self) -> str:
+        return fingerprint((self.classes, self.columns, self.priors.tolist()), self.distributions)
 
     def log_joint(self, rows: Floats) -> Floats:
-        self._refuse_wrong_density()
+        return self._by_chunks(rows, careful=False)[0]
+
+    def posterior(self, X: Any) -> Floats:
+        rows = self.rows(X)
+        log_joint, doubt = self._by_chunks(rows, careful=True)
+        on_poles = np.flatnonzero((log_joint >= POLE).sum(axis=1) > 1)
+        if len(on_poles):
+            raise InputError(
+                f"Row {on_poles[0]}, {rows[on_poles[0]].tolist()}, lies where several classes have "
+                "an infinite density. Values very near that edge are rounded onto it; model their "
+                "logarithm."
+            )
+        posterior = self._posterior_from(rows, log_joint)
+        if doubt.any():
+            _refuse_doubtful(rows, log_joint, doubt)
+        return posterior
+
+    def _by_chunks(self, rows: Floats, careful: bool) -> tuple[Floats, Floats]:
+        """The log joint (n, K), and how far each entry of a careful one may be off."""
+        if self._contradiction:
+            raise WrongDensity(self._contradiction)
         if self._missing_density:
             raise NoDensity(self._missing_density)
-        step = max(_VALUES_PER_CHUNK // len(self.columns), 1024)
+        step = max(_VALUES_PER_CHUNK // len(self.columns), _FEWEST_ROWS_PER_CHUNK)
         chunks = [
-            self._log_joint(np.ascontiguousarray(rows[start : start + step].T))
+            self._log_joint(np.ascontiguousarray(rows[start : start + step].T), careful)
             for start in range(0, len(rows), step)
         ]
         if len(chunks) == 1:
-            return chunks[0].T
-        return np.hstack([np.empty((len(self.classes), 0)), *chunks]).T
+            return chunks[0].logs.T, chunks[0].doubt.T
+        none = np.empty((len(self.classes), 0))
+        logs = np.hstack([none, *(chunk.logs for chunk in chunks)])
+        if not any(chunk.doubt.any() for chunk in chunks):
+            return logs.T, np.zeros(1)
+        doubt = np.hstack([np.broadcast_to(chunk.doubt, chunk.logs.shape) for chunk in chunks])
+        return logs.T, doubt.T
 
-    def _log_joint(self, points: Floats) -> Floats:
-        raise NotImplementedError
-
-    def posterior(self, X: Any) -> Floats:
-        rows, inner_laws = self.rows(X), [law.without_rim for law in self.laws]
-        log_joint = inner = self.log_joint(rows)
-        if inner_laws != list(self.laws):
-            inner = self._copy(laws=inner_laws).log_joint(rows)
-        check_posterior(rows, log_joint, inner)
-        return self._posterior_from(rows, log_joint)
+    def informed_draws(
+        self, counts: Sequence[int], rng: np.random.Generator, quasi_random: bool = False
+    ) -> InformedDraws:
+        if not self.density_is_sampled:
+            return super().informed_draws(counts, rng)
+        informers = [informer_of(distribution) for distribution in self.distributions]
+        replicates = [Replicate(informer, rng) for informer in informers]
+        parts = []
+        for source, count in enumerate(counts):
+            if count:
+                normals = (
+                    sobol_normals(informers[source].dimension, count, rng) if quasi_random else None
+                )
+                parts.append(self._informed(replicates, source, Noise(count, rng, normals)))
+        return InformedDraws(*map(np.concatenate, zip(*parts, strict=True)))
 
     def with_missing(self, rates: MissingRates) -> Population:
         return with_missing(self, rates)
@@ -222,30 +240,62 @@ class GraphPopulation(Population):
     def draw_labels(self, n: int, rng: np.random.Generator) -> Ints:
         return categorical(Noise(n, rng), (), self.priors[:, None])
 
+    def _selection(self, narrowed: "GraphPopulation") -> Population:
+        """Part of a sound density needs a test of its own only if something was integrated out."""
+        is_sound = self.has_density and narrowed.density_cost == 1
+        return narrowed.unguarded() if is_sound else narrowed
+
+
+def _refuse_doubtful(rows: Floats, log_joint: Floats, doubt: Floats) -> None:
+    with np.errstate(invalid="ignore"):
+        raised = np.exp(np.minimum(log_joint + doubt - log_sum(log_joint, 1, keepdims=True), 100))
+    posterior = softmax(log_joint)
+    moved = np.nan_to_num(raised / (raised + 1 - posterior) - posterior)
+    doubtful = np.flatnonzero(moved.max(axis=1) > _MOST_DOUBT)
+    if len(doubtful):
+        raise InputError(
+            f"Row {doubtful[0]}, {rows[doubtful[0]].tolist()}, is an outlier: the latent values "
+            "that could explain it were not found, so its posterior is not known."
+        )
+
 
 class ClassPopulation(GraphPopulation):
-    """The label comes first, with fixed priors, and each class has a law of its own."""
+    """The label comes first, with fixed priors, and each class has a distribution of its own."""
 
     def __init__(
         self,
         layout: Layout,
-        laws: Sequence[Law],
+        distributions: Sequence[Distribution],
         priors: Floats,
         model: Any = None,
         witnesses: Sequence[Witness] | None = None,
+        findings: _Findings | None = None,
     ) -> None:
-        """`witnesses` are the classes as the user wrote them; by default, the laws' own graphs."""
-        super().__init__(layout, laws, model)
-        self._priors = priors
-        self._witnesses = witnesses or [Witness(law.outputs) for law in laws]
-        self.sources: tuple[Source, ...] = tuple(
-            _LawSource(law, self._witnesses[k], k) for k, law in enumerate(laws)
-        )
-        plain = all(is_fixed_family(output) for law in laws for output in law.outputs)
+        """`witnesses` are the classes as the user wrote them; by default, their own graphs."""
         # Nothing is derived for PyMC's own families, given one by one.
-        self.guarded = model is not None or not plain
-        if plain and all(g.mixture is not None for law in laws for g in law.groups):
-            self._derived_structure  # noqa: B018  (the densities were just read: nearly free)
+        is_stated = findings is None and model is None and _are_fixed_families(distributions)
+        super().__init__(layout, distributions, findings or _Findings(is_trusted=is_stated))
+        self._priors = priors
+        self._model = model
+        witnesses = witnesses or [Witness(each.outputs) for each in distributions]
+        self.sources = tuple(map(GraphSource, distributions, witnesses, range(len(distributions))))
+        if is_stated and all(group.mixture for each in distributions for group in each.groups):
+            self._findings.structure = (
+                self._read_structure()
+            )  # nearly free, with the densities read
+
+    def _copy(self, priors: Floats, model: Any, findings: _Findings) -> Self:
+        witnesses = [source.witness for source in self.sources]
+        other = type(self)(self.layout, self.distributions, priors, model, witnesses, findings)
+        other.sources = self.sources
+        return other
+
+    def unguarded(self) -> Self:
+        findings = _Findings(is_trusted=True, structure=self._findings.structure)
+        return self._copy(self._priors, self._model, findings)
+
+    def with_priors(self, priors: Priors) -> Population:
+        return self._copy(class_priors(priors, self.classes), None, self._findings)
 
     @property
     def priors(self) -> Floats:
@@ -254,59 +304,86 @@ class ClassPopulation(GraphPopulation):
     @property
     def model(self) -> Any:
         if self._model is None:
-            self._model = assemble(self.classes, self.priors, self.features, self.laws)
+            self._model = assemble(self.classes, self.priors, self.features, self.distributions)
         return self._model
 
-    @cached_property
-    def _derived_structure(self) -> Structure:
-        return read_structure(self.laws)
+    def _read_structure(self) -> Structure:
+        return read_structure(self.distributions)
 
     @property
     def untransformed(self) -> Population:
-        if self._contradiction or self._plain_laws is None:
+        if self._contradiction or self._before_shared_maps is None:
             return self
-        return ClassPopulation(self.layout, self._plain_laws, self.priors).unguarded()
+        trusted = _Findings(is_trusted=True)
+        return ClassPopulation(self.layout, self._before_shared_maps, self.priors, findings=trusted)
 
     @cached_property
-    def _plain_laws(self) -> list[Law] | None:
-        by_class = [law.outputs for law in self.laws]
+    def _before_shared_maps(self) -> list[Distribution] | None:
+        by_class = [distribution.outputs for distribution in self.distributions]
         if len({tuple(map(size_of, outputs)) for outputs in by_class}) > 1:
             return None
-        plain = [*zip(*map(before_shared_maps, zip(*by_class, strict=True)), strict=True)]
-        return None if list(plain[0]) == by_class[0] else [Law(outputs) for outputs in plain]
+        by_feature = [before_shared_maps(outputs) for outputs in zip(*by_class, strict=True)]
+        plain = [list(outputs) for outputs in zip(*by_feature, strict=True)]
+        return None if plain[0] == by_class[0] else list(map(Distribution, plain))
 
-    def _log_joint(self, points: Floats) -> Floats:
-        logs = dominant([law.log_density(points) for law in self.laws])[0]
-        logs += log(self.priors)[:, None]
-        return logs
+    def _log_joint(self, points: Floats, careful: bool) -> LogDensities:
+        return self._weighted([each.log_density(points, careful) for each in self.distributions])
 
-    def with_priors(self, priors: Priors) -> Population:
-        checked = class_priors(priors, self.classes)
-        other = self._copy(_model=None, _priors=checked, _contradiction=self._contradiction)
-        vars(other).pop("fingerprint", None)
-        return other
+    def _weighted(self, by_class: list[LogDensities]) -> LogDensities:
+        found = dominant(by_class)
+        found.logs[...] += log(self.priors)[:, None]
+        return found
+
+    def _informed(self, replicates: list[Replicate], source: int, noise: Noise) -> InformedDraws:
+        points, latents = replicates[source].draw(noise)
+        rows, labels = self.sources[source].cases(points)
+        by_class = [
+            replicate.log_density(points, latents if k == source else None)
+            for k, replicate in enumerate(replicates)
+        ]
+        return InformedDraws(rows, labels, self._weighted(by_class).logs.T)
 
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)
-        laws = [law.marginal(kept) for law in self.laws]
-        witnesses = [witness.narrowed(kept) for witness in self._witnesses]
+        marginals = [distribution.marginal(kept) for distribution in self.distributions]
+        witnesses = [source.witness.narrowed(kept) for source in self.sources]
         layout = self.layout.narrowed(kept)
-        return self._selection(ClassPopulation(layout, laws, self.priors, witnesses=witnesses))
+        return self._selection(ClassPopulation(layout, marginals, self.priors, witnesses=witnesses))
 
-    def with_latent_draws(self, count: int, rng: np.random.Generator) -> Population:
-        laws = [law.with_latent_draws(count, rng) for law in self.laws]
-        return ClassPopulation(self.layout, laws, self.priors).unguarded()
+
+def _are_fixed_families(distributions: Sequence[Distribution]) -> bool:
+    return all(is_fixed_family(output) for each in distributions for output in each.outputs)
 
 
 class JointPopulation(GraphPopulation):
-    """The label depends on other variables, so it is the last row of one joint law."""
+    """The label depends on other variables, so it is the last row of one joint distribution."""
 
     def __init__(
-        self, layout: Layout, law: Law, label_values: Floats, model: Any, witness: Witness
+        self,
+        layout: Layout,
+        joint: Distribution,
+        label_values: Floats,
+        model: Any,
+        witness: Witness,
     ) -> None:
-        super().__init__(layout, [law], model)
-        self._law, self._label_values, self._witness = law, label_values, witness
-        self.sources = (_LawSource(law, witness, None, label_values),)
+        super().__init__(layout, [joint], _Findings(is_trusted=False))
+        self._joint = joint
+        self._label_values = label_values
+        self._model = model
+        self._priors_of_table = np.empty(0)
+        self.sources = (GraphSource(joint, witness, label_values),)
+
+    def unguarded(self) -> Self:
+        (source,) = self.sources
+        other = type(self)(
+            self.layout, self._joint, self._label_values, self._model, source.witness
+        )
+        other.sources = self.sources
+        other._findings.is_trusted = True
+        return other
+
+    def with_priors(self, priors: Priors) -> Population:
+        raise InputError("This label depends on other variables, so the model sets its priors.")
 
     @property
     def model(self) -> Any:
@@ -314,7 +391,7 @@ class JointPopulation(GraphPopulation):
 
     @cached_property
     def _stated_risk(self) -> StatedRisk | None:
-        *features, label = self.laws[0].outputs
+        *features, label = self._joint.outputs
         return None if self._contradiction else StatedRisk.of(features, label, self._label_values)
 
     @property
@@ -330,56 +407,75 @@ class JointPopulation(GraphPopulation):
         rows = self.rows(X)
         return self._posterior_from(rows, self._stated_risk(rows))
 
-    @cached_property
-    def _joint_structure(self) -> Structure:
-        return read_joint_structure(self._law, self.log_joint)
-
-    @cached_property
-    def _derived_structure(self) -> Structure:
-        joint, logs = self._joint_structure, log(self.priors if self._joint_structure.tables else 1)
-        tables = tuple(replace(table, log_mass=table.log_mass - logs) for table in joint.tables)
-        return replace(joint, tables=tables)
+    def _read_structure(self) -> Structure:
+        joint = read_joint_structure(self._joint, self.log_joint, len(self.classes))
+        if not joint.tables:
+            return joint
+        (table,) = joint.tables
+        log_priors = log_sum(table.log_mass, axis=0)
+        self._priors_of_table = np.exp(log_priors)
+        given_class = table.log_mass - np.where(np.isfinite(log_priors), log_priors, 0.0)
+        return replace(joint, tables=(replace(table, log_mass=given_class),))
 
     @cached_property
     def priors(self) -> Floats:
-        """Exact for finite features, and otherwise a quasi-Monte Carlo average.
+        """Exact for finite features or a discrete network; otherwise a quasi-Monte Carlo average.
 
         No risk rests on the average: simulation estimates the joint table directly.
         """
-        for table in () if self._contradiction else self._joint_structure.tables:
-            return np.exp(log_sum(table.log_mass, axis=0))
-        rng, source = np.random.default_rng(0), self.sources[0]
+        label = self._joint.outputs[-1]
+        if self.has_density and all(map(is_integer, draws_in([label]))):
+            marginal = self._joint.marginal([self._joint.width - 1])
+            if all(group.is_exact for group in marginal.groups):
+                return softmax(marginal.log_density(self._label_values[None]).logs)
+        if self.structure.tables:
+            return self._priors_of_table
+        return self._average_posterior()
+
+    def _average_posterior(self) -> Floats:
+        rng = np.random.default_rng(0)
+        (source,) = self.sources
         sequence = SobolNormals(source.dimension, rng)
         shift = sequence.shifts(1, rng)
-        step = max(min(_PRIOR_DRAWS, 2**22 // self._law.width), 1024)
+        step = min(_PRIOR_DRAWS, _PRIOR_VALUES_PER_CHUNK // self._joint.width)
+        step = max(step, _FEWEST_ROWS_PER_CHUNK)
+        is_cheap = self._stated_risk is not None or (self.has_density and self.density_cost == 1)
         shares = []
         for start in range(0, _PRIOR_DRAWS, step):
             rows, labels = source.transport(sequence.normals(shift, start, step).T, rng)
-            if self._stated_risk is not None:
-                shares.append(self._posterior_from(rows, self._stated_risk(rows)).mean(axis=0))
-            elif self.has_density and self.density_cost == 1:
-                shares.append(self._posterior_from(rows, self.log_joint(rows)).mean(axis=0))
+            if is_cheap:
+                scores = self.best_posterior.scores(rows)
+                shares.append(self._posterior_from(rows, scores).mean(axis=0))
             else:
                 shares.append(np.bincount(labels, minlength=len(self.classes)) / step)
         return np.mean(shares, axis=0)
 
-    def _log_joint(self, points: Floats) -> Floats:
-        labelled = (np.vstack([points, np.full(points.shape[1], v)]) for v in self._label_values)
-        return dominant([self.laws[0].log_density(each) for each in labelled])[0]
+    def _labelled(self, points: Floats) -> list[Floats]:
+        """The points with each of the label's values in turn."""
+        return [
+            np.vstack([points, np.full(points.shape[1], value)]) for value in self._label_values
+        ]
 
-    def with_priors(self, priors: Priors) -> Population:
-        raise InputError("This label depends on other variables, so the model sets its priors.")
+    def _log_joint(self, points: Floats, careful: bool) -> LogDensities:
+        return dominant([self._joint.log_density(each, careful) for each in self._labelled(points)])
+
+    def _informed(self, replicates: list[Replicate], source: int, noise: Noise) -> InformedDraws:
+        (replicate,) = replicates
+        drawn = replicate.draw(noise)
+        rows, labels = self.sources[source].cases(drawn.points)
+        # Groups without the label are the same in every class, and would only add noise.
+        by_class = [
+            replicate.log_density(points, drawn.latents_where(labels == k), len(self.columns))
+            for k, points in enumerate(self._labelled(rows.T))
+        ]
+        return InformedDraws(rows, labels, dominant(by_class).logs.T)
 
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)
-        columns = np.append(kept, self._law.width - 1)
-        law, witness = self._law.marginal(columns), self._witness.narrowed(columns)
+        columns = np.append(kept, self._joint.width - 1)
+        marginal = self._joint.marginal(columns)
+        witness = self.sources[0].witness.narrowed(columns)
         layout = self.layout.narrowed(kept)
         return self._selection(
-            JointPopulation(layout, law, self._label_values, self._model, witness)
+            JointPopulation(layout, marginal, self._label_values, self._model, witness)
         )
-
-    def with_latent_draws(self, count: int, rng: np.random.Generator) -> Population:
-        law = self._law.with_latent_draws(count, rng)
-        stand_in = JointPopulation(self.layout, law, self._label_values, self._model, self._witness)
-        return stand_in.unguarded()

@@ -1,35 +1,38 @@
-"""Two-sided bounds on the Bayes risk when latents can only be sampled.
+"""Two-sided bounds on the Bayes risk, where latents can only be sampled.
 
-Replace the latents' prior by M draws from it. The Bayes rule of that stand-in population is a
-rule like any other, so its risk on the true population is an upper bound. The stand-in's own
-Bayes risk is a lower bound on average, since it amounts to being told which M values the
-latents are among. The two meet as M grows.
+Someone who is told some draws of the latents, with the true ones among them, has an exact
+posterior and more to go on, so their Bayes risk is a lower bound. The oracle is not told, and its
+risk is an upper bound. Under the informed posterior its excess is never negative and varies little,
+so a quarter of the cases is enough to measure it.
 """
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayessim.core import BayesRule, Confusion, Estimate, Problem, Risk
+from bayessim.core import BayesRule, Estimate, Problem, Risk
 from bayessim.montecarlo.budget import Budget, describe, floor_power_of_two
 from bayessim.montecarlo.count import CountedConfusion, count
-from bayessim.montecarlo.replicates import ReplicatedConfusion, Replicates
-from bayessim.montecarlo.strata import source_plan
-from bayessim.numerics.arrays import Floats
+from bayessim.montecarlo.replicates import ReplicatedConfusion
+from bayessim.numerics.arrays import Floats, Ints, softmax
+from bayessim.numerics.decision import cheapest
 
-_STAND_INS = 24
-_FIRST_DRAWS = 2**14
-_LATENT_DRAWS = (256, 8192)
-_RELATIVE_TOLERANCE = 1e-2
+_FEWEST_REPLICATES = 16
+_MOST_CASES_PER_REPLICATE = 4096
+_CASES_PER_EXCESS = 4
+# By default the error is brought below both: a share of the risk, and of the dearest mistake.
+_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-2, 4.5e-4
+_WIDTHS_PER_NOISE = 6  # once the bracket is this many standard errors wide, more cases gain little
 
 
 @dataclass(frozen=True, eq=False)
 class BracketedConfusion:
     """Reports the midpoint. Half the bracket's width is part of every error."""
 
-    lower: Confusion
-    upper: CountedConfusion
+    lower: ReplicatedConfusion
+    upper: ReplicatedConfusion | CountedConfusion
     method: str
 
     @property
@@ -39,16 +42,24 @@ class BracketedConfusion:
     @property
     def errors(self) -> Floats:
         width = np.abs(self.upper.values - self.lower.values)
-        return (np.hypot(self.lower.errors, self.upper.errors) + width) / 2
+        return (self.lower.errors + self.upper.errors + width) / 2
 
     def by_batch(self, weights: Floats) -> Floats:
+        assert isinstance(self.upper, CountedConfusion)
         return (self.upper.by_batch(weights) + self.lower.total(weights).value) / 2
 
     def total(self, weights: Floats, level: float = 0.95) -> Estimate:
-        ends = [table.total(weights, level) for table in (self.lower, self.upper)]
-        error = math.hypot(*(end.error for end in ends)) + abs(ends[1].value - ends[0].value)
-        interval = min(end.interval[0] for end in ends), max(end.interval[1] for end in ends)
-        return Estimate((ends[0].value + ends[1].value) / 2, error / 2, interval, self.method)
+        lower, upper = self.lower.total(weights, level), self.upper.total(weights, level)
+        error = (lower.error + upper.error + abs(upper.value - lower.value)) / 2
+        ends = [*lower.interval, *upper.interval]
+        return Estimate((lower.value + upper.value) / 2, error, (min(ends), max(ends)), self.method)
+
+
+class _Tables(NamedTuple):
+    """One replicate's estimates of P(class, action)."""
+
+    informed: Floats
+    uninformed: Floats
 
 
 def bracket(
@@ -59,42 +70,93 @@ def bracket(
     method: str = "simulate",
     batches: int = 1,
 ) -> Risk:
-    """The bracketed risk, without its regret."""
+    """The bracketed risk, without its regret. By "count", the upper bound is a plain tally."""
+    counted = None
+    informed_budget = budget
+    if method == "count":
+        counted = count(problem, rule, budget, rng, batches)
+        informed_budget = replace(budget, draws=max(counted.draws // 4, 1), tolerance=None)
+    table, draws, capped = _informed_bracket(problem, rule, informed_budget, rng, method)
+    if counted is not None:
+        assert isinstance(counted.table, CountedConfusion)
+        table = replace(table, upper=counted.table)
+        draws, capped = draws + counted.draws, counted.capped
+    ends = [each.total(problem.costs.matrix).value for each in (table.lower, table.upper)]
+    detail = f"bracketed by bounds {abs(ends[1] - ends[0]):.1g} apart, {describe(draws, capped)}"
+    return Risk(table, problem.costs, method, detail, None, draws, capped)
+
+
+def _informed_bracket(
+    problem: Problem, rule: BayesRule, budget: Budget, rng: np.random.Generator, method: str
+) -> tuple[BracketedConfusion, int, bool]:
+    """The table, the cases drawn, and whether the cap stopped it."""
+    sources = len(problem.population.sources)
     cap = budget.cap(problem.population, rule)
-    draws, spent = cap if budget.fixed else min(_FIRST_DRAWS, cap), 0
+    cases = min(cap / _FEWEST_REPLICATES, _MOST_CASES_PER_REPLICATE)
+    each = floor_power_of_two(cases / sources)
+    most = max(cap // (each * sources), _FEWEST_REPLICATES)
+    root = int(rng.integers(2**63))
+
+    def replicate(number: int) -> _Tables:
+        return _tables(problem, rule, each, np.random.default_rng([root, number]))
+
+    replicates: list[_Tables] = []
+    wanted = most if budget.fixed else _FEWEST_REPLICATES
     while True:
-        latents = int(np.clip(floor_power_of_two(4 * math.sqrt(draws)), *_LATENT_DRAWS))
-        lower, used = _lower(problem, rule, latents, draws // 4, budget, rng)
-        stand_in = replace(rule, population=problem.population.with_latent_draws(latents, rng))
-        rest = max(draws - used, batches * len(problem.classes))
-        upper = count(problem, stand_in, replace(budget, draws=rest, tolerance=None), rng, batches)
-        assert isinstance(upper.table, CountedConfusion)
-        table, spent = BracketedConfusion(lower, upper.table, method), spent + used + upper.draws
-        capped = (
-            not budget.fixed and budget.shortfall(table, problem.costs, _RELATIVE_TOLERANCE) > 1
+        for tables in budget.run(replicate, range(len(replicates), wanted)):
+            replicates.append(tables)
+            budget.report(each * sources)
+        draws = wanted * each * sources
+        table = _bracketed(problem, replicates, draws, method)
+        growth = 1.0 if budget.fixed else _growth_needed(table, problem, budget)
+        if growth <= 1 or wanted == most:
+            return table, draws, growth > 1
+        wanted = min(math.ceil(wanted * min(max(growth, 1.1), 2)), most)
+
+
+def _tables(problem: Problem, rule: BayesRule, each: int, rng: np.random.Generator) -> _Tables:
+    population = problem.population
+    sources = len(population.sources)
+    rows, _, log_joint = population.informed_draws([each] * sources, rng, quasi_random=True)
+    weights = np.nan_to_num(softmax(log_joint)).T
+    if population.stratified:  # every source has as many cases, whatever its prior
+        weights /= np.maximum(1 / (sources * population.priors) @ weights, 1e-300)
+    actions = cheapest(weights, rule.loss)
+    first = np.arange(max(each // _CASES_PER_EXCESS, 1))
+    some = (each * np.arange(sources)[:, None] + first).ravel()
+    informed = _tally(weights, actions, rule)
+    change = _tally(weights[:, some], rule.decide(rows[some]), rule)
+    change -= _tally(weights[:, some], actions[some], rule)
+    return _Tables(informed, informed + change)
+
+
+def _tally(weights: Floats, actions: Ints, rule: BayesRule) -> Floats:
+    sums = [np.bincount(actions, row, len(rule.actions)) for row in weights]
+    return np.array(sums) / len(actions)
+
+
+def _bracketed(
+    problem: Problem, replicates: list[_Tables], draws: int, method: str
+) -> BracketedConfusion:
+    population = problem.population
+    priors = population.priors if population.stratified else None
+    heaviest = 1.0 if priors is None else len(priors) * priors[:, None]
+    steps = np.full(problem.costs.matrix.shape, 1 / draws) * heaviest
+    bias = np.full(steps.shape, population.structure.error)
+    informed, uninformed = map(np.array, zip(*replicates, strict=True))
+    lower = ReplicatedConfusion(informed, priors, steps, bias)
+    return BracketedConfusion(lower, replace(lower, raw=uninformed), method)
+
+
+def _growth_needed(table: BracketedConfusion, problem: Problem, budget: Budget) -> float:
+    """How many times as many cases would bring the errors of the ECM and TPM to their tolerance."""
+    growth = 0.0
+    for weights in (problem.costs.matrix, problem.costs.wrong):
+        found = table.total(weights)
+        half_width = abs(found.value - table.lower.total(weights).value)
+        default = min(_RELATIVE_TOLERANCE * abs(found.value), _ABSOLUTE_TOLERANCE * np.ptp(weights))
+        allowed_noise = max(
+            (budget.tolerance or default) - half_width, 2 * half_width / _WIDTHS_PER_NOISE
         )
-        if not capped or cap - spent < 2 * draws:
-            break
-        draws = min(4 * draws, cap - spent)
-    detail = f"bracketed with {latents:,} draws of the latents, {describe(spent, capped)}"
-    return Risk(table, problem.costs, method, detail, Estimate.unknown(), spent, capped)
-
-
-def _lower(
-    problem: Problem,
-    rule: BayesRule,
-    latents: int,
-    draws: int,
-    budget: Budget,
-    rng: np.random.Generator,
-) -> tuple[ReplicatedConfusion, int]:
-    """Each replicate has a stand-in of its own, so their spread includes that choice."""
-    size, tables = floor_power_of_two(draws / (_STAND_INS * len(problem.population.sources))), []
-    for _ in range(_STAND_INS):
-        stand_in = Problem(problem.population.with_latent_draws(latents, rng), problem.costs)
-        own_rule = replace(rule, population=stand_in.population)
-        replicates = Replicates(stand_in, [own_rule], source_plan(stand_in.population), 1, rng)
-        replicates.extend(size, budget)
-        tables.append(replicates.table())
-    raw, steps = np.concatenate([table.raw for table in tables]), tables[0].steps / _STAND_INS
-    return replace(tables[0], raw=raw, steps=steps), replicates.draws * _STAND_INS
+        growth = max(growth, ((found.error - half_width) / (allowed_noise or 1e-100)) ** 2)
+    return growth

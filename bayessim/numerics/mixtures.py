@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from bayessim.numerics.arrays import Bools, Floats, Ints, log
 from bayessim.numerics.covariances import as_matrices, compact, stack_covariances
+from bayessim.numerics.log_sums import log_sum_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,16 @@ class GaussianMixture:
             covariances = compact(covariances[:, :, positions])
         means = self.means[:, positions]
         return GaussianMixture(self.log_weights, means, covariances, self.logged[positions])
+
+    def merged(self) -> "GaussianMixture":
+        """The same density, with equal components made one."""
+        parameters = np.hstack([self.means, self.covariances.reshape(len(self.means), -1)])
+        _, first, owners = np.unique(parameters, axis=0, return_index=True, return_inverse=True)
+        if len(first) == len(self.means):
+            return self
+        log_weights = log_sum_by(self.log_weights, owners, len(first))
+        means, covariances = self.means[first], self.covariances[first]
+        return GaussianMixture(log_weights, means, covariances, self.logged, self.rounding)
 
     @cached_property
     def _gaussian_log_density(self) -> Callable[[Floats], Floats]:

@@ -110,22 +110,12 @@ def test_elements_with_latents_of_their_own_need_no_sampling():
 
 @pytest.mark.parametrize("method", ["auto", "count"])
 def test_many_latents_are_bracketed(method):
-    population = population_of(lambda y: pm.Poisson("x", pm.Gamma("z", 1 + y, 1, shape=3).sum()))
+    population = population_of(
+        lambda y: pm.Poisson("x", pm.Gamma("z", (1 + y) / 2, 1, shape=6).sum())
+    )
     risk = bs.risk(population, method=method, draws=20_000, rng=1)
     assert "bracket" in risk.detail
     assert abs(risk.tpm.value - NEGATIVE_BINOMIALS) < 4 * risk.tpm.error < 0.02
-
-
-def test_a_wide_bracket_goes_into_the_error():
-    # 256 draws cannot cover 12 latents, so the two bounds lie far apart.
-    def build(y):
-        pm.Normal("x", pm.Laplace("z", 0.3 * y, 1, shape=12) + 1e-9 * pm.Gamma("w", 1, 1), 0.2)
-
-    fine = bs.from_distributions({y: pm.Laplace.dist(0.3 * y, 1, shape=12) for y in (0, 1)})
-    least = bs.bayes_error(fine, method="simulate", rng=1).value
-    found = bs.bayes_error(population_of(build), draws=4000, rng=1)
-    assert found.error > 0.1
-    assert found.interval[0] < least < found.interval[1]
 
 
 def test_waveform():

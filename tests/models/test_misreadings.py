@@ -205,13 +205,12 @@ def test_a_latent_that_matters_only_at_a_narrow_peak(latents):
     assert posterior == pytest.approx((0.1 + gain) / (0.2 + gain), abs=0.005)
 
 
-def test_an_outlier_beyond_the_quadrature_has_no_posterior():
+def test_an_outlier_beyond_the_grid_has_its_posterior():
     population = population_of(
         lambda y: pm.Poisson("n", pt.exp(pm.Normal("z", 2.5 * (1 - y), 0.1 + 0.2 * y)), shape=5)
     )
     assert population.posterior(np.full((1, 5), 12.0))[0, 0] == pytest.approx(1)
-    with pytest.raises(bs.InputError, match="outlier"):
-        population.posterior(np.full((1, 5), 100.0))
+    assert population.posterior(np.full((1, 5), 100.0))[0, 1] == pytest.approx(1)
 
 
 def test_draws_that_share_a_generator_are_refused():

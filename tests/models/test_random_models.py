@@ -33,10 +33,8 @@ def population_with_density(case):
 def assert_density_explains_draws(population):
     """y - P(y = 1 | x) has mean zero against any function of x."""
     rng = np.random.default_rng(1)
-    if population.density_is_sampled:
-        population = population.with_latent_draws(16, rng)
-    rows, labels = population.draw(DRAWS, rng)
-    log_joint = population.log_joint(rows)
+    counts = rng.multinomial(DRAWS, population.priors if population.stratified else [1])
+    rows, labels, log_joint = population.informed_draws(counts, rng)
     assert np.isneginf(log_joint[np.arange(DRAWS), labels]).mean() < 0.002
     possible = log_joint.max(axis=1) > -np.inf
     rows, labels, chance = rows[possible], labels[possible], softmax(log_joint[possible], 1)[:, 1]

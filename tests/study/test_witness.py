@@ -7,7 +7,7 @@ import pytest
 import bayessim as bs
 from bayessim.core import Estimate
 from bayessim.models.graph.program import Program
-from bayessim.models.inference.distribution import Law
+from bayessim.models.inference.distribution import Distribution
 from bayessim.report.verdict import verdict
 from bayessim.study.results.witness import witness_group
 from tests import zoo
@@ -93,8 +93,10 @@ def test_a_wrong_sampler_is_caught_where_there_is_no_density(tmp_path, monkeypat
     config = written(tmp_path, "model: {file: m.py, args: {shift: 0}}")
     judged = verdict(bs.run(config, report=False))
     assert judged.agrees and "3,000 cases from pm.draw agree" in judged.sentence
-    draw = Law.draw
-    monkeypatch.setattr(Law, "draw", lambda law, noise: 1.5 * draw(law, noise))
+    draw = Distribution.draw
+    monkeypatch.setattr(
+        Distribution, "draw", lambda distribution, noise: 1.5 * draw(distribution, noise)
+    )
     assert not verdict(bs.run(config, report=False)).agrees
 
 

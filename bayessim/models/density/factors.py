@@ -7,7 +7,7 @@ Every draw is either solved for by exactly one factor, or is left in the graph a
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import pymc as pm
@@ -21,6 +21,7 @@ from bayessim.models.density.scans import series_as_draws
 from bayessim.models.density.subspaces import is_on_surface
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.internals import Family, Variable, family, is_scan, parameter
+from bayessim.models.graph.log_densities import has_formula, log_density_of
 from bayessim.models.graph.variables import (
     draws_in,
     is_integer,
@@ -39,9 +40,18 @@ class Factors:
     branch: Branch
     values: list[Variable]  # stand-ins for the outputs
     latents: list[Variable]  # draws of `branch` that the density depends on; no output is a parent
-    log_density: Variable
-    # How many elements sit on a point mass. A mass outweighs any density, so the most wins.
-    masses: Variable
+    log_densities: list[Variable]  # of each output, to be summed over their elements
+    weights: list[Variable]  # the branch's own terms, in the same stand-ins
+    # How many elements of each output sit on a point mass. A mass outweighs any density.
+    mass_counts: list[Variable]
+
+    @cached_property
+    def log_density(self) -> Variable:
+        return fold([reduce(pt.add, [term.sum() for term in self.log_densities + self.weights])])[0]
+
+    @cached_property
+    def masses(self) -> Variable:
+        return fold([reduce(pt.add, self.mass_counts)])[0]
 
 
 def derive(branch: Branch) -> Factors:
@@ -77,10 +87,10 @@ def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Fact
     """`computed` holds outputs to take as functions of the latents, without inverting them."""
     values = [output.type() for output in branch.outputs]
     features: dict[Variable, Variable] = {}  # each distinct random output, with its stand-in
-    repeats = []
+    repeats = {}
     for output, value in zip(branch.outputs, values, strict=True):
         if isinstance(output, Constant) or output in features:
-            repeats.append(_equality_factor(value, output))
+            repeats[value] = _equality_factor(value, output)
         else:
             features[output] = value
     by_feature = _feature_factors(features, computed)
@@ -92,16 +102,21 @@ def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Fact
                 return _untangled(branch, computed, carrier, [solved_by[carrier], output])
             solved_by[carrier] = output
 
-    factors = [*by_feature.values(), *repeats]
-    terms = [*branch.terms, *(factor.log_density.sum() for factor in factors)]
-    totals = [reduce(pt.add, terms), reduce(pt.add, [factor.masses for factor in factors])]
-    for draw in draws_in(fold(totals), stop=features):
+    covered = Factor(pt.constant(0.0, dtype="float64"), pt.constant(0), [])  # by another's factor
+    factors = [
+        repeats.get(value) or by_feature.get(output, covered)
+        for output, value in zip(branch.outputs, values, strict=True)
+    ]
+    graphs = [*(f.log_density for f in factors), *(f.masses for f in factors), *branch.terms]
+    for draw in draws_in(fold(graphs), stop=features):
         if draw in solved_by:
             return _untangled(branch, computed, draw, [solved_by[draw]])
         if any(parent in features for parent in nearest_draws(draw.owner.inputs, features)):
             return _derive(branch.given({draw: _from_noise(draw)}))
-    log_density, masses = fold(totals, features)
-    return Factors(branch, values, nearest_draws([log_density, masses]), log_density, masses)
+    graphs = fold(graphs, features)
+    count = len(factors)
+    log_densities, masses, weights = graphs[:count], graphs[count : 2 * count], graphs[2 * count :]
+    return Factors(branch, values, nearest_draws(graphs), log_densities, weights, masses)
 
 
 def _feature_factors(
@@ -111,7 +126,7 @@ def _feature_factors(
     times = {}
     flags = []
     for output in features:
-        found = censored_factor(output, features)
+        found = None if has_formula(output) else censored_factor(output, features)
         if found is not None:
             times[output], own_flags = found
             flags += own_flags
@@ -124,6 +139,9 @@ def _feature_factors(
 
 def _factor(output: Variable, features: dict[Variable, Variable], is_computed: bool) -> Factor:
     value = features[output]
+    if has_formula(output):
+        masses = pt.constant(size_of(output) if is_integer(output) else 0)
+        return Factor(log_density_of(output, value), masses, [output])
     factor = None if is_computed else inverted_factor(output, value, features)
     if factor is not None:
         return factor
@@ -172,6 +190,10 @@ def _from_noise(draw: Variable) -> Variable:
     if family(draw) is Family.NORMAL:
         noise = pm.Normal.dist(size=draw.type.shape)
         expression = parameter(draw, "mu") + parameter(draw, "sigma") * noise
+    elif family(draw) is Family.MV_NORMAL:
+        noise = pm.Normal.dist(size=draw.type.shape)
+        root = pt.linalg.cholesky(parameter(draw, "cov"))
+        expression = parameter(draw, "mu") + (root @ noise[..., None])[..., 0]
     else:
         noise = pm.Uniform.dist(size=draw.type.shape)
         try:

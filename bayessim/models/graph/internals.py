@@ -78,6 +78,7 @@ class Family(Enum):
     STICK_BREAKING = "StickBreakingWeightsRV"
     TRUNCATED = "TruncatedRV"
     TRUNCATED_NORMAL = "TruncatedNormalRV"
+    UNIFORM = "UniformRV"
     UNIT_WEIBULL = "WeibullRV"  # of scale 1; `pm.Weibull` multiplies one
     WISHART = "WishartRV"
     ZERO_SUM_NORMAL = "ZeroSumNormalRV"
@@ -409,6 +410,27 @@ def copies_elements(variable: Variable) -> bool:
     """Whether each of its elements is an element of an input."""
     copying = DimShuffle | Join | MakeVector | Subtensor | AdvancedSubtensor
     return isinstance(operation_of(variable), copying)
+
+
+def copied_arrays(variable: Variable) -> list[Variable] | None:
+    """The arrays that it stacks, reshapes or indexes in a fixed way, with no cast; else None."""
+    op = operation_of(variable)
+    if isinstance(op, Join | MakeVector):
+        arrays = list(variable.owner.inputs)
+        return arrays if all(array.dtype == variable.dtype for array in arrays) else None
+    if isinstance(op, DimShuffle | Reshape | JoinDims | SplitDims | Subtensor | AdvancedSubtensor):
+        array, *positions = variable.owner.inputs
+        return [array] if all(isinstance(each, Constant) for each in positions) else None
+    return None
+
+
+def is_sum(variable: Variable) -> bool:
+    return isinstance(operation_of(variable), Sum)
+
+
+def is_running_sum(variable: Variable) -> bool:
+    op = operation_of(variable)
+    return isinstance(op, CumOp) and op.mode == "add"
 
 
 def mixes_elements(variable: Variable) -> bool:

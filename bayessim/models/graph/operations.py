@@ -32,6 +32,7 @@ from bayessim.models.graph.internals import (
     numpy_index,
     perform,
 )
+from bayessim.models.graph.log_densities import LogDensity
 
 
 class Irregular(InputError):
@@ -42,6 +43,8 @@ def step_for(node: Apply) -> Step:
     """A function from the node's input values to the list of its output values."""
     if isinstance(node.op, Elemwise) and len(node.outputs) == 1:
         return elementwise.step_for(node)
+    if isinstance(node.op, LogDensity):
+        return node.op.step_for(node)
 
     def step(*values: Any) -> list[Any]:
         batched = list(compress(values, batched_inputs(node, values)))

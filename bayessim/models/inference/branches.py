@@ -1,9 +1,15 @@
-"""Mixtures and discrete latent variables, opened into a weighted list of simpler graphs."""
+"""Conditioning on a few choices, each of which leaves a simpler graph.
+
+A mixture's component, the value of a small discrete latent, or the side of a threshold on which a
+latent falls may each change the form of the density: which draws are used, where point masses lie,
+whether the features are Gaussian. Each combination of choices is a branch, with its own density.
+"""
 
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -31,16 +37,25 @@ from bayessim.models.graph.variables import (
     signature,
     size_of,
 )
-from bayessim.models.inference.comparisons import Option, intervals, race
+from bayessim.models.inference.comparisons import Option, intervals
 
 MOST_BRANCHES = 1024
+_MOST_ELEMENTS = 10  # of one latent; with two values each, more would make too many branches
 _PILOT_COUNTS = 2**16
-_MOST_COMPARED = 4  # with more latents, each case of a comparison would still need a bracket
+_MOST_COMPARED = 4  # with more latents, each side of a comparison would still need sampling
+
+
+class Choices(Enum):
+    """What to condition on."""
+
+    THRESHOLDS = auto()  # leave mixtures to PyMC, and discrete latents to elimination
+    ROOTS = auto()  # also the choices whose chances are fixed, so that no branch has terms
+    ALL = auto()
 
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """The outputs, given one choice for each mixture and discrete latent."""
+    """The outputs, given some choices."""
 
     log_weight: float
     outputs: tuple[Variable, ...]
@@ -53,10 +68,12 @@ class Branch:
         return Branch(self.log_weight, tuple(folded[:count]), tuple(folded[count:]))
 
 
-def expand(outputs: Sequence[Variable], roots_only: bool = False) -> list[Branch]:
-    """With `roots_only`, latents that depend on other draws stay, and no branch has terms."""
+def branches_of(outputs: Sequence[Variable], choices: Choices) -> list[Branch]:
+    branches = list(_split(Branch(0.0, tuple(outputs)), MOST_BRANCHES, choices))
+    if len(branches) == 1:
+        return branches
     merged: dict[Any, Branch] = {}
-    for branch in _expand(Branch(0.0, tuple(outputs)), MOST_BRANCHES, roots_only):
+    for branch in branches:
         # Many values of a latent may leave the same graph, as in a sum or a censored count.
         key = signature([*branch.outputs, *branch.terms])
         earlier = merged[key].log_weight if key in merged else -np.inf
@@ -64,59 +81,69 @@ def expand(outputs: Sequence[Variable], roots_only: bool = False) -> list[Branch
     return list(merged.values())
 
 
-def _expand(branch: Branch, budget: int, roots_only: bool) -> Iterator[Branch]:
-    everything = [*branch.outputs, *branch.terms]
-    draws = draws_in(everything)
+def makes_one_choice(draw: Variable) -> bool:
+    """Whether it is a mixture that picks one component for its whole value."""
+    return is_mixture(draw) and math.prod(draw.type.shape[: draw.ndim - support_ndim(draw)]) == 1
+
+
+def _split(branch: Branch, budget: int, choices: Choices) -> Iterator[Branch]:
+    options = _first_choice(branch, budget, choices)
+    if not options:
+        yield branch
+    for replacements, log_weight in options:
+        if isinstance(log_weight, float):
+            child = replace(branch, log_weight=branch.log_weight + log_weight)
+        else:
+            child = replace(branch, terms=(*branch.terms, log_weight))
+        yield from _split(child.given(replacements), budget // len(options), choices)
+
+
+def _first_choice(branch: Branch, budget: int, choices: Choices) -> list[Option]:
+    """The options of the first choice that has no more than `budget`."""
+    draws = draws_in([*branch.outputs, *branch.terms])
     hidden = set(draws) - set(branch.outputs) - components_in(draws)
-    if roots_only:
+    if choices is Choices.ROOTS:
         hidden = {draw for draw in hidden if len(draws_in([draw])) == 1}
-    comparable = len(hidden) <= _MOST_COMPARED and not any(map(is_mixture, draws))
+    can_compare = len(hidden) <= _MOST_COMPARED and not any(map(is_mixture, draws))
     for draw in draws:
-        options = _components(draw, roots_only)
-        if not options and draw in hidden:
-            options = _values(draw, budget, branch.outputs)
-        if not options and draw in hidden and comparable:
+        options = []
+        if choices is not Choices.THRESHOLDS:
+            options = _components(draw, choices)
+            if not options and draw in hidden:
+                options = _values(draw, budget, branch.outputs)
+        if not options and draw in hidden and can_compare:
             options = intervals(draw, branch.outputs)
-            options = options or ([] if roots_only else race(draw, everything))
-        if not options or len(options) > budget:
-            continue
-        for replacements, log_weight in options:
-            if isinstance(log_weight, float):
-                child = replace(branch, log_weight=branch.log_weight + log_weight)
-            else:
-                child = replace(branch, terms=(*branch.terms, log_weight))
-            yield from _expand(child.given(replacements), budget // len(options), roots_only)
-        return
-    yield branch
+        if 0 < len(options) <= budget:
+            return options
+    return []
 
 
-def _components(draw: Variable, roots_only: bool) -> list[Option]:
-    """The parts of a mixture that makes one choice for its whole value."""
-    if not is_mixture(draw):
+def _components(draw: Variable, choices: Choices) -> list[Option]:
+    if not makes_one_choice(draw):
         return []
-    weights, parts = mixture_of(draw)
-    fixed = isinstance(weights, Constant)
-    # Under random weights, PyMC's own density is quicker, but it cannot take a censored part.
-    wanted = fixed or not (roots_only or all(map(is_random, parts)))
-    if not wanted or math.prod(draw.type.shape[: draw.ndim - support_ndim(draw)]) > 1:
+    weights, components = mixture_of(draw)
+    has_fixed_weights = isinstance(weights, Constant)
+    # Under random weights, PyMC's own density is quicker, but it cannot take a censored component.
+    if not has_fixed_weights and (choices is Choices.ROOTS or all(map(is_random, components))):
         return []
-    if len(parts) == 1:
-        parts = [take(parts[0], (i,)) for i in range(size_of(weights))]
-    if any(part is None for part in parts):
+    if len(components) == 1:
+        components = [take(components[0], (i,)) for i in range(size_of(weights))]
+    if any(component is None for component in components):
         return []
-    choices = [{draw: copy_of(part, draw.name)} for part in parts]
-    if not fixed:
-        return [(choice, pt.log(weights.ravel()[i])) for i, choice in enumerate(choices)]
-    pairs = zip(choices, weights.data.ravel() / weights.data.sum(), strict=True)
-    return [(choice, math.log(weight)) for choice, weight in pairs if weight > 0]
+    picks = [{draw: copy_of(component, draw.name)} for component in components]
+    if not has_fixed_weights:
+        return [(pick, pt.log(weights.ravel()[i])) for i, pick in enumerate(picks)]
+    chances = weights.data.ravel() / weights.data.sum()
+    return [(pick, math.log(p)) for pick, p in zip(picks, chances, strict=True) if p > 0]
 
 
 def _values(draw: Variable, budget: int, outputs: Sequence[Variable]) -> list[Option]:
     """Each value of a discrete latent, with its log probability: a number or a graph."""
-    if not (is_integer(draw) or family(draw) is Family.DIRAC_DELTA):
+    is_discrete = is_integer(draw) or family(draw) is Family.DIRAC_DELTA
+    if not is_discrete or size_of(draw) > _MOST_ELEMENTS:
         return []
-    axes = [_candidates(draw, position, outputs) for position in range(min(size_of(draw), 11))]
-    if size_of(draw) > 10 or not 0 < math.prod(map(len, axes)) <= budget:
+    axes = [_candidates(draw, position, outputs) for position in range(size_of(draw))]
+    if not 0 < math.prod(map(len, axes)) <= budget:
         return []
     value = draw.type()
     try:
@@ -135,7 +162,8 @@ def _values(draw: Variable, budget: int, outputs: Sequence[Variable]) -> list[Op
 
 
 def _candidates(draw: Variable, position: int, outputs: Sequence[Variable]) -> Sequence[float]:
-    if (values := finite_values(draw)) is not None:
+    values = finite_values(draw)
+    if values is not None:
         return values.tolist()
     if draw.ndim == 0 and not set(outputs).isdisjoint(draws_in([draw])):
         # Given a feature, a count can be neither sampled nor inverted: go far past every draw.

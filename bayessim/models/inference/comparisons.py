@@ -80,36 +80,6 @@ def _cuts(node: Any, draw: Variable) -> bool:
     return fixed and (clips or kind in _TESTS)
 
 
-def race(draw: Variable, outputs: Sequence[Variable]) -> list[Option]:
-    """Which of two draws is their minimum or maximum, as with a time and a random censoring time.
-
-    The other is used for nothing else, so it leaves only its chance of lying beyond.
-    """
-    users = _users(draw, outputs)
-    pair = {i for node in users for i in node.inputs}
-    if len(pair) != 2 or not all(map(_is_continuous_scalar, pair)) or pair & set(outputs):
-        return []
-    (rival,) = pair - {draw}
-    kinds = {node.outputs[0]: _kind(node) for node in users}
-    extremes = set(kinds.values()) - _TESTS.keys()
-    if users != _users(rival, outputs) or extremes not in ({ps.Minimum}, {ps.Maximum}):
-        return []
-    largest = extremes == {ps.Maximum}
-    options: list[Option] = []
-    for winner, loser in ((draw, rival), (rival, draw)):
-        value = loser.type()
-        try:
-            beyond = (pm.logcdf if largest else pm.logccdf)(loser, value, warn_rvs=False)
-        except NotImplementedError:
-            return []
-        known = {
-            out: _outcome(out, winner, largest) if kind in _TESTS else winner
-            for out, kind in kinds.items()
-        }
-        options.append((known, fold([beyond], {value: winner})[0]))
-    return options
-
-
 def _needs_rejection(truncated: Variable) -> bool:
     return Family.TRUNCATED in map(family, draws_in(fold([truncated], inline=True)))
 
@@ -124,11 +94,6 @@ def _kind(node: Any) -> type:
         if value is upper:
             return ps.Maximum
     return kind
-
-
-def _outcome(test: Variable, draw: Variable, is_larger: bool) -> bool:
-    sign = 1 if is_larger else -1
-    return _TESTS[type(scalar_op(test))](*(sign * (i is draw) for i in test.owner.inputs))
 
 
 def _is_continuous_scalar(draw: Variable) -> bool:

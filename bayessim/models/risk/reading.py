@@ -42,7 +42,7 @@ def as_regression(population: GraphPopulation) -> Population:
     """The population with a formula for its density, if it has one that its draws bear out."""
     if population.stratified or len(population.classes) != 2:
         return population
-    *features, label = population.laws[0].outputs
+    *features, label = population.distributions[0].outputs
     regression = _read_regression(features, label)
     if regression is None:
         return population

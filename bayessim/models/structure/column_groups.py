@@ -9,151 +9,193 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from bayessim.core import Gaussians, Line, MassTable, Structure
 from bayessim.models.graph.elements import element
-from bayessim.models.graph.variables import finite_values, size_of
-from bayessim.models.inference.distribution import Group, Law
-from bayessim.models.inference.integration import dominant
+from bayessim.models.graph.variables import size_of
+from bayessim.models.inference.densities import dominant
+from bayessim.models.inference.discrete import listed_values
+from bayessim.models.inference.distribution import Distribution
+from bayessim.models.inference.group import Group
 from bayessim.models.structure.lines import line_of
 from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.covariances import stack_covariances
-from bayessim.numerics.mixtures import product
+from bayessim.numerics.mixtures import GaussianMixture, product
 
 _MOST_CELLS = 2 * 10**7
+_MOST_TABLE_WORK = 1e10  # in nanoseconds, where latents are summed over for each cell
+_WORK_PER_VALUE = 20
+_CELLS_PER_CHUNK = 2**14
 _MOST_COMBINED_COMPONENTS = 256
+_NOT_GAUSSIAN = -1
 
 
-def read_structure(laws: Sequence[Law]) -> Structure:
-    """From one law for each class."""
-    blocks = _blocks(laws)
-    normal = _gaussian_columns(laws, blocks)
-    tables, others = [], [np.zeros(0, dtype=int)]
+def read_structure(classes: Sequence[Distribution]) -> Structure:
+    """From one distribution for each class."""
+    blocks = _blocks(classes)
+    is_gaussian = _gaussian_columns(classes, blocks)
+    tables = []
+    others = [np.zeros(0, dtype=int)]
     for block in blocks:
-        if normal[block[0]]:
+        if is_gaussian[block[0]]:
             continue
-        table = _class_table([law.marginal(block) for law in laws], block)
-        others.append(block) if table is None else tables.append(table)
-    alone = {int(block[0]) for block in blocks if len(block) == 1}
+        table = _class_table([each.marginal(block) for each in classes], block)
+        if table is None:
+            others.append(block)
+        else:
+            tables.append(table)
+    independent = {int(block[0]) for block in blocks if len(block) == 1}
 
     @cache
     def line(column: int) -> Line | None:
-        return line_of(laws, column) if column in alone else None
+        return line_of(classes, column) if column in independent else None
 
-    found = _gaussians(laws, np.flatnonzero(normal)) if normal.any() else None
-    return Structure(found, tuple(tables), np.sort(np.concatenate(others)), line, _error(laws))
+    gaussians = _gaussians(classes, np.flatnonzero(is_gaussian)) if is_gaussian.any() else None
+    other_columns = np.sort(np.concatenate(others))
+    return Structure(gaussians, tuple(tables), other_columns, line, _error(classes))
 
 
-def read_joint_structure(law: Law, log_joint: Callable[[Floats], Floats]) -> Structure:
-    """From a law whose last column is the label. A table's `log_mass` includes the priors."""
-    columns = np.arange(law.width - 1)
-    axes = _axes([law], law.width - 1)
+def read_joint_structure(
+    joint: Distribution, log_joint: Callable[[Floats], Floats], class_count: int
+) -> Structure:
+    """From a distribution whose last column is the label. A table's masses include the priors."""
+    columns = np.arange(joint.width - 1)
+    axes = _axes([joint], len(columns), class_count)
     if axes is None:
-        return Structure(None, (), columns, lambda column: None, _error([law]))
+        return Structure(None, (), columns, lambda column: None, _error([joint]))
     values = _cells(axes)
     table = MassTable(columns, values, log_joint(values))
-    return Structure(None, (table,), columns[:0], lambda column: None, _error([law]))
+    return Structure(None, (table,), columns[:0], lambda column: None, _error([joint]))
 
 
-def _error(laws: Sequence[Law]) -> float:
-    exact = ([group for group in law.groups if group.is_exact] for law in laws)
-    return max(sum(group.error for group in groups) for groups in exact)
+def _error(classes: Sequence[Distribution]) -> float:
+    return max(sum(group.error for group in each.groups if group.has_density) for each in classes)
 
 
-def _blocks(laws: Sequence[Law]) -> list[Ints]:
+def _blocks(classes: Sequence[Distribution]) -> list[Ints]:
     """The finest sets of columns that are independent of the rest in every class."""
-    tied = [group.columns for law in laws for group in law.groups if not _separable(law, group)]
-    sets = DisjointSet(range(laws[0].width))
-    for columns in {columns.tobytes(): columns.tolist() for columns in tied}.values():
-        for column in columns[1:]:
-            sets.merge(columns[0], column)
+    tied = {
+        tuple(columns.tolist())
+        for distribution in classes
+        for group, columns in distribution.placed
+        if len(columns) > 1 and not _is_separable(distribution, group)
+    }
+    sets = DisjointSet(range(classes[0].width))
+    for first, *others in tied:
+        for column in others:
+            sets.merge(first, column)
     return [np.array(members) for members in sorted(map(sorted, sets.subsets()))]
 
 
-def _separable(law: Law, group: Group) -> bool:
-    if len(group.columns) == 1:
-        return True
-    if group.mixture is not None and not group.is_sampled:
+def _is_separable(distribution: Distribution, group: Group) -> bool:
+    if group.mixture is not None:
         return group.mixture.is_separable
-    return law.is_separable(group.outputs[0])
+    return distribution.is_separable(group.outputs[0])
 
 
-def _gaussian_columns(laws: Sequence[Law], blocks: Sequence[Ints]) -> Bools:
-    width = laws[0].width
-    kinds = np.full((len(laws), width), -1)  # 0 for Gaussian, 1 for log-Gaussian
-    mixed, components = np.zeros(width, dtype=bool), np.zeros((len(laws), width))
-    for k, law in enumerate(laws):
-        for group in law.groups:
-            if group.mixture is not None and group.is_exact:
-                kinds[k, group.columns] = group.mixture.logged
-                components[k, group.columns[0]] = math.log(len(group.mixture.means))
-                mixed[group.columns] |= len(group.mixture.means) > 1
-    normal = (kinds == kinds[0]).all(axis=0) & (kinds[0] >= 0)
-    counts = components[:, normal]
-    several = (counts > 0).sum(axis=1).max() > 1
-    if several and counts.sum(axis=1).max() > math.log(_MOST_COMBINED_COMPONENTS + 0.5):
-        normal &= ~mixed
+def _gaussian_columns(classes: Sequence[Distribution], blocks: Sequence[Ints]) -> Bools:
+    """Where every class is a Gaussian mixture, or every class is one in the column's log."""
+    width = classes[0].width
+    is_logged = np.full((len(classes), width), _NOT_GAUSSIAN)
+    is_mixed = np.zeros(width, dtype=bool)
+    components = np.ones((len(classes), width))  # each group's count stands at its first column
+    for k, distribution in enumerate(classes):
+        for group, columns in distribution.placed:
+            if group.mixture is not None:
+                is_logged[k, columns] = group.mixture.logged
+                components[k, columns[0]] = len(group.mixture.means)
+                is_mixed[columns] |= len(group.mixture.means) > 1
+    is_gaussian = (is_logged == is_logged[0]).all(axis=0) & (is_logged[0] != _NOT_GAUSSIAN)
+    # Independent mixtures multiply their components, and may be better taken one at a time.
+    counts = components[:, is_gaussian]
+    has_several_mixtures = (counts > 1).sum(axis=1).max() > 1
+    most_combined = np.log(counts).sum(axis=1).max()
+    if has_several_mixtures and most_combined > math.log(_MOST_COMBINED_COMPONENTS + 0.5):
+        is_gaussian &= ~is_mixed
     for block in blocks:
         if len(block) > 1:
-            normal[block] = normal[block].all()
-    return normal
+            is_gaussian[block] = is_gaussian[block].all()
+    return is_gaussian
 
 
-def _gaussians(laws: Sequence[Law], columns: Ints) -> Gaussians:
-    wanted = np.isin(np.arange(laws[0].width), columns)
-    classes = []
-    for law in laws:
-        parts, order = [], []
-        for group in law.groups:
-            inside = wanted[group.columns]
-            if group.mixture is not None and inside.any():
-                whole = inside.all()
-                parts.append(
-                    group.mixture if whole else group.mixture.marginal(inside.nonzero()[0])
-                )
-                order.append(group.columns[inside])
-        classes.append(product(parts).marginal(np.argsort(np.concatenate(order))))
+def _gaussians(classes: Sequence[Distribution], columns: Ints) -> Gaussians:
+    is_wanted = np.isin(np.arange(classes[0].width), columns)
+    mixtures = [_mixture_on(distribution, is_wanted) for distribution in classes]
     return Gaussians(
         columns=columns,
-        logged=classes[0].logged,
-        owner=np.repeat(np.arange(len(laws)), [len(mixture.means) for mixture in classes]),
-        log_weights=np.concatenate([mixture.log_weights for mixture in classes]),
-        means=np.concatenate([mixture.means for mixture in classes]),
-        covariances=stack_covariances([mixture.covariances for mixture in classes]),
+        logged=mixtures[0].logged,
+        owner=np.repeat(np.arange(len(classes)), [len(mixture.means) for mixture in mixtures]),
+        log_weights=np.concatenate([mixture.log_weights for mixture in mixtures]),
+        means=np.concatenate([mixture.means for mixture in mixtures]),
+        covariances=stack_covariances([mixture.covariances for mixture in mixtures]),
     )
 
 
-def _class_table(marginals: Sequence[Law], columns: Ints) -> MassTable | None:
-    if (axes := _axes(marginals, len(columns))) is None:
+def _mixture_on(distribution: Distribution, is_wanted: Bools) -> GaussianMixture:
+    parts, order = [], []
+    for group, columns in distribution.placed:
+        kept = np.flatnonzero(is_wanted[columns])
+        if group.mixture is not None and len(kept):
+            is_whole = len(kept) == len(columns)
+            parts.append(group.mixture if is_whole else group.mixture.marginal(kept))
+            order.append(columns[kept])
+    return product(parts).marginal(np.argsort(np.concatenate(order)))
+
+
+def _class_table(marginals: Sequence[Distribution], columns: Ints) -> MassTable | None:
+    axes = _axes(marginals, len(columns), len(marginals))
+    if axes is None:
         return None
     values = _cells(axes)
-    chunks = np.array_split(values, len(values) // 2**14 + 1)
-    logs = [dominant([law.log_density(chunk.T) for law in marginals])[0].T for chunk in chunks]
+    logs = [
+        dominant([marginal.log_density(chunk.T) for marginal in marginals]).logs.T
+        for chunk in np.array_split(values, len(values) // _CELLS_PER_CHUNK + 1)
+    ]
     log_mass = np.concatenate(logs)
-    possible = (log_mass > -np.inf).any(axis=1)
-    return MassTable(columns, values[possible], log_mass[possible])
+    is_possible = (log_mass > -np.inf).any(axis=1)
+    if is_possible.all():
+        return MassTable(columns, values, log_mass)
+    return MassTable(columns, values[is_possible], log_mass[is_possible])
 
 
-def _axes(laws: Sequence[Law], width: int) -> list[Floats] | None:
-    """The values of each of the first `width` columns, if the cells can be listed."""
+def _axes(
+    distributions: Sequence[Distribution], width: int, class_count: int
+) -> list[Floats] | None:
+    """The values of each of the first `width` columns, if the cells can be listed in good time."""
     seen: list[list[Floats]] = [[] for _ in range(width)]
-    for group in (group for law in laws for group in law.groups):
-        if not group.is_exact:
-            return None
-        for density in group.densities:
-            parts = [(out, at) for out in density.branch.outputs for at in range(size_of(out))]
-            for column, (output, position) in zip(group.columns, parts, strict=True):
-                if column >= width:
-                    continue
-                scalar = element(output, position)
-                if (values := finite_values(output if scalar is None else scalar)) is None:
-                    return None
-                seen[column].append(values)
+    work = 0.0
+    for distribution in distributions:
+        for group, columns in distribution.placed:
+            listed = _values_by_column(group, np.count_nonzero(columns < width))
+            if listed is None:
+                return None
+            for column, values in zip(columns, listed, strict=False):
+                seen[column] += values
+            if any(density.latents for density in group.densities):
+                work = max(work, group.work + _WORK_PER_VALUE * len(columns))
     axes = [np.unique(np.concatenate(values)) for values in seen]
-    return axes if math.prod(map(len, axes)) <= _MOST_CELLS else None
+    cells = math.prod(map(len, axes))
+    return axes if cells <= _MOST_CELLS and cells * class_count * work <= _MOST_TABLE_WORK else None
+
+
+def _values_by_column(group: Group, count: int) -> list[list[Floats]] | None:
+    """What each of a group's first `count` columns can be in each branch, if that is finite."""
+    if not group.is_exact:
+        return None
+    by_column: list[list[Floats]] = [[] for _ in range(count)]
+    for density in group.densities:
+        elements = ((out, i) for out in density.branch.outputs for i in range(size_of(out)))
+        for values, (output, position) in zip(by_column, elements, strict=False):
+            scalar = element(output, position)
+            listed = listed_values(output if scalar is None else scalar)
+            if listed is None:
+                return None
+            values.append(listed)
+    return by_column
 
 
 def _cells(axes: Sequence[Floats]) -> Floats:
+    """Every combination, (cells, columns), with the last column changing fastest."""
     cells = np.empty((len(axes), math.prod(map(len, axes))))
-    inner = cells.shape[1]
-    for row, axis in zip(cells, axes, strict=True):
-        inner //= len(axis)
-        row.reshape(-1, len(axis), inner)[:] = axis[:, None]
+    run = cells.shape[1]
+    for column, axis in zip(cells, axes, strict=True):
+        run //= len(axis)
+        column.reshape(-1, len(axis), run)[:] = axis[:, None]
     return cells.T

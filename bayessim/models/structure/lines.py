@@ -16,8 +16,8 @@ from bayessim.models.graph.folding import fold
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_integer
-from bayessim.models.inference.distribution import Law
-from bayessim.models.inference.integration import BranchDensity, dominant
+from bayessim.models.inference.densities import BranchDensity, dominant
+from bayessim.models.inference.distribution import Distribution
 from bayessim.numerics.arrays import Floats, log
 from bayessim.numerics.mixtures import GaussianMixture
 
@@ -25,11 +25,13 @@ _SCORES = np.linspace(-8, 8, 65)
 _LANDMARK_DRAWS = 4096
 
 
-def line_of(laws: Sequence[Law], column: int) -> Line | None:
-    marginals = [law.marginal([column]) for law in laws]
+def line_of(distributions: Sequence[Distribution], column: int) -> Line | None:
+    marginals = [distribution.marginal([column]) for distribution in distributions]
     groups = [marginal.groups[0] for marginal in marginals]
-    if not all(g.is_exact and not any(d.branch.terms for d in g.densities) for g in groups):
+    if not all(group.is_exact for group in groups):
         return None
+    if any(density.branch.terms for group in groups for density in group.densities):
+        return None  # the parts would have no fixed weights
     parts = [
         part
         for owner, group in enumerate(groups)
@@ -38,7 +40,7 @@ def line_of(laws: Sequence[Law], column: int) -> Line | None:
     ]
 
     def log_density(x: Floats) -> Floats:
-        return dominant([law.log_density(x[None]) for law in marginals])[0].T
+        return dominant([distribution.log_density(x[None]) for distribution in marginals]).logs.T
 
     return Line(column, tuple(parts), log_density)
 
@@ -54,12 +56,12 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
         log_cdf = function_of(pm.logcdf, scalar)
     draws = Program([output]).columns(noise=Noise(_LANDMARK_DRAWS, np.random.default_rng(0)))[0]
     ranks = np.rint(np.exp(log_ndtr(_SCORES)) * (_LANDMARK_DRAWS - 1)).astype(int)
-    atoms = [] if is_integer(output) else fold(point_masses_of(output, density.latents))
-    values = np.array([atom.data.item() for atom in atoms if isinstance(atom, Constant)], float)
+    masses = [] if is_integer(output) else fold(point_masses_of(output, density.latents))
+    values = np.array([mass.data.item() for mass in masses if isinstance(mass, Constant)], float)
     part = LinePart(
         owner=owner,
         log_weight=weight,
-        log_density=lambda x: density(x[None])[0],
+        log_density=lambda x: density(x[None]).logs,
         log_cdf=log_cdf,
         landmarks=np.unique(np.sort(draws)[ranks]),
         point_masses=np.unique(values[np.isfinite(values)]),

@@ -133,8 +133,10 @@ def censored_steps(rho):
     return scan(step, [ZERO], rho)
 
 
-@pytest.mark.parametrize("features", [censored_steps, lambda rho: [autoregression(rho)[0][::2]]])
-def test_point_masses_and_unseen_steps_are_not_mistaken_for_a_density(features):
-    population = population_of(features)
-    with pytest.raises(bs.InputError, match="comes from a scan"):
-        population.posterior(population.sample(1, rng=0)[0])
+def test_censored_steps_keep_their_point_masses():
+    population = population_of(censored_steps)
+    rows, _ = population.sample(20, rng=0)
+    earlier = np.column_stack([np.zeros(len(rows)), rows[:, :-1]])
+    steps = [stats.laplace(rho * earlier) for rho in (0.2, 0.8)]
+    expected = [np.where(rows == 0, s.logcdf(0), s.logpdf(rows)).sum(axis=1) for s in steps]
+    np.testing.assert_allclose(population.log_joint(rows).T + np.log(2), expected, rtol=1e-9)

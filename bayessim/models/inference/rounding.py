@@ -1,4 +1,4 @@
-"""Where a density stops being reliable: at the limits of floating point and of a quadrature."""
+"""The error that floating point adds to a density, where a feature is large beside its spread."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,6 @@ from bayessim.models.graph.internals import Variable, is_primitive
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_integer, size_of
-from bayessim.numerics.arrays import POLE, Floats, log_sum
 
 _PILOT_ROWS = 64
 _NEGLIGIBLE = 1e-10
@@ -31,18 +30,3 @@ def coarseness(outputs: Sequence[Variable]) -> float:
     gaps = np.spacing(abs(middle[counted]))
     shares = gaps / np.maximum((high - low)[counted], gaps)
     return float(shares[shares > _NEGLIGIBLE].sum())
-
-
-def check_posterior(rows: Floats, log_joint: Floats, inner_log_joint: Floats) -> None:
-    """Refuse rows with no reliable posterior. `inner_log_joint` omits each quadrature's rim."""
-    for row in np.flatnonzero((log_joint >= POLE).sum(axis=1) > 1)[:1]:
-        raise InputError(
-            f"Row {row}, {rows[row].tolist()}, lies where several classes have an infinite "
-            "density. Values very near that edge are rounded onto it; model their logarithm."
-        )
-    on_rim = log_sum(inner_log_joint, axis=1) < log_sum(log_joint, axis=1) - np.log(2)
-    for row in np.flatnonzero(on_rim)[:1]:
-        raise InputError(
-            f"Row {row}, {rows[row].tolist()}, is an outlier: only latent values rarer than those "
-            "integrated over could explain it, so its posterior is not known."
-        )

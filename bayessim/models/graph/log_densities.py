@@ -1,0 +1,178 @@
+"""The log densities of the commonest families, each as one node of a graph.
+
+PyMC's own graph for a density has some twenty nodes and takes milliseconds to build, which a
+network or a chain would pay for every variable. It also checks all of a vector's parameters at
+once, where elimination needs each element on its own. Tests hold each formula against PyMC's.
+
+Every array here has a trailing axis of cases, of length one if it does not vary.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pytensor.graph import Apply, Op
+from pytensor.tensor import TensorType
+from scipy.special import gammaln
+
+from bayessim.models.graph.batches import Step, batched_inputs
+from bayessim.models.graph.internals import (
+    PARAMETER_NAMES,
+    Family,
+    Variable,
+    family,
+    parameter,
+    support_ndim,
+)
+from bayessim.numerics.arrays import Floats, Ints
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+_TABULATED_FACTORIALS = 4096
+_SUM_TOLERANCE = 1e-5  # probabilities must sum to one as closely as PyMC asks
+
+
+class LogDensity(Op):
+    """The log density of each draw in a batch, from their values and then their parameters."""
+
+    __props__ = ("family",)
+
+    def __init__(self, kind: Family) -> None:
+        self.family = kind
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether the last axis of the last parameter lists the levels of one draw."""
+        return self.family in (Family.CATEGORICAL, Family.MULTINOMIAL, Family.DIRICHLET_MULTINOMIAL)
+
+    def step_for(self, node: Apply) -> Step:
+        formula = _FORMULAS[self.family]
+
+        def step(*values: Any) -> list[Any]:
+            flags = batched_inputs(node, values)
+            arrays = [
+                value if has_cases else np.asarray(value)[..., None]
+                for value, has_cases in zip(values, flags, strict=True)
+            ]
+            logs = formula(*arrays)
+            return [logs if any(flags) else logs[..., 0]]
+
+        return step
+
+    def perform(self, node: Apply, inputs: Any, output_storage: Any) -> None:
+        output_storage[0][0] = self.step_for(node)(*inputs)[0]
+
+
+def has_formula(draw: Variable) -> bool:
+    return family(draw) in _FORMULAS
+
+
+def log_density_of(draw: Variable, value: Variable) -> Variable:
+    """The log density of a draw that `has_formula`; NaN or -inf where a parameter is invalid."""
+    parameters = [parameter(draw, name) for name in PARAMETER_NAMES[family(draw)]]
+    result = TensorType("float64", draw.type.shape[: draw.ndim - support_ndim(draw)])()
+    Apply(LogDensity(family(draw)), [value, *parameters], [result])
+    return result
+
+
+def log_factorial(counts: Any) -> Floats:
+    """Infinite for a negative count."""
+    if counts.dtype.kind == "i" and counts.min() >= 0 and counts.max() < _TABULATED_FACTORIALS:
+        return _log_factorials().take(counts)
+    return gammaln(counts + 1.0)
+
+
+@cache
+def _log_factorials() -> Floats:
+    return gammaln(np.arange(_TABULATED_FACTORIALS) + 1.0)
+
+
+def _times_log(counts: Any, positive: Floats) -> Floats:
+    """counts × log(positive), with 0 × log(0) = 0."""
+    products = counts * np.log(positive)
+    return products if positive.all() else np.where(counts == 0, 0.0, products)
+
+
+def _normal(value: Floats, mean: Floats, deviation: Floats) -> Floats:
+    logs = np.square((value - mean) / deviation)
+    logs *= -0.5
+    logs -= np.log(deviation, dtype=float) + LOG_ROOT_TWO_PI
+    return logs
+
+
+def _bernoulli(value: Ints, chance: Floats) -> Floats:
+    masses = np.abs((1.0 - value) - chance)  # the chance for a one, and the rest for a zero
+    if value.min() < 0 or value.max() > 1 or chance.min() < 0 or chance.max() > 1:
+        is_valid = (value >= 0) & (value <= 1) & (chance >= 0) & (chance <= 1)
+        masses = np.where(is_valid, masses, 0.0)
+    return np.log(masses)
+
+
+def _categorical(value: Ints, chances: Floats) -> Floats:
+    last = chances.shape[-2] - 1
+    levels = np.clip(value, 0, last)[..., None, :]
+    chances = chances[(None,) * (levels.ndim - chances.ndim)]
+    masses = np.take_along_axis(chances, levels, axis=-2)[..., 0, :]
+    is_valid = (value >= 0) & (value <= last) & _sums_to_one(chances)
+    return np.log(np.where(is_valid, masses, 0.0))
+
+
+def _sums_to_one(chances: Floats) -> Any:
+    return np.abs(chances.sum(axis=-2) - 1) < _SUM_TOLERANCE
+
+
+def _poisson(count: Ints, mean: Floats) -> Floats:
+    logs = _times_log(count, mean.astype(float, copy=False))
+    logs -= mean
+    logs -= log_factorial(count)
+    return logs
+
+
+def _binomial(successes: Ints, trials: Ints, chance: Floats) -> Floats:
+    failures = trials - successes
+    log_ways = log_factorial(trials) - log_factorial(successes) - log_factorial(failures)
+    chance = chance.astype(float, copy=False)
+    return log_ways + _times_log(successes, chance) + _times_log(failures, 1 - chance)
+
+
+def _multinomial(counts: Ints, trials: Ints, chances: Floats) -> Floats:
+    def term(count: Ints, chance: Floats) -> Floats:
+        return count * np.log(chance) - log_factorial(count)
+
+    logs = log_factorial(trials) + _sum_over_seen(term, counts, chances)
+    return np.where((counts.sum(axis=-2) == trials) & _sums_to_one(chances), logs, -np.inf)
+
+
+def _dirichlet_multinomial(counts: Ints, trials: Ints, concentrations: Floats) -> Floats:
+    def term(count: Ints, concentration: Floats) -> Floats:
+        return gammaln(count + concentration) - gammaln(concentration) - log_factorial(count)
+
+    total = concentrations.sum(axis=-2)
+    logs = log_factorial(trials) + gammaln(total) - gammaln(total + trials)
+    logs = logs + _sum_over_seen(term, counts, concentrations)
+    is_valid = (counts.sum(axis=-2) == trials) & (concentrations.min(axis=-2) > 0)
+    return np.where(is_valid, logs, -np.inf)
+
+
+def _sum_over_seen(term: Callable[[Ints, Floats], Floats], counts: Ints, by_level: Floats) -> Any:
+    """Σ term(count, parameter) over the levels whose count is not zero: in a text, a few."""
+    counts, by_level = np.broadcast_arrays(counts, by_level.astype(float, copy=False))
+    *batch, _, cases = counts.shape
+    seen = np.unravel_index(np.flatnonzero(counts != 0), counts.shape)
+    if not len(seen[0]):
+        return np.zeros((*batch, cases))
+    owners = np.ravel_multi_index((*seen[:-2], seen[-1]), (*batch, cases))
+    sums = np.bincount(owners, term(counts[seen], by_level[seen]), math.prod(batch) * cases)
+    return sums.reshape(*batch, cases)
+
+
+_FORMULAS: dict[Family, Callable[..., Floats]] = {
+    Family.NORMAL: _normal,
+    Family.BERNOULLI: _bernoulli,
+    Family.CATEGORICAL: _categorical,
+    Family.POISSON: _poisson,
+    Family.BINOMIAL: _binomial,
+    Family.MULTINOMIAL: _multinomial,
+    Family.DIRICHLET_MULTINOMIAL: _dirichlet_multinomial,
+}

@@ -1,0 +1,124 @@
+"""A log density as a factor graph: each element of each term is a factor over a few unknowns.
+
+An unknown has finitely many states. It is an element of a discrete latent, a continuous one on a
+grid, or the choice among some nodes that set several latents at once. An observed column with few
+values is numbered like an unknown, so that its factors can be tabulated before any row is seen.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.scopes import scopes_of
+from bayessim.models.graph.variables import independent_of, nearest_draws, size_of
+from bayessim.models.inference.elimination.colouring import Scope, greedy_colours
+from bayessim.models.inference.elimination.order import Intractable
+from bayessim.numerics.arrays import Ints
+
+type Evidence = Mapping[Variable, Any]  # the value of each observed input, with an axis of rows
+
+_UNTABULATED = -1  # the number of every observed element that has too many values to list
+_WIDEST_SCOPE = 22
+
+
+class FactorGraph:
+    """`unknowns` numbers each element of each latent from 0. Other inputs of `terms` are observed.
+
+    `ranges` holds the values of the observed inputs that take few.
+    """
+
+    def __init__(
+        self,
+        terms: Sequence[Variable],
+        unknowns: Mapping[Variable, Ints],
+        observed: Sequence[Variable],
+        ranges: Mapping[Variable, range],
+    ) -> None:
+        self.unknowns = unknowns
+        self.ranges = ranges
+        self.count = 1 + max((int(numbers.max()) for numbers in unknowns.values()), default=-1)
+        self.numbers = {each: np.full(each.type.shape, _UNTABULATED) for each in observed}
+        self.numbers.update(unknowns)
+        start = self.count
+        for variable in ranges:
+            self.numbers[variable] = start + np.arange(size_of(variable)).reshape(
+                variable.type.shape
+            )
+            start += size_of(variable)
+        self._is_continuous = np.zeros(start, dtype=bool)
+        for latent, numbers in unknowns.items():
+            self._is_continuous[numbers] = latent.dtype == "float64"
+        scopes = scopes_of(terms, self.numbers)
+        self.terms = [
+            Term(self, log_density, each.ravel().tolist())
+            for log_density, each in zip(terms, scopes, strict=True)
+        ]
+
+    def kind_of(self, number: int) -> tuple[bool, bool]:
+        """Numbers of one kind have about as many states as each other."""
+        return number >= self.count, bool(self._is_continuous[number])
+
+
+class Layout:
+    """A term's elements, grouped by their scopes, and the colours of the unknowns in those."""
+
+    def __init__(self, scopes: Sequence[frozenset[int]], graph: FactorGraph) -> None:
+        members = defaultdict(list)
+        for position, scope in enumerate(scopes):
+            members[scope].append(position)
+        self.members: dict[Scope, Ints] = {
+            tuple(sorted(scope)): np.array(positions) for scope, positions in members.items()
+        }
+        self.colours = greedy_colours(self.members, graph.kind_of)
+
+
+class Term:
+    """An array of log factors, such as the log densities of one variable's elements."""
+
+    def __init__(
+        self, graph: FactorGraph, log_density: Variable, scopes: list[frozenset[int]]
+    ) -> None:
+        self.log_density = log_density
+        self._graph = graph
+        self._scopes = scopes
+        latent_parts = {
+            scope: frozenset(number for number in scope if 0 <= number < graph.count)
+            for scope in set(scopes)
+        }
+        if max(map(len, latent_parts.values())) > _WIDEST_SCOPE:
+            raise Intractable("one variable depends on too many latents to list their values")
+        self.over_latents = Layout([latent_parts[scope] for scope in scopes], graph)
+        inputs = nearest_draws([log_density], stop=graph.numbers)
+        self.latents = [variable for variable in inputs if variable in graph.unknowns]
+        self.observed = [variable for variable in inputs if variable not in graph.unknowns]
+
+    @cached_property
+    def over_everything(self) -> Layout | None:
+        """With the observed columns in the scopes too; None if their values cannot be listed."""
+        if any(_UNTABULATED in scope or len(scope) > _WIDEST_SCOPE for scope in self._scopes):
+            return None
+        if any(variable not in self._graph.ranges for variable in self.observed):
+            return None
+        return Layout(self._scopes, self._graph)
+
+    @cached_property
+    def whole(self) -> Program:
+        """From the latents and then the observed inputs."""
+        return Program([self.log_density], [*self.latents, *self.observed])
+
+    @cached_property
+    def staged(self) -> tuple[Program, Program, Program]:
+        """What the latents alone decide; what the observed inputs alone do; and the rest."""
+        results = [self.log_density]
+        of_latents = independent_of(self.observed, results)
+        of_observed = independent_of(self.latents, results)
+        return (
+            Program(of_latents, self.latents),
+            Program(of_observed, self.observed),
+            Program(results, [*of_latents, *of_observed]),
+        )

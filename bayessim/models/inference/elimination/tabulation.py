@@ -1,0 +1,112 @@
+"""The factors of a factor graph as tables, once the states of its unknowns are chosen."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.program import Program
+from bayessim.models.graph.variables import size_of
+from bayessim.models.inference.elimination.colouring import ColouredStates, Scope, Table
+from bayessim.models.inference.elimination.factor_graph import Evidence, FactorGraph, Layout, Term
+from bayessim.models.inference.elimination.order import MOST_JOINT_STATES, Intractable
+from bayessim.models.inference.elimination.row_terms import RowTerm, cleaned, row_term
+from bayessim.numerics.arrays import Bools, Floats, Ints, log_sum
+
+_MOST_TERM_VALUES = 2**24
+_MOST_COLUMN_COMBINATIONS = 4096  # beyond this, a table of all values costs more than it saves
+
+
+class Tabulation:
+    """`states` has each latent's values (*shape, states), and `log_weights` some unknowns' weights.
+
+    `conditionals` maps the log density of a latent on a grid to that latent. Its weighted table is
+    scaled to sum to one, so that a density that is narrower than the grid keeps its mass.
+    """
+
+    def __init__(
+        self,
+        graph: FactorGraph,
+        states: Mapping[Variable, Any],
+        log_weights: Mapping[int, Floats],
+        conditionals: Mapping[Variable, Variable],
+    ) -> None:
+        self.graph = graph
+        self._states = dict(states)
+        for variable, values in graph.ranges.items():
+            listed = np.array(values).astype(variable.dtype)
+            self._states[variable] = np.broadcast_to(listed, (*variable.type.shape, len(listed)))
+        self.sizes = [0] * (graph.count + sum(map(size_of, graph.ranges)))
+        for variable, values in self._states.items():
+            for number in graph.numbers[variable].ravel().tolist():
+                self.sizes[number] = values.shape[-1]
+        self._log_weights = log_weights
+        self._conditionals = conditionals
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """The unknowns of each factor."""
+        return [scope for term in self.graph.terms for scope in term.over_latents.members]
+
+    def factors(self) -> tuple[list[Table], list[tuple[RowTerm, Collection[Scope]]]]:
+        """The log tables that hold for every row, and the other terms with their scopes."""
+        fixed = [Table((unknown,), logs) for unknown, logs in self._log_weights.items()]
+        by_row: list[tuple[RowTerm, Collection[Scope]]] = []
+        for term in self.graph.terms:
+            states = ColouredStates(term.over_latents.colours, self.sizes)
+            if not self._fits(term, states):
+                raise Intractable("one variable depends on too many latents to list their values")
+            if term.over_everything is not None and self._is_worth_listing(term, states):
+                fixed += self._tables(term, term.over_everything)
+            else:
+                latents = {latent: self._values(latent, states) for latent in term.latents}
+                by_row.append((row_term(term, states, latents), term.over_latents.members))
+        return fixed, by_row
+
+    def codes(self, evidence: Evidence, count: int) -> tuple[Ints, Bools]:
+        """The state (columns, rows) of each listed column, and the rows where all have one."""
+        codes = np.empty((len(self.sizes) - self.graph.count, count), dtype=np.intp)
+        start = 0
+        for variable, values in self.graph.ranges.items():
+            block = codes[start : start + size_of(variable)]
+            np.subtract(
+                evidence[variable].reshape(block.shape), values.start, block, casting="unsafe"
+            )
+            start += len(block)
+        sizes = np.array(self.sizes[self.graph.count :], dtype=np.uintp)[:, None]
+        is_listed = (codes.view(np.uintp) < sizes).all(axis=0)  # a negative code wraps around
+        codes[:, ~is_listed] = 0
+        return codes, is_listed
+
+    def _fits(self, term: Term, states: ColouredStates) -> bool:
+        widest = max(map(size_of, [term.log_density, *term.latents]))
+        return states.count <= MOST_JOINT_STATES and states.count * widest <= _MOST_TERM_VALUES
+
+    def _is_worth_listing(self, term: Term, latent_states: ColouredStates) -> bool:
+        assert term.over_everything is not None
+        states = ColouredStates(term.over_everything.colours, self.sizes)
+        combinations = states.count // latent_states.count
+        return combinations <= _MOST_COLUMN_COMBINATIONS and self._fits(term, states)
+
+    def _values(self, variable: Variable, states: ColouredStates) -> Any:
+        return states.values(self.graph.numbers[variable], self._states[variable])
+
+    def _tables(self, term: Term, layout: Layout) -> list[Table]:
+        states = ColouredStates(layout.colours, self.sizes)
+        (logs,) = term.whole(*(self._values(v, states) for v in [*term.latents, *term.observed]))
+        logs = Program.with_cases(logs, term.log_density, states.count).reshape(-1, states.count)
+        tables = [
+            Table(scope, cleaned(logs[members].sum(axis=0)[states.positions(scope)]))
+            for scope, members in layout.members.items()
+        ]
+        if term.log_density not in self._conditionals:
+            return tables
+        own_unknowns = self.graph.unknowns[self._conditionals[term.log_density]].ravel()
+        owners = [int(own_unknowns[members[0]]) for members in layout.members.values()]
+        return list(map(self._normalised, tables, owners))
+
+    def _normalised(self, table: Table, unknown: int) -> Table:
+        weights = Table((unknown,), self._log_weights[unknown]).spread_over(table.scope)
+        totals = log_sum(table.values + weights, table.scope.index(unknown), keepdims=True)
+        return Table(table.scope, table.values - np.where(np.isfinite(totals), totals, 0.0))

@@ -1,0 +1,1 @@
+"""Importance sampling, for latents that no exact method or grid can integrate out."""

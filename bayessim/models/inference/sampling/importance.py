@@ -1,0 +1,152 @@
+"""Unbiased estimates of a density, with latents drawn from a proposal.
+
+Put the latent that really made a row in place of one of its own class's draws. The classes'
+estimates, normalised, are then the exact posterior of someone who is told all the draws, whatever
+the proposal. That person's Bayes risk is a lower bound, and the risk of deciding without being told
+is an upper one (as in the sandwich bounds of Grosse, Ghahramani and Adams). The gap is about the
+variance of a log estimate, and falls as one over the number of draws.
+"""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayessim.models.density.scalars import quantile_for
+from bayessim.models.graph.noise import Noise
+from bayessim.models.graph.program import Program
+from bayessim.models.inference.densities import BranchDensity, LogDensities
+from bayessim.models.inference.likelihoods import Likelihood
+from bayessim.models.inference.sampling.curvature import Curvature
+from bayessim.models.inference.sampling.laplace import (
+    USUAL_STEPS,
+    LaplaceFit,
+    laplace_fit,
+    rows_per_fit,
+)
+from bayessim.models.inference.scores import NormalScores
+from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.normals import standard_normals
+from bayessim.numerics.sobol import sobol_normals
+
+
+def prior_nodes(
+    scores: NormalScores, count: int, rng: np.random.Generator
+) -> tuple[list[Any], Floats]:
+    """Draws of the latents from their prior, and their equal log weights."""
+    nodes = scores.values(sobol_normals(scores.dimension, count, rng), rng)
+    return nodes, np.full(count, -math.log(count))
+
+
+class Model:
+    """What every proposal for one branch shares."""
+
+    def __init__(self, likelihood: Likelihood, scores: NormalScores, careful: Any) -> None:
+        self.likelihood = likelihood
+        self.scores = scores
+        self.careful = careful  # a function from points to their accurate log densities
+
+    @cached_property
+    def outputs(self) -> Program:
+        """Draws the outputs, given the latents."""
+        return Program(self.likelihood.branch.outputs, self.likelihood.latents, quantile_for)
+
+
+class SampledDensity(BranchDensity):
+    """A call uses the same `draws` every time, so that it is a function of the row."""
+
+    is_sampled = True
+
+    def __init__(self, model: Model, draws: int) -> None:
+        self.branch = model.likelihood.branch
+        self.latents = model.likelihood.latents
+        self.error = model.likelihood.error
+        self.draws = draws
+        self._model = model
+
+
+class PriorSampled(SampledDensity):
+    """All rows share one set of draws from the prior. This suits latents that a row says little of.
+
+    Rows are drawn with their latents among those, so every evaluation is already informed.
+    """
+
+    method = "draws from the prior"
+
+    def __init__(self, model: Model, draws: int, rng: np.random.Generator) -> None:
+        super().__init__(model, draws)
+        self._nodes, log_weights = prior_nodes(model.scores, draws, rng)
+        self._sum = model.likelihood.over_nodes(self._nodes, log_weights)
+        self.work = self._sum.work
+
+    def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
+        return self._model.careful(points) if careful else self._sum(points)
+
+    def resampled(self, rng: np.random.Generator) -> "PriorSampled":
+        return PriorSampled(self._model, self.draws, rng)
+
+    def draw(self, noise: Noise) -> tuple[Floats, None]:
+        picks = np.minimum((ndtr(noise.normals(())) * self.draws).astype(int), self.draws - 1)
+        latents = [node[..., picks] for node in self._nodes]
+        return self._model.outputs.columns(*latents, noise=noise), None
+
+
+class LaplaceSampled(SampledDensity):
+    """Each row has draws of its own, in mirrored pairs around the mode of its posterior."""
+
+    method = "draws around each row's Laplace fit"
+
+    def __init__(self, model: Model, draws: int, curvature: Curvature) -> None:
+        super().__init__(model, draws)
+        self._curvature = curvature
+        self.work_per_draw = curvature.work_of_value + 0.2 * curvature.envelope.entries
+        self.work = USUAL_STEPS * curvature.work + draws * self.work_per_draw
+
+    def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
+        if careful:
+            return self._model.careful(points)
+        return self._estimate(points, lambda fit, rows: self._fixed_normals)
+
+    def draw(self, noise: Noise) -> tuple[Floats, Floats]:
+        scores = noise.normals((self._model.scores.dimension,))
+        return self._model.outputs.columns(*self._model.scores.values(scores), noise=noise), scores
+
+    def informed(
+        self, points: Floats, latents: Floats | None, rng: np.random.Generator
+    ) -> LogDensities:
+        def normals_for(fit: LaplaceFit, rows: slice) -> Floats:
+            dimension, count = fit.mode.shape
+            normals = standard_normals((dimension, self.draws // 2, count), rng)
+            if latents is not None:
+                true_normals = fit.normals(latents[:, None, rows])[:, 0]
+                normals[:, 0] = np.where(np.isnan(latents[0, rows]), normals[:, 0], true_normals)
+            return normals
+
+        return self._estimate(points, normals_for)
+
+    @cached_property
+    def _fixed_normals(self) -> Floats:
+        dimension = self._model.scores.dimension
+        return sobol_normals(dimension, self.draws // 2, np.random.default_rng(0))[..., None]
+
+    def _estimate(self, points: Floats, normals_for: Any) -> LogDensities:
+        likelihood = self._model.likelihood
+        observed = likelihood.observe(points)
+        logs = np.empty(observed.count)
+        step = rows_per_fit(self._curvature)
+        for start in range(0, observed.count, step):
+            rows = slice(start, start + step)
+            fit = laplace_fit(self._curvature, observed[rows])
+            logs[rows] = self._log_mean_weight(fit, normals_for(fit, rows))
+        return LogDensities(logs, likelihood.masses(observed))
+
+    def _log_mean_weight(self, fit: LaplaceFit, normals: Floats) -> Floats:
+        log_weights = []
+        for start in range(0, normals.shape[1], fit.draws_per_run):
+            block = normals[:, start : start + fit.draws_per_run]
+            offsets, log_proposal = fit.scores(block), fit.log_density(block)
+            log_weights.append(fit.log_posterior(fit.mode[:, None] + offsets) - log_proposal)
+            log_weights.append(fit.log_posterior(fit.mode[:, None] - offsets) - log_proposal)
+        return log_sum(np.fmax(np.concatenate(log_weights), -np.inf), axis=0) - math.log(self.draws)
