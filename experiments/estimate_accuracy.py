@@ -1,160 +1,106 @@
-"""How close `bs.estimate_bayes_error` comes on populations whose Bayes error is known.
+"""How close `bs.estimate_bayes_error` comes to the truth, and whether other models refute it.
 
-    python experiments/estimate_accuracy.py [--replications 15] [--rows 2000] [POPULATION ...]
+    python experiments/estimate_accuracy.py synthetic|taught|rivals [NAME ...]
 
-The learners were chosen on the TUNED populations and ten others that are not here. The UNSEEN ones
-were first run after that choice was fixed. Parity is the known failure, and stays out of the means.
+- synthetic: tables drawn from populations whose Bayes error is known.
+- taught: real features, with labels redrawn from each of three teachers.
+- rivals: real tables as they are, beside the cross-validated errors of four default classifiers.
+
+Figures are in percentage points. The tables in `real_tables.UNSEEN` played no part in tuning.
 """
 
 import argparse
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
+import real_tables
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+from synthetic_tables import POPULATIONS
 
 import bayessim as bs
 
-
-def twonorm():
-    shift = np.full(20, 2 / np.sqrt(20))
-    return bs.from_distributions({"a": pm.Normal.dist(shift), "b": pm.Normal.dist(-shift)})
-
-
-def ringnorm():
-    inner, outer = pm.Normal.dist(np.full(20, 1 / np.sqrt(20))), pm.Normal.dist(np.zeros(20), 2)
-    return bs.from_distributions({"a": inner, "b": outer})
-
-
-def waveform():
-    waves = np.maximum(6 - np.abs(np.arange(21) - np.array([[6], [14], [10]])), 0)
-    starts, ends = pt.as_tensor(waves[[0, 0, 1]]), pt.as_tensor(waves[[1, 2, 2]])
-    with pm.Model() as model:
-        y, u = pm.Categorical("y", np.full(3, 1 / 3)), pm.Uniform("u")
-        pm.Normal("x", u * starts[y] + (1 - u) * ends[y], 1)
-    return bs.from_model(model, "y", ["x"])
+ACCURACY = ["truth", "bias", "RMSE", "coverage", "width"]
+SOURCES = {source.name: source for source in [*real_tables.TUNED, *real_tables.UNSEEN]}
+RIVALS = {
+    "extra trees": ExtraTreesClassifier(random_state=0),
+    "boosting": HistGradientBoostingClassifier(random_state=0),
+    "SVM": SVC(),
+    "kNN": KNeighborsClassifier(),
+}
 
 
-def blobs(centres, variance):
-    parts = [pm.MvNormal.dist(centre, variance * np.eye(len(centre))) for centre in centres]
-    return pm.Mixture.dist(np.full(len(parts), 1 / len(parts)), parts)
+def accuracy(truths, estimates):
+    """One row of ACCURACY."""
+    errors = np.array([found.value for found in estimates]) - truths
+    low, high = np.transpose([found.interval for found in estimates])
+    covered = (low <= truths) & (truths <= high)
+    rmse = np.sqrt(np.mean(errors**2))
+    return [np.mean(truths), errors.mean(), rmse, covered.mean(), np.mean(high - low)]
 
 
-def ripley():
-    lower, upper = [[-0.7, 0.3], [0.3, 0.3]], [[-0.3, 0.7], [0.4, 0.7]]
-    return bs.from_distributions({"a": blobs(lower, 0.03), "b": blobs(upper, 0.03)})
+def synthetic(options):
+    show_header(["population", *ACCURACY])
+    rows = {}
+    for name in options.names or POPULATIONS:
+        population = POPULATIONS[name]()
+        truth = bs.bayes_error(population, tolerance=2e-4, rng=0).value
+        estimates = [
+            bs.estimate_bayes_error(*population.sample(options.rows, rng=seed), rng=seed)
+            for seed in range(options.replications)
+        ]
+        rows[name] = accuracy(truth, estimates)
+        show(name, rows[name])
+    rows.pop("parity", None)
+    if rows:
+        show("mean, without parity", np.mean(list(rows.values()), axis=0))
 
 
-def checkerboard():
-    """Sixteen blobs on a 4 by 4 board, beside three features of noise."""
-    squares = np.array([(i, j) for i in range(4) for j in range(4)])
-    colours = {k: blobs(squares[squares.sum(axis=1) % 2 == k], 0.28**2) for k in range(2)}
-    return bs.from_distributions(
-        {k: {"x": board, "noise": pm.Normal.dist(shape=3)} for k, board in colours.items()}
-    )
+def taught(options):
+    show_header(["table", *ACCURACY])
+    truths, estimates = [], []
+    for name in options.names or [source.name for source in real_tables.UNSEEN]:
+        for seed, teacher in enumerate(real_tables.TEACHERS):
+            rng = np.random.default_rng(seed)
+            X, y, posterior = real_tables.taught(
+                *real_tables.load(SOURCES[name], rng), teacher, rng
+            )
+            truths.append(1 - posterior.max(axis=1).mean())
+            estimates.append(bs.estimate_bayes_error(X, y, rng=seed))
+        teachers = len(real_tables.TEACHERS)
+        show(name, accuracy(truths[-teachers:], estimates[-teachers:]))
+    show("all", accuracy(truths, estimates))
 
 
-def laplace():
-    """Ten Laplace features: four differ in location, three in scale, and three not at all."""
-    mu, b = np.repeat([1.0, 0, 0], [4, 3, 3]), np.repeat([1.0, 2, 1], [4, 3, 3])
-    return bs.from_distributions({"a": pm.Laplace.dist(0 * mu, 1), "b": pm.Laplace.dist(mu, b)})
+def rivals(options):
+    show_header(["table", "estimate", "from", "to", *RIVALS])
+    for name in options.names or SOURCES:
+        X, y = real_tables.load(SOURCES[name], np.random.default_rng(0))
+        X, y = X[: options.rows], y[: options.rows]
+        found, numbers = bs.estimate_bayes_error(X, y, rng=0), real_tables.as_numbers(X)
+        errors = [1 - cross_val_score(rival, numbers, y).mean() for rival in RIVALS.values()]
+        refuted = ", REFUTED" if found.interval[0] > min(errors) else ""
+        show(name + refuted, [found.value, *found.interval, *errors])
 
 
-def skewed():
-    """Three classes of Gumbel, log-normal and Wald features."""
-
-    def features(k):
-        return {
-            "peak": pm.Gumbel.dist([1.5 * k, -k], 1),
-            "size": pm.LogNormal.dist([k == 1, 0.0], 0.6),
-            "delay": pm.Wald.dist(1 + k, 2),
-        }
-
-    return bs.from_distributions({k: features(k) for k in range(3)}, [0.5, 0.3, 0.2])
+def show_header(names):
+    print(f"| {' | '.join(names)} |\n" + "|---" * len(names) + "|")
 
 
-def shell():
-    """The risk rises with the distance from the origin in three of eight uniform features."""
-    with pm.Model() as model:
-        x = pm.Uniform("x", -2, 2, shape=8)
-        pm.Bernoulli("y", logit_p=2 * ((x[:3] ** 2).sum() - 4))
-    return bs.from_model(model, "y", ["x"])
-
-
-def symptoms():
-    """Four diagnoses and twelve yes-or-no symptoms. Many rows repeat by chance."""
-    chances = np.random.default_rng(0).choice([0.1, 0.3, 0.8], size=(4, 12))
-    return bs.from_distributions({k: pm.Bernoulli.dist(p) for k, p in enumerate(chances)})
-
-
-def claims():
-    """A rare class, with zero-inflated, Pareto, Cauchy and categorical features."""
-
-    def features(fraud):
-        return {
-            "claims": pm.ZeroInflatedPoisson.dist(0.3 + 0.5 * fraud, 2 + 3 * fraud),
-            "amount": pm.Pareto.dist(3 - 2 * fraud, 1),
-            "drift": pm.Cauchy.dist([2 * fraud, 0], 1),
-            "channel": pm.Categorical.dist([0.2, 0.2, 0.6] if fraud else [0.6, 0.3, 0.1]),
-        }
-
-    return bs.from_distributions({"honest": features(0), "fraud": features(1)}, [0.85, 0.15])
-
-
-def parity():
-    """The sign of a product of four features among twenty, flipped one time in ten."""
-    with pm.Model() as model:
-        x = pm.Uniform("x", -1, 1, shape=20)
-        pm.Bernoulli("y", pt.switch(x[0] * x[1] * x[2] * x[3] > 0, 0.9, 0.1))
-    return bs.from_model(model, "y", ["x"])
-
-
-TUNED = [twonorm, ringnorm, waveform, ripley, checkerboard]
-UNSEEN = [laplace, skewed, shell, symptoms, claims]
-POPULATIONS = {build.__name__: build for build in [*TUNED, *UNSEEN, parity]}
-HEADER = ["truth", "bias", "RMSE", "1-NN RMSE", "tree RMSE", "coverage", "width"]
-
-
-def study(population, rows, replications):
-    """One row of HEADER, in percent. A classical estimate is the middle of its two bounds."""
-    truth = bs.bayes_error(population, tolerance=2e-4, rng=0).value
-    found = [
-        bs.estimate_bayes_error(*population.sample(rows, rng=seed), rng=seed)
-        for seed in range(replications)
-    ]
-    errors = (
-        np.array(
-            [
-                [e.value, np.mean(e.references.cover_hart), np.mean(e.references.spanning_tree)]
-                for e in found
-            ]
-        )
-        - truth
-    )
-    low, high = np.transpose([e.interval for e in found])
-    covered = np.mean((low <= truth) & (truth <= high))
-    rmse = np.sqrt(np.mean(errors**2, axis=0))
-    return 100 * np.array([truth, errors[:, 0].mean(), *rmse, covered, np.mean(high - low)])
-
-
-def show(name, cells):
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+def show(name, shares):
+    print(f"| {name} | {' | '.join(f'{100 * share:.2f}' for share in shares)} |", flush=True)
 
 
 def main():
+    studies = {study.__name__: study for study in (synthetic, taught, rivals)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("populations", nargs="*", choices=POPULATIONS)
-    parser.add_argument("--rows", type=int, default=2000)
-    parser.add_argument("--replications", type=int, default=15)
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("names", nargs="*", help="populations, or tables such as DAAG/spam7")
+    parser.add_argument("--rows", type=int, default=2000, help="for synthetic and rivals")
+    parser.add_argument("--replications", type=int, default=15, help="for synthetic")
     options = parser.parse_args()
-    show("population", HEADER)
-    print("|---" * (len(HEADER) + 1) + "|")
-    counted = []
-    for name in options.populations or POPULATIONS:
-        row = study(POPULATIONS[name](), options.rows, options.replications)
-        show(name, [f"{value:.2f}" for value in row])
-        counted += [row] * (name != "parity")
-    if counted:
-        show("mean", ["", *(f"{value:.2f}" for value in np.mean(counted, axis=0)[1:])])
+    studies[options.study](options)
 
 
 if __name__ == "__main__":

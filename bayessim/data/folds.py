@@ -76,11 +76,6 @@ class Folds:
     def effective_rows(self) -> float:
         return effective_rows(self.case[self.tested])
 
-    def standard_error(self, values: Floats) -> float:
-        """Of the mean of one value a row, where the rows of a case move together."""
-        totals = np.bincount(self.case, values - values.mean())
-        return float(np.sqrt(totals.var(ddof=1) * len(totals)) / len(values))
-
 
 def effective_rows(case: Ints) -> float:
     """Kish's effective sample size, if the rows of a case were all alike."""

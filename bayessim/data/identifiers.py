@@ -39,6 +39,10 @@ def identifiers(frame: pd.DataFrame) -> dict[str, str]:
     return {name: f"an identifier, {reason}" for name, reason in reasons.items() if reason}
 
 
+def named_like_an_identifier(name: str) -> bool:
+    return _IDENTIFIER_NAME.search(name) is not None
+
+
 def row_patterns(frame: pd.DataFrame) -> pd.Series:
     """A number for each row, which equal rows share."""
     return pd.util.hash_pandas_object(frame, index=False)
@@ -59,7 +63,7 @@ def _reason(name: str, column: pd.Series, rows: int) -> str | None:
         return None
     distinct = column.nunique()
     all_differ = distinct == len(column)
-    if _IDENTIFIER_NAME.search(name):
+    if named_like_an_identifier(name):
         # A body-mass index is a measurement, so that name needs more evidence.
         may_be_measured = re.search(r"(?i).index$", name)
         enough = 0.9 * len(column) if may_be_measured else max(_MANY_VALUES, rows / 50)

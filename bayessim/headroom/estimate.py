@@ -1,65 +1,33 @@
 """The Bayes error of a table: the error that a calibrated stack of learners expects to make."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
-from os import PathLike
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayessim.core import Costs, Estimate, InputError, Seed
-from bayessim.core.checks import generator
+from bayessim.core.checks import Priors, class_priors, generator
 from bayessim.core.costs import NamedCosts
 from bayessim.core.limits import check_limit
-from bayessim.data.dataset import Dataset, listed
-from bayessim.data.folds import Folds
-from bayessim.data.reading import read_table
-from bayessim.data.reading.spelling import as_levels, named
-from bayessim.headroom.comparison import cross_validated_scores, recorded_actions
-from bayessim.headroom.held_out import held_out_posterior
-from bayessim.headroom.intervals import gap_between, least_loss_of, observed
-from bayessim.headroom.references import References, references
+from bayessim.data.dataset import listed
+from bayessim.headroom.comparison import Guesses, prediction_columns
+from bayessim.headroom.findings import Findings, folds_of
+from bayessim.headroom.grouping import OtherWay, other_way, without_interpolated
+from bayessim.headroom.held_out import Progress
+from bayessim.headroom.references import references
+from bayessim.headroom.result import Headroom
+from bayessim.headroom.table import LabelledTable, Roles, read
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.decision import least_loss
 
-_BEATEN = (
-    "Your error is below the whole interval. Either your model saw these rows or other features, "
-    "or it found structure that the stack missed and the Bayes error is lower than estimated."
+_BEATEN_BY_PREDICTIONS = (
+    "Your error is below what the stack finds possible, so the interval reaches down to it. Either "
+    "your model saw these rows or other features, or it found structure that the stack missed."
 )
-_FOLDS = 5
-_SHARES = (1, 0.5)  # of the training rows: two points on the learning curve
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class Headroom(Estimate):
-    """An estimate of the Bayes error, with what stands beside it.
-
-    The lower end of an interval is evidence, not proof: structure that no learner found would put
-    the truth below it.
-    """
-
-    rows: int
-    classes: tuple[str, ...]
-    features: tuple[str, ...]
-    # held_out_error, classifier_error and gap; with costs, ecm and their _ecm twins.
-    others: dict[str, Estimate] = field(compare=False)
-    references: References
-    notes: tuple[str, ...]
-
-    @property
-    def ecm(self) -> Estimate:
-        """The least expected cost; the Bayes error again when no costs were given."""
-        return self.others.get("ecm", self)
-
-    @property
-    def gap(self) -> Estimate | None:
-        """The error of the user's classifier or predictions, minus the Bayes error."""
-        return self.others.get("gap")
-
-    def to_dict(self) -> dict[str, Any]:
-        fields = asdict(self)
-        return fields.pop("others") | fields
+_BEATEN_BY_CLASSIFIER = (
+    "Your classifier beat the stack in cross-validation, so its error is the estimate. It found "
+    "structure that the stack missed, and the Bayes error may be lower still."
+)
+_FIRST_RUN = 0.9  # its share of the progress, since a second run is seldom needed
 
 
 def estimate_bayes_error(
@@ -67,20 +35,59 @@ def estimate_bayes_error(
     y: Any,
     *,
     costs: NamedCosts | None = None,
+    priors: Priors | None = None,
     classifier: Any = None,
     predictions: Any = None,
+    group: Any = None,
+    time: Any = None,
     features: Iterable[str] | None = None,
+    ignore: Iterable[str] = (),
     categorical: Iterable[str] = (),
     rng: Seed = None,
-    progress: Callable[[float], object] = lambda share: None,
+    progress: Progress = lambda share: None,
 ) -> Headroom:
-    """Estimate 1 - E[max_k τ_k(X)] from labelled rows alone.
+    """Estimate the Bayes error, 1 - E[max_k τ_k(X)], from labelled rows alone.
 
-    `X` is an array (n, d), a DataFrame or a table file. `y` and `predictions` each hold one class
-    a row, or name a column. `predictions` must come from a model that did not train on these rows;
-    a scikit-learn `classifier` is cross-validated instead. Identifiers are left out unless
-    `features` names them, and repeated rows stay in one fold.
+    Parameters
+    ----------
+    X : array (n, d), DataFrame or path
+        The table.
+    y : str or array (n,)
+        The name of the column of classes, or the class of each row.
+    costs : dict, optional
+        `costs[true class][action]`, to estimate the least expected cost as well.
+    priors : dict or sequence, optional
+        The class shares where the classifier will be used. By default, the table's.
+    classifier : scikit-learn estimator, optional
+        Cross-validated on the same folds, and compared with the best possible.
+    predictions : str, array or dict, optional
+        From a model that did not train on these rows: a column's name or an array of classes;
+        the same of probabilities, if the classes are two; an array (n, K) of probabilities, with
+        the classes in sorted order; or `{class: column}`.
+    group : str or array (n,), optional
+        Each row's subject. A subject's rows stay in one fold, and the interval counts subjects.
+        By default, subjects are sought among the columns.
+    time : str or array (n,), optional
+        Dates or numbers. The later half of the rows is tested, each from earlier rows only.
+    features : iterable of str, optional
+        The columns to use. By default, all but identifiers and subjects.
+    ignore : iterable of str
+        Columns to leave out.
+    categorical : iterable of str
+        Columns whose numbers or dates are only the names of levels.
+    rng : int or Generator, optional
+        Seeds the folds.
+    progress : callable
+        Called with the share of the work that is done.
 
+    Returns
+    -------
+    Headroom
+        An `Estimate`, which also holds the best AUC, log loss and balanced error, the gaps to
+        them, the learning curve, the features that matter, and notes.
+
+    Examples
+    --------
     >>> rng = np.random.default_rng(1)
     >>> y = rng.integers(2, size=500)
     >>> low, high = estimate_bayes_error(rng.normal(2 * y), y, rng=1).interval
@@ -89,95 +96,82 @@ def estimate_bayes_error(
     """
     if classifier is not None and predictions is not None:
         raise InputError("Give a classifier or predictions, not both.")
-    frame, label, guesses = _one_table(X, y, predictions, features, categorical)
-    data = Dataset.of(frame, label, features).varying()
-    check_limit("rows times classes", len(data) * len(data.classes))
-    stream, prices = generator(rng), Costs.named(data.classes, costs)
-    folds = Folds.of(data, _FOLDS, stream)
-    losses = {"error": Costs.named(data.classes).matrix} | ({"ecm": prices.matrix} if costs else {})
-    theirs: dict[str, Floats] = {}  # what the user's rule paid on each row
-    if guesses is not None:
-        actions = recorded_actions(guesses.iloc[data.positions], prices)
-        theirs["error"] = 1.0 * (actions != data.labels)
-        theirs["ecm"] = prices.matrix[data.labels, actions]
+    roles = Roles(
+        label=y,
+        group=group,
+        time=time,
+        predictions=prediction_columns(predictions),
+        features=None if features is None else listed(features),
+        ignore=listed(ignore),
+        categorical=listed(categorical),
+    )
+    table = read(X, roles)
+    classes = table.data.classes
+    check_limit("rows times classes", len(table.data) * len(classes))
+    prices = Costs.named(classes, costs)
+    shares = None if priors is None else class_priors(priors, classes)
+    # The classifier has a stream of its own, so the stack is the same with any classifier or none.
+    stream, classifier_stream = generator(rng).spawn(2)
+
+    data, second = without_interpolated(table.data, stream)
+    if second is not None and shares is None:
+        shares = table.data.counts / len(table.data)
+    folds = folds_of(data, table.times, stream)
+    theirs = Guesses()
+    if predictions is not None:
+        theirs = Guesses.recorded(predictions, table.predictions, data, prices)
     elif classifier is not None:
-        # A stream of its own, so that the Bayes error is the same with any classifier or none.
-        scores = cross_validated_scores(classifier, data, folds, X, stream.spawn(1)[0])
-        theirs = {
-            name: cost[data.labels, least_loss(scores, cost)] for name, cost in losses.items()
-        }
-    found = _estimates(_posteriors(data, folds, stream, progress), losses, theirs, data, folds)
-    beaten = bool(theirs) and found["classifier_error"].interval[1] < found["error"].interval[0]
+        theirs = Guesses.cross_validated(classifier, data, folds, X, classifier_stream)
+
+    findings = Findings.of(data, folds, shares, stream, lambda done: progress(_FIRST_RUN * done))
+    others = findings.estimates(prices if costs else None, theirs, trusted=classifier is not None)
+    error = others.pop("error")
+    notes = [*data.notes, *folds.notes, *data.giveaways(), *theirs.notes]
+    if "gap" in others and others["classifier_error"].value < findings.error.estimate.interval[0]:
+        notes.append(_BEATEN_BY_PREDICTIONS if classifier is None else _BEATEN_BY_CLASSIFIER)
+    if time is not None:
+        notes.append(f"Tested on the latest {folds.tested.sum():,} rows, from earlier rows only.")
+
+    if second is None and group is None:
+        second = other_way(findings, stream)
+    if second is not None:
+        both = _both_ways(error, second, table, shares, stream, progress)
+        percentages = {name: f"{found.value:.1%}" for name, found in both.items()}
+        notes.append(f"{second.subject}: {second.note.format(**percentages)}")
+        others |= both
+    bounds = references(findings.encoding.points, data.labels, folds.case, stream)
+    progress(1)
     return Headroom(
-        **vars(found.pop("error")),
+        value=error.value,
+        error=error.error,
+        interval=error.interval,
+        method=error.method,
         rows=len(data),
-        classes=data.classes,
+        classes=classes,
         features=tuple(data.features),
-        others=found,
-        references=references(data, folds, stream),
-        notes=(*data.notes, *folds.notes, *data.giveaways(), *[_BEATEN] * beaten),
+        others=others,
+        columns=table.readings,
+        importance=findings.importance,
+        learning_curve=findings.error.learning_curve(),
+        more_rows=findings.more_rows(),
+        references=bounds,
+        notes=(*notes, *findings.fit.notes),
     )
 
 
-def _estimates(
-    posteriors: list[Floats],
-    losses: dict[str, Floats],
-    theirs: dict[str, Floats],
-    data: Dataset,
-    folds: Folds,
+def _both_ways(
+    first: Estimate,
+    second: OtherWay,
+    table: LabelledTable,
+    priors: Floats | None,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> dict[str, Estimate]:
-    found: dict[str, Estimate] = {}
-    for name, loss in losses.items():
-        best = least_loss_of(posteriors, loss, data.labels, folds)
-        found |= {name: best.estimate, f"held_out_{name}": observed(best.paid, loss, folds)}
-        if theirs:
-            gap = "gap" if name == "error" else "gap_ecm"
-            found[f"classifier_{name}"] = observed(theirs[name], loss, folds)
-            found[gap] = gap_between(theirs[name], best, loss, folds)
-    return found
+    def report(done: float) -> None:
+        progress(_FIRST_RUN + (0.99 - _FIRST_RUN) * done)
 
-
-def _posteriors(
-    data: Dataset, folds: Folds, rng: np.random.Generator, progress: Callable[[float], object]
-) -> list[Floats]:
-    done, total = 0.0, sum(_SHARES) * (_FOLDS - 1) * len(data)
-
-    def advance(rows: float) -> None:
-        nonlocal done
-        done += rows
-        progress(min(done / total, 1))
-
-    return [held_out_posterior(data, folds, rng, share, advance) for share in _SHARES]
-
-
-def _one_table(
-    X: Any, y: Any, predictions: Any, features: Iterable[str] | None, categorical: Iterable[str]
-) -> tuple[pd.DataFrame, str, pd.Series | None]:
-    """The features with the label's column, that column's name, and any predictions."""
-    given = {"the label": y, "the prediction": predictions}
-    names = [column for column in given.values() if isinstance(column, str)]
-    chosen = None if features is None else [*names, *listed(features)]
-    frame = read_table(_as_table(X), categorical=[*names, *listed(categorical)], columns=chosen)
-    found = {}
-    for what, column in given.items():
-        if isinstance(column, str):
-            found[what] = named(column, frame)
-        elif column is not None or what == "the label":
-            values = np.asarray(column, dtype=object)
-            if values.shape not in ((len(frame),), (len(frame), 1)):
-                message = f"X has {len(frame)} rows, but {what}s have shape {values.shape}"
-                raise InputError(f"{message}; give one for each row.")
-            frame[what], found[what] = as_levels(pd.Series(values.ravel(), name=what), []), what
-    if predictions is not None and found["the prediction"] == found["the label"]:
-        raise InputError("The predictions are the label's own column; name another.")
-    guesses = None if predictions is None else frame.pop(found["the prediction"])
-    return frame, found["the label"], guesses
-
-
-def _as_table(X: Any) -> Any:
-    if isinstance(X, str | PathLike | pd.DataFrame):
-        return X
-    try:
-        return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else X)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"X must be a table of rows and columns: {error}") from None
+    folds = folds_of(second.data, table.times, rng)
+    other = Findings.of(second.data, folds, priors, rng, report).error.estimate
+    if second.is_for_new_groups:
+        return {"new_rows": first, "new_groups": other}
+    return {"new_rows": other, "new_groups": first}

@@ -1,67 +1,190 @@
-"""Class probabilities for each row, from learners that never saw it."""
+"""Class probabilities for each row, from learners that never saw it: cross-fitting.
+
+Every learner scores each fold from the rows that the fold may train on. The stack that joins
+their scores is cross-fitted too, so no row helps to weight its own scores.
+"""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import rankdata
 from threadpoolctl import threadpool_limits
 
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
-from bayessim.headroom.encoding import encoded
-from bayessim.headroom.learners import LEARNERS
-from bayessim.headroom.projections import views
-from bayessim.headroom.stack import stacked
-from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.headroom.learning import pairs
+from bayessim.headroom.learning.encoding import Encoding
+from bayessim.headroom.learning.learners import LEARNERS, MIXTURE_ROWS, SLOW_LEARNER_ROWS, Learner
+from bayessim.headroom.learning.stack import Stack, spreads
+from bayessim.headroom.learning.views import LEADING_COLUMNS, Views
+from bayessim.headroom.shuffles import Shuffles
+from bayessim.numerics.arrays import Floats, Ints
 
 # Scores beyond this many nats are compressed, so that a few wild ones cannot silence a learner.
 _CONFIDENCE = 40
+# A fold with this many rows shows which learners the stack has no use for.
+_ROWS_TO_JUDGE = 2000
+_LEAST_SHARE_OF_STACK = 0.05
+# A point on the learning curve needs no more held-out rows than this.
+_CURVE_ROWS = 10_000
+_CURVE_DIVISORS = (2, 4)
+_MOST_SHUFFLED_FEATURES = 20
+
+type Progress = Callable[[float], object]
 
 
-def held_out_posterior(
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """What the stack says of the rows that it did not train on."""
+
+    rows: Ints  # (m,) their positions in the dataset
+    posterior: Floats  # (m, K)
+    learner_scores: Floats  # (J, K, m)
+    training_rows: int  # in a fold, on average
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFit:
+    """The stack on all the training rows, on fewer of them, and with features shuffled."""
+
+    full: HeldOut
+    smaller: tuple[HeldOut, ...]  # from a half and a quarter of the training rows
+    shuffles: Shuffles
+    shuffled_posterior: Floats  # one row for each of `shuffles`
+    notes: tuple[str, ...]
+
+
+def held_out_posterior(data: Dataset, folds: Folds, rng: np.random.Generator) -> Floats:
+    """Shape (n, K), for folds that test every row."""
+    return cross_fit(data, Encoding.of(data), folds, rng, divisors=()).full.posterior
+
+
+def cross_fit(
     data: Dataset,
+    encoding: Encoding,
     folds: Folds,
     rng: np.random.Generator,
-    share: float = 1.0,
-    advance: Callable[[float], object] = lambda done: None,
-) -> Floats:
-    """Shape (n, K). Each fold's learners train on `share` of the cases outside it.
-
-    `advance` is called after each fold with the training rows it took.
-    """
-    rows, measured = encoded(data.features)
-    ranked = rows.copy()
-    ranked[:, :measured] = ndtri(rankdata(rows[:, :measured], axis=0) / (len(rows) + 1))
-    scores = np.empty((len(LEARNERS), len(data.classes), len(data)))
+    progress: Progress = lambda share: None,
+    divisors: Sequence[int] = _CURVE_DIVISORS,
+) -> CrossFit:
+    """Fit the stack to each fold's training rows, and again to 1 / divisor of them."""
+    tests = [np.flatnonzero(test) for test in folds.tests]
+    trains = [rng.permutation(np.flatnonzero(train)) for train in folds.trains]
+    curve_folds = max(np.searchsorted(np.cumsum([len(t) for t in tests]), _CURVE_ROWS) + 1, 2)
+    thinned = [
+        [_thinned(train, data.labels, folds.case, divisor) for train in trains[:curve_folds]]
+        for divisor in divisors
+    ]
+    work = sum(len(train) for each in (trains, *thinned) for train in each)
     # Learners stop early by design; and on small arrays threads only wait for each other.
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        for test in folds.tests:
-            train = _training_rows(~test, folds.case, data.labels, share, rng)
-            scores[..., test] = _scores(rows, ranked, data, train, test)
-            advance(len(train))
-        return stacked(scores, data.labels, folds.tests)
+        panel = _Panel(data, encoding, folds.case, lambda rows: progress(min(rows / work, 1)))
+        features = panel.relevant_features(trains[0])
+        shuffles = [Shuffles.of(test, features, len(data), rng) for test in tests]
+        scores = [panel.scores(trains[0], tests[0], shuffles[0])]
+        if len(tests[0]) >= _ROWS_TO_JUDGE:
+            scores[0] = scores[0][panel.dismiss_idle(scores[0], tests[0])]
+        scores += map(panel.scores, trains[1:], tests[1:], shuffles[1:])
+        full, shuffled_posterior = _stacked(scores, trains, tests, data.labels)
+        smaller = tuple(
+            _stacked(list(map(panel.scores, some, tests)), some, tests[: len(some)], data.labels)[0]
+            for some in thinned
+        )
+    notes = panel.notes(full.training_rows)
+    return CrossFit(full, smaller, Shuffles.joined(shuffles), shuffled_posterior, notes)
 
 
-def _training_rows(
-    free: Bools, case: Ints, labels: Ints, share: float, rng: np.random.Generator
-) -> Ints:
-    rows = rng.permutation(np.flatnonzero(free))
+class _Panel:
+    """The learners that are at work on one table."""
+
+    def __init__(self, data: Dataset, encoding: Encoding, case: Ints, report: Progress) -> None:
+        self._data, self._encoding, self._case = data, encoding, case
+        self._learners: Sequence[Learner] = LEARNERS
+        self._report, self._rows_done = report, 0.0
+
+    def relevant_features(self, train: Ints) -> Ints:
+        """The positions of the features that are worth shuffling."""
+        width = self._data.features.shape[1]
+        present, labels = np.unique(self._data.labels[train], return_inverse=True)
+        if width <= _MOST_SHUFFLED_FEATURES or len(present) < 2:
+            return np.unique(self._encoding.sources)[:_MOST_SHUFFLED_FEATURES]
+        views = Views(self._encoding.take(train), labels, self._case[train])
+        return views.relevant_features(_MOST_SHUFFLED_FEATURES)
+
+    def scores(self, train: Ints, test: Ints, shuffles: Shuffles | None = None) -> Floats:
+        """Each learner's scores (J, K, m) of the test rows, and after them of the shuffled ones."""
+        shown = self._encoding.take(np.r_[train, test])
+        if shuffles is not None:
+            shown = shown.followed_by(shuffles.applied_to(self._encoding))
+        present, labels = np.unique(self._data.labels[train], return_inverse=True)
+        shape = len(self._learners), len(self._data.classes), len(shown.values) - len(train)
+        # A class with no training rows is left to the stack's intercept.
+        scores = np.full(shape, -np.log(len(train) + 1))
+        if len(present) < 2:
+            return scores
+        views = Views(shown, labels, self._case[train])
+        for own, learner in zip(scores, self._learners, strict=True):
+            rows = getattr(views, learner.view)
+            found = learner.scores(rows[: len(train)], labels, rows[len(train) :]).T
+            behind = np.minimum(found.max(axis=0) - found, 10 * _CONFIDENCE)
+            own[present] = -_CONFIDENCE * np.log1p(behind / _CONFIDENCE)
+            self._rows_done += len(train) / len(self._learners)
+            self._report(self._rows_done)
+        return scores
+
+    def dismiss_idle(self, scores: Floats, test: Ints) -> Ints:
+        """Go on without the learners that add nothing, and return the positions of the rest."""
+        scores = scores[..., : len(test)]
+        influence = Stack.fit(scores, self._data.labels[test]).weights * spreads(scores)
+        least = min(_LEAST_SHARE_OF_STACK * influence.sum(), influence.max())
+        kept = np.flatnonzero(influence >= least)
+        self._learners = [self._learners[position] for position in kept]
+        return kept
+
+    def notes(self, training_rows: int) -> tuple[str, ...]:
+        """What was cut down for speed."""
+        notes, width = [], np.count_nonzero(~self._encoding.coded)
+        if width > LEADING_COLUMNS:
+            notes.append(
+                f"Of {width:,} encoded columns, the logistic, kernel, neighbour and extra-trees "
+                f"learners saw all, and the rest the {LEADING_COLUMNS} that each fold ranked first."
+            )
+        if width > pairs.MOST_COLUMNS:
+            notes.append(f"Pairs were sought among the leading {pairs.MOST_COLUMNS:,} columns.")
+        if len(self._learners) < len(LEARNERS):
+            names = ", ".join(learner.name for learner in self._learners)
+            notes.append(f"After the first fold, only the learners that added to it ran: {names}.")
+        if training_rows > 2 * MIXTURE_ROWS:
+            notes.append(
+                f"Mixtures learn from at most {MIXTURE_ROWS:,} rows of a class, and networks and "
+                f"neighbours in many dimensions from at most {SLOW_LEARNER_ROWS:,} rows."
+            )
+        return tuple(notes)
+
+
+def _thinned(rows: Ints, labels: Ints, case: Ints, divisor: int) -> Ints:
+    """The rows of one case in every `divisor`, stratified by class and in the same order."""
     cases, first = np.unique(case[rows], return_index=True)
     by_class = cases[np.lexsort([first, labels[rows[first]]])]
-    return rows[np.isin(case[rows], by_class[:: round(1 / share)])]
+    return rows[np.isin(case[rows], by_class[::divisor])]
 
 
-def _scores(rows: Floats, ranked: Floats, data: Dataset, train: Ints, test: Bools) -> Floats:
-    present, labels = np.unique(data.labels[train], return_inverse=True)
-    # A class with no training rows is left to the stack's intercept.
-    scores = np.full((len(LEARNERS), len(data.classes), test.sum()), -np.log(len(train)))
-    if len(present) < 2:
-        return scores
-    seen = views(rows, ranked, train, labels)
-    for own, (view, learner) in zip(scores, LEARNERS, strict=True):
-        found = learner(seen[view][train], labels, seen[view][test]).T
-        gaps = np.minimum(found.max(axis=0) - found, 10 * _CONFIDENCE)
-        own[present] = -_CONFIDENCE * np.log1p(gaps / _CONFIDENCE)
-    return scores
+def _stacked(
+    scores: Sequence[Floats], trains: Sequence[Ints], tests: Sequence[Ints], labels: Ints
+) -> tuple[HeldOut, Floats]:
+    """The held-out rows in the table's order, and the posterior of the shuffled rows."""
+    rows = np.concatenate(tests)
+    fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+    plain = np.dstack([own[..., : len(test)] for own, test in zip(scores, tests, strict=True)])
+    posteriors, shuffled = [], []
+    for held_out, test in enumerate(tests):
+        others = fold != held_out
+        stack = Stack.fit(plain.compress(others, axis=2), labels[rows[others]])
+        posterior = stack.posterior(scores[held_out])
+        posteriors.append(posterior[: len(test)])
+        shuffled.append(posterior[len(test) :])
+    order = np.argsort(rows)
+    training_rows = round(sum(map(len, trains)) / len(trains))
+    found = HeldOut(rows[order], np.vstack(posteriors)[order], plain[..., order], training_rows)
+    return found, np.vstack(shuffled)

@@ -1,61 +1,71 @@
-"""Estimates and intervals from held-out posteriors."""
+"""Means over held-out rows, with errors that count cases and not rows (cluster-robust errors)."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bayessim.core import Estimate
-from bayessim.data.folds import Folds
+from bayessim.data.folds import effective_rows
 from bayessim.montecarlo.intervals import estimate
 from bayessim.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Best:
-    estimate: Estimate
-    losses: Floats  # (n,) each row's part in the estimate
-    paid: Floats  # (n,) what the stack's action really cost
-    allowance: float  # how much more the learners might yet gain from more rows
+class HeldOutRows:
+    """The held-out rows over which losses are averaged."""
+
+    outcomes: Floats  # (m, K) their labels, one-hot
+    case: Ints  # (m,)
+
+    def mean(self, losses: Floats, span: float, floor: float = 0.0) -> Estimate:
+        """The mean of losses as they were paid. It cannot be below `floor`."""
+        return self.around(losses.mean(), losses, span, floor, "held out")
+
+    def around(
+        self, value: float, paid: Floats, span: float, floor: float, method: str
+    ) -> Estimate:
+        """`value`, with the error that the mean of `paid` has."""
+        found = estimate(
+            method,
+            value - floor,
+            self._standard_error(paid),
+            step=span / self._independent_rows,
+            replicates=self._cases,
+        )
+        return shifted(found, floor)
+
+    def _standard_error(self, values: Floats) -> float:
+        totals = np.bincount(self.case, values - values.mean())
+        by_case = np.sqrt((totals**2).sum() * self._cases / max(self._cases - 1, 1)) / len(values)
+        # A few cases may happen to agree, but they never tell more than independent rows do.
+        return float(max(by_case, values.std() / np.sqrt(len(values))))
+
+    @cached_property
+    def _cases(self) -> int:
+        return len(np.unique(self.case))
+
+    @cached_property
+    def _independent_rows(self) -> float:
+        """As many as would fix the class shares equally well: the cases, if each has one class."""
+        commonest = self.outcomes[:, self.outcomes.sum(axis=0).argmax()]
+        if commonest.all():
+            return effective_rows(self.case)
+        rows = commonest.var() / self._standard_error(commonest) ** 2
+        return max(rows, effective_rows(self.case))
 
 
-def least_loss_of(posteriors: Sequence[Floats], loss: Floats, labels: Ints, folds: Folds) -> Best:
-    """From the posteriors of learners given all the training rows, and given half of them.
-
-    The spread of the expected losses ignores that the posterior was itself fitted, so the error
-    is that of losses as they are paid: binomial, for zero-one costs.
-    """
-    full, half = posteriors
-    actions = (full @ loss).argmin(axis=1)
-    charges = loss.T[actions]
-    expected, paid = (full * charges).sum(axis=1), loss[labels, actions]
-    variance = max((full * charges**2).sum(axis=1).mean() - expected.mean() ** 2, 0)
-    # Expected losses vary less than paid ones, but are too low where the stack is overconfident.
-    losses = 0.75 * expected + 0.25 * paid
-    # An excess over the truth that falls as 1 / rows equals the gain from the last doubling.
-    # The gain is noisy, so half of it is taken off the value, and half widens the interval.
-    gain = min(((half @ loss).min(axis=1).mean() - expected.mean()) / 2, losses.mean() / 2)
-    guessing = loss.mean(axis=1).max()  # an action at random costs no more
-    losses, allowance = losses - max(gain, losses.mean() - guessing), max(gain, 0)
-    deviation = math.sqrt(variance / folds.effective_rows)
-    found = _estimate("stack", losses.mean(), deviation, loss, folds)
-    low = max(min(found.interval[0] - allowance, paid.mean()), 0)
-    high = min(max(found.interval[1] + allowance, paid.mean()), max(guessing, found.value))
-    return Best(replace(found, interval=(low, high)), losses, paid, allowance)
+def shifted(found: Estimate, by: float) -> Estimate:
+    low, high = found.interval
+    return Estimate(found.value + by, found.error, (low + by, high + by), found.method)
 
 
-def observed(paid: Floats, loss: Floats, folds: Folds) -> Estimate:
-    return _estimate("held out", paid.mean(), folds.standard_error(paid), loss, folds)
+def complement(found: Estimate) -> Estimate:
+    """One less the estimate."""
+    low, high = found.interval
+    return Estimate(1 - found.value, found.error, (1 - high, 1 - low), found.method)
 
 
-def gap_between(paid: Floats, best: Best, loss: Floats, folds: Folds) -> Estimate:
-    """Paired by row. No rule beats the Bayes rule, so a negative gap counts as none."""
-    excess = paid - best.losses
-    found = _estimate("held out", excess.mean(), folds.standard_error(excess), loss, folds)
-    return replace(found, interval=(found.interval[0], found.interval[1] + best.allowance))
-
-
-def _estimate(method: str, value: float, deviation: float, loss: Floats, folds: Folds) -> Estimate:
-    found = estimate(method, value, deviation, float(np.max(loss)) / folds.effective_rows)
-    return replace(found, interval=(found.interval[0], min(found.interval[1], loss.max())))
+def at_most(found: Estimate, ceiling: float) -> Estimate:
+    low, high = found.interval
+    return replace(found, interval=(low, max(min(high, ceiling), found.value)))

@@ -71,3 +71,19 @@ def test_rows_of_one_subject_share_a_fold():
 def test_rows_that_coincide_by_chance_are_spread():
     coarse = pd.DataFrame(RNG.integers(2, size=(N, 3)), columns=["u", "v", "y"])
     assert Folds.of(Dataset.of(coarse, "y"), 5, RNG).effective_rows == N
+
+
+def test_crossed_identifiers_do_not_chain_the_table_into_one_case():
+    table = SORTED.assign(reader_id=np.arange(N) // 6, book_id=RNG.integers(60, size=N))
+    folds = Folds.of(Dataset.of(table, "y"), 5, RNG)
+    assert folds.effective_rows == 50 and "too few cases" in folds.notes[1]
+
+
+@given(st.integers(0, 99), st.sampled_from([2, 9, 1000]), st.sampled_from([40, N]))
+def test_folds_in_time_learn_only_from_earlier_rows_of_other_cases(seed, moments, subjects):
+    rng = np.random.default_rng(seed)
+    times, subject = rng.integers(moments, size=N), rng.permutation(N) % subjects
+    folds = Folds.in_time(Dataset.of(SORTED.assign(subject_id=subject), "y"), times, 5, rng)
+    for train, test in zip(folds.trains, folds.tests, strict=True):
+        assert times[train].max() < times[test].min()
+        assert not set(subject[train]) & set(subject[test])

@@ -1,0 +1,150 @@
+"""One run of the stack on a dataset, and what is read from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayessim.core import Costs, Estimate
+from bayessim.data.dataset import Dataset
+from bayessim.data.folds import Folds
+from bayessim.headroom.comparison import Guesses
+from bayessim.headroom.held_out import CrossFit, Progress, cross_fit
+from bayessim.headroom.intervals import HeldOutRows, complement
+from bayessim.headroom.learning.encoding import Encoding
+from bayessim.headroom.least_loss import LeastLoss
+from bayessim.headroom.measures import DecisionCost, LogLoss, Measure, Misranking
+from bayessim.numerics.arrays import Floats
+
+FOLDS = 5
+# More rows are worth having if they could take off this share of the error, and this much.
+_WORTHWHILE_SHARE, _WORTHWHILE_ERROR = 0.04, 0.003
+
+
+def folds_of(data: Dataset, times: Floats | None, rng: np.random.Generator) -> Folds:
+    """`times` has an entry for every row of the file."""
+    if times is None:
+        return Folds.of(data, FOLDS, rng)
+    return Folds.in_time(data, times[data.positions], FOLDS, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    data: Dataset
+    encoding: Encoding
+    folds: Folds
+    fit: CrossFit
+    priors: Floats | None  # None for the class shares of the tested rows
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        folds: Folds,
+        priors: Floats | None,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Self:
+        encoding = Encoding.of(data)
+        return cls(data, encoding, folds, cross_fit(data, encoding, folds, rng, progress), priors)
+
+    @cached_property
+    def error(self) -> LeastLoss:
+        return LeastLoss(self._error_at(self._class_weights), self.fit, self._tested)
+
+    def estimates(self, costs: Costs | None, theirs: Guesses, trusted: bool) -> dict[str, Estimate]:
+        """The Bayes error under "error", and the entries of `Headroom.others`.
+
+        The user's losses bound the estimates only if they are `trusted` to be held out.
+        """
+        found = {}
+        for name, measure in self._measures(costs).items():
+            paid = theirs.losses(measure, self.fit.full.rows, self._tested.outcomes)
+            rivals = [paid] if trusted and paid is not None else []
+            least = LeastLoss(measure, self.fit, self._tested, rivals)
+            figures = {
+                name: least.estimate,
+                f"baseline_{name}": least.baseline,
+                f"held_out_{name}": least.held_out,
+            }
+            if paid is not None:
+                figures[f"classifier_{name}"] = least.observed(paid)
+                figures[name] = _reaching_down_to(least.estimate, paid.mean())
+            if name == "auc":
+                figures = {key: complement(loss) for key, loss in figures.items()}
+            if paid is not None:
+                figures["gap" if name == "error" else f"gap_{name}"] = least.gap(paid)
+            found |= figures
+        return found
+
+    @cached_property
+    def importance(self) -> dict[str, Estimate]:
+        """The rise in the stack's expected balanced error when each feature is shuffled."""
+        measure, shuffles = self._error_at(self._balancing_weights), self.fit.shuffles
+        places = np.searchsorted(self.fit.full.rows, shuffles.rows)
+        posterior = self.fit.full.posterior[places]
+        rises = measure.losses(self.fit.shuffled_posterior, posterior)
+        rises -= measure.losses(posterior, posterior)
+        found = {}
+        for feature in np.unique(shuffles.features):
+            own = shuffles.features == feature
+            rows = HeldOutRows(self._tested.outcomes[places[own]], self._tested.case[places[own]])
+            name = self.data.features.columns[feature]
+            found[name] = rows.around(rises[own].mean(), rises[own], 1, 0, "shuffled")
+        return dict(sorted(found.items(), key=lambda item: -item[1].value))
+
+    def more_rows(self) -> str:
+        *_, half, full = (self.error.baseline, *self.error.learning_curve().values())
+        gain, left = half.value - full.value, self.error.excess
+        change = "lowered" if gain >= 0 else "raised"
+        evidence = f"the last doubling {change} the stack's error by {100 * abs(gain):.1f} points"
+        if left < max(_WORTHWHILE_SHARE * full.value, _WORTHWHILE_ERROR):
+            return f"More rows would help little: {evidence}. Better features would do more."
+        return f"More rows would help: {evidence}, and about {100 * left:.1f} are left to gain."
+
+    def _measures(self, costs: Costs | None) -> dict[str, Measure]:
+        weights = self._class_weights
+        measures: dict[str, Measure] = {"error": self._error_at(weights)}
+        if costs is not None:
+            measures["ecm"] = DecisionCost(costs.matrix, weights)
+        measures["balanced_error"] = self._error_at(self._balancing_weights)
+        shares = self._shares[self._shares > 0]
+        if len(shares) > 1:
+            measures["auc"] = Misranking(weights, span=1 / (len(shares) * shares.min()))
+        return measures | {"log_loss": LogLoss(weights)}
+
+    def _error_at(self, class_weights: Floats) -> DecisionCost:
+        return DecisionCost(1 - np.eye(len(class_weights)), class_weights)
+
+    @cached_property
+    def _tested(self) -> HeldOutRows:
+        rows = self.fit.full.rows
+        outcomes = np.eye(len(self.data.classes))[self.data.labels[rows]]
+        return HeldOutRows(outcomes, self.folds.case[rows])
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return self._tested.outcomes.mean(axis=0)
+
+    @cached_property
+    def _class_weights(self) -> Floats:
+        if self.priors is None:
+            return np.ones(len(self._shares))
+        return self._weights_for(self.priors)
+
+    @cached_property
+    def _balancing_weights(self) -> Floats:
+        return self._weights_for(np.ones(len(self._shares)))
+
+    def _weights_for(self, priors: Floats) -> Floats:
+        """Each prior over its class's share. A class with no tested row has no say."""
+        tested = self._shares > 0
+        weights = np.ones(len(priors))
+        weights[tested] = priors[tested] / priors[tested].sum() / self._shares[tested]
+        return weights
+
+
+def _reaching_down_to(found: Estimate, loss: float) -> Estimate:
+    low, high = found.interval
+    return Estimate(found.value, found.error, (min(low, loss), high), found.method)

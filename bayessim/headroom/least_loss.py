@@ -1,0 +1,138 @@
+"""The least loss that any classifier could have, by a plug-in estimate on the learning curve.
+
+The stack's own loss is too high by what it has yet to learn. That excess is read from a second
+stack, trained on half the rows, in two parts:
+
+- the gain from doubling the rows, which is the whole excess where it falls as 1 / rows;
+- the regret of the smaller stack's rule under the larger one's posterior. Rules keep changing
+  where faint structure is buried in noise, which is learnt far more slowly, so this part counts
+  in proportion to the noise: the stack's loss over that of ignoring the features.
+
+The constants were set on the tuned tables of `experiments/estimate_accuracy.py`. Any loss seen on
+held-out rows bounds the least loss from above, and the result respects them all.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayessim.core import Estimate
+from bayessim.headroom.held_out import CrossFit, HeldOut
+from bayessim.headroom.intervals import HeldOutRows, at_most
+from bayessim.headroom.measures import Measure
+from bayessim.numerics.arrays import Floats, Ints, softmax
+
+# Expected losses vary less than paid ones, but are too low where the stack is overconfident.
+_PAID_WEIGHT = 0.25
+_REGRET_WEIGHT = 1.75
+# A steep curve may be about to level off, so the value gives up no more than this share of the
+# loss. The interval still reaches down by the rest.
+_MOST_EXCESS = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class LeastLoss:
+    """One measure, on the rows that the stack did not train on."""
+
+    measure: Measure
+    fit: CrossFit
+    tested: HeldOutRows
+    rivals: Sequence[Floats] = ()  # what other classifiers paid on each of those rows
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        seen = [self.observed(paid) for paid in (self._paid, self._guessing, *self.rivals)]
+        # The stack's own held-out loss has already been weighed.
+        value = min(self._losses.mean() - self.excess, *(other.value for other in seen[1:]))
+        found = self.tested.around(value, self._paid, self.measure.span, self._floor, "stack")
+        low = found.interval[0] - self._unlimited_excess / 2
+        low = min(low, self._best_learner(), *(other.value for other in seen))
+        high = min(found.interval[1] + self.excess / 2, *(other.interval[1] for other in seen))
+        interval = max(low, self._floor), max(high, found.value)
+        return Estimate(found.value, found.error, interval, "stack")
+
+    @cached_property
+    def excess(self) -> float:
+        """How much lower the stack's loss would be with unlimited rows."""
+        most = _MOST_EXCESS * (self._losses.mean() - self._floor)
+        # Rules also keep changing on pure noise, where nothing has been or will be learnt.
+        learnt = max(self._guessing.mean() - self._paid.mean(), 0)
+        return float(min(self._unlimited_excess, most, learnt))
+
+    @property
+    def held_out(self) -> Estimate:
+        """What the stack paid."""
+        return self.observed(self._paid)
+
+    @property
+    def baseline(self) -> Estimate:
+        """What is paid by ignoring the features."""
+        return self.observed(self._guessing)
+
+    def observed(self, paid: Floats) -> Estimate:
+        found = self.tested.mean(paid, self.measure.span, self._floor)
+        return at_most(found, self.measure.worst)
+
+    def gap(self, paid: Floats) -> Estimate:
+        """Paired by row. No rule beats the Bayes rule, so a negative gap counts as none."""
+        value = paid.mean() - self.estimate.value
+        found = self.tested.around(value, paid - self._losses, self.measure.span, 0, "held out")
+        low, high = found.interval
+        interval = max(low - self.excess / 2, 0), high + self._unlimited_excess / 2
+        return Estimate(found.value, found.error, interval, found.method)
+
+    def learning_curve(self) -> dict[int, Estimate]:
+        """The stack's loss by the number of training rows."""
+        curve = {}
+        for smaller in (*self.fit.smaller[::-1], self.fit.full):
+            shared = self._among_tested(smaller)
+            outcomes = self.tested.outcomes[shared]
+            # Against the full stack on the same rows, since a smaller one may be tested on fewer.
+            rise = self._blended(smaller.posterior, outcomes).mean() - self._losses[shared].mean()
+            curve[smaller.training_rows] = self.tested.around(
+                self._losses.mean() + rise, self._paid, self.measure.span, self._floor, "stack"
+            )
+        return curve
+
+    @cached_property
+    def _paid(self) -> Floats:
+        return self.measure.losses(self.fit.full.posterior, self.tested.outcomes)
+
+    @cached_property
+    def _losses(self) -> Floats:
+        return self._blended(self.fit.full.posterior, self.tested.outcomes)
+
+    @cached_property
+    def _guessing(self) -> Floats:
+        outcomes = self.tested.outcomes
+        return self.measure.losses(np.broadcast_to(outcomes.mean(axis=0), outcomes.shape), outcomes)
+
+    @cached_property
+    def _floor(self) -> float:
+        """What is paid by knowing every label. Costs may put that above or below 0."""
+        return float(self.measure.losses(self.tested.outcomes, self.tested.outcomes).mean())
+
+    @cached_property
+    def _unlimited_excess(self) -> float:
+        half = self.fit.smaller[0]
+        full = self.fit.full.posterior[self._among_tested(half)]
+        expected = self.measure.losses(full, full).mean()
+        gain = self.measure.losses(half.posterior, half.posterior).mean() - expected
+        regret = self.measure.losses(half.posterior, full).mean() - expected
+        at_stake = self._guessing.mean() - self._floor
+        noise = np.clip((expected - self._floor) / at_stake, 0, 1) if at_stake > 0 else 0
+        return float(max(gain, 0) + _REGRET_WEIGHT * noise * max(regret, 0))
+
+    def _blended(self, posterior: Floats, outcomes: Floats) -> Floats:
+        expected = self.measure.losses(posterior, posterior)
+        paid = self.measure.losses(posterior, outcomes)
+        return (1 - _PAID_WEIGHT) * expected + _PAID_WEIGHT * paid
+
+    def _best_learner(self) -> float:
+        posteriors = (softmax(scores.T) for scores in self.fit.full.learner_scores)
+        return min(self.measure.losses(each, self.tested.outcomes).mean() for each in posteriors)
+
+    def _among_tested(self, smaller: HeldOut) -> Ints:
+        return np.searchsorted(self.fit.full.rows, smaller.rows)

@@ -1,0 +1,111 @@
+"""Rows that nearly repeat others, so that a learner can recall a label instead of predicting it.
+
+Two kinds are looked for among each row's nearest neighbours: rows that lie on the segment between
+two others, as SMOTE makes them, and tight knots of rows, as repeated measurements of a subject are.
+Each search is tried on a sample first, and made on every row only if the sample calls for it.
+"""
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
+
+from bayessim.data.cases import components
+from bayessim.numerics.arrays import Bools, Floats, Ints
+
+_NEIGHBOURS = 30
+_SAMPLE = 600
+_MOST_COLUMNS = 100
+_OFF_THE_SEGMENT = 0.005  # as a share of its length
+_GAP = 1.6  # a knot ends where the next row is this many times as far as the last
+
+
+def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generator) -> Bools:
+    """The rows (n,) that were made by interpolation, to fill up the rarer classes."""
+    found = np.zeros(len(labels), dtype=bool)
+    # On a coarse grid, or in a plane, rows fall in line by chance.
+    distinct = np.count_nonzero(np.diff(np.sort(measurements, axis=0), axis=0), axis=0) + 1
+    points = measurements[:, distinct > min(100, len(labels) / 4)][:, :_MOST_COLUMNS]
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    members = [rows for rows in members if len(rows) > _NEIGHBOURS]
+    if points.shape[1] < 3 or len(members) < 2:
+        return found
+    shares = [
+        _between_others(points[rows], rng.permutation(len(rows))[: _SAMPLE // 3]).mean()
+        for rows in members
+    ]
+    for rows, share in zip(members, shares, strict=True):
+        if share > 0.05 + 4 * min(shares):
+            ends = _segment_ends(points, rows)
+            # If hardly a row would be left, the class itself lies along a line.
+            if len(ends) >= 5:
+                found[np.setdiff1d(rows, ends)] = True
+    return found
+
+
+def knots(points: Floats, labels: Ints, case: Ints, rng: np.random.Generator) -> Ints | None:
+    """A code (n,) that the rows of a knot share, or None unless knots give the label away.
+
+    They do if a row's nearest neighbour in its knot has its label far more often than the nearest
+    one outside. Where classes merely vary smoothly, the two are about as good.
+    """
+    points, first, distinct_row = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    labels, case = labels[first], case[first]
+    if len(points) <= _NEIGHBOURS:
+        return None
+    sample = rng.permutation(len(points))[:_SAMPLE]
+    nearest, inside = _knot_neighbours(points, sample)
+    outside = nearest[np.arange(len(sample)), inside.sum(axis=1)]
+    exposed = inside[:, 0] & (case[nearest[:, 0]] != case[sample])
+    misled_inside = np.count_nonzero(exposed & (labels[nearest[:, 0]] != labels[sample]))
+    misled_outside = np.count_nonzero(exposed & (labels[outside] != labels[sample]))
+    beyond_chance = misled_outside - misled_inside > 4 * np.sqrt(misled_outside + misled_inside)
+    if not (beyond_chance and misled_outside > 3 * misled_inside):
+        return None
+    nearest, inside = _knot_neighbours(points, np.arange(len(points)))
+    return components(np.nonzero(inside)[0], nearest[inside], len(points))[distinct_row]
+
+
+def _neighbours(points: Floats, queries: Ints) -> tuple[Floats, Ints]:
+    """The distances (m, k) to the nearest other points, and which those are."""
+    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, len(points))).fit(points)
+    with threadpool_limits(1):  # on small arrays threads only wait for each other
+        distances, nearest = index.kneighbors(points[queries])
+    return distances[:, 1:], nearest[:, 1:]
+
+
+def _knot_neighbours(points: Floats, queries: Ints) -> tuple[Ints, Bools]:
+    """The nearest other points (m, k), and which of them come before the widest gap."""
+    distances, nearest = _neighbours(points, queries)
+    ratios = distances[:, 1:] / np.maximum(distances[:, :-1], 1e-12)
+    knot_size = np.where(ratios.max(axis=1) > _GAP, ratios.argmax(axis=1) + 1, 0)
+    return nearest, np.arange(_NEIGHBOURS) < knot_size[:, None]
+
+
+def _segment_ends(points: Floats, rows: Ints) -> Ints:
+    """The rows that lie between no others. Each pass thins them, so that the next sees further."""
+    while len(rows) > 2:
+        between = _between_others(points[rows], np.arange(len(rows)))
+        if not between.any() or np.count_nonzero(~between) < 2:
+            break
+        rows = rows[~between]
+    # A row that was made almost at an end has no clear direction from it.
+    distances, nearest = _neighbours(points[rows], np.arange(len(rows)))
+    at_an_end = distances[:, 0] < 10 * _OFF_THE_SEGMENT * np.median(distances[:, 0])
+    return rows[~(at_an_end & (nearest[:, 0] < np.arange(len(rows))))]
+
+
+def _between_others(points: Floats, queries: Ints) -> Bools:
+    """Whether each query lies on the segment between two of its neighbours."""
+    found = []
+    for block in np.array_split(queries, len(queries) // _SAMPLE + 1):
+        offsets = points[_neighbours(points, block)[1]] - points[block, None]
+        products = offsets @ offsets.swapaxes(1, 2)
+        squares = np.diagonal(products, axis1=1, axis2=2)
+        squared_length = squares[:, :, None] + squares[:, None, :] - 2 * products
+        # The triangle's doubled area is the segment's length times the query's distance from it.
+        squared_area = squares[:, :, None] * squares[:, None, :] - products**2
+        on_the_line = squared_area < (_OFF_THE_SEGMENT * squared_length) ** 2
+        # Ends on opposite sides, so that a row is not taken for a copy of its own near-copy.
+        opposite = products < -0.7 * np.sqrt(squares[:, :, None] * squares[:, None, :])
+        found.append((on_the_line & opposite).any(axis=(1, 2)))
+    return np.concatenate(found)

@@ -1,0 +1,206 @@
+"""The user's table, with each column put to its use: label, feature, subject, time or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayessim.core import InputError
+from bayessim.data.dataset import Dataset
+from bayessim.data.dates import as_days
+from bayessim.data.groups import label_bound_columns, named_like_a_subject, subject_columns
+from bayessim.data.identifiers import has_fractions, identifiers, named_like_an_identifier
+from bayessim.data.reading import OpenTable, notes_of, open_table, read_table
+from bayessim.data.reading.spelling import as_levels, matching, named
+from bayessim.numerics.arrays import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What the user said of the columns. The first three each name a column, or hold its values."""
+
+    label: Any
+    group: Any = None
+    time: Any = None
+    predictions: Sequence[str] = ()
+    features: Sequence[Any] | None = None
+    categorical: Sequence[Any] = ()
+    ignore: Sequence[Any] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledTable:
+    data: Dataset
+    times: Floats | None  # for every row of the file
+    predictions: pd.DataFrame  # the columns that hold them, for every row of the file
+    readings: dict[str, str]  # how each column was read, in words
+
+
+def read(X: Any, roles: Roles) -> LabelledTable:
+    frame = _typed(_opened(X), roles)
+    label = _column(frame, roles.label, "the label")
+    group = None if roles.group is None else _column(frame, roles.group, "the group")
+    time = None if roles.time is None else _time_column(frame, roles.time)
+    predictions = [named(name, frame) for name in roles.predictions]
+    uses = {"the label": label, "the group": group, "the time": time}
+    readings = _distinct_uses([*uses.items(), *(("the predictions", p) for p in predictions)])
+    as_given = {label, group, *predictions, *(matching(name, frame) for name in roles.categorical)}
+    dates = _convert_dates(frame, [name for name in frame if name not in as_given])
+    times = None if time is None else _times(frame[time])
+    # A column that orders the rows is also known of a new case, so it stays among the features.
+    time_column = time if isinstance(roles.time, str) else None
+    candidates = [name for name in frame if name not in readings or name == time_column]
+    features, left_out, subjects = _sort_candidates(frame, candidates, label, dates, roles)
+    used = frame[[label, *features, *left_out]]
+    used.attrs["notes"] = notes_of(frame)
+    data = Dataset.from_frame(used, label, left_out)
+    if group is not None:
+        subjects = [group]
+        if frame[group].iloc[data.positions].nunique() < 2:
+            raise InputError(
+                f"{group!r} holds one group; testing on new groups needs at least two."
+            )
+    data = replace(data, subjects=frame[subjects].iloc[data.positions], dates=tuple(dates))
+    if times is not None:
+        data = data.keeping(np.isfinite(times[data.positions]), f"no {time!r}")
+    data = data.varying()
+    for name in candidates:
+        reading = _reading(name, data)
+        readings[name] = f"the time; {reading}" if name == time else reading
+    return LabelledTable(data, times, frame[predictions], {name: readings[name] for name in frame})
+
+
+def one_for_each_row(values: Any, rows: int, what: str) -> pd.Series:
+    column = np.asarray(values, dtype=object)
+    if column.shape not in ((rows,), (rows, 1)):
+        message = f"X has {rows} rows, but {what}s have shape {column.shape}"
+        raise InputError(f"{message}; give one for each row.")
+    return pd.Series(column.ravel(), name=what)
+
+
+def _names(*columns: Any) -> list[str]:
+    return [column for column in columns if isinstance(column, str)]
+
+
+def _opened(X: Any) -> OpenTable:
+    if not isinstance(X, str | PathLike | pd.DataFrame | OpenTable):
+        try:
+            X = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"X must be a table of rows and columns: {error}") from None
+    return open_table(X)
+
+
+def _typed(table: OpenTable, roles: Roles) -> pd.DataFrame:
+    """The columns that have a use."""
+    levels = [*_names(roles.label, roles.group), *roles.predictions]
+    needed = table.chosen([*levels, *_names(roles.time), *(roles.features or ())])
+    frame = table.typed(
+        categorical=[*levels, *roles.categorical],
+        columns=None if roles.features is None else needed,
+        ignore=table.chosen(roles.ignore) - needed,
+        optional=table.chosen(named_like_an_identifier) - needed,
+    )
+    # A subject's rows belong together even where its column is not wanted as a feature.
+    unused = table.chosen(named_like_a_subject) - set(frame)
+    if unused and roles.group is None:
+        subjects = table.typed(categorical=unused, columns=unused, optional=unused)
+        for name in subject_columns(subjects):
+            frame[name] = subjects[name].array
+    return frame
+
+
+def _column(frame: pd.DataFrame, given: Any, what: str) -> str:
+    """The name of a column that was named, or that is now added from the values given."""
+    if isinstance(given, str):
+        return named(given, frame)
+    values = one_for_each_row(given, len(frame), what)
+    frame[what] = as_levels(values, [])
+    return what
+
+
+def _time_column(frame: pd.DataFrame, given: Any) -> str:
+    if isinstance(given, str):
+        return named(given, frame)
+    name = one_for_each_row(given, len(frame), "the time").name
+    frame[name] = read_table(pd.DataFrame({name: np.ravel(given)}))[name].array
+    return name
+
+
+def _distinct_uses(uses: Sequence[tuple[str, str | None]]) -> dict[str, str]:
+    use_of: dict[str, str] = {}
+    for use, name in uses:
+        if name in use_of:
+            raise InputError(f"{name!r} is both {use_of[name]} and {use}; name another column.")
+        if name is not None:
+            use_of[name] = use
+    return use_of
+
+
+def _convert_dates(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """Replace each column of dates by days, and return their names."""
+    dates = []
+    for name in names:
+        days = as_days(frame[name])
+        if days is None:
+            continue
+        unread = np.count_nonzero(np.isnan(days) & frame[name].notna())
+        if unread:
+            note = f"In {name!r}, {unread:,} cells are not dates, and count as gaps."
+            frame.attrs["notes"] = [*notes_of(frame), note]
+        frame[name] = days
+        dates.append(name)
+    return dates
+
+
+def _times(column: pd.Series) -> Floats:
+    if column.dtype.kind != "f":
+        raise InputError(
+            f"{column.name!r} holds neither numbers nor dates, so it cannot order rows."
+        )
+    return column.to_numpy()
+
+
+def _sort_candidates(
+    frame: pd.DataFrame, candidates: list[str], label: str, dates: list[str], roles: Roles
+) -> tuple[list[str], dict[str, str], list[str]]:
+    """The features, the reason for each column left out, and the columns that join rows."""
+    if roles.features is not None:
+        wanted = {named(name, frame) for name in roles.features}
+        unused = [name for name in candidates if name not in wanted]
+        features = [name for name in candidates if name in wanted]
+        return features, {}, list(subject_columns(frame[unused]))
+    undated = frame[[name for name in candidates if name not in dates]]
+    left_out = identifiers(undated) | subject_columns(undated)
+    rest = [name for name in candidates if name not in left_out]
+    bound = {}
+    if roles.group is None and len(rest) > 1:
+        bound = label_bound_columns(frame[rest], frame[label].array.codes)
+    # A measurement that is made once for each subject joins rows, but is still a feature.
+    left_out |= {
+        name: reason
+        for name, reason in bound.items()
+        if name not in dates and not has_fractions(frame[name])
+    }
+    features = [name for name in rest if name not in left_out]
+    by_trust = [*subject_columns(undated), *bound, *left_out]
+    return features, left_out, list(dict.fromkeys(by_trust))
+
+
+def _reading(name: str, data: Dataset) -> str:
+    if name not in data.features:
+        repeats = name in data.subjects and data.subjects[name].dropna().duplicated().any()
+        return "groups" if repeats else "left out"
+    column = data.features[name]
+    if name in data.dates:
+        kind = "dates"
+    elif column.dtype.kind == "f":
+        kind = "numbers"
+    else:
+        kind = f"{column.nunique():,} levels"
+    gaps = column.isna().sum()
+    return f"{kind}, {gaps:,} missing" if gaps else kind
