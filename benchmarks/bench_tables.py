@@ -1,4 +1,4 @@
-"""Naive Bayes beside scikit-learn's, the table reader beside pandas, and how `estimate` scales."""
+"""Classifiers fitted to one large table, the table reader beside pandas, and `classify`."""
 
 import tempfile
 from functools import partial
@@ -11,9 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 import bayessim as bs
+from benchmarks.bench_cli import BAYESSIM, timed
 from benchmarks.measure import print_table, seconds
 
 ROWS = 10**6
+PENGUINS = Path(__file__).parents[1] / "experiments/data/penguins.csv"
 
 
 def cases(rows, width, classes=3):
@@ -52,24 +54,56 @@ def naive_bayes():
         yield name, ours, theirs, theirs / ours
 
 
-def reading():
-    with tempfile.TemporaryDirectory() as folder:
-        for rows, width in ((200_000, 10), (200, 2000)):
-            X, y = cases(rows, width)
-            path = Path(folder, "table.csv")
-            pd.DataFrame(X.round(4)).assign(y=np.array(list("abc"))[y]).to_csv(path, index=False)
-            times = (seconds(partial(read, path), 2) for read in (bs.read_table, pd.read_csv))
-            yield f"{rows:,} × {width:,}", *times
+def files():
+    """A name and a clean table."""
+    for rows, width in ((200_000, 10), (20_000, 10), (200, 2000)):
+        X, y = cases(rows, width)
+        table = pd.DataFrame(X.round(4)).add_prefix("x").assign(y=np.array(list("abc"))[y])
+        yield f"{rows:,} × {width:,} numbers", table
+    X, y = cases(200_000, 8)
+    table = pd.DataFrame(X.round(4)).add_prefix("x").mask(X > 2)
+    yield "200,000 × 8 numbers with gaps", table
+    names = [f"Smith, no. {row}" for row in range(len(y))]
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(y)) % 900, "D")
+    yield "the same, with names and dates", table.assign(name=names, day=days)
+    words = np.array(["none", "low", "some", "high", "full"])[np.digitize(X, [-1, 0, 1, 2])]
+    yield "200,000 × 8 words", pd.DataFrame(words).add_prefix("x")
 
 
-def estimating():
-    for rows in (2000, 20_000, 100_000):
-        taken = seconds(partial(bs.estimate_bayes_error, *cases(rows, 10, 2), rng=0), 1)
-        yield f"{rows:,}", taken, 1e6 * taken / rows
+def reading(folder):
+    path = folder / "table.csv"
+    for name, table in files():
+        table.to_csv(path, index=False)
+        ours, theirs = (seconds(partial(read, path)) for read in (bs.read_table, pd.read_csv))
+        yield name, ours, theirs, ours / theirs
+
+
+def classifying(folder):
+    """Whole processes, as `bayessim classify --cases` is used."""
+    penguins = pd.read_csv(PENGUINS).drop(columns="species")
+    path = folder / "cases.csv"
+    command = (*BAYESSIM, "classify", PENGUINS, "--label", "species", "--cases", path)
+    times = []
+    for count in (100, 100_000):
+        penguins.sample(count, replace=True, random_state=0).to_csv(path, index=False)
+        times.append(timed(lambda _: command, repeats=2))
+        yield f"{count:,}", times[-1], times[-1] / times[0]
+
+
+def choosing_k():
+    bs.KNN("cv").fit(*cases(100, 2))  # loads the kernels
+    for width in (2, 5, 10, 20):
+        fits = (partial(bs.KNN("cv").fit, *cases(rows, width, 2)) for rows in (1000, 10_000))
+        small, large = (seconds(fit, 2) for fit in fits)
+        yield width, small, large, large / small
 
 
 def main():
     header = ["table", "bayessim (s)", "scikit-learn (s)", "ratio"]
     print_table("Naive Bayes, fit and predict, a million rows", header, naive_bayes())
-    print_table("Reading a CSV file", ["shape", "read_table (s)", "pandas (s)"], reading())
-    print_table("estimate_bayes_error, 10 features", ["rows", "seconds", "µs a row"], estimating())
+    header = ["features", "1,000 rows (s)", "10,000 rows (s)", "ratio"]
+    print_table('Fitting kNN with k="cv"', header, choosing_k())
+    with tempfile.TemporaryDirectory() as folder:
+        header = ["table", "read_table (s)", "pandas (s)", "ratio"]
+        print_table("Reading a CSV file", header, reading(Path(folder)))
+        print_table("classify --cases", ["cases", "seconds", "ratio"], classifying(Path(folder)))

@@ -35,13 +35,10 @@ def from_problem(problem: Problem, cases: Cases) -> Workings:
     discrete = compress(columns, population.discrete)
     levels = {name: population.levels.get(name, ()) for name in discrete}
     queries = case_table(open_cases(cases, columns), columns, levels, notes)
-    may_be_missing = list(
-        compress(columns, population.missing.columns if population.missing else ())
-    )
+    may_be_missing = []
+    if population.missing:
+        may_be_missing = list(compress(columns, population.missing.columns))
     queries = _with_columns(queries, may_be_missing, columns)
-    with_gaps = list(compress(columns, population.missing.columns)) if population.missing else []
-    levels = {name: levels[name] for name in queries if name in levels}
-    queries = queries.reindex(columns=[n for n in columns if n in queries or n in with_gaps])
 
     values = np.empty(queries.shape)
     for position, (name, column) in enumerate(queries.items()):

@@ -82,6 +82,7 @@ SAME = {
     "with commas": R_TABLE.replace(" ", ","),
     "without quotes": R_TABLE.replace('"', ""),
     "with decimal commas": R_TABLE.replace(".", ","),
+    "below a title": "Pets\n\n" + R_TABLE.replace(" ", "\t").replace("\n", "\t\n"),
     "lined up": pd.DataFrame(TRUTH).fillna(np.nan).to_string(index=False),
     "ARFF": ARFF,
     "packed ARFF": gzip.compress(ARFF.replace("\n", "\r\n").encode()),
@@ -125,6 +126,8 @@ def test_numbers_may_name_columns_and_doubt_is_refused(read):
     assert list(read("400,410,y\n" + body)) == ["400", "410", "y"]
     with pytest.raises(bs.InputError, match=r"Row 1, .* header or a case"):
         read("400,410,420\n" + body)
+    with pytest.raises(bs.InputError, match="header or a case"):
+        read("5.0,3.1,#DIV/0!\n" + body)
     assert len(read("400,410,420\n" + body, header=True)) == 3
 
 

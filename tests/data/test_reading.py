@@ -64,7 +64,12 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, content):
 
 @pytest.mark.parametrize(
     ("encoding", "name", "level"),
-    [("cp949", "진단", "정상"), ("utf-16", "진단", "정상"), ("cp1252", "Größe", "Adélie")],
+    [
+        ("utf-8", "kind", "Buë Vümî-Feçdénô"),
+        ("cp949", "진단", "정상"),
+        ("utf-16", "진단", "정상"),
+        ("cp1252", "Größe", "Adélie"),
+    ],
 )
 def test_encodings(read, encoding, name, level):
     frame = read(CLEAN.replace("kind", name).replace("cat", level).encode(encoding))

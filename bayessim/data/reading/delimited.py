@@ -22,18 +22,18 @@ from bayessim.data.reading.options import Options
 from bayessim.data.reading.spelling import GAPS_UNLESS_QUOTED, QUOTED
 
 _WHITESPACE = " "
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 15_000
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 30, 8000
 _LONGEST_SAMPLE = 2_000_000
 _BLOCK_BYTES = 2**23
 _QUOTED_NAMES = re.compile(r'("[^"]*" +)+"[^"]*" *')  # the header of R's write.table
+_BEFORE_QUOTED_MARKER = re.compile(f'"(?=(?:{"|".join(GAPS_UNLESS_QUOTED)})")')
 _SPACED_NUMBERS = re.compile(r"\d +[-+\d.]+ +[-+\d.]")
 
 
 def read_delimited(text: str, options: Options, notes: list[str]) -> Grid:
     separator = options.separator or _separator(text)
     if options.missing is None and '"' in text:
-        for marker in GAPS_UNLESS_QUOTED:
-            text = text.replace(f'"{marker}"', f'"{QUOTED}{marker}"')
+        text = _BEFORE_QUOTED_MARKER.sub('"' + QUOTED, text)
     data = text.encode()
     header, body = find_header(_records(data, separator), options.header, notes)
     grid = _regular_body(data, separator, header) or Grid.of_records(header, body)
@@ -99,8 +99,9 @@ def _regular_body(data: bytes, separator: str, header: Header) -> Grid | None:
     """The rows below the header, if each is one line with the right number of cells."""
     if separator == _WHITESPACE or header.first_row is None:
         return None
-    if b'"' in data and any(f'{before} "'.encode() in data for before in (separator, "\n", " ")):
-        return None  # Arrow does not see a quote that follows a space
+    quote_after_space = f'"(?<=[{re.escape(separator)}\n ] ")'.encode()
+    if b'"' in data and re.search(quote_after_space, data):
+        return None  # Arrow would not see that it opens a cell
     stream = io.BytesIO(data)
     above = b"".join(stream.readline() for _ in range(header.first_row - 1))
     if above.count(b"\r") != above.count(b"\r\n"):
@@ -119,7 +120,10 @@ def _regular_body(data: bytes, separator: str, header: Header) -> Grid | None:
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
             ),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(positions, pa.large_string()), check_utf8=False
+                column_types=dict.fromkeys(positions, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
             ),
         )
     except pa.ArrowInvalid:

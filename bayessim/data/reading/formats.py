@@ -64,7 +64,7 @@ _NOT_READ_TEXT = {
     r"(?s)(.{0,200}?[\x01-\x08\x0e-\x19]){4}": "a binary file of an unknown kind",
 }
 _TEXT_TO_TELL = 1000  # characters
-_ARFF = re.compile(r"(\s*+%[^\n]*+)*+\s*+@relation\s", re.IGNORECASE)
+_ARFF = re.compile(r"(\s*+%[^\r\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 
 
 def read_file(path: Path, options: Options, notes: list[str]) -> Grid:
@@ -147,10 +147,12 @@ def _decoded(data: bytes, encoding: str | None, notes: list[str]) -> str:
 
     # Tables are not prose, so no amount of punctuation should rule an encoding out.
     candidates = [encoding] if encoding else _ENCODINGS
-    best = from_bytes(data, cp_isolation=candidates, threshold=100).best()
+    matches = from_bytes(data, cp_isolation=candidates, threshold=100)
+    # Bytes are hardly ever valid UTF-8 by chance, however odd the words that they spell.
+    best = next((each for each in matches if "utf_8" in each.could_be_from_charset), matches.best())
     if best is None:
         tried = encoding or "UTF-8, UTF-16, CP949 or Windows-1252"
         raise InputError(f"The file is not text in {tried}; name its encoding (--encoding).")
-    if not encoding and best.encoding.startswith("cp"):
+    if not encoding and best.encoding.startswith("cp") and not data.isascii():
         notes.append(f"Read as {best.encoding}; if names look wrong, give --encoding.")
     return str(best).removeprefix("\ufeff").replace("\0", "")

@@ -24,7 +24,7 @@ _ROWS_PER_BATCH = 256
 @dataclass(frozen=True, eq=False)
 class Grid:
     names: list[Any]
-    columns: list[Any]  # Arrow arrays of text, or Series where `is_typed`
+    columns: list[Any]  # Arrow text, whose empty cells may be null; or Series where `is_typed`
     rows: pd.Index  # the numbers that the file's owner sees
     is_typed: bool = False  # its source has types and gaps of its own
 
@@ -83,7 +83,7 @@ class Grid:
         if len(self.rows) < 2:
             return None
         for column in self.columns:
-            cell = column[-1].as_py()
+            cell = column[-1].as_py() or ""
             if _TOTAL.fullmatch(cell.strip()):
                 is_a_level = pc.sum(pc.equal(column, cell)).as_py() > 1
                 return None if is_a_level else cell.strip()
@@ -91,11 +91,11 @@ class Grid:
 
 
 def _is_blank(cells: Any, name: str) -> Any:
-    return pc.equal(pc.utf8_trim_whitespace(cells), "")
+    return pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
 
 
 def _repeats_name(cells: Any, name: str) -> Any:
-    return pc.equal(pc.utf8_ltrim(cells, " "), name)
+    return pc.equal(pc.utf8_ltrim(cells, " "), name).fill_null(not name)
 
 
 def _fitted_to(header: Header, body: Iterable[Record], ragged: bool) -> Iterator[Record]:

@@ -1,21 +1,23 @@
 """The header among a file's first rows: below any title, or not there at all."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from itertools import chain, pairwise
 
 from bayessim.core import InputError
 from bayessim.core.limits import check_limit
-from bayessim.data.reading.spelling import NUMERIC_GAPS, tidy
+from bayessim.data.reading.spelling import NUMERIC_GAPS
 
 type Record = tuple[int, list[str]]  # a row's number in its file, and its cells
 type Rows = Sequence[list[str]]
 
 # The head is what the header is judged by.
 _FEWEST_HEAD_ROWS, _MOST_HEAD_ROWS, _HEAD_CELLS = 10, 60, 20_000
-_MOST_COLUMNS_JUDGED = 200
+_MOST_COLUMNS_JUDGED = 100
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
@@ -41,8 +43,12 @@ def find_header(
     rows = [cells for _, cells in head]
     check_limit("features", max(map(len, rows)))
 
-    if has_header is not False and not ragged and _has_row_names(rows):
-        return Header(rows[0], head[1][0], has_row_names=True), chain(head[1:], filled)
+    if has_header is not False and not ragged:
+        # The header of a table with row names is the last row that is shorter than the rest.
+        shorter = [at for at, row in enumerate(rows) if len(row) < len(rows[-1])]
+        if shorter and _has_row_names(rows[shorter[-1] :]):
+            below = head[shorter[-1] + 1 :]
+            return Header(rows[shorter[-1]], below[0][0], has_row_names=True), chain(below, filled)
 
     start = _first_full_row(rows)
     if has_header is None:
@@ -76,8 +82,12 @@ def _filled_positions(row: list[str]) -> set[int]:
     return {position for position, cell in enumerate(row) if cell.strip()}
 
 
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip()
+
+
 def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+    return _NUMBER.fullmatch(_plain(cell)) is not None
 
 
 def _has_row_names(rows: Rows) -> bool:
@@ -85,12 +95,16 @@ def _has_row_names(rows: Rows) -> bool:
     header, *body = rows
     if not body or any(len(row) != len(header) + 1 for row in body):
         return False
-    if not any(row[-1].strip() for row in body) or any(map(_is_number, header)):
+    named = len(_filled_positions(header))
+    if _filled_positions(header) != set(range(named)) or any(map(_is_number, header)):
+        return False
+    if not any(row[named].strip() for row in body):  # the rows only end in a separator
         return False
     names = [row[0].strip() for row in body]
-    if len(header) == 1:  # it could as well be a title, above a table of two columns
+    if named == 1:  # it could as well be a title, above a table of two columns
         return names == [str(number) for number in range(1, len(body) + 1)]
-    if len(set(names)) < len(names):
+    has_own_header = not any(map(_is_number, body[0])) and any(map(_is_number, body[-1]))
+    if has_own_header or len(set(names)) < len(names):
         return False
     # Decimal commas between commas also add a cell, but not one that is a row's number or a word.
     return all(name.isdecimal() for name in names) or not any(map(_is_number, names))
@@ -126,39 +140,52 @@ def _is_title(row: list[str], data: list[str]) -> bool:
     return len(row) != len(data) or (len(cells) == 1 and not _is_number(cells[0]))
 
 
+class _Standing(Enum):
+    """What a cell of the first row is, beside the cells below it."""
+
+    NUMBER = "a number over numbers"
+    NAME = "a word over numbers"
+    LEVEL = "a word that recurs below"
+    STRANGER = "a word that does not recur, over others that do"
+    TEXT = "a word over words that seldom recur"
+    UNKNOWN = "a gap, or over gaps"
+
+
+def _standing(cell: str, column: list[str]) -> _Standing:
+    column = [value for value in column if value not in NUMERIC_GAPS]
+    if not column or cell in NUMERIC_GAPS:
+        return _Standing.UNKNOWN
+    over_numbers = 2 * sum(map(_is_number, column)) > len(column)
+    if over_numbers and _is_number(cell):
+        return _Standing.NUMBER
+    if cell in column:
+        return _Standing.LEVEL
+    if over_numbers:
+        return _Standing.NAME
+    return _Standing.STRANGER if 2 * len(set(column)) <= len(column) else _Standing.TEXT
+
+
 def _is_data(row: list[str], below: Rows, row_number: int) -> bool:
     """Whether a first row is a case like those below it. It is refused if that cannot be told."""
     below = [other for other in below if other != row]  # joined files repeat their header
-    numbers: list[str] = []  # its cells that stand over numbers
-    words = recurring = strangers = 0
+    cells: dict[_Standing, list[str]] = {standing: [] for standing in _Standing}
     for position, cell in enumerate(row[:_MOST_COLUMNS_JUDGED]):
         column = [other[position].strip() for other in below if position < len(other)]
-        column = [value for value in column if value not in NUMERIC_GAPS]
-        cell = cell.strip()
-        if not column or tidy(cell) in NUMERIC_GAPS:
-            continue
-        if 2 * sum(map(_is_number, column)) > len(column):
-            if _is_number(cell):
-                numbers.append(cell)
-            elif all(map(_is_number, column)):
-                return False  # a name over numbers
-            else:
-                words += 1
-                recurring += cell in column
-        else:
-            words += 1
-            recurring += cell in column
-            strangers += cell not in column and 2 * len(set(column)) <= len(column)
+        cells[_standing(cell.strip(), column)].append(cell)
+    numbers, levels = cells[_Standing.NUMBER], len(cells[_Standing.LEVEL])
+    like_names = len(cells[_Standing.NAME]) + len(cells[_Standing.STRANGER])
 
     if not numbers:
-        return 2 * recurring > words
-    if recurring and not strangers:
+        return not cells[_Standing.NAME] and levels > like_names + len(cells[_Standing.TEXT])
+    if levels > like_names:
         return True
     if _could_be_names(numbers):
-        if strangers or _count_up(numbers):
+        if like_names or _count_up(numbers):
             return False
-    elif not strangers or recurring > strangers:
+    elif not like_names:
         return True
+    elif like_names >= len(numbers) + levels:
+        return False
     raise InputError(
         f"Row {row_number}, which starts {row[0][:30]!r}, could be the header or a case; "
         "say which (--header or --no-header)."
@@ -167,12 +194,13 @@ def _is_data(row: list[str], below: Rows, row_number: int) -> bool:
 
 def _could_be_names(numbers: list[str]) -> bool:
     """Columns named by position, year or wavelength are in order."""
-    values = [float(re.sub(r"[.,](?=.*[.,])", "", cell).replace(",", ".")) for cell in numbers]
+    without_thousands = [re.sub(r"[.,](?=.*[.,])", "", _plain(cell)) for cell in numbers]
+    values = [float(cell.replace(",", ".")) for cell in without_thousands]
     steps = [later - earlier for earlier, later in pairwise(values)]
     return all(step > 0 for step in steps) or (len(steps) > 3 and all(step < 0 for step in steps))
 
 
 def _count_up(numbers: list[str]) -> bool:
-    if len(numbers) < 2 or not all(cell.isdecimal() for cell in numbers):
+    if len(numbers) < 2 or not all(cell.strip().isdecimal() for cell in numbers):
         return False
     return all(int(later) == int(earlier) + 1 for earlier, later in pairwise(numbers))

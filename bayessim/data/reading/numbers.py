@@ -1,5 +1,6 @@
 """Columns of numbers, whichever mark they use for decimals and thousands."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +28,8 @@ _LEAST_LEVEL_SHARE = 0.05
 _CODE = r"^\pL.*\d|^\d+\pL+\d"  # such as PC 17599 or 12B34
 _FEWEST_CODES = 2
 _SAMPLE = 256
+_LIKE_A_NUMBER = re.compile(r"\W*\d")
+_DATE = re.compile(r"\d[-:/]\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +48,13 @@ class Numerals:
         plain = _plain_numbers(written)
         if plain is not None:
             return cls(name, rows, written, written, plain)
-        markers = pa.array([*NUMERIC_GAPS, *gaps], written.type)
-        if _is_plainly_words(written, markers):
+        if not gaps and _is_plainly_words(written):
             return None
 
         text = pc.utf8_trim_whitespace(written)
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
+        markers = pa.array([*NUMERIC_GAPS, *gaps], written.type)
         text = pc.if_else(pc.is_in(text, markers), None, text)
         numerals = cls(name, rows, written, text, _plain_numbers(text))
         if numerals.plain is not None:
@@ -138,6 +141,8 @@ class Numerals:
 def _plain_numbers(text: Any) -> Floats | None:
     """The values, if there are some and every cell is a finite number with no frills, or a gap."""
     try:
+        if len(text) > _SAMPLE:  # Arrow is slow to fail, as it goes on to the last cell
+            text[:_SAMPLE].cast(pa.float64())
         values = text.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
@@ -145,15 +150,15 @@ def _plain_numbers(text: Any) -> Floats | None:
     return values if 0 < finite == len(text) - text.null_count else None
 
 
-def _is_plainly_words(written: Any, markers: pa.Array) -> bool:
+def _is_plainly_words(written: Any) -> bool:
     """True if a sample has next to no numbers, which saves looking at every cell."""
     if len(written) <= _SAMPLE:
         return False
     positions = np.random.default_rng(0).integers(len(written), size=_SAMPLE)
-    sample = pc.utf8_trim_whitespace(written.take(positions))
-    sample = sample.filter(pc.invert(pc.is_in(sample, markers)))
-    may_be_numbers = _matches(sample, r"^[^\pL]*\p{Nd}[^-:]*([eE]-\d+)?$", in_gaps=False)
-    return 2 * len(sample) > _SAMPLE and may_be_numbers.mean() < 0.1
+    sample = [cell.strip() for cell in written.take(positions).drop_null().to_pylist()]
+    sample = [cell for cell in sample if cell not in NUMERIC_GAPS]
+    numbers = [cell for cell in sample if _LIKE_A_NUMBER.match(cell) and not _DATE.search(cell)]
+    return 2 * len(sample) > _SAMPLE and 10 * len(numbers) < len(sample)
 
 
 def _matches(text: Any, pattern: str, in_gaps: bool) -> Bools:

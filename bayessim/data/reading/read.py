@@ -134,7 +134,7 @@ class OpenTable:
         named = []
         for position, column in enumerate(self.grid.columns):
             name = tidy(self.grid.names[position])
-            if name or any(map(tidy, column.unique().tolist())):
+            if name or any(map(tidy, pd.Series(column.unique().tolist()).dropna())):
                 named.append((name or f"unnamed {position + 1}", column))
         return named
 

@@ -95,10 +95,12 @@ def as_levels(
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         texts = _merged(texts, keys, counts, column.name, notes)
 
-    levels = _in_natural_order(pc.unique(texts).drop_null())
-    positions = pc.index_in(texts, levels).fill_null(-1).to_numpy()
-    names = pd.Index(levels.to_numpy(zero_copy_only=False), dtype=object)
-    return pd.Categorical.from_codes(np.append(positions, -1)[codes], names)
+    encoded = texts.dictionary_encode()
+    order = _natural_order(encoded.dictionary)
+    levels = pd.Index(encoded.dictionary.take(order).to_numpy(zero_copy_only=False), dtype=object)
+    # In each look-up the code of a gap, -1, finds the -1 at the end.
+    level_of_text = np.append(np.argsort(order), -1)[encoded.indices.fill_null(-1).to_numpy()]
+    return pd.Categorical.from_codes(np.append(level_of_text, -1)[codes], levels)
 
 
 def _factorised(column: pd.Series) -> tuple[Ints, pa.Array]:
@@ -152,9 +154,9 @@ def _commonest(counts: dict[str, int]) -> dict[str, str]:
     return spelling
 
 
-def _in_natural_order(levels: pa.Array) -> pa.Array:
-    """Numbers by their value, and then words."""
+def _natural_order(levels: pa.Array) -> Ints:
+    """The order that puts numbers first, by their value, and then words."""
     is_number = pc.match_substring_regex(levels, r"^-?\d+(\.\d+)?$")
     values = pc.cast(pc.if_else(is_number, levels, None), pa.float64())
-    table = pa.table({"value": values, "text": levels})
-    return levels.take(pc.sort_indices(table, [("value", "ascending"), ("text", "ascending")]))
+    by_text = pc.sort_indices(levels)
+    return by_text.take(pc.sort_indices(values.take(by_text))).to_numpy()

@@ -62,9 +62,10 @@ def _is_gap(code: Any, name: str, layout: Any) -> bool:
 def read_arff(text: str) -> pd.DataFrame:
     import arff
 
-    attributes = len(re.findall(r"(?im)^[ \t]*@attribute\s", text))
+    text = re.sub(r"\r\n?", "\n", text).replace("\t", " ")
+    attributes = len(re.findall(r"(?im)^ *@attribute\s", text))
     check_limit("table cells", (text.count("\n") - attributes) * attributes)
-    text = _ARFF_DATE.sub(r"\1string", text.replace("\t", " "))
+    text = _ARFF_DATE.sub(r"\1string", text)
     contents = arff.loads(_ARFF_INTEGER.sub(r"\1numeric", text))
     frame = pd.DataFrame(contents["data"], columns=[name for name, _ in contents["attributes"]])
     for name, kind in contents["attributes"]:

@@ -7,8 +7,8 @@ from bayessim.numerics.jit import kernel, simd_kernel
 
 # Squared distances this close, relatively, are tied; rounding alone depends on the units.
 TIED = 1e-9
-# A query's neighbours are first sought within this multiple of the last query's squared radius.
-_SLACK = 1.4
+_STRIDE = 16  # of the sample from which a query's radius is guessed
+_QUERIES_REMEMBERED = 32
 
 
 @kernel
@@ -26,18 +26,20 @@ def count_votes(
     size, classes = len(labels), votes.shape[1]
     distances, near_labels = np.empty(size), np.empty(size, np.int32)
     inside, tied = np.empty(classes), np.empty(classes)
-    guess = np.inf
     for q in range(tile.shape[1]):
         if settled[q]:
             continue
+        twin = _earlier_twin(tile, q)
+        if twin >= 0:
+            for choice in range(len(ks)):
+                for label in range(classes):
+                    votes[choice, label, start + q] = votes[choice, label, start + twin]
+            continue
         _squared_distances(columns, tile, q, distances)
-        reach = guess if _count_up_to(distances, guess) >= ks[-1] else np.inf
-        kept = _keep_up_to(reach, distances, labels, near_labels)
+        kept = _keep_up_to(_enough_reach(distances, ks[-1]), distances, labels, near_labels)
 
         for choice in range(len(ks) - 1, -1, -1):  # each k looks only at what the last one kept
             radius = kth_least(distances[:kept], ks[choice])
-            if choice == len(ks) - 1:
-                guess = _SLACK * radius
             kept = _keep_up_to(radius, distances[:kept], near_labels, near_labels)
             nearer = _tally(distances[:kept], near_labels, radius, nudge, inside, tied)
             share = (ks[choice] - nearer) / (kept - nearer)
@@ -45,14 +47,44 @@ def count_votes(
                 votes[choice, label, start + q] = inside[label] + share * tied[label]
 
 
+@kernel
+def _earlier_twin(tile: Floats, q: int) -> int:
+    """A recent query at the same point, as discrete features often have, or else -1."""
+    for other in range(q - 1, max(q - _QUERIES_REMEMBERED, 0) - 1, -1):
+        j = 0
+        while j < len(tile) and tile[j, other] == tile[j, q]:
+            j += 1
+        if j == len(tile):
+            return other
+    return -1
+
+
 @simd_kernel
 def _squared_distances(columns: Floats, tile: Floats, q: int, distances: Floats) -> None:
     for i in range(len(distances)):
         distances[i] = 0.0
-    for j in range(len(columns)):
+    width = len(columns)
+    for j in range(0, width - 3, 4):  # four features a pass saves most of the stores
+        a, b, c, d = tile[j, q], tile[j + 1, q], tile[j + 2, q], tile[j + 3, q]
+        for i in range(len(distances)):
+            first_two = (columns[j, i] - a) ** 2 + (columns[j + 1, i] - b) ** 2
+            last_two = (columns[j + 2, i] - c) ** 2 + (columns[j + 3, i] - d) ** 2
+            distances[i] += first_two + last_two
+    for j in range(width - width % 4, width):
         coordinate = tile[j, q]
         for i in range(len(distances)):
             distances[i] += (columns[j, i] - coordinate) ** 2
+
+
+@kernel
+def _enough_reach(distances: Floats, k: int) -> float:
+    """A squared distance that holds k rows or more, and as a rule not many more."""
+    expected = k / _STRIDE
+    rank = int(expected + 2 * np.sqrt(expected)) + 2
+    if 2 * rank * _STRIDE > len(distances):
+        return np.inf
+    guess = kth_least(distances[::_STRIDE].copy(), rank)
+    return guess if _count_up_to(distances, guess) >= k else np.inf
 
 
 @kernel
@@ -69,7 +101,8 @@ def _keep_up_to(radius: float, distances: Floats, labels: Ints, kept_labels: Int
     kept, reach = 0, radius * (1 + TIED)
     for i in range(len(distances)):
         distance = distances[i]
-        distances[kept], kept_labels[kept] = distance, labels[i]
+        front = np.uintp(kept)  # an unsigned index needs no check for wrapping
+        distances[front], kept_labels[front] = distance, labels[i]
         kept += distance <= reach
     return kept
 

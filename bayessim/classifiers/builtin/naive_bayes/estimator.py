@@ -122,7 +122,9 @@ class NaiveBayes(Classifier):
         self.levels_, coded = {}, {}
         for name in self.columns_.drop(self.numeric_):
             codes, self.levels_[name] = inputs.factorised(self._level_column(frame, name))
-            coded[name] = Coded(codes[None], len(self.levels_[name]))
+            levels = len(self.levels_[name])
+            smallest_type = np.min_scalar_type(GAP - levels)
+            coded[name] = Coded(codes.astype(smallest_type)[None], levels)
         stacked_weights = None if weights is None else weights[None]
         self._normals, self._frequencies = fit_columns(
             numbers[None], coded, labels[None], len(classes), stacked_weights
