@@ -10,23 +10,10 @@ import pandas as pd
 import pytest
 
 import bayessim as bs
-from bayessim.cli import main
 from tests.studies import CUSTOM_MODEL, NORMALS, row, written
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 FITTED = NORMALS + "classifiers: [lda]\ntraining: {sizes: [30], replications: 5}\n"
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        with pytest.raises(SystemExit) as ending:
-            main([*map(str, arguments)])
-        return ending.value.code, *capsys.readouterr()
-
-    return call
 
 
 @pytest.mark.filterwarnings("error")

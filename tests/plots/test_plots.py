@@ -144,3 +144,40 @@ def test_plots_of_a_run_take_the_cell_asked_for(swept):
         plots.regret(swept, at={"shift": 7}, ax=axes())
     with pytest.raises(bs.InputError, match="no 'roc'"):
         plots.roc(swept, ax=axes())
+
+
+def farthest_from_a_line(points):
+    centred = points - points.mean(axis=0)
+    return np.abs(centred @ np.linalg.svd(centred, full_matrices=False)[2][1]).max()
+
+
+@pytest.mark.parametrize("means", [[2, 0.2], [0.4] * 20])
+def test_a_straight_boundary_is_drawn_straight(means):
+    classes = {"a": pm.Normal.dist(np.zeros(len(means))), "b": pm.Normal.dist(np.array(means))}
+    problem = bs.Problem(bs.from_distributions(classes))
+    ax = plots.regions(problem, {"oracle": problem.oracle}, ax=axes())
+    (boundary,) = ax.collections[0].get_segments()
+    assert farthest_from_a_line(boundary) < 0.002 * np.ptp(ax.get_xlim())
+
+
+def test_a_curved_boundary_stays_curved():
+    classes = {"a": pm.Normal.dist(0, 1, shape=2), "b": pm.Normal.dist(0, 2, shape=2)}
+    problem = bs.Problem(bs.from_distributions(classes))
+    (circle,) = (
+        plots.regions(problem, {"o": problem.oracle}, ax=axes()).collections[0].get_segments()
+    )
+    chord_middles = (circle[1:] + circle[:-1]) / 2
+    np.testing.assert_allclose(np.hypot(*chord_middles.T), np.sqrt(8 / 3 * np.log(4)), rtol=0.02)
+
+
+def test_discrete_features_get_an_action_for_each_pattern_and_no_regions():
+    chances = {"a": [0.2, 0.3], "b": [0.8, 0.6]}
+    population = bs.from_distributions(
+        {k: pm.Bernoulli.dist(np.array(p)) for k, p in chances.items()}
+    )
+    data = region_data(bs.Problem(population), rng=0)
+    patterns = np.column_stack([data["pattern_x"], data["pattern_y"]])
+    joint = np.array([np.where(patterns, p, 1 - np.array(p)).prod(1) / 2 for p in chances.values()])
+    assert len(patterns) == 4 and (data["pattern_oracle"] == joint.argmax(axis=0)).all()
+    np.testing.assert_allclose(data["pattern_chance"], joint.sum(axis=0), atol=0.01)
+    assert not plots.regions(data, ax=axes()).patches

@@ -1,6 +1,5 @@
 import re
 import shutil
-from html import unescape
 
 import numpy as np
 import pymc as pm
@@ -11,6 +10,7 @@ from bayessim.cli import main
 from bayessim.report.index import index_page
 from tests.analysis.problems import normals
 from tests.report.browser import CHROMIUM, layouts
+from tests.report.reading import words
 
 NAMES = [
     "건강한 사람 (대조군)",
@@ -20,10 +20,6 @@ NAMES = [
     "A LONG NAME IN WIDE CAPITALS",
 ]
 EVERY_ANALYSIS = dict.fromkeys(["roc", "minimax", "prevalence", "cost_ratio", "reject"], True)
-
-
-def words(html):
-    return unescape(re.sub(r"<[^>]*>", " ", html.partition("<body>")[2]))
 
 
 def command(*arguments):
