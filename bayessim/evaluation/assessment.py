@@ -20,8 +20,9 @@ if TYPE_CHECKING:  # importing them would load scikit-learn
     from bayessim.classifiers.fits import Fits
     from bayessim.classifiers.samples import Samples
 
-FORECAST_DRAWS = 2**13
+_FORECAST_DRAWS = 2**13
 _DRAWS_IN_TURN = 2**12  # over all replicates
+_FEWEST_TURNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ class Assessment:
 
     @property
     def cases(self) -> ReplicatedCases:
-        return self.scorer.cases(FORECAST_DRAWS)
+        return self.scorer.cases(_FORECAST_DRAWS)
 
     def of_forecasts(self, statistic: ForecastStatistic) -> Measured:
         """A function of predicted probabilities and classes: by quadrature, or else on points."""
@@ -193,6 +194,15 @@ class Assessment:
         posteriors = self.rules.posteriors
         assert posteriors is not None, "a measure that needs probabilities must say so"
         return posteriors
+
+
+def forecast_points(scorer: Scorer, in_turn: bool) -> int:
+    """About how many points an assessment keeps each rule's forecasts at."""
+    if scorer.is_exhaustive:
+        return len(scorer.stack_points.rows)
+    if in_turn:
+        return scorer.draws_for(_DRAWS_IN_TURN) // _FEWEST_TURNS
+    return scorer.draws_for(_FORECAST_DRAWS)
 
 
 def positions_in(parts: list[tuple[Ints, Any]]) -> Ints:

@@ -8,9 +8,10 @@ with the values then gives the error of a mean over fits, or of a paired differe
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayessim.core import Estimate
 from bayessim.core.confidence import critical_value
@@ -28,10 +29,11 @@ class Measured:
     values: Floats  # (m,)
     method: str  # the least exact that any of the rules needed
     error_bound: Floats  # (m,) error that neither averages out nor cancels
-    error_terms: Floats | None = None  # (m, ERROR_TERMS); None where no points were used
+    error_terms: NDArray[np.floating] | None = None  # (m, ERROR_TERMS); None without points
     # If not 0, consecutive rules took this many sets of points in turn, and have no terms.
     turns: int = 0
-    root_mean_square: bool = False  # how to average the values, in place of their mean
+    # How to average the values. A share is the mean of values that are each 0 or 1.
+    average: Literal["mean", "root mean square", "share"] = "mean"
 
     @classmethod
     def counted(cls, values: Floats) -> Self:
@@ -76,7 +78,7 @@ class Measured:
                 terms[positions] = part.error_terms
         method = _least_exact([part.method for _, part in parts])
         turns = max(part.turns for _, part in parts)
-        return cls(values, method, bound, terms, turns, parts[0][1].root_mean_square)
+        return cls(values, method, bound, terms, turns, parts[0][1].average)
 
     @property
     def errors(self) -> Floats:

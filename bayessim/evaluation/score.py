@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,7 @@ _DRAWS = 2**17
 _MOST_VALUES = 2**24  # points times columns and classes
 _FEWEST_DRAWS = 2**10
 _RISKS = ("ecm", "tpm", "reject_rate", "regret")
-_BOUND_BY_BEST = {"lowest": "at most", "highest": "at least"}
+_BOUND_BY_BEST: dict[str | None, Any] = {"lowest": "at most", "highest": "at least", None: ""}
 
 
 def score(
@@ -114,7 +115,8 @@ def scores_of(
     problem: Problem, rule: Rule, measures: Sequence[Measure], rng: Seed
 ) -> dict[str, Estimate]:
     """Those of a study's measures that a rule with no training set, such as the oracle, has."""
-    scoring, found = _RuleScoring(problem, rule, "auto", None, rng), {}
+    scoring = _RuleScoring(problem, rule, "auto", None, rng)
+    found: dict[str, Estimate] = {}
     for measure in measures:
         with suppress(NotFitted):
             found |= scoring.estimates(measure)
@@ -151,7 +153,7 @@ class _RuleScoring:
         if self._rule is not oracle or oracle.is_exact:
             return estimate
         method = "learned" if oracle.kind == "learned" else estimate.method
-        return replace(estimate, method=method, bound=_BOUND_BY_BEST.get(measure.best, ""))
+        return replace(estimate, method=method, bound=_BOUND_BY_BEST[measure.best])
 
 
 @dataclass(frozen=True, eq=False)

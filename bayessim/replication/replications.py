@@ -13,7 +13,7 @@ from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Problem
 from bayessim.core.checks import whole_number
-from bayessim.evaluation.assessment import FORECAST_DRAWS, Assessment, Fitting
+from bayessim.evaluation.assessment import Assessment, Fitting, forecast_points
 from bayessim.evaluation.measured import ERROR_TERMS, Measured
 from bayessim.evaluation.measures import measured_by
 from bayessim.evaluation.scorer import Scorer
@@ -71,9 +71,8 @@ def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Trai
     """As many fits as keep the largest array of a batch within bounds."""
     _, n, width = samples.rows.shape
     classes, actions = scorer.problem.costs.matrix.shape
-    values_a_fit = [classes * actions * ERROR_TERMS]
-    if training.measures:
-        values_a_fit.append(classes * scorer.draws_for(FORECAST_DRAWS))
+    points = forecast_points(scorer, in_turn=not training.measures)
+    values_a_fit = [classes * actions * ERROR_TERMS, classes * points]
     if capabilities_of(estimator).batched:
         values_a_fit += [(classes * width) ** 2 // 2, classes * n * width // 2]
     else:
@@ -101,7 +100,9 @@ class _Batch:
             parts += self._scored_or_failed(fitted)
         if len(fitted) < len(self.samples):
             failed = np.delete(np.arange(len(self.samples)), fitted)
-            parts.append((failed, self._failed(failed, [self.fits.failures[m] for m in failed])))
+            parts.append(
+                (failed, self._failed(failed, [cause for cause in self.fits.failures if cause]))
+            )
         return Replications.gathered(len(self.samples), parts)
 
     def _fit(self, samples: Samples) -> Fits:

@@ -80,7 +80,7 @@ class Replications:
             "name": ("quantity", list(self.quantities)),
             "method": ("quantity", [measured.method for measured in each]),
             "turns": ("quantity", [measured.turns for measured in each]),
-            "root_mean_square": ("quantity", [measured.root_mean_square for measured in each]),
+            "average": ("quantity", [measured.average for measured in each]),
             "has_terms": ("quantity", [measured.error_terms is not None for measured in each]),
             "value": (("quantity", "draw"), [measured.values for measured in each]),
             "error_bound": (("quantity", "draw"), [measured.error_bound for measured in each]),
@@ -104,7 +104,7 @@ class Replications:
                 error_bound=arrays["error_bound"][q],
                 error_terms=next(terms) if arrays["has_terms"][q] else None,
                 turns=int(arrays["turns"][q]),
-                root_mean_square=bool(arrays["root_mean_square"][q]),
+                average=arrays["average"].tolist()[q],
             )
             for q, name in enumerate(arrays["name"])
         }

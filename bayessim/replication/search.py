@@ -123,7 +123,7 @@ def sample_size(
     >>> 55 < bs.sample_size(population, bs.LDA(), margin=0.01).n < 80
     True
     >>> goal = {"measure": "calibration_slope", "at_least": 0.8, "probability": 0.8}
-    >>> 50 < bs.sample_size(population, bs.LDA(), **goal).n < 100
+    >>> 35 < bs.sample_size(population, bs.LDA(), replications=256, **goal).n < 60
     True
     """
     check_classifier(estimator)

@@ -38,7 +38,9 @@ class Summary:
 def summarise(measured: Measured) -> Summary:
     """The `value` of a root mean square is that; its spread and quantiles are of the sizes."""
     summary = _summary(measured)
-    if not measured.root_mean_square:
+    if measured.average == "share" and summary.spread == 0:  # the other outcome may just be rare
+        return replace(summary, error=1 / summary.used)
+    if measured.average != "root mean square":
         return summary
     averaged = _summary(_linearised(measured))
     return replace(summary, value=averaged.value, error=averaged.error)
@@ -47,7 +49,7 @@ def summarise(measured: Measured) -> Summary:
 def paired_difference(first: Measured, second: Measured) -> Summary:
     """`first` less `second`, over the training sets on which both have a value."""
     summary = _summary(first - second)
-    if not first.root_mean_square:
+    if first.average != "root mean square":
         return summary
     kept = np.where(np.isnan(first.values - second.values), np.nan, 1.0)
     both = [_linearised(replace(each, values=each.values * kept)) for each in (first, second)]

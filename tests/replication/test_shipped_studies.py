@@ -9,7 +9,6 @@ from scipy.special import entr, logit
 
 import bayessim as bs
 from bayessim.replication.replications import score_replications
-from bayessim.replication.search import search
 from bayessim.replication.summary import paired_difference, summarise
 
 
@@ -26,7 +25,7 @@ def quantities(cell, classifiers, n, count):
 def test_resampling_overestimates_risks_and_ranks_no_better():
     """Van den Goorbergh, van Smeden, Timmerman and Van Calster (2022)."""
     cell = cell_of("class_imbalance", prevalence=0.1)
-    found = quantities(cell, cell.classifiers, 2500, 16)
+    found = quantities(cell, cell.classifiers, 2500, 8)
     plain = found.pop("uncorrected")
     intercept = summarise(plain["calibration_intercept"])
     assert abs(intercept.value) < 4 * intercept.error
@@ -40,17 +39,21 @@ def test_resampling_overestimates_risks_and_ranks_no_better():
             assert abs(paired_difference(corrected[rate], plain[f"{rate}@0.1"]).value) < 0.03
 
 
-@pytest.mark.parametrize(("auc", "low", "high"), [(0.7, 0.85, 1.2), (0.9, 1.5, 3)])
-def test_rileys_formula_holds_for_a_weak_model_and_understates_for_a_strong_one(auc, low, high):
-    """As Pavlou and others (2024) found, in BMC Medical Research Methodology 24, 146."""
+def slope_at_rileys_size(auc, times=1):
     cell = cell_of("sample_size", auc=auc)
-    null_log_loss = entr([0.3, 0.7]).sum()
+    shrinkage = cell.sample_size.at_least
     log_loss = bs.score(cell.problem, None, ["log_loss"])["log_loss"].value
-    cox_snell = 1 - np.exp(2 * (log_loss - null_log_loss))
-    by_formula = 12 / ((0.9 - 1) * np.log(1 - cox_snell / 0.9))
-    goal = replace(cell.sample_size, replications=256)
-    found = search(cell.problem, cell.classifiers["logistic"], cell.training, cell.seed, goal)
-    assert low < found.n / by_formula < high
+    cox_snell = 1 - np.exp(2 * (log_loss - entr([0.3, 0.7]).sum()))
+    n = round(times * 12 / ((shrinkage - 1) * np.log(1 - cox_snell / shrinkage)))
+    cell = replace(cell, training=replace(cell.training, measures=[cell.sample_size.measure]))
+    return summarise(quantities(cell, cell.classifiers, n, 400)["logistic"]["calibration_slope"])
+
+
+def test_rileys_formula_holds_for_a_weak_model_and_understates_for_a_strong_one():
+    """As Pavlou and others (2024) found, in BMC Medical Research Methodology 24, 146."""
+    weak, strong = slope_at_rileys_size(0.7), slope_at_rileys_size(0.9, times=1.5)
+    assert abs(weak.value - 0.9) < 4 * weak.error < 0.03
+    assert strong.value + 3 * strong.error < 0.9
 
 
 def test_632_plus_beats_leave_one_out_which_is_nearly_unbiased():

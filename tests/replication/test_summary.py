@@ -32,13 +32,19 @@ def test_a_failed_replication_is_counted_and_left_out_of_the_mean():
 
 def test_medians_and_root_mean_squares_have_the_errors_that_they_state():
     samples = np.abs(np.random.default_rng(0).standard_normal((200, 100)))
-    found = [summarise(replace(Measured.counted(each), root_mean_square=True)) for each in samples]
+    found = [
+        summarise(replace(Measured.counted(each), average="root mean square")) for each in samples
+    ]
     np.testing.assert_allclose([each.value for each in found], np.sqrt((samples**2).mean(axis=1)))
     for values, errors in [
         ([each.value for each in found], [each.error for each in found]),
         ([each.quantiles["median"] for each in found], [each.median_error for each in found]),
     ]:
         assert abs(np.log(np.std(values) / np.mean(errors))) < 4 / np.sqrt(2 * 199)
+
+
+def test_a_clean_sweep_still_has_an_error():
+    assert summarise(replace(Measured.counted(np.ones(20)), average="share")).error == 0.05
 
 
 def test_an_infinite_mean_still_has_a_median():

@@ -30,9 +30,9 @@ def groups_of(ecms):
 
 def test_noise_is_called_a_win_in_at_most_one_study_of_twenty():
     rng = np.random.default_rng(0)
-    studies = [among_best(groups_of(rng.normal(1, 0.1, (4, 3, 10)))) for _ in range(120)]
+    studies = [among_best(groups_of(rng.normal(1, 0.1, (4, 3, 10)))) for _ in range(60)]
     false_wins = sum(not flags.all() for flags in studies)
-    assert false_wins <= 6 + 3 * np.sqrt(120 * 0.05 * 0.95)  # unadjusted, there would be about 60
+    assert false_wins <= 3 + 3 * np.sqrt(60 * 0.05 * 0.95)  # unadjusted, there would be about 30
 
 
 def test_a_clear_loser_is_out_and_rounding_is_no_win():

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from scipy.stats import norm
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 import bayessim as bs
 from tests.studies import NORMALS, QUICK, normals, row, written
@@ -15,14 +14,14 @@ def events(scored):
 
 
 def first_slope(scored):
-    return scored.estimator.coef_[0, 0] if hasattr(scored.estimator, "coef_") else np.nan
+    return scored.estimator.coef_.flat[0] if hasattr(scored.estimator, "coef_") else np.nan
 
 
 @pytest.fixture(scope="module")
 def study():
-    measures = ["auc", "calibration_slope", "decision_curve", "instability", "loo_error"]
+    measures = ["auc", "calibration_slope", "decision_curve", "instability", "cv_error@2"]
     training = bs.Training([16], 20, measures=[*measures, first_slope], balanced=True)
-    classifiers = {"lda": bs.LDA(), "ridge": LogisticRegression(), "svm": LinearSVC()}
+    classifiers = {"lda": bs.LDA(), "ridge": LogisticRegression(), "labels": RidgeClassifier()}
     return bs.Study(normals(), classifiers, training, simulation=QUICK)
 
 
@@ -49,8 +48,8 @@ def test_each_measure_has_its_oracle_value_summaries_and_differences(tree):
 
 
 def test_a_classifier_without_probabilities_has_a_decision_curve_and_no_auc(tree):
-    quantities = {each["quantity"] for each in bs.tidy_rows(tree) if each["rule"] == "svm"}
-    assert {"net_benefit@0.05", "net_benefit@0.9", "loo_error_rmse"} <= quantities
+    quantities = {each["quantity"] for each in bs.tidy_rows(tree) if each["rule"] == "labels"}
+    assert {"net_benefit@0.05", "net_benefit@0.9", "cv_error@2_rmse"} <= quantities
     assert not {"auc", "instability"} & quantities
     oracle = row(bs.tidy_rows(tree), quantity="net_benefit@0.2", rule="bayes")
     assert oracle["treat_all"] == pytest.approx(0.5 - 0.5 / 4)

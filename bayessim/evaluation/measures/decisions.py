@@ -6,7 +6,6 @@ positives times the odds of the threshold, per case.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from bayessim.evaluation.assessment import Assessment, positions_in
 from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measured import Measured
-from bayessim.evaluation.measures.measure import averaged_over, events_of
+from bayessim.evaluation.measures.measure import events_of
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.decision import TIE
 
@@ -138,15 +137,20 @@ def rate(
 ) -> Measured:
     """A rate of the rules' own actions, or of their predicted risks cut at a threshold."""
     events = events_of(assessment.problem, event)
-    of_table = averaged_over(events, lambda joint, k: of_outcomes(Outcomes.from_table(joint, k)))
+
+    def of_table(joint: Floats) -> Floats:
+        return np.mean([of_outcomes(Outcomes.from_table(joint, k)) for k in events], axis=0)
+
     if threshold is None:
         return assessment.of_tables(of_table)
+
+    def of_forecasts(forecasts: Forecasts) -> Floats:
+        outcomes = [Outcomes.at_threshold(forecasts, k, threshold) for k in events]
+        return np.mean([of_outcomes(each) for each in outcomes], axis=0)
 
     solved, posteriors = [], assessment.rules.posteriors
     if len(assessment.problem.classes) == 2 and posteriors is not None:
         solved = assessment.formula_tables(posteriors, _threshold_loss(events[0], threshold))
-    cut = partial(Outcomes.at_threshold, threshold=threshold)
-    of_forecasts = averaged_over(events, lambda forecasts, k: of_outcomes(cut(forecasts, k)))
     parts = [(at, tables.measured(of_table)) for at, tables in solved]
     parts += assessment.on_points(of_forecasts, assessment.others_than(positions_in(solved)))
     return assessment.gathered(parts)

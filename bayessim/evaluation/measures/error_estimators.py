@@ -103,11 +103,11 @@ class _TrainingSets:
         found = {
             self.name: estimated,
             f"{self.name}_bias": missed,
-            f"{self.name}_rmse": replace(distance, root_mean_square=True),
+            f"{self.name}_rmse": replace(distance, average="root mean square"),
         }
         if half_widths is not None:
             covered = np.where(np.isnan(estimates), np.nan, distance.values <= half_widths)
-            found[f"{self.name}_coverage"] = Measured.counted(covered)
+            found[f"{self.name}_coverage"] = replace(Measured.counted(covered), average="share")
         return found
 
     @cached_property
@@ -144,7 +144,7 @@ class _TrainingSets:
             np.put_along_axis(losses, drawn, np.nan, axis=1)
             totals += np.nan_to_num(losses)
             times_out += ~np.isnan(losses)
-        return self.mean(totals / np.maximum(times_out, 1)) / self.mean(times_out > 0)
+        return self.mean(totals / np.maximum(times_out, 1)) / self.mean(np.sign(times_out))
 
     def no_information_loss(self) -> Floats:
         """The loss (m,) if the fit's actions were independent of the classes."""

@@ -10,6 +10,7 @@ import numpy as np
 from bayessim.core import InputError, Problem
 from bayessim.core.errors import suggest
 from bayessim.evaluation.assessment import Assessment
+from bayessim.evaluation.forecasts import Forecasts, ForecastStatistic
 from bayessim.evaluation.measured import Measured
 from bayessim.numerics.arrays import Floats
 
@@ -86,8 +87,8 @@ def events_of(problem: Problem, event: str | None) -> list[int]:
     return [1] if len(problem.classes) == 2 else list(range(len(problem.classes)))
 
 
-def averaged_over[T](
-    events: list[int], statistic: Callable[[T, int], Floats]
-) -> Callable[[T], Floats]:
+def averaged_over(
+    events: list[int], statistic: Callable[[Forecasts, int], Floats]
+) -> ForecastStatistic:
     """The plain mean of a statistic of one class against the rest: its macro average."""
-    return lambda subject: np.mean([statistic(subject, event) for event in events], axis=0)
+    return lambda forecasts: np.mean([statistic(forecasts, event) for event in events], axis=0)
