@@ -1,5 +1,6 @@
 """A population from one PyMC distribution for each class and feature."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,8 +11,8 @@ from bayessim.core.checks import Key, Priors, class_priors, distinct_names
 from bayessim.core.limits import check_limit
 from bayessim.models.generative import check_streams
 from bayessim.models.graph.folding import fold
-from bayessim.models.graph.internals import Variable
-from bayessim.models.graph.variables import size_of
+from bayessim.models.graph.internals import Variable, is_rng
+from bayessim.models.graph.variables import draws_in, nodes_above, size_of
 from bayessim.models.inference.distribution import Distribution
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import data_values, following_data
@@ -32,7 +33,8 @@ def from_distributions(
     distributions : mapping
         `{class: distribution}`, where the distribution is the feature `x`, or
         `{class: {feature: distribution}}`. Features are independent within a class, unless one is
-        built on another.
+        built on another or both are built on one random variable. A distribution that is given
+        for several features is drawn anew for each.
     priors : sequence or mapping, optional
         The classes' probabilities, in order or by name. By default they are equal.
     levels : mapping, optional
@@ -93,7 +95,7 @@ def _named(given: Any) -> dict[str, Any]:
 def folded_features(given: Any, subject: str, key: Key) -> dict[str, Variable]:
     """The checked graphs of a distribution, or of a mapping of them. Faults name `subject`.
 
-    One distribution given twice is two draws; one built on another feature depends on it.
+    Features share the draws that they are built on, but one distribution given twice is two draws.
     """
     features = _named(given)
     for name, distribution in features.items():
@@ -103,20 +105,49 @@ def folded_features(given: Any, subject: str, key: Key) -> dict[str, Variable]:
                 "write, say, pm.Normal.dist(0, 1).",
                 (*key, name),
             )
-    done: dict[Variable, Variable] = {}
-    outputs = {}
     with graph_faults(subject, key):
         check_streams(list(features.values()))
+    shared: dict[Variable, Variable] = {}  # from the user's variables to their folded copies
+    first_names: dict[Variable, str] = {}
+    outputs = {}
     for name, distribution in features.items():
+        is_repeat = first_names.setdefault(distribution, name) != name
         with graph_faults(f"{subject}, feature {name!r}", (*key, name)):
-            parents = {} if distribution in done else done
-            (outputs[name],) = fold([distribution], parents)
+            outputs[name] = _fold_sharing(distribution, {} if is_repeat else shared)
             check_parameters([outputs[name]])
             check_random_parameters([outputs[name]])
-        done.setdefault(distribution, outputs[name])
         if outputs[name].owner:
             outputs[name].name = name
+    _check_repeats(features, first_names, subject, key)
     return outputs
+
+
+def _fold_sharing(distribution: Variable, shared: dict[Variable, Variable]) -> Variable:
+    """Fold on top of what `shared` already holds, and add every new step to it."""
+    nodes = nodes_above([distribution], shared)
+    steps = [step for node in nodes for step in node.outputs if not is_rng(step)]
+    steps.append(distribution)
+    shared.update(zip(steps, fold(steps, shared), strict=True))
+    return shared[distribution]
+
+
+def _check_repeats(
+    features: dict[str, Variable], first_names: dict[Variable, str], subject: str, key: Key
+) -> None:
+    """A repeated distribution must stand alone: its copies could share a parent, or not."""
+    repeats = {name: each for name, each in features.items() if first_names[each] != name}
+    if not repeats:
+        return
+    draws = {each: draws_in([each]) for each in first_names}
+    uses = Counter(draw for own in draws.values() for draw in own)
+    for name, distribution in repeats.items():
+        if any(uses[draw] > 1 for draw in draws[distribution]):
+            raise InputError(
+                f"{subject}: {first_names[distribution]!r} and {name!r} are one distribution, "
+                "which shares a random variable with another feature, so it is unclear how they "
+                "depend on it. Call .dist() once for each.",
+                (*key, name),
+            )
 
 
 def _in_order(

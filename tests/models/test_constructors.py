@@ -134,6 +134,33 @@ def test_one_distribution_used_twice_is_two_draws():
     assert correlations[2, 3] == pytest.approx(0.5**0.5, abs=0.03)
 
 
+@pytest.mark.parametrize("order", ["abz", "zab", "ab"])
+def test_features_on_one_parent_are_dependent_in_any_order(order):
+    def features(shift):
+        parent = NORMAL(shift, 1)
+        every = {"a": parent + NORMAL(), "b": NORMAL(parent, 1), "z": parent}
+        return {name: every[name] for name in order}
+
+    population = bs.from_distributions({0: features(0), 1: features(2)})
+    deviation = 1 if "z" in order else 1.5**0.5  # of the parent, or of the mean of a and b
+    assert bs.bayes_error(population).value == pytest.approx(stats.norm.cdf(-1 / deviation))
+
+
+def test_a_component_of_two_mixtures_does_not_join_them():
+    parts = [NORMAL(0, 1), NORMAL(3, 1)]
+    features = {name: pm.Mixture.dist([0.5, 0.5], parts) for name in "ab"}
+    rows, _ = bs.from_distributions({0: features, 1: features}).sample(5000, rng=1)
+    assert abs(np.corrcoef(rows.T)[0, 1]) < 4 / 5000**0.5
+
+
+def test_a_repeated_distribution_with_a_parent_in_view_is_refused():
+    parent = NORMAL()
+    reading = NORMAL(parent, 1)
+    features = {"z": parent, "a": reading, "b": reading}
+    with pytest.raises(bs.InputError, match="'a' and 'b' are one distribution"):
+        bs.from_distributions({0: features, 1: features})
+
+
 def test_thousands_of_features_do_not_underflow():
     population = bs.from_distributions({y: NORMAL(0.05 * y, 1, shape=2000) for y in (0, 1)})
     np.testing.assert_allclose(population.posterior(np.full(2000, 0.025)), 0.5)

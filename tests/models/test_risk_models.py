@@ -198,6 +198,29 @@ def test_predictors_that_share_a_latent_stay_dependent():
     assert (labels == "event").mean() == pytest.approx(0.3, abs=0.008)
 
 
+def test_a_named_correlation_matrix_is_read_by_name():
+    matrix = pd.DataFrame(COVARIANCE, index=list("dacb"), columns=list("dacb"))
+    predictors = {name: pm.Normal.dist() for name in "abc"}
+    population = bs.from_risk_model(predictors, 1, prevalence=0.2, correlation=matrix)
+    expected = [[1, 0.36, 0.6], [0.36, 1, 0.6], [0.6, 0.6, 1]]
+    np.testing.assert_allclose(population.structure.regression.covariance, expected)
+
+
+def test_a_column_keeps_its_numbers_and_its_declared_levels():
+    dose = pd.Series([10, 20], dtype=object)
+    table = pd.DataFrame({"dose": dose, "smokes": pd.Categorical(["yes"] * 2, ["no", "yes"])})
+    population = bs.from_risk_model(table, [0.1, 2], intercept=-4)
+    assert population.priors[1] == pytest.approx(expit([-1, 0]).mean())
+
+
+def test_an_auc_is_met_in_any_units():
+    small, large = (
+        bs.from_risk_model(pm.Normal.dist(0, unit), 1, prevalence=0.2, auc=0.8) for unit in (1, 1e9)
+    )
+    assert large.intercept == pytest.approx(small.intercept, abs=1e-10)
+    assert 1e9 * large.coefficients == pytest.approx(small.coefficients, abs=1e-10)
+
+
 def test_binary_predictors_are_solved_exactly():
     population = bs.from_risk_model(pm.Bernoulli.dist([0.2, 0.5]), 1, prevalence=0.25, auc=0.7)
     assert population.priors[1] == pytest.approx(0.25, abs=1e-12)
@@ -219,6 +242,11 @@ def test_binary_predictors_are_solved_exactly():
         ({"predictors": {"a": [1, None], "b": [1, 2]}}, "missing in 1 rows"),
         ({"predictors": {"a": list("xyz"), "b": [1, 2, 3]}}, "3 categories"),
         ({"predictors": "cohort.csv"}, "read_table"),
+        ({"predictors": [pm.Normal.dist(), pm.Normal.dist()]}, "by name"),
+        ({"predictors": [["f", 1], ["m", 2]]}, "must hold numbers"),
+        ({"coefficients": 1e9}, "check the units"),
+        ({"classes": 2}, "give two names"),
+        ({"correlation": pd.DataFrame(np.eye(2), columns=["a", "b"])}, "no row and column named"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(changes, message):

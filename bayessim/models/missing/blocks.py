@@ -37,19 +37,19 @@ class GaussianBlock:
     cost: int
 
     def log_density(self, rows: Floats) -> Floats:
-        own = self.gaussians
-        values = rows[:, own.columns]
-        is_impossible = (values[:, own.logged] <= 0).any(axis=1)
+        mixture = self.gaussians
+        values = rows[:, mixture.columns]
+        is_impossible = (values[:, mixture.logged] <= 0).any(axis=1)
         values[is_impossible] = 1
-        values[:, own.logged] = np.log(values[:, own.logged])
-        log_jacobians = np.nansum(values[:, own.logged], axis=1)
+        values[:, mixture.logged] = np.log(values[:, mixture.logged])
+        log_jacobians = np.nansum(values[:, mixture.logged], axis=1)
         terms = [
             log_weight + given_observed(values, mean, covariance).log_density
             for log_weight, mean, covariance in zip(
-                own.log_weights, own.means, own.covariances, strict=True
+                mixture.log_weights, mixture.means, mixture.covariances, strict=True
             )
         ]
-        logs = log_sum_by(np.array(terms), own.owner, own.owner[-1] + 1) - log_jacobians
+        logs = log_sum_by(np.array(terms), mixture.owner, mixture.owner[-1] + 1) - log_jacobians
         logs[:, is_impossible] = -np.inf
         return logs.T
 
@@ -60,11 +60,13 @@ class RegressionBlock:
     cost: int
 
     def log_density(self, rows: Floats) -> Floats:
-        own = self.regression
-        observed = given_observed(rows, own.mean, own.covariance, own.index_covariances)
-        unexplained = own.index_deviation**2 - observed.explained
-        log_chances = own.log_chances(own.index_mean + observed.shift, unexplained)
-        return (log_chances + observed.log_density).T - own.log_priors
+        regression = self.regression
+        observed = given_observed(
+            rows, regression.mean, regression.covariance, regression.index_covariances
+        )
+        unexplained = regression.index_deviation**2 - observed.explained
+        log_chances = regression.log_chances(regression.index_mean + observed.shift, unexplained)
+        return (log_chances + observed.log_density).T - regression.log_priors
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,10 +36,13 @@ _NOT_EXACT = "The missing values cannot be integrated out exactly in every patte
 
 def with_missing(population: Population, stated: MissingRates) -> Population:
     """As `Population.with_missing`."""
-    layout = Layout(population.classes, population.columns, population.features, population.levels)
-    none = np.zeros((len(layout.classes), len(layout.columns)))
-    before = population.missing or Missingness(population, none)
-    return _with_rates(before.complete, updated_rates(before.rates, stated, layout))
+    never = np.zeros((len(population.classes), len(population.columns)))
+    before = population.missing or Missingness(population, never)
+    return _with_rates(before.complete, updated_rates(before.rates, stated, _layout(population)))
+
+
+def _layout(population: Population) -> Layout:
+    return Layout(population.classes, population.columns, population.features, population.levels)
 
 
 def _with_rates(complete: Population, rates: Floats) -> Population:
@@ -90,11 +93,10 @@ class IncompletePopulation(DerivedPopulation):
 
     def __init__(self, missing: Missingness) -> None:
         complete = missing.complete
-        layout = Layout(complete.classes, complete.columns, complete.features, complete.levels)
         columns = np.flatnonzero(missing.columns)
         thresholds = ndtri(missing.rates[:, columns])
         sources = (_IncompleteSource(source, columns, thresholds) for source in complete.sources)
-        super().__init__(layout, tuple(sources))
+        super().__init__(_layout(complete), tuple(sources))
         self.missing = missing
         self.discrete = complete.discrete
         # Neither depends on the priors, so the copies under other priors share them.

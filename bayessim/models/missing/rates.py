@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from bayessim.core import InputError
 from bayessim.core.checks import Key, number
 from bayessim.core.errors import suggest
@@ -12,6 +14,8 @@ from bayessim.numerics.arrays import Floats
 
 def updated_rates(rates: Floats, stated: Any, layout: Layout) -> Floats:
     """A copy of the rates (K, d), with the stated ones in place."""
+    if isinstance(stated, pd.Series):  # such as table.isna().mean()
+        stated = stated.to_dict()
     if not isinstance(stated, Mapping):
         raise InputError(f"The missing rates are {stated!r}; give them by feature: {{'age': 0.3}}.")
     rates = rates.copy()

@@ -4,10 +4,11 @@ Each column is an increasing function of its own standard normal, and those norm
 correlations. A binary predictor is thus a normal above a threshold.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 from scipy.special import ndtri, ndtri_exp
 
@@ -29,14 +30,16 @@ _LARGEST_COUNT = 1000
 _FURTHEST_SCORE = 7.5  # a CDF in floats is 1 not far past this
 
 
-def correlated(margins: Mapping[str, Variable], correlation: Any) -> dict[str, Variable]:
+def correlated(
+    margins: Mapping[str, Variable], correlation: Any, columns: Sequence[str]
+) -> dict[str, Variable]:
     """From folded, independent distributions, and a matrix or one number for every pair."""
     draws = [draw for margin in margins.values() for draw in draws_in([margin])]
     if len(set(draws)) < len(draws):
         message = "These predictors already depend on each other; remove correlation."
         raise InputError(message, _KEY)
-    width = sum(map(size_of, margins.values()))
-    normals = pm.MvNormal.dist(np.zeros(width), _checked_matrix(correlation, width))
+    matrix = _checked_matrix(_in_column_order(correlation, columns), len(columns))
+    normals = pm.MvNormal.dist(np.zeros(len(columns)), matrix)
     joined, start = {}, 0
     for name, margin in margins.items():
         stop = start + size_of(margin)
@@ -48,20 +51,20 @@ def correlated(margins: Mapping[str, Variable], correlation: Any) -> dict[str, V
 
 def _with_margin(name: str, margin: Variable, normal: Variable) -> Variable:
     refusal = (
-        f"The predictor {name!r} cannot be given a correlation: it must be a distribution with "
-        "fixed parameters, independent elements and a quantile function in PyMC."
+        f"The predictor {name!r} cannot be given a correlation: it must be one distribution with "
+        "fixed parameters and independent elements, and be categorical, a scalar count or have a "
+        "quantile function in PyMC."
     )
     if not is_random(margin) or support_ndim(margin):
         raise InputError(refusal, _KEY)
-    parameters = fixed_parameters(margin)
-    if parameters is not None and family(margin) is Family.NORMAL:
-        mean, deviation = parameters
-        return mean + deviation * normal
-    if parameters is not None and family(margin) is Family.BERNOULLI:
-        return (normal > -ndtri(parameters[0])).astype("int64")
-    if parameters is not None and family(margin) is Family.CATEGORICAL:
-        thresholds = ndtri(np.minimum(np.cumsum(parameters[0], axis=-1)[..., :-1], 1))
-        return (normal[..., None] > thresholds).sum(axis=-1)
+    match family(margin), fixed_parameters(margin):
+        case Family.NORMAL, [mean, deviation]:
+            return mean + deviation * normal
+        case Family.BERNOULLI, [chance]:
+            return (normal > -ndtri(chance)).astype("int64")
+        case Family.CATEGORICAL, [chances]:
+            cumulative = np.minimum(np.cumsum(chances, axis=-1)[..., :-1], 1)
+            return (normal[..., None] > ndtri(cumulative)).sum(axis=-1)
     if is_integer(margin) and margin.ndim == 0:
         thresholds = _count_thresholds(margin)
         if thresholds is not None:
@@ -85,6 +88,18 @@ def _count_thresholds(count: Variable) -> Floats | None:
     if below_zero > -np.inf or not thresholds[-1] > _FURTHEST_SCORE:
         return None
     return thresholds[: np.argmax(thresholds > _FURTHEST_SCORE) + 1]
+
+
+def _in_column_order(correlation: Any, columns: Sequence[str]) -> Any:
+    """A DataFrame with named columns, such as `table.corr()`, is read by those names."""
+    if not isinstance(correlation, pd.DataFrame) or correlation.columns.dtype.kind == "i":
+        return correlation
+    if correlation.index.dtype.kind == "i" and len(correlation) == len(correlation.columns):
+        correlation = correlation.set_axis(correlation.columns)
+    for name in columns:
+        if name not in correlation.columns or name not in correlation.index:
+            raise InputError(f"correlation has no row and column named {name!r}.", _KEY)
+    return correlation.loc[list(columns), list(columns)]
 
 
 def _checked_matrix(correlation: Any, width: int) -> Floats:

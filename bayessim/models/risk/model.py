@@ -57,7 +57,7 @@ def from_risk_model(
         The log odds where every predictor is 0.
     correlation : float or matrix, optional
         Joins independent distributions by a Gaussian copula. It is the correlation of the
-        normals behind the columns, for every pair or as a matrix.
+        normals behind the columns, for every pair or as a matrix. A DataFrame is read by name.
     classes : pair of str
         Names for the outcomes. The event is the second.
 
@@ -74,23 +74,22 @@ def from_risk_model(
     (-1.825888, array([1.34171]))
     """
     _check_targets(prevalence, auc, intercept)
-    if isinstance(classes, str) or len(classes) != 2:
+    if np.shape(classes) != (2,):
         raise InputError(f"classes is {classes!r}; give two names, the event last.", ("classes",))
     by_name = _by_name(coefficients)
-    names = None if by_name is None else list(by_name)
-    stated = read_predictors(predictors, classes, correlation, names)
+    stated = read_predictors(predictors, classes, correlation, wanted=by_name)
     if by_name is None:
         slopes = _numbers(coefficients, len(stated.layout.columns), "coefficients", _KEY)
     else:
         slopes = _in_column_order(by_name, stated.layout)
     index = stated.index(slopes)
     intercept, scale = solve(index, intercept, prevalence, auc)
-    implied = index.prevalence(intercept, scale)
+    implied = index.scaled(scale).prevalence(intercept)
     if prevalence is None and not _RAREST <= implied <= 1 - _RAREST:
         message = f"This intercept gives the event a probability of {implied:.3g}; check it."
         raise InputError(message, ("intercept",))
     slopes = scale * slopes
-    return RiskModel(stated.population(float(intercept), slopes), float(intercept), slopes)
+    return RiskModel(stated.population(intercept, slopes), intercept, slopes)
 
 
 def _check_targets(prevalence: Any, auc: Any, intercept: Any) -> None:

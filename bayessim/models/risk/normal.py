@@ -1,6 +1,7 @@
 """The population of a logistic or probit outcome on normal predictors."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import cached_property
 from typing import Any
 
@@ -41,10 +42,7 @@ class RegressionPopulation(DerivedPopulation):
 
     @cached_property
     def fingerprint(self) -> str:
-        own = self._regression
-        return self._fingerprint_of(
-            own.mean, own.covariance, own.intercept, own.coefficients, own.link, own.noise
-        )
+        return self._fingerprint_of(*astuple(self._regression))
 
     def log_joint(self, rows: Floats) -> Floats:
         index = self._regression.intercept + rows @ self._regression.coefficients

@@ -1,7 +1,7 @@
 """The two ways to state a risk model's predictors: as distributions, or as a table."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import Any, Protocol
 
@@ -17,13 +17,11 @@ from bayessim.core.errors import suggest
 from bayessim.models.assembly import register_graph, unused_name
 from bayessim.models.from_distributions import folded_features
 from bayessim.models.from_model import read_model
-from bayessim.models.graph.folding import fold
-from bayessim.models.graph.internals import Variable
 from bayessim.models.layout import Layout
 from bayessim.models.risk.copula import correlated
 from bayessim.models.risk.normal import RegressionPopulation
 from bayessim.models.risk.table import LogisticTablePopulation
-from bayessim.models.risk.targets import IndexDistribution
+from bayessim.models.risk.targets import Index, NormalIndex, WeightedIndex
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.sobol import SobolNormals
 
@@ -36,16 +34,18 @@ _VALUES_AT_ONCE = 2**22
 class Predictors(Protocol):
     layout: Layout
 
-    def index(self, coefficients: Floats) -> IndexDistribution:
+    def index(self, coefficients: Floats) -> Index:
         """The distribution of coefficients·x."""
 
     def population(self, intercept: float, coefficients: Floats) -> Population: ...
 
 
 def read_predictors(
-    given: Any, classes: Sequence[str], correlation: Any, wanted: Sequence[str] | None
+    given: Any, classes: Sequence[str], correlation: Any, wanted: Collection[str] | None
 ) -> Predictors:
     """Of a table, only the `wanted` columns are taken, if any are named."""
+    if isinstance(given, list | tuple) and any(isinstance(each, TensorVariable) for each in given):
+        raise InputError("Give the predictors by name: {'age': pm.Normal.dist(60, 10), ...}.", _KEY)
     values = given.values() if isinstance(given, Mapping) else [given]
     if any(isinstance(value, TensorVariable) for value in values):
         return DistributedPredictors(given, classes, correlation)
@@ -56,17 +56,18 @@ def read_predictors(
 
 class DistributedPredictors:
     def __init__(self, given: Any, classes: Sequence[str], correlation: Any) -> None:
-        self._outputs = _folded_together(given)
-        if correlation is not None:
-            self._outputs = _folded_together(correlated(self._outputs, correlation))
+        self._outputs = folded_features(given, "The predictors", _KEY)
         axes = {name: list(map(range, each.type.shape)) for name, each in self._outputs.items()}
         self.layout = Layout.of(classes, axes)
+        if correlation is not None:
+            joined = correlated(self._outputs, correlation, self.layout.columns)
+            self._outputs = folded_features(joined, "The predictors", _KEY)
 
-    def index(self, coefficients: Floats) -> IndexDistribution:
+    def index(self, coefficients: Floats) -> Index:
         """Exact for normal or finite predictors, and otherwise from Sobol points."""
         regression = self._regression(0.0, coefficients)
         if regression is not None:
-            return IndexDistribution.normal(regression.index_mean, regression.index_deviation)
+            return NormalIndex(regression.index_mean, regression.index_deviation)
         structure = self._without_outcome.structure
         is_finite = structure.gaussians is None and not len(structure.others)
         if is_finite and math.prod(len(table.values) for table in structure.tables) <= _MOST_CELLS:
@@ -74,8 +75,8 @@ class DistributedPredictors:
             log_masses = [table.log_mass[:, 0] for table in structure.tables]
             values = reduce(np.add.outer, terms).ravel()
             weights = np.exp(reduce(np.add.outer, log_masses)).ravel()
-            return IndexDistribution.weighted(values, weights)
-        return IndexDistribution.weighted(self._sampled(coefficients), np.ones(_SOBOL_POINTS))
+            return WeightedIndex.of(values, weights)
+        return WeightedIndex.of(self._sampled(coefficients), np.ones(_SOBOL_POINTS))
 
     def population(self, intercept: float, coefficients: Floats) -> Population:
         def outcome(name: str, variables: list[TensorVariable]) -> None:
@@ -126,9 +127,11 @@ class DistributedPredictors:
 
 
 class TablePredictors:
-    def __init__(self, given: Any, classes: Sequence[str], wanted: Sequence[str] | None) -> None:
+    def __init__(self, given: Any, classes: Sequence[str], wanted: Collection[str] | None) -> None:
         frame = _as_frame(given)
         if isinstance(given, np.ndarray | list):
+            if not all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+                raise InputError("An array must hold numbers; put text in a DataFrame.", _KEY)
             axes: dict[str, Any] = {"x": [range(frame.shape[1])]}
         else:
             frame = frame if wanted is None else _with_columns(frame, wanted)
@@ -143,27 +146,16 @@ class TablePredictors:
         self.layout = Layout.of(classes, axes, levels)
         self._rows = np.column_stack(columns)
 
-    def index(self, coefficients: Floats) -> IndexDistribution:
-        return IndexDistribution.weighted(self._rows @ coefficients, np.ones(len(self._rows)))
+    def index(self, coefficients: Floats) -> Index:
+        return WeightedIndex.of(self._rows @ coefficients, np.ones(len(self._rows)))
 
     def population(self, intercept: float, coefficients: Floats) -> Population:
         return LogisticTablePopulation(self.layout, self._rows, intercept, coefficients)
 
 
-def _folded_together(given: Any) -> dict[str, Variable]:
-    """Predictors that are built on one latent share it; one given twice is two draws."""
-    separate = folded_features(given, "The predictors", _KEY)
-    stated = list(given.values()) if isinstance(given, Mapping) else [given]
-    together = dict(zip(stated, fold(stated), strict=True))
-    return {
-        name: together.pop(distribution, separate[name])
-        for name, distribution in zip(separate, stated, strict=True)
-    }
-
-
 def _as_frame(given: Any) -> pd.DataFrame:
     try:
-        frame = pd.DataFrame(given)
+        frame = pd.DataFrame(given).infer_objects()
     except (TypeError, ValueError):
         raise InputError(
             f"The predictors are a {type(given).__name__} that is no table. Give a PyMC "
@@ -175,7 +167,7 @@ def _as_frame(given: Any) -> pd.DataFrame:
     return frame.set_axis(list(distinct_names(frame.columns, "columns")), axis="columns")
 
 
-def _with_columns(frame: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+def _with_columns(frame: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
     unknown = [name for name in wanted if name not in frame.columns]
     if unknown:
         message = f"The table has no column {unknown[0]!r}. {suggest(unknown[0], frame.columns)}"
@@ -196,7 +188,9 @@ def _as_numbers(name: str, column: pd.Series) -> tuple[Floats, list[str]]:
         if not np.isfinite(values).all():
             raise InputError(f"The predictor {name!r} has an infinite value.", _KEY)
         return values, []
-    categories = pd.Categorical(column).remove_unused_categories()
+    categories = pd.Categorical(column)
+    if len(categories.categories) > 2:  # two declared levels keep their codes, used or not
+        categories = categories.remove_unused_categories()
     if len(categories.categories) > 2:
         raise InputError(
             f"The predictor {name!r} has {len(categories.categories):,} categories, and one "

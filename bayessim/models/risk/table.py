@@ -104,7 +104,7 @@ class TablePopulation(DerivedPopulation):
     def log_joint(self, rows: Floats) -> Floats:
         positions = self._index.positions(rows)
         log_joint = self._log_masses[positions]
-        log_joint[positions < 0] = self._outside_table(rows[positions < 0])
+        log_joint[positions < 0] = self._log_masses_of_new(rows[positions < 0])
         return log_joint
 
     def with_missing(self, rates: MissingRates) -> Population:
@@ -120,7 +120,7 @@ class TablePopulation(DerivedPopulation):
             layout, self._rows[:, kept], self._log_masses, source, self._build_model
         )
 
-    def _outside_table(self, rows: Floats) -> Floats:
+    def _log_masses_of_new(self, rows: Floats) -> Floats:
         return np.full((len(rows), len(self.classes)), -np.inf)
 
 
@@ -136,9 +136,9 @@ class LogisticTablePopulation(TablePopulation):
         log_odds = intercept + rows @ coefficients
         order = np.argsort(log_odds, kind="stable")
         source = TableSource(layout, rows[order], log_odds[order])
-        super().__init__(layout, rows, self._outside_table(rows), source, source.model)
+        super().__init__(layout, rows, self._log_masses_of_new(rows), source, source.model)
 
-    def _outside_table(self, rows: Floats) -> Floats:
+    def _log_masses_of_new(self, rows: Floats) -> Floats:
         """The log masses that each row would have if the table held it once."""
         log_odds = self._intercept + rows @ self._coefficients
         return log_expit(np.column_stack([-log_odds, log_odds])) - np.log(self._row_count)

@@ -1,11 +1,12 @@
 """Solving a logistic risk model for a prevalence and an AUC.
 
-Both depend on the predictors only through the distribution of u = coefficients·x. With risks p and
-prevalence π, the AUC of the true risks is (E[p F] - π²/2) / (π (1 - π)), where F is the mid-rank
-of u. Brent's method finds the scale of the coefficients, and at each scale the intercept.
+Both depend on the predictors only through the distribution of the index, coefficients·x. The AUC of
+the true risks is ½ plus the index's mean mid-rank among events, less that among the others. Brent's
+method finds the scale of the coefficients, and at each scale the intercept.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,25 +20,21 @@ from bayessim.numerics.arrays import Floats
 
 # Deviations of the log odds that are tried in turn, to bracket the one that gives an AUC.
 _TRIAL_DEVIATIONS = 2.0 ** np.arange(-1, 8)
-_NORMAL_STEP = 0.5 / _TRIAL_DEVIATIONS[-1]
+_STEP_IN_LOG_ODDS = 0.5  # of the trapezoid rule
+_LARGEST_DEVIATION = 1e4
 _TOLERANCE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class IndexDistribution:
-    """Weighted values of u in increasing order, and the mid-rank of each."""
+class WeightedIndex:
+    """Values of the index in increasing order, with the mass and the mid-rank of each."""
 
     values: Floats
     weights: Floats
     ranks: Floats
 
     @classmethod
-    def normal(cls, mean: float, deviation: float) -> Self:
-        nodes, weights = normal_nodes(_NORMAL_STEP / max(deviation / _TRIAL_DEVIATIONS[-1], 1))
-        return cls(mean + deviation * nodes, weights, ndtr(nodes))
-
-    @classmethod
-    def weighted(cls, values: Floats, weights: Floats) -> Self:
+    def of(cls, values: Floats, weights: Floats) -> Self:
         distinct, position = np.unique(values, return_inverse=True)
         masses = np.bincount(position, weights) / weights.sum()
         return cls(distinct, masses, masses.cumsum() - masses / 2)
@@ -47,52 +44,77 @@ class IndexDistribution:
         shifted = self.values - self.values[0]
         return float(np.sqrt(self.weights @ (shifted - self.weights @ shifted) ** 2))
 
-    def prevalence(self, intercept: float, scale: float) -> float:
-        return float(self.weights @ expit(intercept + scale * self.values))
+    def scaled(self, scale: float) -> Self:
+        return replace(self, values=scale * self.values)
 
-    def auc(self, intercept: float, scale: float) -> float:
-        log_odds = intercept + scale * self.values
+    def prevalence(self, intercept: float) -> float:
+        return float(self.weights @ expit(intercept + self.values))
+
+    def auc(self, intercept: float) -> float:
+        log_odds = intercept + self.values
         events, others = self.weights * expit(log_odds), self.weights * expit(-log_odds)
-        # The formula above, as a difference of mean ranks: nothing cancels for a rare class.
         return float(0.5 + events @ self.ranks / events.sum() - others @ self.ranks / others.sum())
 
-    def intercept_for(self, prevalence: float, scale: float) -> float:
+    def intercept_for(self, prevalence: float) -> float:
         def excess(intercept: float) -> float:
-            return self.prevalence(intercept, scale) - prevalence
+            return self.prevalence(intercept) - prevalence
 
-        lowest = logit(prevalence) - scale * self.values[-1] - 1
-        highest = logit(prevalence) - scale * self.values[0] + 1
+        lowest = logit(prevalence) - self.values[-1] - 1
+        highest = logit(prevalence) - self.values[0] + 1
         return brentq(excess, lowest, highest, xtol=_TOLERANCE, maxiter=500)
 
 
+@dataclass(frozen=True)
+class NormalIndex:
+    mean: float
+    deviation: float
+
+    def scaled(self, scale: float) -> WeightedIndex:
+        """As quadrature nodes, which must be closer where the log odds vary more."""
+        deviation = scale * self.deviation
+        if not deviation <= _LARGEST_DEVIATION:
+            message = f"The log odds have a standard deviation of {deviation:.3g}; check the units."
+            raise InputError(message, ("coefficients",))
+        nodes, weights = normal_nodes(_STEP_IN_LOG_ODDS / (1 + deviation))
+        return WeightedIndex(scale * self.mean + deviation * nodes, weights, ndtr(nodes))
+
+
+type Index = WeightedIndex | NormalIndex
+
+
 def solve(
-    index: IndexDistribution, intercept: float | None, prevalence: float | None, auc: float | None
+    index: Index, intercept: float | None, prevalence: float | None, auc: float | None
 ) -> tuple[float, float]:
     """The intercept, and the factor on the coefficients. One of the first two targets is given."""
 
-    def intercept_at(scale: float) -> float:
+    def intercept_of(scaled: WeightedIndex) -> float:
         if intercept is not None:
-            return intercept
+            return float(intercept)
         assert prevalence is not None
-        return index.intercept_for(prevalence, scale)
+        return scaled.intercept_for(prevalence)
 
     def auc_at(scale: float) -> float:
-        return index.auc(intercept_at(scale), scale) if scale else 0.5
+        if scale == 0:
+            return 0.5
+        scaled = index.scaled(scale)
+        return scaled.auc(intercept_of(scaled))
 
-    if auc is None:
-        return intercept_at(1.0), 1.0
+    scale = 1.0 if auc is None else _scale_for(auc, auc_at, index.deviation)
+    return intercept_of(index.scaled(scale)), scale
+
+
+def _scale_for(auc: float, auc_at: Callable[[float], float], deviation: float) -> float:
     if auc == 0.5:
-        return intercept_at(0.0), 0.0
-    if not index.deviation > 0:
+        return 0.0
+    if not deviation > 0:
         message = "The linear predictor does not vary, so its AUC is 0.5; check the coefficients."
         raise InputError(message, ("auc",))
     smaller, best = 0.0, 0.5
-    for larger in _TRIAL_DEVIATIONS / index.deviation:
+    for larger in _TRIAL_DEVIATIONS / deviation:
         with np.errstate(invalid="ignore"):  # a fixed intercept can leave one class empty
             reached = auc_at(larger)
         if reached >= auc:
-            scale = brentq(lambda s: auc_at(s) - auc, smaller, larger, xtol=_TOLERANCE * larger)
-            return intercept_at(scale), scale
+            return brentq(lambda s: auc_at(s) - auc, smaller, larger, xtol=_TOLERANCE * larger)
         smaller, best = larger, max(best, reached)
     message = f"An AUC of {auc:g} is out of reach; these predictors give at most about {best:.4f}."
     raise InputError(message, ("auc",))
