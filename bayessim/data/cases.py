@@ -13,7 +13,7 @@ from bayessim.data.dataset import Dataset
 from bayessim.data.identifiers import row_patterns
 from bayessim.numerics.arrays import Bools, Ints
 
-_COARSE_LEVELS = 20
+_COARSE_VALUES = 20
 # True copies agree on the label. If more repeated rows than this do not, they are coincidences.
 _MOST_DISAGREEMENT = 0.05
 
@@ -80,7 +80,7 @@ def _recurs_by_chance(data: Dataset, pattern: Ints) -> Bools:
     codes = [pd.factorize(column)[0] + 1 for _, column in data.features.items()]
     labels_seen = pd.Series(data.labels).groupby(pattern).nunique().to_numpy()
     labels_disagree = (labels_seen[size > 1] > 1).mean() > _MOST_DISAGREEMENT
-    coarse = max(code.max() for code in codes) <= _COARSE_LEVELS
+    coarse = (data.features[data.numeric].nunique() <= _COARSE_VALUES).all()
     if not (labels_disagree or coarse):
         return np.zeros(len(data), dtype=bool)
     log_share = sum(np.log(np.bincount(code)[code] / len(data)) for code in codes)

@@ -12,7 +12,7 @@ from bayessim.core.limits import check_limit
 from bayessim.data.dataset import listed
 from bayessim.headroom.comparison import Guesses, prediction_columns
 from bayessim.headroom.findings import Findings, folds_of
-from bayessim.headroom.grouping import OtherWay, other_way, without_interpolated
+from bayessim.headroom.grouping import OtherWay, notes_on_dates, other_way, without_interpolated
 from bayessim.headroom.held_out import Progress
 from bayessim.headroom.references import references
 from bayessim.headroom.result import Headroom
@@ -129,7 +129,9 @@ def estimate_bayes_error(
     notes = [*data.notes, *folds.notes, *data.giveaways(), *theirs.notes]
     if "gap" in others and others["classifier_error"].value < findings.error.estimate.interval[0]:
         notes.append(_BEATEN_BY_PREDICTIONS if classifier is None else _BEATEN_BY_CLASSIFIER)
-    if time is not None:
+    if time is None:
+        notes += notes_on_dates(findings)
+    else:
         notes.append(f"Tested on the latest {folds.tested.sum():,} rows, from earlier rows only.")
 
     if second is None and group is None:

@@ -34,7 +34,7 @@ def without_interpolated(
 ) -> tuple[Dataset, OtherWay | None]:
     """The real rows of a table that was oversampled, and the whole of it as the other way."""
     numbers = data.features[data.numeric].dropna(axis=1).to_numpy(float)
-    measurements = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
+    measurements = (numbers - numbers.mean(axis=0)) / np.ptp(numbers, axis=0)
     made = interpolated_rows(measurements, data.labels, rng)
     if not made.any():
         return data, None
@@ -50,6 +50,16 @@ def without_interpolated(
 def other_way(findings: Findings, rng: np.random.Generator) -> OtherWay | None:
     """For a table whose groups the user did not name."""
     return _known_subjects(findings) or _new_levels(findings) or _new_knots(findings, rng)
+
+
+def notes_on_dates(findings: Findings) -> list[str]:
+    """For folds at random, where a date lets a learner see what came both before and after."""
+    return [
+        f"{name!r} matters, and rows were tested beside earlier and later ones. For the error on "
+        "future rows, give it to --time."
+        for name, importance in findings.importance.items()
+        if name in findings.data.dates and importance.value >= _LEAST_IMPORTANCE
+    ]
 
 
 def _known_subjects(findings: Findings) -> OtherWay | None:

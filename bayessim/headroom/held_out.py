@@ -17,7 +17,7 @@ from bayessim.headroom.learning import pairs
 from bayessim.headroom.learning.encoding import Encoding
 from bayessim.headroom.learning.learners import LEARNERS, MIXTURE_ROWS, SLOW_LEARNER_ROWS, Learner
 from bayessim.headroom.learning.stack import Stack, spreads
-from bayessim.headroom.learning.views import LEADING_COLUMNS, Views
+from bayessim.headroom.learning.views import CHOOSING_ROWS, LEADING_COLUMNS, Views
 from bayessim.headroom.shuffles import Shuffles
 from bayessim.numerics.arrays import Floats, Ints
 
@@ -56,7 +56,7 @@ class CrossFit:
 
 
 def held_out_posterior(data: Dataset, folds: Folds, rng: np.random.Generator) -> Floats:
-    """Shape (n, K), for folds that test every row."""
+    """The stack's posterior (n, K) alone, for folds that test every row."""
     return cross_fit(data, Encoding.of(data), folds, rng, divisors=()).full.posterior
 
 
@@ -147,18 +147,19 @@ class _Panel:
         notes, width = [], np.count_nonzero(~self._encoding.coded)
         if width > LEADING_COLUMNS:
             notes.append(
-                f"Of {width:,} encoded columns, the logistic, kernel, neighbour and extra-trees "
-                f"learners saw all, and the rest the {LEADING_COLUMNS} that each fold ranked first."
+                f"Logistic regression, kernels, neighbours and extra trees saw all {width:,} "
+                f"encoded columns; most other learners saw the {LEADING_COLUMNS} ranked first."
             )
         if width > pairs.MOST_COLUMNS:
             notes.append(f"Pairs were sought among the leading {pairs.MOST_COLUMNS:,} columns.")
         if len(self._learners) < len(LEARNERS):
             names = ", ".join(learner.name for learner in self._learners)
             notes.append(f"After the first fold, only the learners that added to it ran: {names}.")
-        if training_rows > 2 * MIXTURE_ROWS:
+        if training_rows > CHOOSING_ROWS:
             notes.append(
-                f"Mixtures learn from at most {MIXTURE_ROWS:,} rows of a class, and networks and "
-                f"neighbours in many dimensions from at most {SLOW_LEARNER_ROWS:,} rows."
+                f"Columns and pairs are ranked on {CHOOSING_ROWS:,} rows. Mixtures learn from at "
+                f"most {MIXTURE_ROWS:,} rows of a class, and the network and neighbours in many "
+                f"dimensions from at most {SLOW_LEARNER_ROWS:,}. The other learners use every row."
             )
         return tuple(notes)
 

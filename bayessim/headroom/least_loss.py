@@ -58,7 +58,7 @@ class LeastLoss:
         """How much lower the stack's loss would be with unlimited rows."""
         most = _MOST_EXCESS * (self._losses.mean() - self._floor)
         # Rules also keep changing on pure noise, where nothing has been or will be learnt.
-        learnt = max(self._guessing.mean() - self._paid.mean(), 0)
+        learnt = max(self._guessing.mean() - self._paid.mean() - self.held_out.error, 0)
         return float(min(self._unlimited_excess, most, learnt))
 
     @property

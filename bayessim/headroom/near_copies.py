@@ -105,7 +105,7 @@ def _between_others(points: Floats, queries: Ints) -> Bools:
         # The triangle's doubled area is the segment's length times the query's distance from it.
         squared_area = squares[:, :, None] * squares[:, None, :] - products**2
         on_the_line = squared_area < (_OFF_THE_SEGMENT * squared_length) ** 2
-        # Ends on opposite sides, so that a row is not taken for a copy of its own near-copy.
-        opposite = products < -0.7 * np.sqrt(squares[:, :, None] * squares[:, None, :])
-        found.append((on_the_line & opposite).any(axis=(1, 2)))
+        # Well away from both ends, or a real row would pass for a copy of its own near-copy.
+        inside = products < -3 * _OFF_THE_SEGMENT * squared_length
+        found.append((on_the_line & inside).any(axis=(1, 2)))
     return np.concatenate(found)

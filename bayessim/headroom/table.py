@@ -46,28 +46,24 @@ def read(X: Any, roles: Roles) -> LabelledTable:
     group = None if roles.group is None else _column(frame, roles.group, "the group")
     time = None if roles.time is None else _time_column(frame, roles.time)
     predictions = [named(name, frame) for name in roles.predictions]
-    uses = {"the label": label, "the group": group, "the time": time}
-    readings = _distinct_uses([*uses.items(), *(("the predictions", p) for p in predictions)])
+    uses = [("the label", label), ("the group", group), ("the time", time)]
+    readings = _distinct_uses(uses + [("the predictions", name) for name in predictions])
+
     as_given = {label, group, *predictions, *(matching(name, frame) for name in roles.categorical)}
     dates = _convert_dates(frame, [name for name in frame if name not in as_given])
-    times = None if time is None else _times(frame[time])
     # A column that orders the rows is also known of a new case, so it stays among the features.
     time_column = time if isinstance(roles.time, str) else None
     candidates = [name for name in frame if name not in readings or name == time_column]
-    features, left_out, subjects = _sort_candidates(frame, candidates, label, dates, roles)
-    used = frame[[label, *features, *left_out]]
-    used.attrs["notes"] = notes_of(frame)
-    data = Dataset.from_frame(used, label, left_out)
+    data = _dataset(frame, candidates, label, dates, roles)
+
     if group is not None:
-        subjects = [group]
-        if frame[group].iloc[data.positions].nunique() < 2:
-            raise InputError(
-                f"{group!r} holds one group; testing on new groups needs at least two."
-            )
-    data = replace(data, subjects=frame[subjects].iloc[data.positions], dates=tuple(dates))
-    if times is not None:
+        data = _in_groups(data, frame[group])
+    times = None
+    if time is not None:
+        times = _times(frame[time])
         data = data.keeping(np.isfinite(times[data.positions]), f"no {time!r}")
     data = data.varying()
+
     for name in candidates:
         reading = _reading(name, data)
         readings[name] = f"the time; {reading}" if name == time else reading
@@ -119,8 +115,9 @@ def _column(frame: pd.DataFrame, given: Any, what: str) -> str:
     if isinstance(given, str):
         return named(given, frame)
     values = one_for_each_row(given, len(frame), what)
-    frame[what] = as_levels(values, [])
-    return what
+    name = what if what.removeprefix("the ") in frame else what.removeprefix("the ")
+    frame[name] = as_levels(values, [])
+    return name
 
 
 def _time_column(frame: pd.DataFrame, given: Any) -> str:
@@ -163,6 +160,21 @@ def _times(column: pd.Series) -> Floats:
             f"{column.name!r} holds neither numbers nor dates, so it cannot order rows."
         )
     return column.to_numpy()
+
+
+def _in_groups(data: Dataset, column: pd.Series) -> Dataset:
+    groups = column.iloc[data.positions]
+    if groups.nunique() < 2:
+        raise InputError(f"{column.name!r} holds one group; testing on new groups needs two.")
+    return replace(data, subjects=groups.to_frame())
+
+
+def _dataset(
+    frame: pd.DataFrame, candidates: list[str], label: str, dates: list[str], roles: Roles
+) -> Dataset:
+    features, left_out, subjects = _sort_candidates(frame, candidates, label, dates, roles)
+    data = Dataset.from_frame(frame[[label, *features, *left_out]], label, left_out)
+    return replace(data, subjects=frame[subjects].iloc[data.positions], dates=tuple(dates))
 
 
 def _sort_candidates(

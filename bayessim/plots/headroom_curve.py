@@ -30,7 +30,8 @@ def headroom(found: "Headroom", *, ax: Axes | None = None) -> Axes:
     Examples
     --------
     >>> import bayessim as bs
-    >>> found = bs.estimate_bayes_error("experiments/data/buys_computer.csv", "buys_computer", rng=0)
+    >>> table = "experiments/data/buys_computer.csv"
+    >>> found = bs.estimate_bayes_error(table, "buys_computer", rng=0)
     >>> bs.plots.headroom(found).get_xlabel()
     'training rows'
     """

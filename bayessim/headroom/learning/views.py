@@ -19,10 +19,11 @@ from bayessim.numerics.arrays import Floats, Ints
 
 LEADING_COLUMNS = 100
 _FEW_COLUMNS = 8
-_SAMPLE = 4096  # training rows that choose the columns
+CHOOSING_ROWS = 4096  # training rows that choose the columns
 _ROUNDS, _CENTRES = 3, 200
 # The least weight, relative to the largest, that keeps a column or direction in a view.
-_STRONG, _NOTICEABLE = 0.25, 0.15
+_STRONG, _STRONG_DIRECTION, _NOTICEABLE = 0.25, 0.2, 0.15
+_PAIR_IMPORTANCE = 0.7  # of a column in a pair, which trees would overlook
 
 
 class Views:
@@ -32,7 +33,7 @@ class Views:
     """
 
     def __init__(self, encoding: Encoding, labels: Ints, case: Ints) -> None:
-        self._labels = labels[:_SAMPLE]
+        self._labels = labels[:CHOOSING_ROWS]
         plain = ~encoding.coded
         values, scores = [encoding.values[:, plain]], [encoding.normal_scores[:, plain]]
         sources, self._codes = [encoding.sources[plain]], []
@@ -51,7 +52,8 @@ class Views:
         importance = self._forest_importance(columns)
         searched = np.sort(_largest(importance, pairs.MOST_COLUMNS))
         products, parents = pairs.interactions(normal_scores[:, searched], self._labels)
-        importance[searched[parents]] = np.maximum(importance[searched[parents]], 0.7)
+        paired = searched[parents]
+        importance[paired] = np.maximum(importance[paired], _PAIR_IMPORTANCE)
         self._importance = importance
         self.all = columns
         self._products = products
@@ -103,7 +105,7 @@ class Views:
 
     @cached_property
     def strong_turned(self) -> Floats:
-        return self.turned[:, np.linalg.norm(self._axes, axis=0) > 0.2]
+        return self.turned[:, np.linalg.norm(self._axes, axis=0) > _STRONG_DIRECTION]
 
     def relevant_features(self, most: int) -> Ints:
         """The positions in the table of the features that seem to matter most, in order."""
