@@ -17,7 +17,6 @@ from bayessim.core.frames import as_frame
 from bayessim.evaluation.risks import as_problem
 from bayessim.evaluation.risks import bayes_error as least_error
 from bayessim.evaluation.scorer import DRAWS
-from bayessim.numerics.arrays import Floats
 
 _KEY = ("analysis", "solve")
 _SCAN = 9
@@ -161,6 +160,8 @@ def benchmark_data(problem: Problem | Population, n: int, rng: Seed = None) -> p
     population = problem.population
     rows, labels = population.sample(n, rng)
     frame = as_frame(population, rows)
+    for name in frame.columns[population.discrete & np.isnan(rows).any(axis=0)]:
+        frame[name] = frame[name].convert_dtypes(convert_string=False)  # counts stay whole
     truth = {"label": labels}
     if problem.oracle.kind != "learned":  # a learned posterior is no ground truth
         posterior = population.posterior(rows)
@@ -171,14 +172,3 @@ def benchmark_data(problem: Problem | Population, n: int, rng: Seed = None) -> p
             name += "_"
         frame[name] = values
     return frame
-
-
-def _as_column(values: Floats, discrete: bool, levels: Sequence[str] | None) -> Any:
-    """Levels by name and whole numbers as integers, with any gaps kept."""
-    gaps = np.isnan(values)
-    known = np.where(gaps, 0, values)
-    if levels:
-        return pd.Series(np.array(levels)[known.astype(np.intp)]).mask(gaps)
-    if not discrete or (known != known.round()).any():
-        return values
-    return pd.array(values, dtype="Int64") if gaps.any() else values.astype(np.int64)

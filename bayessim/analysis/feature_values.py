@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,7 @@ class _SubsetRisks:
         self._problem = problem
         self._scorer = Scorer(problem, method, draws, rng)
         self._risk = partial(risk, method=method, draws=draws, rng=rng)
+        self._ecm = cache(self._ecm_with)  # of two features, either alone is without the other
         self.everything = self._risk(problem).ecm
         self.nothing = Estimate.exact((problem.population.priors @ problem.costs.matrix).min())
 
@@ -84,9 +85,9 @@ class _SubsetRisks:
             error = math.hypot(everything.error, gain.error)
             without = derived(everything.value + gain.value, error, [gain])
         else:
-            without = self._ecm([column for column in columns if column not in own])
+            without = self._ecm(tuple(column for column in columns if column not in own))
             gain = without if math.isnan(without.value) else difference(without, everything)
-        return {"feature": name, "without": without, "alone": self._ecm(own), "gain": gain}
+        return {"feature": name, "without": without, "alone": self._ecm(tuple(own)), "gain": gain}
 
     def _cost_of_losing(self, column: int) -> Estimate | None:
         """The simulated regret of the best rule blind to one column; None unless it is independent.
@@ -104,7 +105,7 @@ class _SubsetRisks:
         blind = least_loss(points.oracle_scores - own, costs)
         return self._scorer.paired_excess(blind, points.oracle_actions, costs)
 
-    def _ecm(self, columns: list[str]) -> Estimate:
+    def _ecm_with(self, columns: tuple[str, ...]) -> Estimate:
         population = self._problem.population
         if not columns:
             return self.nothing
@@ -145,7 +146,7 @@ def _summary(rows: list[dict[str, Any]], everything: Estimate, blind: float) -> 
     alone = _known(rows, "alone")
     if len(alone) > 1:
         name = min(alone, key=lambda name: alone[name].value)
-        text += f" The best one alone is {name}, at {quoted(alone[name])}."
+        text += f" The best one alone is {name}, which costs {quoted(alone[name])}."
     return text
 
 

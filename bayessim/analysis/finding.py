@@ -150,7 +150,7 @@ def _provenance(methods: set[str]) -> str:
     if methods == {"analytic"}:
         return "Values are analytic."
     if "learned" in methods:
-        return "The oracle is learned from draws, and values are simulated, ± one standard error."
+        return "Values are a learned oracle's, ± one standard error."
     extent = "partly simulated" if "analytic" in methods else "simulated"
     return f"Values are {extent}, ± one standard error."
 

@@ -7,14 +7,13 @@ from bayessim.core.population import Population
 from bayessim.numerics.arrays import Floats
 
 
-def as_frame(population: Population, rows: Floats, level_names: bool = True) -> pd.DataFrame:
+def as_frame(population: Population, rows: Floats) -> pd.DataFrame:
     """A new table of rows (n, d). Counts are whole numbers, and a gap is NaN."""
     frame = pd.DataFrame(rows, columns=list(population.columns), copy=True)
-    for at in np.flatnonzero(population.discrete):
-        name, values = population.columns[at], rows[:, at]
-        if level_names and name in population.levels:
+    for name, values, discrete in zip(population.columns, rows.T, population.discrete, strict=True):
+        if name in population.levels:
             codes = np.nan_to_num(values, nan=-1).astype(np.intp)
             frame[name] = np.array([*population.levels[name], np.nan], dtype=object)[codes]
-        elif (values == values.round()).all():
+        elif discrete and (values == values.round()).all():
             frame[name] = values.astype(np.int64)
     return frame

@@ -73,6 +73,14 @@ class BayesRule(Rule):
     """The oracle: the best rule for `loss` under the population's best posterior.
 
     A rule built for priors q in place of the true p has the loss costs[k, a] q_k / p_k.
+
+    Examples
+    --------
+    >>> import bayessim as bs, pymc as pm
+    >>> population = bs.from_distributions({"a": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)})
+    >>> oracle = bs.Problem(population).oracle
+    >>> oracle.is_exact, oracle.probabilities(population.rows([1.0]))
+    (True, array([[0.5, 0.5]]))
     """
 
     population: Population

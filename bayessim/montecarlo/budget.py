@@ -19,10 +19,11 @@ _FEWEST_CAP = 2**14
 _WORK_CAP = 2**31  # some seconds
 _WORK_OF_A_DRAW = 7  # in density evaluations
 _EXPLICIT_TOLERANCE_FACTOR = 16
-_DRAWS_PER_TRAINING_DRAW = 4
-# Smaller chunks are no faster, and leave threads waiting for Python between NumPy calls.
-_VALUES_PER_CHUNK = 2**19
-_MOST_ROWS_PER_CHUNK = 2**16
+_DRAWS_PER_TRAINING_DRAW = 8
+# Python holds its lock for up to 2 ms a chunk, whatever the size, so smaller ones keep threads
+# waiting. Larger ones leave the cache.
+_VALUES_PER_CHUNK = 2**20
+_MOST_ROWS_PER_CHUNK = 2**17
 _FEWEST_WIDE_ROWS = 1024
 _LARGE_BLOCK = 30 * 2**20
 
@@ -117,7 +118,7 @@ def chunk_rows(width: int) -> int:
     Very wide rows go in bigger chunks to spread Python's overhead.
     """
     width = max(width, 1)
-    fewest = min(_FEWEST_WIDE_ROWS, 8 * _VALUES_PER_CHUNK / width)
+    fewest = min(_FEWEST_WIDE_ROWS, 4 * _VALUES_PER_CHUNK / width)
     return min(floor_power_of_two(max(_VALUES_PER_CHUNK / width, fewest)), _MOST_ROWS_PER_CHUNK)
 
 

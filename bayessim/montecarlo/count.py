@@ -21,7 +21,7 @@ from bayessim.numerics.decision import least_loss
 
 _RELATIVE_TOLERANCE = 3e-3
 _FIRST_DRAWS = 2**14
-_CHUNKS_PER_STRETCH = 8
+_CHUNKS_PER_STRETCH = 2
 _MOST_GROWTH = 16  # of the draws, from one round to the next
 _MARGIN = 1.1  # on the draws that the errors so far suggest
 _LEAST_SHARE = 0.01  # of an equal share of the draws

@@ -22,7 +22,7 @@ from bayessim.numerics.jit import kernel
 from bayessim.numerics.sobol import SobolNormals
 
 _SMALLEST = float(np.finfo(float).tiny)  # weights below this underflow, unseen
-_CHUNKS_PER_TASK = 8
+_CHUNKS_PER_TASK = 2
 _FEWEST_SMOOTH_POINTS = 64
 _ROUNDING = 1e-15
 _MOST_SHARE_OF_SPREAD = 0.35  # for one replicate, if the spread is to count as even
@@ -179,11 +179,15 @@ class Replicates:
         peaks = np.zeros(self._peaks.shape)
         for start in starts:
             normals = self._sequence.normals(shifts, start, min(starts.step, starts.stop - start))
-            rows, weights = self.plan.strata[block.stratum].points(normals, rng)
-            for at, rule in enumerate(self.rules):
-                actions = decisions(rule, self.problem, rows, weights)
-                _accumulate(np.ascontiguousarray(weights), actions, sums[at], peaks[at])
+            self._add(self.plan.strata[block.stratum].points(normals, rng), sums, peaks)
+            del normals  # before the next chunk's are made
         return _BlockSums(block, sums, peaks, len(shifts) * (starts.stop - starts.start))
+
+    def _add(self, points: tuple[Floats | None, Floats], sums: Floats, peaks: Floats) -> None:
+        rows, weights = points
+        for at, rule in enumerate(self.rules):
+            actions = decisions(rule, self.problem, rows, weights)
+            _accumulate(np.ascontiguousarray(weights), actions, sums[at], peaks[at])
 
 
 def is_posterior_rule(rule: Rule, problem: Problem) -> bool:

@@ -7,6 +7,9 @@ from scipy.stats import norm
 
 import bayessim as bs
 from bayessim.analysis import neyman_pearson, operating_points, roc
+from bayessim.analysis.positive_classes import PositiveClasses
+from bayessim.analysis.ratio_tests import EstimatedRatioTests
+from bayessim.evaluation.scorer import Scorer
 from tests.analysis.problems import masses, normals, tabled
 
 
@@ -116,3 +119,14 @@ def test_a_rare_class_is_positive_wherever_it_is_listed_and_throughout_a_sweep()
     settings = {"analysis": {"false_alarm": 0.05}, "simulation": {"draws": 2000}}
     tree = bs.run(bs.Study(population, sweep={"share": [0.01, 0.5, 0.9]}, **settings))
     assert tree["neyman_pearson/power"].values == pytest.approx([power] * 3, rel=1e-5)
+
+
+def test_ratios_that_are_only_estimated_still_find_ties():
+    """Four values with the ratios 1/4, 2/3, 3/2 and 4, seen through the tests of any oracle."""
+    classes = {"a": [0.4, 0.3, 0.2, 0.1], "b": [0.1, 0.2, 0.3, 0.4]}
+    population = bs.from_distributions({k: pm.Categorical.dist(p) for k, p in classes.items()})
+    scorer = Scorer(population, rng=1)
+    tests = EstimatedRatioTests(scorer, PositiveClasses.of(scorer.problem))
+    assert [test.power.value for test in tests.trace(50)] == pytest.approx([0, 0.4, 0.7, 0.9, 1])
+    chord = tests.across(0.2)
+    assert (chord.strict.false_alarm.value, chord.run) == pytest.approx((0.1, 0.2))

@@ -239,3 +239,13 @@ def test_auto_says_why_it_simulated():
     assert "not analytic, because" in risk.detail
     with pytest.raises(bs.InputError):
         bs.risk(problem("friedman_5_d6"), method="analytic")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_classes_too_many_for_a_stratum_each(method):
+    priors = np.tile([1, 3], 70) / 280
+    population = bs.from_distributions({k: NORMAL(2 * k, 1) for k in range(140)}, priors)
+    shift = np.log(3) / 2  # of each boundary, towards the rarer class
+    truth = 139 * (stats.norm.sf(1 - shift) + 3 * stats.norm.sf(1 + shift)) / 280
+    found = bs.bayes_error(population, method=method, draws=2**15, rng=1)
+    assert abs(found.value - truth) < 4 * found.error < 0.015

@@ -1,0 +1,48 @@
+"""What a notebook shows."""
+
+from contextlib import contextmanager
+
+import pymc as pm
+import pytest
+
+import bayessim as bs
+
+
+@pytest.fixture(scope="module")
+def population():
+    classes = {"<b>a</b>": pm.Normal.dist(0, 1), "b": pm.Normal.dist(2, 1)}
+    return bs.from_distributions(classes, [0.75, 0.25])
+
+
+def test_a_population_lists_its_classes_as_text(population):
+    page = population._repr_html_()
+    assert "<td>&lt;b&gt;a&lt;/b&gt;</td>" in page
+    assert "<td>0.75</td>" in page
+
+
+def test_an_estimate_shows_its_bound_interval_and_method():
+    page = bs.Estimate(0.1519, 0.00048, (0, 0.15284), "learned", bound="at most")._repr_html_()
+    for cell in ("at most 0.15190 ± 0.00048", "0 to 0.15284", "learned"):
+        assert f"<td>{cell}</td>" in page
+
+
+def test_a_risk_has_a_row_for_each_number(population):
+    risk = bs.risk(population)
+    page = risk._repr_html_()
+    assert page.count("<td>analytic</td>") == 2
+    assert risk.detail in page
+
+
+@pytest.mark.parametrize("method", ["count", "simulate"])
+def test_a_simulation_reports_its_progress(population, method, monkeypatch):
+    shares = []
+
+    @contextmanager
+    def recording(label):
+        yield shares.append
+
+    monkeypatch.setattr("bayessim.montecarlo.sampling.notebook_progress", recording)
+    bs.risk(population, method=method, draws=2**20, rng=1)
+    assert len(shares) > 2
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
