@@ -28,7 +28,7 @@ def export(
     from bayessim.report.page import Report
 
     tables = Report(results).tables
-    if table is not None and table not in tables:
+    if table is not None and table not in list(tables):
         raise InputError(f"There is no table {table!r}. {suggest(table, tables)}")
     if table is None and form == Format.csv:
         raise InputError(f"CSV holds one table; add --table with one of {', '.join(tables)}.")

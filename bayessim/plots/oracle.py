@@ -107,7 +107,7 @@ def convergence(
     reference = ax.axhline(oracle["value"].sel(by=method).item(), color=style.INK, lw=1, ls="--")
     ax.set_xlim(x[0], x[-1])
     style.log_scale(ax, "x")
-    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.xaxis.set_major_formatter(lambda draws, _: EngFormatter(sep="").format_eng(draws))
     legend: style.Legend = [
         ("counted, 95% band", (band, line)),
         ("analytic" if method == "analytic" else "simulated", reference),

@@ -48,12 +48,16 @@ def inexact_oracles(cells: Sequence[CellResults]) -> list[str]:
 
 
 def error_rate(cell: CellResults) -> str:
-    """The Bayes error as a percentage; for a fitted model, as its credible interval."""
-    posterior = cell.posterior_row("bayes_error")
-    if posterior is None:
-        return percent(_row(cell, "bayes_error"))
-    low, high = 100 * posterior["interval_low"], 100 * posterior["interval_high"]
-    return f"between {low:.3g}% and {high:.3g}%"
+    """The Bayes error as a percentage, or as the 95% interval where that is all that is known."""
+    row = cell.posterior_row("bayes_error") or _row(cell, "bayes_error")
+    low, high = 100 * row["interval_low"], 100 * row["interval_high"]
+    if row.get("bound") == "at most":
+        return f"at most {high:.3g}%"
+    if row["method"] == "posterior":
+        return f"between {low:.3g}% and {high:.3g}%"
+    if cell.oracle_kind == "bounded":
+        return f"between {low:.4g}% and {high:.4g}%"
+    return percent(row)
 
 
 def least_cost(cell: CellResults) -> str:
@@ -76,6 +80,8 @@ def _value(cell: CellResults, quantity: str) -> float:
 def _of_one_problem(cell: CellResults) -> list[str]:
     error = _row(cell, "bayes_error")
     details = [f"That is the Bayes error, {with_error(error)} ({error['method']})."]
+    if cell.oracle_kind != "exact":
+        details.append("The percentage comes from its 95% interval.")
     if cell.is_zero_one:
         details.append("Every error costs 1, so it is also the least expected cost.")
     else:

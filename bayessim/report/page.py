@@ -13,7 +13,7 @@ from bayessim.report.answer import answer
 from bayessim.report.cells import CellResults, cells_of
 from bayessim.report.exports import Table
 from bayessim.report.rendering import render
-from bayessim.report.tables import TABLES, stacked
+from bayessim.report.tables import TablesByName
 from bayessim.report.terminal import screen
 from bayessim.report.verdict import verdict
 from bayessim.study.results.netcdf import read_tree
@@ -48,10 +48,9 @@ class Report:
         return cells_of(self.tree)
 
     @cached_property
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> Mapping[str, Table]:
         """By name, each over every cell. A table has `to_csv`, `to_markdown` and `to_latex`."""
-        found = {name: stacked(name, self._cells) for name in TABLES}
-        return {name: table for name, table in found.items() if table.rows}
+        return TablesByName(self._cells)
 
     @cached_property
     def html(self) -> str:

@@ -94,6 +94,8 @@ def _outcome(standing: Standing) -> str:
     if not standing.best:
         return "every fit fails"
     names = listed(standing.best)
+    if not standing.is_contest:
+        return f"{names} has no rival"
     outcome = f"{names} wins" if len(standing.best) == 1 else f"{names} tie"
     if _is_lucky(standing):
         return f"{outcome} on the few fits that succeed"

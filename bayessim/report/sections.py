@@ -19,7 +19,7 @@ _COLUMN_MEANINGS = (
     "Regret is the expected cost (ECM) above the oracle's, and “fitted” counts the training sets "
     "on which the fit succeeded."
 )
-_MOST_CELL_FIGURES = 100  # each takes about a tenth of a second
+_MOST_CELL_FIGURES = 100  # each takes up to a fifth of a second
 _MOST_ROWS_REPEATED = 2000  # of a table whose rows also stand in their cells
 _OPEN_TABLES = {"posterior", "winners", "classifiers", "measures", "rules", "sample_size"}
 _CELL_TABLES = (

@@ -1,7 +1,7 @@
 """Every table of a report by name, for one cell or stacked over all the cells of a sweep."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import xarray as xr
@@ -79,6 +79,30 @@ TABLES: dict[str, Callable[[CellResults], Table]] = {
     "arviz": oracle_tables.arviz_summary,
     **{name: partial(_finding, name) for name in FINDINGS},
 }
+
+
+class TablesByName(Mapping[str, Table]):
+    """The tables that these cells have. Each is made when asked for, since a sweep may be large."""
+
+    def __init__(self, cells: Sequence[CellResults]) -> None:
+        self._cells = cells
+        self._names = [
+            name for name, table in TABLES.items() if any(table(cell).rows for cell in cells)
+        ]
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self._names:
+            raise KeyError(name)
+        return stacked(name, self._cells)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"Tables: {', '.join(self._names)}"
 
 
 def stacked(name: str, cells: Sequence[CellResults]) -> Table:

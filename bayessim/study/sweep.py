@@ -97,7 +97,7 @@ def _plain(value: Any) -> Any:
 def value_name(label: Any) -> str:
     """A label as a reader would write it. A distribution becomes `StudentT(nu=3, mu=1)`."""
     if not isinstance(label, str):
-        return f"{label:.12g}"
+        return str(label) if isinstance(label, int) else f"{label:.12g}"
     if label.startswith(("{", "[", '"')):
         with suppress(ValueError):
             return _written(json.loads(label))

@@ -12,11 +12,15 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 import bayessim as bs
+from bayessim.fitting.assessment import Assessment, Risks, by_chain
+from bayessim.fitting.check import FitCheck
+from bayessim.fitting.population import FittedPopulation
 from bayessim.report import sections
 from bayessim.report.cells import CellResults, cells_of, where
 from bayessim.report.index import index_page
 from bayessim.report.terminal import screen
 from bayessim.study.sweep import labels, position_of, value_name
+from tests.report.browser import CHROMIUM, layouts
 from tests.report.reading import words
 from tests.studies import QUICK, row, written
 
@@ -94,6 +98,14 @@ def test_every_cell_has_its_tables_whatever_the_budget_for_figures(swept, monkey
         assert sum(f.title == "Learning curves" for p in parts for f in p.figures) == curves
 
 
+@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+def test_the_figures_of_a_sweep_are_legible_on_a_desktop_and_a_phone(swept, tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "_MOST_CELL_FIGURES", 0)
+    for layout in layouts(bs.Report(swept).html, tmp_path):
+        assert layout["figures"] >= 8
+        assert layout["faults"] == []
+
+
 @given(st.sets(st.sampled_from(list(product(range(4), "xy"))), min_size=1))
 def test_a_condition_picks_out_exactly_its_cells(chosen):
     cells = {key: CellResults({"n": key[0], "law": key[1]}, {}) for key in product(range(4), "xy")}
@@ -123,8 +135,13 @@ def test_distributions_and_actions_have_the_users_own_names(tmp_path):
     assert [name.partition("(")[0] for name in names] == ["Normal", "Gamma"]
 
 
-def test_a_fitted_population_leads_with_its_interval_and_shows_its_own_rows():
+def test_a_fitted_population_leads_with_its_interval_and_shows_its_own_rows(monkeypatch):
     rng = np.random.default_rng(0)
+    # The real assessment takes seconds, and has its own tests.
+    check = FitCheck("Gaussian", 150, 0.4, 0.4, 0.45, flexible_error=0.05)
+    posterior = by_chain([Risks(e, e, e) for e in rng.beta(40, 60, 80)], chains=4)
+    assessment = Assessment(posterior, lambda: check)
+    monkeypatch.setattr(FittedPopulation, "assess", lambda *_, **__: assessment)
     x, y = rng.uniform(-1, 1, (2, 150))
     table = pd.DataFrame({"x": x, "y": y, "band": np.where(np.sin(7 * x) > 0, "in", "out")})
     tree = bs.run(bs.Study(bs.from_data(table, "band"), simulation=QUICK))

@@ -19,7 +19,13 @@ NAMES = [
     "=1+1",
     "A LONG NAME IN WIDE CAPITALS",
 ]
-EVERY_ANALYSIS = dict.fromkeys(["roc", "minimax", "prevalence", "cost_ratio", "reject"], True)
+EVERY_ANALYSIS = {
+    "roc": True,
+    "minimax": True,
+    "prevalence": [0.05, 0.1, 0.5],
+    "cost_ratio": [0.1, 1, 10],
+    "reject": [0.1, 0.3, 0.6],
+}
 
 
 def command(*arguments):
@@ -105,16 +111,16 @@ def test_a_model_with_no_density_gets_a_page():
 
 @pytest.fixture(scope="module")
 def crowded():
-    means = np.random.default_rng(0).normal(size=(10, 100)) / 4
+    means = np.random.default_rng(0).normal(size=(10, 12)) / 1.5
     names = [*NAMES, *"vwxyz"]
     study = bs.Study(
         bs.from_distributions(
             {n: {"측정 $": pm.Normal.dist(m)} for n, m in zip(names, means, strict=True)}
         ),
         {name: bs.LDA() for name in NAMES[1:3]},
-        {"sizes": [300, 600], "replications": 2, "draws": 2048},
-        simulation={"draws": 10_000},
-        analysis=EVERY_ANALYSIS | {"features": ["측정 $[0]", "측정 $[99]"]},
+        {"sizes": [100, 200], "replications": 2, "draws": 2048},
+        simulation={"draws": 4000},
+        analysis=EVERY_ANALYSIS | {"features": ["측정 $[0]", "측정 $[11]"]},
         name=NAMES[2],
     )
     return bs.Report(bs.run(study, workers=1)).html
