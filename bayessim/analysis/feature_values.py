@@ -36,12 +36,8 @@ def features(
         A population alone has zero-one costs.
     names : list of str, optional
         Features or columns. By default every feature, or the columns of a lone vector feature.
-    method : {"auto", "analytic", "simulate"}
-        "auto" is analytic where a method applies, and otherwise simulated.
-    draws : int
-        The points of a simulation.
-    rng : int or numpy.random.Generator, optional
-        Seeds a simulation.
+    method, draws, rng : optional
+        As in `roc`.
 
     Returns
     -------

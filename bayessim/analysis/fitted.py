@@ -48,8 +48,7 @@ def operating_points(
     rules : Rule or mapping of str to Rule
         From `fit` or `as_rule`.
     positive : str or list of str, optional
-        The classes that should raise an alarm. By default all but one: any class that holds 80%
-        of cases, or else the first.
+        The classes that should raise an alarm, with the default of `roc`.
     method, draws, tolerance, rng, workers : optional
         As in `bayessim.risk`.
 

@@ -30,12 +30,8 @@ def reject(
         A population alone has zero-one costs.
     doubts : float or list of float, optional
         The thresholds. By default 33, from rejecting most cases to rejecting none.
-    method : {"auto", "analytic", "simulate"}
-        "auto" is analytic where a method applies, and otherwise simulated.
-    draws : int
-        The points of a simulation.
-    rng : int or numpy.random.Generator, optional
-        Seeds a simulation.
+    method, draws, rng : optional
+        As in `roc`.
 
     Returns
     -------

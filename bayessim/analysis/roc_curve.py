@@ -123,14 +123,9 @@ def neyman_pearson(
     false_alarm : float
         The level: the share of negative cases that may raise an alarm.
     positive : str or list of str, optional
-        The classes that should raise an alarm. By default all but one: any class that holds 80%
-        of cases, or else the first.
-    method : {"auto", "analytic", "simulate"}
-        "auto" is analytic where a method applies, and otherwise simulated.
-    draws : int
-        The points of a simulation.
-    rng : int or numpy.random.Generator, optional
-        Seeds a simulation.
+        The classes that should raise an alarm, with the default of `roc`.
+    method, draws, rng : optional
+        As in `roc`.
 
     Returns
     -------

@@ -39,16 +39,11 @@ def prevalence(
     values : float or list of float, optional
         The true prevalences. By default the stated odds, and up to 32 times more or less.
     positive : str or list of str, optional
-        The classes that should raise an alarm. By default all but one: any class that holds 80%
-        of cases, or else the first.
+        The classes that should raise an alarm, with the default of `roc`.
     rule : Rule, optional
         The rule that is kept, from `fit` or `as_rule`. By default the Bayes rule as stated.
-    method : {"auto", "analytic", "simulate"}
-        "auto" is analytic where a method applies, and otherwise simulated.
-    draws : int
-        The points of a simulation.
-    rng : int or numpy.random.Generator, optional
-        Seeds a simulation.
+    method, draws, rng : optional
+        As in `roc`.
 
     Returns
     -------
@@ -104,16 +99,11 @@ def cost_ratio(
     values : float or list of float, optional
         The true ratios. By default the stated one, and up to 32 times more or less.
     positive : str or list of str, optional
-        The classes that should raise an alarm. By default all but one: any class that holds 80%
-        of cases, or else the first.
+        The classes that should raise an alarm, with the default of `roc`.
     rule : Rule, optional
         The rule that is kept, from `fit` or `as_rule`. By default the Bayes rule as stated.
-    method : {"auto", "analytic", "simulate"}
-        "auto" is analytic where a method applies, and otherwise simulated.
-    draws : int
-        The points of a simulation.
-    rng : int or numpy.random.Generator, optional
-        Seeds a simulation.
+    method, draws, rng : optional
+        As in `roc`.
 
     Returns
     -------

@@ -115,12 +115,8 @@ def minimax(
     ----------
     problem : Problem or Population
         A population alone has zero-one costs.
-    method : {"auto", "analytic", "simulate"}
-        "auto" is analytic where a method applies, and otherwise simulated.
-    draws : int
-        The points of a simulation.
-    rng : int or numpy.random.Generator, optional
-        Seeds a simulation.
+    method, draws, rng : optional
+        As in `roc`.
 
     Returns
     -------

@@ -316,7 +316,7 @@ class Population(ABC):
 
     def _repr_html_(self) -> str:
         priors = {"class": self.classes, "prior": [f"{prior:.4g}" for prior in self.priors]}
-        features = {
+        features: dict[str, Sequence[object]] = {
             "feature": list(self.features),
             "columns": [len(positions) for positions in self.features.values()],
             "levels": [", ".join(self.levels.get(name, ())) for name in self.features],

@@ -83,7 +83,7 @@ def bracket(
         draws, capped = draws + counted.draws, counted.capped
     ends = [each.total(problem.costs.matrix).value for each in (table.lower, table.upper)]
     detail = f"bracketed by bounds {abs(ends[1] - ends[0]):.1g} apart, {describe(draws, capped)}"
-    return Risk(table, problem.costs, method, detail, None, draws, capped)
+    return Risk(table, problem.costs, method, detail, Estimate.unknown(), draws, capped)
 
 
 def _informed_bracket(

@@ -59,7 +59,8 @@ class CountedConfusion:
         deviation = math.sqrt(shares**2 @ (variances / sizes))
         step = (shares * np.ptp(weights, axis=1) / sizes).max()
         value = float(shares @ means)
-        return estimate("count", value, deviation, step, level, signed=weights.min() < 0)
+        signed = bool(weights.min() < 0)
+        return estimate("count", value, deviation, step, level, signed=signed)
 
     def _by_stratum(self, weights: Floats) -> tuple[Ints, Floats, Floats]:
         """Counts (batches, S, cells), weights (S, cells) and the shares (S,) of the S strata."""
@@ -137,7 +138,9 @@ class _Counter:
         """Flat counts (batches × cells), for one long stretch or several that share a chunk."""
         population, width = self._population, self._by_source.shape[2]
         streams = {stretch: self._stream(stretch) for stretch in stretches}
-        tallies = {stretch: np.zeros(self._batches * width, np.int64) for stretch in stretches}
+        tallies: dict[_Stretch, Ints] = {
+            stretch: np.zeros(self._batches * width, np.int64) for stretch in stretches
+        }
         for offset in range(0, stretches[0].size, self._chunk):
             samples = [
                 population.sources[stretch.source].draw(

@@ -77,7 +77,7 @@ class ReplicatedConfusion:
             step = 0.0
         bias = ((self.bias + _SMALLEST) * stakes).sum() + _ROUNDING * abs(value)
         deviation = float(_standard_error(totals))
-        signed = weights.min() < 0
+        signed = bool(weights.min() < 0)
         return estimate("simulate", value, deviation, step, level, len(totals), bias, signed=signed)
 
     def excess_over(self, best: "ReplicatedConfusion", costs: Floats) -> Estimate:
