@@ -21,7 +21,7 @@ from bayessim.core import BayesRule, Declined, Estimate, Population, Problem
 from bayessim.numerics.arrays import UNDERFLOW, log_sum
 
 _ROUNDING = 1e-11
-_WORST = 1e-3  # a value with a larger relative error is left out
+_LARGEST_RELATIVE_ERROR = 1e-3  # a value with more is left out
 _MOST_WORK = 3e7  # pairs of classes times nodes
 _OVERHEAD = 3000  # of one pair, in nodes
 
@@ -89,10 +89,11 @@ def _estimate(value: float, error: float, log10: float = math.nan) -> Estimate:
     return Estimate(value, error, (max(value - error, 0.0), value + error), "analytic", log10)
 
 
-def _from_logs(coarse: float, fine: float, extra_error: float) -> Estimate:
+def _from_logs(logs: Resolutions[float], extra_error: float) -> Estimate:
     """From the logs of one integral at two resolutions, and a further absolute error."""
+    coarse, fine = logs
     change = 0.0 if coarse == fine else 2 * abs(coarse - fine)
-    if not change < _WORST:
+    if not change < _LARGEST_RELATIVE_ERROR:
         raise Declined("the quadrature did not converge")
     rounding = _ROUNDING * (1 + min(abs(fine), 1e3))
     value = math.exp(fine)
@@ -104,15 +105,15 @@ def _from_overlaps(problem: Problem) -> Found:
     query = query_for(problem.population, problem.oracle)
     overlap = overlaps(query, gaussians_as_nodes=False)
     # Mass that the nodes miss, as at a pole, could all have counted.
-    extra_error = problem.population.structure.error + overlap.fine.missing
+    extra_error = problem.population.structure.error + overlap.fine.lost_mass
     found = {}
     if math.comb(classes, 2) * (overlap.fine.size + _OVERHEAD) < _MOST_WORK:
         found.update(_chernoff(overlap, extra_error))
     with suppress(Declined):
         if classes > 2 and overlap.fine.gaussians is not None:
             overlap = overlaps(query, gaussians_as_nodes=True)
-        coarse, fine = (each.log_nearest_neighbour() for each in overlap)
-        found["nearest_neighbour"] = _from_logs(coarse, fine, 2 * extra_error)
+        logs = Resolutions(*(each.log_nearest_neighbour() for each in overlap))
+        found["nearest_neighbour"] = _from_logs(logs, 2 * extra_error)
     return found
 
 
@@ -120,28 +121,27 @@ def _chernoff(overlap: Resolutions[Overlap], extra_error: float) -> Found:
     log_priors = overlap.fine.log_priors
     at_half, at_best = [], []  # for each pair of classes, the log integral at both resolutions
     for i, j in combinations(range(len(log_priors)), 2):
-        coarse, fine = (each.chernoff_curve(i, j) for each in overlap)
-        s = _argmin(fine)
-        at_half.append((coarse(0.5), fine(0.5)))
-        at_best.append((coarse(s), fine(s)))
-
-    def summed(logs: list[tuple[float, float]]) -> Estimate:
-        coarse_sum, fine_sum = log_sum(np.array(logs), axis=0)
-        return _from_logs(coarse_sum, fine_sum, extra_error)
-
-    bhattacharyya = summed(at_half)
-    found = {"bhattacharyya": bhattacharyya, "chernoff": summed(at_best)}
+        curves = Resolutions(*(each.chernoff_curve(i, j) for each in overlap))
+        s = _argmin(curves.fine)
+        at_half.append([curve(0.5) for curve in curves])
+        at_best.append([curve(s) for curve in curves])
+    log_bhattacharyya = Resolutions(*log_sum(np.array(at_half), axis=0))
+    bhattacharyya = _from_logs(log_bhattacharyya, extra_error)
+    chernoff = _from_logs(Resolutions(*log_sum(np.array(at_best), axis=0)), extra_error)
+    found = {"bhattacharyya": bhattacharyya, "chernoff": chernoff}
     if len(log_priors) > 2:
         return found
-    if bhattacharyya.log10 == -math.inf:  # the supports do not meet
+
+    # Two classes are one pair, so `curves` and `s` are theirs.
+    if log_bhattacharyya.fine == -math.inf:  # the supports do not meet
         return found | {"bhattacharyya_distance": _estimate(math.inf, 0)}
-    distance = max(log_priors.mean() - fine(0.5), 0)
+    distance = max(log_priors.mean() - log_bhattacharyya.fine, 0)
     if bhattacharyya.value:
         error = bhattacharyya.error / bhattacharyya.value
     else:
         error = _ROUNDING * distance
     found["bhattacharyya_distance"] = _estimate(distance, error)
-    found["chernoff_s"] = _estimate(s, abs(s - _argmin(coarse)) + 1e-6)
+    found["chernoff_s"] = _estimate(s, abs(s - _argmin(curves.coarse)) + 1e-6)
     return found
 
 
@@ -163,10 +163,6 @@ def _mahalanobis(problem: Problem) -> Found:
     return {"mahalanobis": _estimate(distance, 4 * pair.rounding * distance)}
 
 
-def _bayes_error(problem: Problem) -> Estimate:
-    return solve(problem.population, problem.oracle).table.total(problem.costs.wrong)
-
-
 def _d_prime(problem: Problem) -> Found:
     if len(problem.classes) != 2:
         return {}
@@ -177,13 +173,13 @@ def _d_prime(problem: Problem) -> Found:
     if error.log10 == -math.inf:
         return {"d_prime": _estimate(math.inf, 0)}
     value = max(-2 * ndtri_exp(error.log10 * math.log(10)), 0)
-    # Φ / φ is at most 1.26 on the negative half of the line.
+    # d′ moves by 2 Φ / φ times the relative error, and Φ / φ is at most 1.26 below zero.
     relative = error.error / error.value if error.value > UNDERFLOW else _ROUNDING * value
     return {"d_prime": _estimate(value, 2.6 * relative + 1e-14 * value)}
 
 
 def _cover_hart(problem: Problem) -> Found:
-    error = _bayes_error(problem)
+    error = solve(problem.population, problem.oracle).table.total(problem.costs.wrong)
     classes = len(problem.classes)
     factor = 2 - classes * error.value / (classes - 1)
     upper = _estimate(error.value * factor, 2 * error.error, error.log10 + math.log10(factor))

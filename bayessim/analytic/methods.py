@@ -21,7 +21,7 @@ from bayessim.analytic.regression import on_regression
 from bayessim.core import BayesRule, Declined, ExactConfusion, Population, Rule, Scores
 from bayessim.numerics.arrays import Floats
 
-_PATIENCE = 6.0
+_PATIENCE = 6.0  # how many times its usual work a method may do for a `patient` caller
 _BATCH_FLOATS = 2**21
 _BATCH_RULES = 512
 _NO_METHOD = "three or more classes differ in several features that are not all Gaussian or finite"

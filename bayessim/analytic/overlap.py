@@ -57,7 +57,7 @@ class Overlap:
         return sum(map(len, self.blocks))
 
     @property
-    def missing(self) -> float:
+    def lost_mass(self) -> float:
         """Mass that the nodes do not account for, beyond rounding."""
         gaps = [np.abs(np.expm1(log_sum(block, axis=0))).max() for block in self.blocks]
         return float(sum(gap for gap in gaps if gap > _ROUNDING))

@@ -6,7 +6,7 @@ over an interval of T, however many predictors there are. The oracle's T is the 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bayessim.analytic.accuracy import attainable
 from bayessim.analytic.query import Answer, Inapplicable, Query
 from bayessim.analytic.score_intervals import score_intervals
 from bayessim.core import Declined, NormalRegression, Scores
-from bayessim.numerics.arrays import EPS, Floats, Ints, log
+from bayessim.numerics.arrays import EPS, Bools, Floats, Ints, log
 from bayessim.numerics.decision import least_loss
 from bayessim.numerics.quadrature import integrate
 
@@ -31,6 +31,11 @@ class _StandardScores:
     cuts: Floats  # (M, thresholds)
     cut_errors: Floats  # (M, thresholds)
     index_slope: Floats  # (M,) of the index on z
+    varies: Bools  # (M,) false where T is one number, and the fields above mean nothing
+    constant: Floats  # (M,) that number
+
+    def __getitem__(self, rules: Bools) -> "_StandardScores":
+        return _StandardScores(*(getattr(self, field.name)[rules] for field in fields(self)))
 
 
 def on_regression(query: Query) -> Answer:
@@ -41,30 +46,24 @@ def on_regression(query: Query) -> Answer:
     offsets = query.offsets[:, 1] - query.offsets[:, 0]
     if query.form is None:
         scores = _of_oracle(regression, offsets, intervals.thresholds)
-        varies = np.full(query.rule_count, regression.index_deviation > 0)
-        constants = offsets
     else:
-        constants, deviations, scores = _of_rules(
-            regression, query.form, offsets, intervals.thresholds
-        )
-        varies = deviations > 0
-    varies &= np.isfinite(constants)
+        scores = _of_rules(regression, query.form, offsets, intervals.thresholds)
 
     table = np.full((2, query.rule_count, *query.loss.shape), -np.inf)
-    if varies.any():
+    if scores.varies.any():
         tolerance = max(query.accuracy, ACCURACY) / 10
-        moving = _StandardScores(
-            scores.cuts[varies], scores.cut_errors[varies], scores.index_slope[varies]
-        )
-        by_action = table[:, varies]
-        by_action[..., intervals.actions] = _interval_masses(regression, moving, tolerance)
-        table[:, varies] = by_action
-    for rule in np.flatnonzero(~varies):
-        fixed = [0, constants[rule]] if np.isfinite(constants[rule]) else query.offsets[rule]
-        table[0, rule, :, least_loss(np.array([fixed]), query.loss)[0]] = 0
-    rounding = float(scores.cut_errors[varies].max(initial=0))
+        masses = _interval_masses(regression, scores[scores.varies], tolerance)
+        for interval, action in enumerate(intervals.actions):
+            table[..., action][:, scores.varies] = masses[..., interval]
+    log_values, log_errors = table
+    for rule in np.flatnonzero(~scores.varies):
+        constant = scores.constant[rule]
+        class_scores = [0, constant] if np.isfinite(constant) else query.offsets[rule]
+        (action,) = least_loss(np.array([class_scores]), query.loss)
+        log_values[rule, :, action] = 0
+    rounding = float(scores.cut_errors[scores.varies].max(initial=0))
     detail = "quadrature over the linear predictor"
-    return Answer(table[0], table[1], detail, attainable(ACCURACY, rounding))
+    return Answer(log_values, log_errors, detail, attainable(ACCURACY, rounding))
 
 
 def _of_oracle(
@@ -80,14 +79,16 @@ def _of_oracle(
         cuts=(indices - regression.index_mean) / deviation,
         cut_errors=16 * EPS * size / deviation,
         index_slope=np.full(len(offsets), deviation),
+        varies=np.isfinite(offsets) & (deviation > 0),
+        constant=offsets,
     )
 
 
 def _of_rules(
     regression: NormalRegression, form: Scores, offsets: Floats, thresholds: Floats
-) -> tuple[Floats, Floats, _StandardScores]:
-    """The mean and the deviation (M,) of each rule's T, and its standardised form."""
-    if form.quadratic is not None and (form.quadratic[:, 1] != form.quadratic[:, 0]).any():
+) -> _StandardScores:
+    """T is the offset plus the difference of the two linear scores."""
+    if not form.differ_linearly:
         raise Declined("under a risk model, only linear rules have a formula")
     slopes = np.broadcast_to(
         form.linear[:, 1] - form.linear[:, 0], (len(offsets), len(regression.mean))
@@ -104,9 +105,13 @@ def _of_rules(
     deviations = np.sqrt(variances)
     cuts = (thresholds - means[:, None]) / deviations[:, None]
     size = (np.abs(offsets) + np.vecdot(np.abs(slopes), np.abs(centres))) / deviations
-    cut_errors = 4 * EPS * (size[:, None] + np.abs(cuts) * cancellation[:, None])
-    index_slope = np.vecdot(slopes, regression.index_covariances) / deviations
-    return means, deviations, _StandardScores(cuts, cut_errors, index_slope)
+    return _StandardScores(
+        cuts=cuts,
+        cut_errors=4 * EPS * (size[:, None] + np.abs(cuts) * cancellation[:, None]),
+        index_slope=np.vecdot(slopes, regression.index_covariances) / deviations,
+        varies=np.isfinite(means) & (deviations > 0),
+        constant=means,
+    )
 
 
 def _interval_masses(

@@ -24,9 +24,7 @@ def population(section: Any, levels: Any = None, evidence: Any = None) -> Popula
     written = {name: given.get("features") or {} for name, given in classes.items()}
     if evidence:
         written = with_evidence(written, priors, evidence)
-    features = {
-        name: _features(section, ("classes", name, "features")) for name, section in written.items()
-    }
+    features = {name: _features(written[name], ("classes", name, "features")) for name in written}
     levels = mapping(levels or {}, ("levels",), "{colour: [red, green]}")
     level_names = {feature: names(each, ("levels", feature)) for feature, each in levels.items()}
     with under(("classes",)):

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from bayessim.config.model_file import ModelFiles, existing_file
+from bayessim.config.files import ConfigFiles
+from bayessim.config.model import built_model
 from bayessim.config.table_file import READING_KEYS, reading_options
 from bayessim.core import Population
 from bayessim.core.sections import check_keys, mapping, names, text, under
@@ -12,7 +13,7 @@ _COLUMNS = ("label", "features", "ignore", "categorical")
 _FITTING = ("family", "components", "priors")
 
 
-def population(section: Any, files: ModelFiles) -> Population:
+def population(section: Any, files: ConfigFiles) -> Population:
     from bayessim.data.reading import read_table
     from bayessim.fitting import from_data  # loads scikit-learn
 
@@ -20,7 +21,7 @@ def population(section: Any, files: ModelFiles) -> Population:
     known = ("file", *_COLUMNS, "model", *_FITTING, *READING_KEYS)
     check_keys(section, known, _KEY, required=["file", "label"])
     given = {key: value for key, value in section.items() if value is not None}
-    path = existing_file(files.folder, section["file"], (*_KEY, "file"))
+    path = files.path(section, _KEY)
     label = text(section["label"], (*_KEY, "label"))
     features = names(given.get("features", []), (*_KEY, "features"))
     ignore = names(given.get("ignore", []), (*_KEY, "ignore"))
@@ -29,7 +30,7 @@ def population(section: Any, files: ModelFiles) -> Population:
     fitting = {key: given[key] for key in _FITTING if key in given}
     with under(_KEY):
         if "model" in given:
-            fitting["model"] = files.built(given["model"])
+            fitting["model"] = built_model(given["model"], files)
         columns = [label, *features] if features else None
         table = read_table(
             path, categorical=[label, *categorical], columns=columns, ignore=ignore, **reading

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bayessim.config import classifiers, document, populations
-from bayessim.config.model_file import ModelFiles
+from bayessim.config import classifiers, document, populations, training
+from bayessim.config.files import ConfigFiles
 from bayessim.config.placeholders import placeholders, varying
 from bayessim.config.solving import with_solved_axis
 from bayessim.core import InputError, Problem
@@ -75,7 +75,7 @@ def _study(path: Path) -> Study:
     check_keys(config, _KEYS, ())
     # A heading with everything under it commented out is no setting.
     given = {key: section for key, section in config.items() if section is not None}
-    files = ModelFiles(path.parent)
+    files = ConfigFiles(path.parent)
     problem_sections = {key: given[key] for key in _PROBLEM if key in given}
     problem = varying(problem_sections, partial(_problem, files))
     given = with_solved_axis(given, problem)
@@ -88,12 +88,11 @@ def _study(path: Path) -> Study:
     if "rules" in given:
         settings["rules"] = varying(given["rules"], partial(_rules, files))
     if "sample_size" in given:
-        goal = partial(_with_own_measures, files, "sample_size", "measure")
-        settings["sample_size"] = varying(given["sample_size"], goal)
+        settings["sample_size"] = varying(given["sample_size"], partial(training.goal, files))
     return Study(
         problem,
         varying(given.get("classifiers"), classifiers.estimators),
-        varying(_training_sections(given), partial(_training, files)),
+        varying(training.sections_used(given), partial(training.settings, files)),
         **settings,
         sweep=given.get("sweep", {}),
         name=text(given.get("name", path.stem), ("name",)),
@@ -116,13 +115,13 @@ def _check_placeholders(config: dict[str, Any]) -> None:
             raise InputError(f"Nothing uses the axis {name!r}; {remedy}.", ("sweep", name))
 
 
-def _problem(files: ModelFiles, sections: dict[str, Any]) -> Problem:
+def _problem(files: ConfigFiles, sections: dict[str, Any]) -> Problem:
     population = populations.population(sections, files)
     with under(("costs",)):
         return Problem(population, sections.get("costs"))
 
 
-def _rules(files: ModelFiles, section: Any) -> dict[str, Any]:
+def _rules(files: ConfigFiles, section: Any) -> dict[str, Any]:
     """Each rule's function, with any `args` fixed as its further keywords."""
     example = "{file: rules.py, function: two_of_three}"
     rules = {}
@@ -134,49 +133,3 @@ def _rules(files: ModelFiles, section: Any) -> dict[str, Any]:
         function = files.function(source, key)
         rules[name] = partial(function, **arguments) if arguments else function
     return rules
-
-
-def _training_sections(config: dict[str, Any]) -> dict[str, Any]:
-    """Training under other priors or gaps also depends on the deployed population's axes."""
-    training = config.get("training")
-    source = training.get("population") if isinstance(training, dict) else None
-    needed = populations.KEYS if _varies_deployed(source) else ()
-    return {key: config[key] for key in ("training", *needed) if key in config}
-
-
-def _with_own_measures(files: ModelFiles, heading: str, name: str, section: Any) -> Any:
-    """The section, with the function for each `{file: ..., function: ...}` among its measures."""
-    if not isinstance(section, dict) or section.get(name) is None:
-        return section
-    entries = section[name] if isinstance(section[name], list) else [section[name]]
-    measures = [
-        files.function(entry, (heading, name, index)) if isinstance(entry, dict) else entry
-        for index, entry in enumerate(entries)
-    ]
-    return section | {name: measures}
-
-
-def _varies_deployed(source: Any) -> bool:
-    """True for a training population that is the deployed one with other priors or other gaps."""
-    if not isinstance(source, dict):
-        return False
-    return "priors" in source or source.keys() == {"missing"}
-
-
-def _training(files: ModelFiles, sections: dict[str, Any]) -> Any:
-    training = _with_own_measures(files, "training", "measures", sections.get("training"))
-    if not isinstance(training, dict) or training.get("population") is None:
-        return training
-    key = ("training", "population")
-    source = mapping(training["population"], key, "{priors: {healthy: 0.5, sick: 0.5}}")
-    if _varies_deployed(source):
-        check_keys(source, ["priors", "missing"], key)
-        stated = sections | source
-    else:
-        check_keys(source, [*populations.KEYS, "priors"], key)
-        stated = source
-    with under(key):
-        population = populations.population(stated, files)
-        if "priors" in source:
-            population = population.with_priors(source["priors"])
-    return training | {"population": population}

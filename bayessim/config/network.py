@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bayessim.config.model_file import ModelFiles, existing_file
+from bayessim.config.files import ConfigFiles
 from bayessim.core import Population
 from bayessim.core.sections import check_keys, mapping, names, text, under
 from bayessim.models import from_network
@@ -10,10 +10,10 @@ from bayessim.models import from_network
 _KEY = ("network",)
 
 
-def population(section: Any, files: ModelFiles) -> Population:
+def population(section: Any, files: ConfigFiles) -> Population:
     section = mapping(section, _KEY, "{file: clinic.bif, label: Disease}")
     check_keys(section, ("file", "label", "features"), _KEY, required=["file", "label"])
-    path = existing_file(files.folder, section["file"], (*_KEY, "file"))
+    path = files.path(section, _KEY)
     label = text(section["label"], (*_KEY, "label"))
     features = names(section["features"], (*_KEY, "features")) if "features" in section else None
     with under(_KEY):

@@ -4,7 +4,7 @@ from typing import Any
 
 from bayessim.config.arrays import SHORTHANDS, array
 from bayessim.config.distributions import distribution
-from bayessim.config.model_file import ModelFiles, existing_file
+from bayessim.config.files import ConfigFiles
 from bayessim.config.table_file import READING_KEYS, reading_options
 from bayessim.core import InputError, Population
 from bayessim.core.limits import check_limit
@@ -16,7 +16,7 @@ _TARGETS = ("prevalence", "auc", "intercept")
 _EXAMPLE = "{predictors: {age: {dist: Normal}}, coefficients: [1], prevalence: 0.2, auc: 0.8}"
 
 
-def population(section: Any, files: ModelFiles) -> Population:
+def population(section: Any, files: ConfigFiles) -> Population:
     section = mapping(section, _KEY, _EXAMPLE)
     given = {key: value for key, value in section.items() if value is not None}
     known = ("predictors", "coefficients", *_TARGETS, "correlation", "classes")
@@ -39,7 +39,7 @@ def _coefficients(value: Any, key: tuple[str, ...]) -> Any:
     return array(value, "coefficients", key)
 
 
-def _predictors(section: Any, named: list[str] | None, files: ModelFiles) -> Any:
+def _predictors(section: Any, named: list[str] | None, files: ConfigFiles) -> Any:
     key = (*_KEY, "predictors")
     section = mapping(section, key, "{age: {dist: Normal, mu: 60, sigma: 9}} or {file: cohort.csv}")
     if isinstance(section.get("dist"), str):
@@ -52,12 +52,12 @@ def _predictors(section: Any, named: list[str] | None, files: ModelFiles) -> Any
     return {name: distribution(spec, (*key, name)) for name, spec in section.items()}
 
 
-def _table(section: dict[str, Any], named: list[str] | None, files: ModelFiles) -> Any:
+def _table(section: dict[str, Any], named: list[str] | None, files: ConfigFiles) -> Any:
     from bayessim.data.reading import read_table
 
     key = (*_KEY, "predictors")
     check_keys(section, ("file", "columns", *READING_KEYS), key)
-    path = existing_file(files.folder, section["file"], (*key, "file"))
+    path = files.path(section, key)
     columns = names(section["columns"], (*key, "columns")) if "columns" in section else named
     reading = reading_options(section, key)
     with under(key):

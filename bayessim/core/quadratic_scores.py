@@ -110,6 +110,11 @@ class Scores:
         return self.quadratic is None or self.quadratic.ndim == 3
 
     @property
+    def differ_linearly(self) -> bool:
+        """True when the classes of each rule share any quadratic part, which then cancels."""
+        return self.quadratic is None or bool((self.quadratic == self.quadratic[:, :1]).all())
+
+    @property
     def differ_only_in_constant(self) -> bool:
         arrays = (self.origin, self.linear, self.quadratic)
         return all(array is None or len(array) == 1 for array in arrays)

@@ -67,10 +67,6 @@ class NormalRegression:
         log_chances(index.flatten(), deviations.flatten(), out)
         return out.reshape(2, *index.shape)
 
-    def risk(self, index: Floats) -> Floats:
-        """The probability of the second class."""
-        return np.exp(self.log_chances(index)[1])
-
     def index_at(self, log_odds: float) -> float:
         """The index at which the true log odds take this value."""
         if self.is_logistic or not math.isfinite(log_odds):

@@ -1,4 +1,4 @@
-"""Array types and sums in log space."""
+"""Array types, the limits of floats, and arithmetic on logs."""
 
 from typing import Any
 

@@ -18,7 +18,8 @@ _LOG_TWO_PI = math.log(2 * math.pi)
 class Observed(NamedTuple):
     """What the observed part of each row says, (n,) each.
 
-    The last two are for one further variable that is jointly normal with the row.
+    The last two are for a further variable that is jointly normal with the row, such as a linear
+    predictor.
     """
 
     log_density: Floats

@@ -25,7 +25,7 @@ class Contribution:
     terms: list[Term]  # its distribution under each class
     point_masses: Cells  # keyed by the two scores, whose difference is finite
     infinite: Floats  # (2, 2): under each class, the mass of T = -inf and of T = inf
-    missing: Floats  # (2,) mass lost to rounding, or that quadrature did not find, as at a pole
+    lost_mass: Floats  # (2,) to rounding, or where quadrature did not find it, as at a pole
     count: int = 1  # how many features contribute exactly this
 
 
@@ -76,7 +76,7 @@ def _of_gaussians(difference: ScoreDifference) -> Contribution:
         terms=[QuadraticTerm.of(difference, k) for k in range(2)],
         point_masses=Cells(np.empty((0, 2)), np.empty((0, 2))),
         infinite=np.zeros((2, 2)),
-        missing=np.full(2, 10 * difference.rounding),
+        lost_mass=np.full(2, 10 * difference.rounding),
     )
 
 
@@ -92,7 +92,7 @@ def _of_cells(cells: Cells) -> Contribution:
         terms=[TabulatedTerm(_under_class(point_masses, k)) for k in range(2)],
         point_masses=point_masses,
         infinite=np.exp(cells.log_mass.T) @ (values[:, None] == [-np.inf, np.inf]),
-        missing=np.zeros(2),
+        lost_mass=np.zeros(2),
     )
 
 
@@ -129,7 +129,7 @@ def _of_line(line: Line, form: Scores | None) -> Contribution:
         )
         for k in range(2)
     ]
-    return replace(discrete, terms=terms, missing=np.abs(total_mass - 1))
+    return replace(discrete, terms=terms, lost_mass=np.abs(total_mass - 1))
 
 
 def _as_scores(values: Floats) -> Floats:

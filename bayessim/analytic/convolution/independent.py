@@ -34,12 +34,12 @@ def independent(query: Query) -> Answer:
         raise Declined("the rule multiplies features together, and they are not all Gaussian")
     parts = contributions(query)
     counts = [part.count for part in parts]
-    cost = len(parts) * (1 + query.density_cost / 3)
+    cost = len(parts) * (1 + query.density_cost / 3)  # of one point of a lattice
     halves = _point_mass_halves(parts)
     tolerance = max(query.accuracy, ACCURACY) / 2
     intervals = score_intervals(query.loss)
     thresholds = intervals.thresholds - differences(query.offsets[0])
-    tails = np.empty((4, 2, len(thresholds)))
+    tails = np.empty((4, 2, len(thresholds)))  # the fields of `Tails`, under each class
     for k in range(2):
         total = Sum([part.terms[k] for part in parts], counts, cost)
         for i, threshold in enumerate(thresholds):
@@ -60,8 +60,8 @@ def _both_tails(parts: Sequence[Contribution], k: int, tail: Tail, log_finite: f
     finite = np.array([rest, tail.log_mass] if tail.above else [tail.log_mass, rest])
     masses = np.logaddexp(finite, _log_infinite(parts, k))
     # Mass that quadrature missed is in a sliver, which is as likely as the rest to be misjudged.
-    missing = 4 * sum(part.count * part.missing[k] for part in parts)
-    return np.append(masses, np.logaddexp(tail.log_error, masses + log(missing + _ROUNDING)))
+    lost_mass = 4 * sum(part.count * part.lost_mass[k] for part in parts)
+    return np.append(masses, np.logaddexp(tail.log_error, masses + log(lost_mass + _ROUNDING)))
 
 
 def _log_infinite(parts: Sequence[Contribution], k: int) -> Floats:

@@ -175,7 +175,7 @@ def _fourier_weights(
     terms: Sum, lattice: Lattice, threshold: float, without_discrete: bool
 ) -> Spectrum:
     """The coefficients of the tail's Fourier series about the threshold."""
-    whole = discrete = 1.0
+    whole = discrete = 1.0  # the transforms of the sum, and of its point masses alone
     for term, count in zip(terms.terms, terms.counts, strict=True):
         of_term, of_point_masses = term.spectra(lattice)
         whole = whole * of_term**count
@@ -183,9 +183,10 @@ def _fourier_weights(
     omega = lattice.frequencies
     # A smooth cut-off keeps a jump elsewhere in T from ringing at the threshold.
     window = np.exp(-30 * (omega / omega[-1]) ** 8 + 1j * omega * threshold)
-    step = math.copysign(2 / lattice.period, lattice.tilt) / (lattice.tilt - 1j * omega)
-    step[0] /= 2
-    return (whole - discrete if without_discrete else whole) * window * step
+    # The transform of the tail's tilted indicator; each frequency but 0 stands for two.
+    indicator = math.copysign(2 / lattice.period, lattice.tilt) / (lattice.tilt - 1j * omega)
+    indicator[0] /= 2
+    return (whole - discrete if without_discrete else whole) * window * indicator
 
 
 def _invert(lattice: Lattice, weights: Spectrum, offsets: Floats) -> Floats:

@@ -97,7 +97,7 @@ def _oracle_scores(gaussians: Gaussians) -> _NormalScores:
 
 
 def _rule_scores(gaussians: Gaussians, form: Scores) -> _NormalScores:
-    if form.quadratic is not None and (form.quadratic != form.quadratic[:, :1]).any():
+    if not form.differ_linearly:
         raise Inapplicable
     linear = form.linear - form.linear[:, :1]
     means = (gaussians.means - form.origin[:, None]) @ linear.mT

@@ -40,8 +40,8 @@ class Goal:
 
     def allowance(self, table: Floats) -> float:
         """The absolute error in a cell (K, A) that would leave both totals accurate."""
-        off_peak = np.sort(table)[:, :-1].sum(axis=1)
-        smaller_total = float((self.stakes @ off_peak).min())
+        all_but_commonest_action = np.sort(table)[:, :-1].sum(axis=1)
+        smaller_total = float((self.stakes @ all_but_commonest_action).min())
         return max(self.accuracy * smaller_total / table.shape[1], TINY)
 
 

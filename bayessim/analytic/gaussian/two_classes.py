@@ -97,7 +97,7 @@ def _of_rules(
     centres = gaussians.means - form.origin[:, None]
     curve = None
     bend = np.zeros(1)
-    if form.quadratic is not None and (form.quadratic[:, 1] != form.quadratic[:, 0]).any():
+    if form.quadratic is not None and not form.differ_linearly:
         curve = (form.quadratic[:, 1] - form.quadratic[:, 0])[:, None]
         bend = curve * centres if form.separable else centres @ curve[:, 0]
     slope = linear + 2 * bend

@@ -84,7 +84,7 @@ def point_masses(line: Line) -> Floats:
     return np.unique(np.concatenate([part.point_masses for part in line.parts]))
 
 
-def off_masses(line: Line, points: Floats) -> Floats:
+def beside_masses(line: Line, points: Floats) -> Floats:
     """The points, moved to the next float where a class may have a mass and not a density."""
     on_mass = np.zeros(points.shape, dtype=bool)
     if any(len(part.point_masses) for part in line.parts):
@@ -108,5 +108,5 @@ def distinguishes_classes(line: Line) -> bool:
 
 def continuous_log_densities(line: Line, points: Floats) -> Floats:
     """Shape (*points.shape, K), apart from masses, poles and overflows."""
-    logs = line.log_density(off_masses(line, points).ravel()).reshape(*points.shape, -1)
+    logs = line.log_density(beside_masses(line, points).ravel()).reshape(*points.shape, -1)
     return np.where(logs < POLE, logs, -np.inf)

@@ -39,18 +39,18 @@ def tails(part: LinePart, cuts: Floats) -> Tails:
     else:
         log_masses, log_errors = _integrate_pieces(part, cuts)
     in_points = np.exp(part.log_density(part.point_masses)).sum() if len(part.point_masses) else 0.0
-    missing = abs(np.exp(log_sum(log_masses)) + in_points - 1)
+    lost_mass = abs(np.exp(log_sum(log_masses)) + in_points - 1)
     estimated_error = np.exp(log_sum(log_errors))
-    if missing > _GOOD_ENOUGH and estimated_error > _TOLERANCE:
-        # A pole hides more than it shows, so the errors are scaled up to cover what is missing.
-        log_errors = log_errors + max(np.log(2 * missing / estimated_error), 0)
-    elif missing > 100 * _GOOD_ENOUGH:
-        log_errors = np.logaddexp(log_errors, np.log(missing))
+    if lost_mass > _GOOD_ENOUGH and estimated_error > _TOLERANCE:
+        # A pole hides more than it shows, so the errors are scaled up to cover what is lost.
+        log_errors = log_errors + max(np.log(2 * lost_mass / estimated_error), 0)
+    elif lost_mass > 100 * _GOOD_ENOUGH:
+        log_errors = np.logaddexp(log_errors, np.log(lost_mass))
     else:  # the density's own rounding
-        log_errors = np.logaddexp(log_errors, log_masses + np.log(4 * missing + _TOLERANCE))
+        log_errors = np.logaddexp(log_errors, log_masses + np.log(4 * lost_mass + _TOLERANCE))
     log_errors = np.logaddexp(log_errors, log_masses + log(_rounding(log_masses)))
     found = Tails(*_running_sums(log_masses), *_running_sums(log_errors))
-    if part.log_cdf is None or in_points or max(missing, estimated_error) < _GOOD_ENOUGH:
+    if part.log_cdf is None or in_points or max(lost_mass, estimated_error) < _GOOD_ENOUGH:
         return found
     inner_cuts = np.floor(cuts[1:-1]) if part.integer else cuts[1:-1]
     return _improved_by_cdf(found, np.concatenate([[-np.inf], part.log_cdf(inner_cuts), [0.0]]))

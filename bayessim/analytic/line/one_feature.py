@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayessim.analytic.accuracy import attainable, relative_error
-from bayessim.analytic.line.grid import by_kind, grid, off_masses, point_masses, span
+from bayessim.analytic.line.grid import beside_masses, by_kind, grid, point_masses, span
 from bayessim.analytic.line.masses import smooth_log_density, tails
 from bayessim.analytic.line.regions import Regions
 from bayessim.analytic.line.search import ThresholdSearch
@@ -40,8 +40,9 @@ def one_feature(query: Query) -> Answer:
     # Floats are coarse for a narrow class far from zero, and where two densities nearly touch.
     movable = np.nan_to_num(relative_error(log_values, log_movable, query.priors, query.loss))
     accuracy = attainable(ACCURACY, max(_coarseness(line), movable.max() / 100))
-    log_off_peak = np.sort(log_values)[..., :-1].max(axis=(1, 2), keepdims=True)
-    log_errors = np.logaddexp(np.logaddexp(log_errors, log_movable), log_off_peak - depth)
+    # The search stopped `depth` below the largest cell that is not its class's commonest action.
+    log_unsearched = np.sort(log_values)[..., :-1].max(axis=(1, 2), keepdims=True) - depth
+    log_errors = np.logaddexp(np.logaddexp(log_errors, log_movable), log_unsearched)
     return Answer(log_values, log_errors, "masses between thresholds", accuracy)
 
 
@@ -63,7 +64,7 @@ def regions(query: Query, parts: Sequence[LinePart]) -> tuple[Regions, float]:
         # Rules share their first grid by broadcasting, and its densities are most of the work.
         if points.strides[0] == 0:
             points = points[:1]
-        return _scores(query, line, points if integer else off_masses(line, points), rules)
+        return _scores(query, line, points if integer else beside_masses(line, points), rules)
 
     def search_to(depth: float) -> Regions:
         search = ThresholdSearch(scores, query.loss, integer, depth if query.form is None else None)
