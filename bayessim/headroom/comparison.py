@@ -87,7 +87,7 @@ class Guesses:
             try:
                 with global_generators_seeded(seed):
                     fit = view.fitted(seeded_clone(classifier, seed), X[train], labels)
-                    scores[np.ix_(test, present)] = fit(X[test])
+                    scores[np.flatnonzero(test)[:, None], present] = fit(X[test])
             except FitFailed as error:
                 raise InputError(f"The classifier failed on this table: {error}") from None
         if fit.gives_posteriors:

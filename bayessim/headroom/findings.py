@@ -58,7 +58,7 @@ class Findings:
 
         The user's losses bound the estimates only if they are `trusted` to be held out.
         """
-        found = {}
+        found: dict[str, Estimate] = {}
         for name, measure in self._measures(costs).items():
             paid = theirs.losses(measure, self.fit.full.rows, self._tested.outcomes)
             rivals = [paid] if trusted and paid is not None else []

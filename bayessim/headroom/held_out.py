@@ -4,6 +4,7 @@ Every learner scores each fold from the rows that the fold may train on. The sta
 their scores is cross-fitted too, so no row helps to weight its own scores.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ def cross_fit(
     """Fit the stack to each fold's training rows, and again to 1 / divisor of them."""
     tests = [np.flatnonzero(test) for test in folds.tests]
     trains = [rng.permutation(np.flatnonzero(train)) for train in folds.trains]
-    curve_folds = max(np.searchsorted(np.cumsum([len(t) for t in tests]), _CURVE_ROWS) + 1, 2)
+    curve_folds = max(math.ceil(_CURVE_ROWS / len(tests[0])), 2)
     thinned = [
         [_thinned(train, data.labels, folds.case, divisor) for train in trains[:curve_folds]]
         for divisor in divisors
@@ -139,7 +140,7 @@ class _Panel:
         influence = Stack.fit(scores, self._data.labels[test]).weights * spreads(scores)
         least = min(_LEAST_SHARE_OF_STACK * influence.sum(), influence.max())
         kept = np.flatnonzero(influence >= least)
-        self._learners = [self._learners[position] for position in kept]
+        self._learners = [self._learners[position] for position in kept.tolist()]
         return kept
 
     def notes(self, training_rows: int) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ put a floor under every probability.
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -27,7 +26,7 @@ class Stack:
     shares: Floats  # (K,) π
 
     @classmethod
-    def fit(cls, scores: Floats, labels: Ints) -> Self:
+    def fit(cls, scores: Floats, labels: Ints) -> "Stack":
         """From the held-out scores (J, K, n) of J learners."""
         learners, classes, rows = scores.shape
         truth = np.arange(classes)[:, None] == labels
@@ -38,7 +37,7 @@ class Stack:
             np.full(learners, _WEIGHT_PRECISION), np.full(classes, _INTERCEPT_PRECISION), 0
         ]
 
-        def unpacked(scaled: Floats) -> Self:
+        def unpacked(scaled: Floats) -> "Stack":
             weights, intercepts, noise = np.split(scaled * unit, [learners, -1])
             return cls(weights, intercepts, noise.item(), shares)
 
