@@ -60,7 +60,8 @@ class SingleFits:
 
 def _of_one_shape(forms: list[QuadraticScores]) -> list[QuadraticScores]:
     """A parameter search may pick a linear model for one set and a quadratic one for the next."""
-    if len({np.ndim(form.quadratic) for form in forms}) == 1:
+    shapes = {None if form.quadratic is None else form.quadratic.shape for form in forms}
+    if len(shapes) == 1:
         return forms
     return [replace(form, quadratic=Scores.stack([form]).matrices[0]) for form in forms]
 

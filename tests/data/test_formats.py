@@ -131,6 +131,13 @@ def test_numbers_may_name_columns_and_doubt_is_refused(read):
     assert len(read("400,410,420\n" + body, header=True)) == 3
 
 
+def test_only_row_names_are_taken_for_them(read):
+    assert list(read('"mpg" "am"\n"Fiat 128" 32.4 "yes"\n"Valiant" 18.1 "no"\n')) == ["mpg", "am"]
+    assert list(read("Report,today\nx,y,z\na,b,c\nd,e,f\n")) == ["x", "y", "z"]
+    with pytest.raises(bs.InputError, match=r"Row 2, .* has 3 cells"):
+        read("price,y\n12,50,a\n7,25,b\n31,00,a\n")
+
+
 def test_a_quoted_marker_is_a_level_among_words_and_a_gap_among_numbers(read):
     content = 'region,x\n"NA",1\nNA,"NA"\n"EU",-999\n"",2\n'
     expected = {"region": ["NA", None, "EU", None], "x": [1, None, -999, 2]}

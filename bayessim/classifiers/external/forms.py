@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, NuSVC
@@ -37,7 +38,7 @@ def checked_form(fitted: Predictions, rows: Floats) -> QuadraticScores | None:
         return None
     region = Region.of(rows)
     try:
-        with as_failure():
+        with as_failure(), config_context(assume_finite=True, skip_parameter_validation=True):
             form = _proposed_form(fitted, region)
             if form is None:
                 return None

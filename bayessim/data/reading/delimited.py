@@ -35,7 +35,7 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Grid:
     if options.missing is None and '"' in text:
         text = _BEFORE_QUOTED_MARKER.sub('"' + QUOTED, text)
     data = text.encode()
-    header, body = find_header(_records(data, separator), options.header, notes)
+    header, body = find_header(_records(data, separator), options.header, notes, separator)
     grid = _regular_body(data, separator, header) or Grid.of_records(header, body)
     return grid.without_filler(header, notes)
 

@@ -30,12 +30,13 @@ class Header:
 
 
 def find_header(
-    records: Iterable[Record], has_header: bool | None, notes: list[str], ragged: bool = False
+    records: Iterable[Record], has_header: bool | None, notes: list[str], separator: str | None
 ) -> tuple[Header, Iterator[Record]]:
     """The header, and the rows below it that are not empty.
 
-    With `ragged`, rows may stop at their last filled cell.
+    A sheet has no `separator`, and its rows may stop at their last filled cell.
     """
+    ragged = separator is None
     filled = (record for record in records if "".join(record[1]).strip())
     head = _head(filled)
     if not head:
@@ -46,7 +47,7 @@ def find_header(
     if has_header is not False and not ragged:
         # The header of a table with row names is the last row that is shorter than the rest.
         shorter = [at for at, row in enumerate(rows) if len(row) < len(rows[-1])]
-        if shorter and _has_row_names(rows[shorter[-1] :]):
+        if shorter and _has_row_names(rows[shorter[-1] :], separator == ","):
             below = head[shorter[-1] + 1 :]
             return Header(rows[shorter[-1]], below[0][0], has_row_names=True), chain(below, filled)
 
@@ -90,7 +91,7 @@ def _is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(_plain(cell)) is not None
 
 
-def _has_row_names(rows: Rows) -> bool:
+def _has_row_names(rows: Rows, commas_separate: bool) -> bool:
     """True if every row is one cell longer than the header, and starts with a name of its own."""
     header, *body = rows
     if not body or any(len(row) != len(header) + 1 for row in body):
@@ -101,13 +102,16 @@ def _has_row_names(rows: Rows) -> bool:
     if not any(row[named].strip() for row in body):  # the rows only end in a separator
         return False
     names = [row[0].strip() for row in body]
-    if named == 1:  # it could as well be a title, above a table of two columns
-        return names == [str(number) for number in range(1, len(body) + 1)]
-    has_own_header = not any(map(_is_number, body[0])) and any(map(_is_number, body[-1]))
-    if has_own_header or len(set(names)) < len(names):
+    if names == [str(number) for number in range(1, len(body) + 1)]:
+        return True
+    if named == 1 or len(set(names)) < len(names):
         return False
-    # Decimal commas between commas also add a cell, but not one that is a row's number or a word.
-    return all(name.isdecimal() for name in names) or not any(map(_is_number, names))
+    if all(name.isdecimal() for name in names):
+        # A decimal comma between commas also adds a cell, and leaves digits alone on both sides.
+        return not (commas_separate and all(row[1].isdecimal() for row in body))
+    # Below a title, the next row would be a header and not a case.
+    starts_with_a_case = any(map(_is_number, body[0])) or _resembles(body[0], body[1:])
+    return starts_with_a_case and not any(map(_is_number, names))
 
 
 def _first_full_row(rows: Rows) -> int:

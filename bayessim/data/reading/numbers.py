@@ -82,7 +82,7 @@ class Numerals:
 
     @property
     def _is_mostly_numbers(self) -> bool:
-        return self._filled > 0 and 2 * self._is_word.sum() <= self._filled
+        return self._filled > 0 and 2 * int(self._is_word.sum()) <= self._filled
 
     @property
     def _is_codes(self) -> bool:

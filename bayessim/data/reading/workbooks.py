@@ -22,7 +22,7 @@ def read_workbook(data: bytes, options: Options, notes: list[str]) -> Grid:
         book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheet = _chosen_sheet({each.title: each for each in book.worksheets}, options.sheet, notes)
         rows = (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
-        header, body = find_header(enumerate(rows, 1), options.header, notes, ragged=True)
+        header, body = find_header(enumerate(rows, 1), options.header, notes, separator=None)
         return Grid.of_records(header, body, ragged=True).without_filler(header, notes)
 
 

@@ -149,4 +149,4 @@ def kth_least(values: Floats, k: int) -> float:
     found = 0
     for i in range(len(bits)):
         found = max(found, bits[i] if bits[i] <= high else 0)
-    return np.int64(found).view(np.float64)  # type: ignore[return-value]
+    return np.int64(found).view(np.float64)

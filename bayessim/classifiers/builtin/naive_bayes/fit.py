@@ -56,7 +56,7 @@ class Coded:
 class Frequencies:
     """The fit to a categorical column."""
 
-    counts: Floats  # (M, K, L)
+    counts: Floats | Ints  # (M, K, L)
     known: Bools  # (M, L)
 
     def log_chances(self, alpha: float, never: float = -np.inf) -> Floats:
@@ -93,7 +93,7 @@ def fit_columns[Key: Hashable](
     for key, column in coded.items():
         slots = column.levels + 1  # the first is for the gaps
         cells = groups * slots + column.codes - GAP
-        counts = np.bincount(cells.ravel(), flat_weights, sets * classes * slots)
-        counts = counts.reshape(sets, classes, slots)[..., 1:]
+        totals = np.bincount(cells.ravel(), flat_weights, sets * classes * slots)
+        counts = totals.reshape(sets, classes, slots)[..., 1:]
         frequencies[key] = Frequencies(counts, counts.any(axis=1) | column.declared)
     return Normals.fit(numbers, labels, classes, weights), frequencies
