@@ -16,6 +16,7 @@ from bayessim.core.limits import check_limit
 _DEFAULT_CAP = 2**24
 _BLACK_BOX_CAP = 2**19
 _FEWEST_CAP = 2**14
+_ENOUGH_DRAWS = 2**18  # for an error of about 0.0003
 _WORK_CAP = 2**31  # some seconds
 _WORK_OF_A_DRAW = 7  # in density evaluations
 _EXPLICIT_TOLERANCE_FACTOR = 16
@@ -56,6 +57,8 @@ class Budget:
         row_work = values_per_row(population) * (population.density_cost + _WORK_OF_A_DRAW)
         most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
         cap = max(min(_WORK_CAP // row_work, most), _FEWEST_CAP)
+        if population.density_cost > 1:  # sums over latents take longer than their count suggests
+            cap = max(cap // 4, min(cap, _ENOUGH_DRAWS))
         training_draws = population.best_posterior.training_draws
         if training_draws is not None:  # they are few where drawing is slow
             cap = min(cap, _DRAWS_PER_TRAINING_DRAW * training_draws())

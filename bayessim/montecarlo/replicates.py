@@ -163,7 +163,8 @@ class Replicates:
     def _blocks(self, size: int) -> Iterator[_Block]:
         """The new points, in chunks that hold part of one copy or the whole of several."""
         for index, stratum in enumerate(self.plan.strata):
-            rows = chunk_rows(max(stratum.dimension, len(self.problem.actions)))
+            width = max(len(self.problem.population.columns), len(self.problem.actions))
+            rows = chunk_rows(max(stratum.dimension, width))
             step = min(rows, size - self.size)
             together = max(rows // step, 1)
             for first in range(0, self.copies, together):

@@ -6,12 +6,13 @@ matrix products give them all. Points are columns, (d, n), so that every pass ru
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import eigh
 
-from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.arrays import Floats, log
 from bayessim.numerics.covariances import transform, whitener
 from bayessim.numerics.jit import simd_kernel
 
@@ -19,6 +20,7 @@ from bayessim.numerics.jit import simd_kernel
 _FURTHEST_FROM_CENTRE = 100
 _MOST_EXPANDED_COLUMNS = 32
 _VALUES_IN_CACHE = 2**16
+_DIAGONAL_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,16 @@ class Cluster:
             products = np.square(white)
         else:
             products = np.vstack([row * white[j:] for j, row in enumerate(white)])
-        logs = self.slopes @ white
-        logs += self.curvatures @ products
-        logs += self.constants[:, None]
-        return logs
+        if len(self.curvatures) == 1:
+            logs = self.slopes @ white
+            logs += self.curvatures @ products
+            logs += self.constants[:, None]
+            return logs
+        return self._coefficients @ np.vstack([white, products, np.ones(points.shape[1])])
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        return np.column_stack([self.slopes, self.curvatures, self.constants])
 
     @cached_property
     def _is_far_from_zero(self) -> bool:
@@ -67,6 +75,16 @@ class Cluster:
 def clusters_of(log_weights: Floats, means: Floats, covariances: Floats) -> list[Cluster]:
     """Prepare C components, with covariances (C, d, d) or variances (C, d), for `log_density`."""
     count, width = means.shape
+    basis = _common_basis(covariances) if covariances.ndim == 3 and count > 2 else None
+    if basis is not None:
+        variances = np.einsum("cij,ij->ci", basis @ covariances, basis)
+        in_basis = _nearby(
+            log_weights + np.linalg.slogdet(basis).logabsdet, means @ basis.T, variances
+        )
+        return [
+            replace(each, centre=np.linalg.solve(basis, each.centre), whiten=basis)
+            for each in in_basis
+        ]
     if covariances.ndim == 2 or width <= min(_MOST_EXPANDED_COLUMNS, count):
         return _nearby(log_weights, means, covariances)
     # The products of many columns are too many to form, so only equal covariances share a pass.
@@ -79,17 +97,35 @@ def clusters_of(log_weights: Floats, means: Floats, covariances: Floats) -> list
     return clusters
 
 
+def _common_basis(covariances: Floats) -> Floats | None:
+    """B with every B Σ Bᵀ diagonal, as there is where each Σ is A + s C for the same A and C."""
+    first, last = covariances[0], covariances[-1]
+    if np.array_equal(first, last):
+        return None
+    basis = eigh(first, first + last)[1].T
+    for some in (covariances[len(covariances) // 2][None], covariances):  # most fail at the first
+        rotated = basis @ some @ basis.T
+        scales = np.sqrt(np.abs(np.diagonal(rotated, axis1=1, axis2=2)))
+        gaps = np.abs(rotated / scales[:, :, None] / scales[:, None, :] - np.eye(len(basis)))
+        if not gaps.max() < _DIAGONAL_TOLERANCE:
+            return None
+    return basis
+
+
 def log_density(clusters: list[Cluster], points: Floats) -> Floats:
     """The log of the sum over every component, (n,), at points (d, n)."""
     count = sum(len(cluster.constants) for cluster in clusters)
     if count == 1:
         return clusters[0].log_terms(points)[0]
-    step = max(_VALUES_IN_CACHE // count, 32)
+    step = max(_VALUES_IN_CACHE // count, 64)
     logs = np.empty(points.shape[1])
     for start in range(0, len(logs), step):
         block = points[:, start : start + step]
-        terms = np.vstack([cluster.log_terms(block) for cluster in clusters])
-        logs[start : start + step] = log_sum(terms, axis=0)
+        parts = [cluster.log_terms(block) for cluster in clusters]
+        terms = parts[0] if len(parts) == 1 else np.vstack(parts)
+        peaks = terms.max(axis=0)
+        terms -= np.where(np.isfinite(peaks), peaks, 0.0)
+        logs[start : start + step] = log(np.exp(terms, out=terms).sum(axis=0)) + peaks
     return logs
 
 

@@ -27,6 +27,7 @@ from bayessim.models.graph.internals import (
     distribution_name,
     drawn_by,
     family,
+    family_of_operation,
     is_primitive,
     is_rng,
     parameter,
@@ -37,6 +38,7 @@ from bayessim.models.graph.internals import (
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
+from bayessim.numerics import urns
 
 type Quantile = Callable[..., Any]  # (normals, *the node's input values) -> draws
 
@@ -57,6 +59,8 @@ def step_for(node: Apply, quantile_for: Callable[[Variable], Quantile | None]) -
         if inverse_cdf is not None:
             return inverse_cdf(noise.normals(draw.type.shape), *inputs)
         noise.complete = False
+        if draws_from_urn(node):
+            return _from_urn(draw, noise, inputs)
         if family(draw) is Family.TRUNCATED:
             return _by_rejection(draw, noise, inputs)
         if family(draw) in (Family.LKJ_CORR, Family.LKJ_CHOLESKY_COV):
@@ -166,6 +170,28 @@ def _by_sampler(
         return [np.reshape(run_sampler(op, noise.rng, case, size or None), draw.type.shape)]
 
     return case_by_case(one_case, parameters, values, noise.count)[0]
+
+
+def draws_from_urn(node: Apply) -> bool:
+    """Whether it counts fewer draws than it has levels. NumPy would draw a binomial for each."""
+    kind = family_of_operation(node.op)
+    if kind not in (Family.MULTINOMIAL, Family.DIRICHLET_MULTINOMIAL):
+        return False
+    draw = drawn_by(node)
+    trials = parameter(draw, "n")
+    if draw.ndim != 1 or draw.type.shape == (None,) or not isinstance(trials, Constant):
+        return False
+    is_fixed = kind is Family.MULTINOMIAL or isinstance(parameter(draw, "a"), Constant)
+    return is_fixed and int(trials.data) < draw.type.shape[0]
+
+
+def _from_urn(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:
+    trials = int(parameter(draw, "n", inputs))
+    if family(draw) is Family.DIRICHLET_MULTINOMIAL:
+        weights = np.asarray(parameter(draw, "a", inputs), dtype=float)
+        return urns.dirichlet_multinomial(trials, weights, noise.count, noise.rng)
+    (chances,) = with_case_axis([parameter(draw, "p")], [parameter(draw, "p", inputs)])
+    return urns.multinomial(trials, chances, noise.count, noise.rng)
 
 
 def _lkj(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:

@@ -26,6 +26,7 @@ from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from pytensor.xtensor.type import XTensorType
 
 from bayessim.core import InputError
+from bayessim.models.graph.draws import draws_from_urn
 from bayessim.models.graph.internals import (
     Family,
     Variable,
@@ -127,7 +128,7 @@ def _folded_leaf(variable: Variable) -> Variable:
 def _rebuild(node: Apply, inputs: list[Variable], inline: bool) -> list[Variable]:
     """The folded outputs of a node, from its folded inputs."""
     is_draw = any(map(is_random, node.outputs))
-    if isinstance(node.op, OpFromGraph) and (not is_draw or _is_opened(node.op, inline)):
+    if isinstance(node.op, OpFromGraph) and (not is_draw or _is_opened(node, inline)):
         try:
             return fold_inner(node.op, inputs, inline)
         except Irregular:
@@ -149,10 +150,13 @@ def _are_constants(variables: Sequence[Variable]) -> bool:
     return all(isinstance(each, Constant) for each in variables)
 
 
-def _is_opened(composite: Any, inline: bool) -> bool:
+def _is_opened(node: Apply, inline: bool) -> bool:
     """Whether a composite distribution is replaced by the graph inside it."""
+    composite = node.op
     if has_density_of_inner_graph(composite):
         return True
+    if draws_from_urn(node):
+        return False
     if inline and family_of_operation(composite) is Family.TRUNCATED:
         # A scan there is a rejection loop, and `draws` has its own for many cases at once.
         return not any(isinstance(node.op, Scan) for node in inner_graph(composite).toposort())

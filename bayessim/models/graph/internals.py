@@ -19,6 +19,7 @@ from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.simulator import SimulatorRV
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _icdf, _logccdf, _logcdf, _logprob
+from pymc.ode import DifferentialEquation
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph import Apply, Constant
 from pytensor.scan.op import Scan
@@ -350,6 +351,25 @@ def scan_collected_count(node: Apply) -> int:
 def scan_is_regular(node: Apply) -> bool:
     """False for a scan that stops on a condition, or that is the gradient of another."""
     return not (node.op.info.as_while or node.op.info.mit_mot_in_slices)
+
+
+class Equation(NamedTuple):
+    function: Callable[..., Any]  # from the states, the time and the parameters to the derivatives
+    times: list[float]  # the initial one, and then those of the solution
+    state_count: int
+    parameter_count: int
+
+
+def is_equation(node: Apply) -> bool:
+    """Whether it solves a differential equation: from initial states and parameters, to the
+    solution and its sensitivities.
+    """
+    return isinstance(node.op, DifferentialEquation)
+
+
+def equation_of(node: Apply) -> Equation:
+    op = node.op
+    return Equation(op.func, [op.t0, *op.times], op.n_states, op.n_theta)
 
 
 # Deterministic operations

@@ -7,10 +7,10 @@ import numpy as np
 from pytensor.graph import Apply, Constant
 from pytensor.scan.op import Scan
 
-from bayessim.models.graph import draws, loops, operations
+from bayessim.models.graph import draws, equations, loops, operations
 from bayessim.models.graph.batches import Step, is_batched
 from bayessim.models.graph.folding import fold, fold_inner
-from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.internals import Variable, is_equation
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import is_random, nodes_above
 from bayessim.numerics.arrays import Floats
@@ -92,9 +92,17 @@ class Program:
         self(*inputs, noise=noise)
         return noise
 
+    def _uses(self, variable: Variable) -> bool:
+        return variable in self.outputs or any(variable in node.inputs for node in self.nodes)
+
     def _instruction(self, node: Apply, last_uses: set[Variable]) -> _Instruction:
         if isinstance(node.op, Scan):
             step, takes_noise = loops.step_for(node, body_of(node, self._quantile_for)), True
+        elif is_equation(node) and not self._uses(node.outputs[-1]):
+            step, takes_noise = (
+                equations.step_for(node, Program(*equations.derivative_of(node))),
+                False,
+            )
         elif any(map(is_random, node.outputs)):
             step, takes_noise = draws.step_for(node, self._quantile_for), True
         else:

@@ -29,12 +29,14 @@ MOST_JOINT_DIMENSIONS = 3
 _MOST_JOINT_NODES = {1: 1200, 2: 6000, 3: 6000}
 _PRECISE_REACH = {1: 7.5, 2: 6.0, 3: 6.0}
 _REACH = 5.5
+_ROOT_REACH = 5.0
 _CHECKING_WORK = 3e5  # for one row; a check that is cheaper than this is made finer
 _FINER = 0.8
 _OFFSET = 0.382  # of a step: the golden section, so that no two grids share nodes
 _MOST_NODES_EACH = 600
 _PILOT_CASES = 4096
 _TAIL_SCORE = 2.9
+_ALIKE = 0.08
 _TAIL_MARGIN = 100  # on the mass beyond the reach, where that rests on a sample's quantiles
 
 
@@ -147,15 +149,15 @@ class ScalarGrids:
         self._conditionals = {priors[stand_in]: stand_in for stand_in in others}
         self._spans = dict(zip(others, _spans(list(others.values())), strict=True))
         self._reach = _REACH + 0.5
-        elements = sum(map(size_of, self._roots)) + _TAIL_MARGIN * sum(map(size_of, others))
-        self.missed = 2 * elements * float(ndtr(-self._reach))
+        self.missed = 2 * sum(map(size_of, self._roots)) * float(ndtr(-_ROOT_REACH))
+        self.missed += 2 * _TAIL_MARGIN * sum(map(size_of, others)) * float(ndtr(-self._reach))
 
     def at(self, steps: Steps, offsets: Sequence[float] = (0.0, 0.0)) -> Evaluator:
         if 2 * self._reach / min(steps) > _MOST_NODES_EACH:
             raise Intractable("no affordable grid is fine enough")
         states = self._likelihood.discrete_states()
         weights = {}
-        axis = _axis(self._reach, steps[0], offsets[0])
+        axis = _axis(_ROOT_REACH, steps[0], offsets[0])
         for stand_in, scores in self._roots.items():
             (states[stand_in],) = scores.values(np.tile(axis, (scores.dimension, 1)))
             log_weights = -0.5 * axis**2 - log_sum(-0.5 * axis**2)
@@ -194,11 +196,16 @@ def _spans(draws: list[Variable]) -> list[_Span]:
     spans = []
     for transform, pilot in zip(transforms, pilots, strict=True):
         quantiles = transform.forward(np.sort(pilot)[..., ranks])
+        # Elements that are alike but for the pilot's noise get one grid.
+        pooled = np.median(quantiles.reshape(-1, len(ranks)), axis=0)
+        if np.abs(quantiles - pooled)[..., 1:-1].max() < _ALIKE * (pooled[-2] - pooled[1]):
+            quantiles = np.broadcast_to(pooled, quantiles.shape)
         far_below, below, centre, above, far_above = np.split(quantiles, len(ranks), axis=-1)
         near = (above - below) / 2
         if not (near > 0).all():
             raise Intractable("a latent has no spread")
         far = np.maximum(centre - far_below, far_above - centre)
-        bend = np.interp(far / near, ratios, bends)
-        spans.append(_Span(transform, centre, near * bend / np.sinh(bend), bend))
+        # Half the bend that would fit both, since a row far out may say as much as one near.
+        bend = np.interp(far / near, ratios, bends) / 2
+        spans.append(_Span(transform, centre, far * bend / np.sinh(_TAIL_SCORE * bend), bend))
     return spans

@@ -12,6 +12,7 @@ The last three have the first or the second inside them.
 import math
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pymc as pm
@@ -53,17 +54,18 @@ from bayessim.models.inference.rewrites.unrolling import (
     is_series,
     unrolled,
 )
-from bayessim.models.inference.sampling.choice import sampled_density
+from bayessim.models.inference.sampling.choice import BeyondReach, sampled_density
 from bayessim.models.inference.scores import NormalScores
 from bayessim.models.structure import gaussians
 from bayessim.numerics.arrays import Floats
 
 _PILOT_ROWS = 256
-_MOST_ELIMINATION_WORK = 3e6  # for one row, in nanoseconds
+_MOST_ELIMINATION_WORK, _MOST_GRID_WORK = 3e6, 1e6  # for one row, in nanoseconds
 _MOST_ANALYTIC_WIDTH, _MOST_ANALYTIC_CELLS = 3, 2**22
 _STRETCHES = (2, 4, 8, 16)
 # An error that is far below any simulation's will do, unless an analytic value may rest on it.
 _SIMULATION_ERROR = 2e-5
+_WIDE_BRACKET, _ROUGH_ERROR = 5e-4, 3e-3
 _PRECISE_ERRORS = {1: 4e-11, 2: 4e-7, 3: 4e-6}
 
 
@@ -107,42 +109,52 @@ def density_of(branch: Branch) -> BranchDensity:
             log_density = family_function(pm.logp, branch.outputs[0])
             if log_density is not None:
                 return FamilyDensity(branch, log_density)
-        gaussian = _gaussian_likelihood(branch)
-        if gaussian is not None:
-            with suppress(Intractable, NoDensity):
-                return _integrated(gaussian)
+    gaussian = _gaussian_likelihood(branch)
+    on_grid = None if gaussian is None else _Block(gaussian).on_one_grid()
+    if on_grid is not None:
+        return on_grid
     try:
-        return _from_factors(with_separate_outputs(unrolled(branch, has_discrete_steps)))
+        return _from_factors(unrolled(branch, has_discrete_steps), gaussian)
+    except BeyondReach:
+        raise
     except NoDensity:
         # The features may be the steps of a scan, or part of a composite such as a Student's t.
         steps = unrolled(branch, has_random_steps)
         if steps is not branch and not any(map(has_discrete_steps, draws_in(branch.outputs))):
             with suppress(NoDensity):
-                return _from_factors(with_separate_outputs(steps))
+                return _from_factors(steps, gaussian)
         opened = replace(branch, outputs=tuple(fold(branch.outputs, inline=True)))
-        gaussian = None if branch.terms else _gaussian_likelihood(opened)
+        gaussian = gaussian or _gaussian_likelihood(opened)
         if gaussian is None:
             raise
-        return _integrated(gaussian)
+        return _Block(gaussian).integrated()
 
 
 def _gaussian_likelihood(branch: Branch) -> GaussianLikelihood | None:
-    latents = gaussians.non_gaussian_draws(branch.outputs)
+    latents = [] if branch.terms else gaussians.non_gaussian_draws(branch.outputs)
     if not latents or any(map(is_integer, draws_in(latents))):
         return None
     gaussian = gaussians.given(branch.outputs, latents)
     return None if gaussian is None else GaussianLikelihood(branch, gaussian)
 
 
-def _from_factors(branch: Branch) -> BranchDensity:
+def _from_factors(branch: Branch, gaussian: GaussianLikelihood | None) -> BranchDensity:
+    """`gaussian` is another likelihood for the same branch, which may be quicker to sample."""
+    likelihood = _with_discrete_latents_summed(with_separate_outputs(branch))
+    if not likelihood.latents:
+        return ExactDensity(likelihood)
+    return _Block(likelihood).integrated(gaussian)
+
+
+def _with_discrete_latents_summed(branch: Branch) -> GraphLikelihood:
+    """Where they cannot be, they are left among the latents to sample."""
     hidden = list(filter(is_summable, discrete_latents(branch.outputs, branch.terms)))
     if hidden and not _are_all_inverted(branch, hidden):
         with suppress(Intractable, NoDensity):
             likelihood = GraphLikelihood(branch, hidden)
             if likelihood.work <= _MOST_ELIMINATION_WORK:
-                return _integrated(likelihood) if likelihood.latents else ExactDensity(likelihood)
-    likelihood = GraphLikelihood(branch)
-    return _integrated(likelihood) if likelihood.latents else ExactDensity(likelihood)
+                return likelihood
+    return GraphLikelihood(branch)
 
 
 def _are_all_inverted(branch: Branch, hidden: list[Variable]) -> bool:
@@ -156,49 +168,65 @@ def _are_all_inverted(branch: Branch, hidden: list[Variable]) -> bool:
         return False
 
 
-def _integrated(likelihood: Likelihood) -> BranchDensity:
-    scores = NormalScores(likelihood.latents)
-    noise = Noise(_PILOT_ROWS, np.random.default_rng(0))
-    pilot = Program(likelihood.branch.outputs).columns(noise=noise)
-    if _is_continuous_in_latents(likelihood):
-        on_grid = _on_one_grid(likelihood, scores, pilot)
-        if on_grid is None and scores.dimension > 2 and isinstance(likelihood, GraphLikelihood):
-            on_grid = _on_a_grid_each(likelihood, pilot)
+class _Block:
+    """The latents that a likelihood leaves to be integrated numerically."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._likelihood = likelihood
+        self._scores = NormalScores(likelihood.latents)
+        self._is_continuous = _is_continuous_in_latents(likelihood)
+        noise = Noise(_PILOT_ROWS, np.random.default_rng(0))
+        self._pilot = Program(likelihood.branch.outputs).columns(noise=noise)
+
+    def integrated(self, alternative: Likelihood | None = None) -> BranchDensity:
+        width = len(self._pilot)
+        on_grid = self.on_one_grid() or self._on_a_grid_each(2e-4, most_work=5e4 + 3e3 * width)
         if on_grid is not None:
             return on_grid
-    return sampled_density(likelihood, scores, pilot)
+        try:
+            sampled = sampled_density([self._likelihood, *filter(None, [alternative])], self._pilot)
+        except BeyondReach:
+            on_grid = self._on_a_grid_each(_ROUGH_ERROR, _MOST_GRID_WORK)
+            if on_grid is None:
+                raise
+            return on_grid
+        if sampled.half_width > _WIDE_BRACKET:
+            return self._on_a_grid_each(sampled.half_width, _MOST_GRID_WORK) or sampled
+        return sampled
 
+    def on_one_grid(self) -> Quadrature | None:
+        dimension = self._scores.dimension
+        is_small = self._scores.is_complete and 0 < dimension <= MOST_JOINT_DIMENSIONS
+        if not (is_small and self._is_continuous):
+            return None
+        aim = _PRECISE_ERRORS[dimension]
+        precise = dimension < MOST_JOINT_DIMENSIONS and _may_be_analytic(self._likelihood)
+        if precise:
+            demand = Demand(aim, enough=aim, acceptable=_ROUGH_ERROR, most_work=math.inf)
+        elif dimension < MOST_JOINT_DIMENSIONS:
+            demand = Demand(aim, _SIMULATION_ERROR, acceptable=2e-4, most_work=2e5)
+        else:  # here importance sampling is often the quicker
+            demand = Demand(aim, _SIMULATION_ERROR, acceptable=1e-4, most_work=1.5e4)
+        grids = JointGrids(self._likelihood, self._scores, precise)
+        return quadrature(self._likelihood, grids, self._pilot, demand)
 
-def _on_one_grid(likelihood: Likelihood, scores: NormalScores, pilot: Floats) -> Quadrature | None:
-    dimension = scores.dimension
-    if not scores.is_complete or not 0 < dimension <= MOST_JOINT_DIMENSIONS:
+    def _on_a_grid_each(self, acceptable: float, most_work: float) -> Quadrature | None:
+        if self._scalar_grids is None:
+            return None
+        demand = Demand(_SIMULATION_ERROR, acceptable / 2, acceptable, most_work)
+        return quadrature(self._likelihood, self._scalar_grids, self._pilot, demand)
+
+    @cached_property
+    def _scalar_grids(self) -> ScalarGrids | None:
+        branch = self._likelihood.branch
+        if branch.terms or not self._is_continuous or self._scores.dimension < 3:
+            return None
+        branch = centred(with_separate_outputs(unrolled(branch, is_series)))
+        with suppress(Intractable, NoDensity):
+            on_grids = GraphLikelihood(branch, _all_latents(branch))
+            if not on_grids.latents:
+                return ScalarGrids(on_grids)
         return None
-    aim = _PRECISE_ERRORS[dimension]
-    precise = dimension < MOST_JOINT_DIMENSIONS and _may_be_analytic(likelihood)
-    if precise:
-        demand = Demand(aim, enough=aim, acceptable=3e-3, most_work=math.inf)
-    elif dimension < MOST_JOINT_DIMENSIONS:
-        demand = Demand(aim, _SIMULATION_ERROR, acceptable=2e-4, most_work=2e5)
-    else:  # here importance sampling is often the quicker
-        demand = Demand(aim, _SIMULATION_ERROR, acceptable=1e-4, most_work=1.5e4)
-    return quadrature(likelihood, JointGrids(likelihood, scores, precise), pilot, demand)
-
-
-def _on_a_grid_each(likelihood: GraphLikelihood, pilot: Floats) -> Quadrature | None:
-    if likelihood.branch.terms:
-        return None
-    branch = centred(with_separate_outputs(unrolled(likelihood.branch, is_series)))
-    demand = Demand(
-        aim=_SIMULATION_ERROR,
-        enough=2 * _SIMULATION_ERROR,
-        acceptable=2e-4,
-        most_work=2e4 + 3e3 * len(pilot),
-    )
-    with suppress(Intractable, NoDensity):
-        on_grids = GraphLikelihood(branch, _all_latents(branch))
-        if not on_grids.latents:
-            return quadrature(likelihood, ScalarGrids(on_grids), pilot, demand)
-    return None
 
 
 def _all_latents(branch: Branch) -> list[Variable]:

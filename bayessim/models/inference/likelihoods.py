@@ -65,6 +65,7 @@ class Observed:
 class Likelihood(ABC):
     branch: Branch
     latents: Sequence[Variable]  # draws of `branch`; no output is their parent
+    hidden: Mapping[Variable, Variable] = {}  # the draws that it sums over, by their stand-ins
     error: float = 0.0  # in total variation
     masses_vary: bool = False  # whether the latents decide which elements sit on a point mass
 

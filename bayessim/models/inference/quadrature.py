@@ -6,8 +6,9 @@ evaluation asks a second grid, and hands the rows on which they differ to import
 """
 
 import math
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats
 
 _FIRST_STEP = 0.9
+_FAR_OFF = 0.05  # an error that the next grid would not mend, so that it is skipped
 _MARGIN = 4  # on a gap that is measured on a sample
 _SETTLED_LOG_DENSITY = 2e-3
 # A kink or an edge slows convergence to a power of the step. This error is then worth stopping at.
@@ -43,24 +45,24 @@ class Quadrature(BranchDensity):
     method = "quadrature"
 
     def __init__(
-        self, likelihood: Likelihood, grids: Grids, steps: Steps, sum_: Evaluator, error: float
+        self, likelihood: Likelihood, grids: Grids, steps: Steps, grid: Evaluator, error: float
     ) -> None:
         self.branch = likelihood.branch
-        self.latents = likelihood.latents
+        self.latents = [*likelihood.latents, *likelihood.hidden.values()]
         self.error = error + likelihood.error
-        self.work = sum_.work
-        self.mixture = sum_.mixture if isinstance(sum_, MixtureSum) else None
+        self.work = grid.work
+        self.mixture = grid.mixture if isinstance(grid, MixtureSum) else None
         self._likelihood = likelihood
         self._grids = grids
         self._steps = steps
-        self._sum = sum_
+        self._grid = grid
 
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
-        found = self._sum(points, careful)
+        found = self._grid(points, careful)
         if not careful:
             return found
         with np.errstate(invalid="ignore"):
-            gaps = np.abs(self._second_sum(points, careful).logs - found.logs)
+            gaps = np.abs(self._second_grid(points, careful).logs - found.logs)
         outliers = np.flatnonzero(gaps > _SETTLED_LOG_DENSITY)
         if not len(outliers):
             return found
@@ -69,7 +71,7 @@ class Quadrature(BranchDensity):
         return LogDensities(logs, found.masses, doubt)
 
     @cached_property
-    def _second_sum(self) -> Evaluator:
+    def _second_grid(self) -> Evaluator:
         return self._grids.check(self._steps, None)
 
     @cached_property
@@ -82,37 +84,40 @@ def quadrature(
 ) -> Quadrature | None:
     """None if no affordable grid is acceptable on the `pilot` points."""
     best = None
-    steps: Steps = (_FIRST_STEP,) * grids.kinds
-    checked: dict[Evaluator, Floats] = {}
-    try:
-        while (candidate := grids.at(steps)).work <= demand.most_work:
-            logs = candidate(pilot).logs
-            errors = []
-            for kind in range(grids.kinds):
-                check = grids.check(steps, kind)
-                if check not in checked:
-                    checked = {check: check(pilot).logs}
-                errors.append(_MARGIN * _mean_gap(logs, checked[check]))
-            aim = demand.aim if candidate.work < _NEARLY_FREE_WORK else demand.enough
-            is_slow = best is not None and best.error < min(3 * sum(errors), _ROUGH_AIM)
-            found = Quadrature(likelihood, grids, steps, candidate, sum(errors) + grids.missed)
-            best = found if best is None or found.error < best.error else best
-            if sum(errors) <= aim or is_slow:
-                break
-            steps = tuple(
-                step * grids.shrinking ** _levels_to_skip(error)
-                if error > aim / len(errors)
-                else step
-                for step, error in zip(steps, errors, strict=True)
-            )
-    except Intractable:
-        pass
+    for found in _refinements(likelihood, grids, pilot, demand):
+        is_slow = best is not None and best.error < min(3 * found.error, _ROUGH_AIM)
+        if best is None or found.error < best.error:
+            best = found
+        if is_slow:
+            break
     return best if best is not None and best.error <= demand.acceptable else None
 
 
-def _levels_to_skip(error: float) -> int:
-    """A grid that is far off will not be mended by the next one."""
-    return 2 if error > 0.05 else 1
+def _refinements(
+    likelihood: Likelihood, grids: Grids, pilot: Floats, demand: Demand
+) -> Iterator[Quadrature]:
+    """Ever finer grids, until one meets the aim or costs too much."""
+
+    @lru_cache(maxsize=1)  # one very fine grid may check several
+    def logs_on(grid: Evaluator) -> Floats:
+        return grid(pilot).logs
+
+    steps = [_FIRST_STEP] * grids.kinds
+    with suppress(Intractable):
+        while True:
+            grid = grids.at(tuple(steps))
+            if grid.work > demand.most_work:
+                return
+            logs = grid(pilot).logs
+            checks = (grids.check(tuple(steps), kind) for kind in range(grids.kinds))
+            errors = [_MARGIN * _mean_gap(logs, logs_on(check)) for check in checks]
+            yield Quadrature(likelihood, grids, tuple(steps), grid, sum(errors) + grids.missed)
+            aim = demand.aim if grid.work < _NEARLY_FREE_WORK else demand.enough
+            if sum(errors) <= aim:
+                return
+            for kind, error in enumerate(errors):
+                if error > aim / grids.kinds:
+                    steps[kind] *= grids.shrinking ** (2 if error > _FAR_OFF else 1)
 
 
 def _mean_gap(logs: Floats, finer_logs: Floats) -> float:

@@ -40,6 +40,7 @@ from bayessim.numerics.mixtures import GaussianMixture
 
 _NORMALS = (Family.NORMAL, Family.MV_NORMAL)
 _MOST_LOADINGS = 2**25
+_MOST_DECOMPOSED = 16
 _LOADINGS_PER_RUN = 2**18
 _SINGULAR, _NEARLY_SINGULAR = 1e-13, 1e-5
 # Noise far larger than any mean keeps the subtraction of that mean from costing digits.
@@ -184,6 +185,9 @@ def _least_eigenvalue(covariances: Floats) -> float:
     if not (np.isfinite(covariances).all() and scales.all()):
         return 0.0
     correlations = covariances / scales[:, :, None] / scales[:, None, :]
+    if len(correlations) > _MOST_DECOMPOSED:  # a determinant is much quicker, and finds the worst
+        flattest = np.argsort(np.linalg.slogdet(correlations).logabsdet)[:_MOST_DECOMPOSED]
+        correlations = correlations[flattest]
     return float(np.linalg.eigvalsh(correlations).min())
 
 

@@ -46,7 +46,8 @@ def line_of(distributions: Sequence[Distribution], column: int) -> Line | None:
 
 
 def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
-    weight, mixture = density.branch.log_weight, density.mixture
+    weight = density.branch.log_weight
+    mixture = density.mixture
     if mixture is not None:
         return [_gaussian_part(owner, weight, mixture, c) for c in range(len(mixture.means))]
     (output,) = density.branch.outputs
@@ -73,12 +74,11 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
 def _gaussian_part(
     owner: int, log_weight: float, mixture: GaussianMixture, component: int
 ) -> LinePart:
-    pick = slice(component, component + 1)
-    alone = GaussianMixture(
-        np.zeros(1), mixture.means[pick], mixture.covariances[pick], mixture.logged
-    )
-    mean, deviation = alone.means.item(), np.sqrt(alone.covariances.item())
-    logged, landmarks = mixture.logged[0], mean + deviation * _SCORES
+    means, covariances = mixture.means[[component]], mixture.covariances[[component]]
+    alone = GaussianMixture(np.zeros(1), means, covariances, mixture.logged)
+    mean, deviation = means.item(), np.sqrt(covariances.item())
+    (logged,) = mixture.logged
+    landmarks = mean + deviation * _SCORES
     return LinePart(
         owner=owner,
         log_weight=log_weight + mixture.log_weights[component],
@@ -91,4 +91,5 @@ def _gaussian_part(
 
 
 def _normal_log_cdf(mean: float, deviation: float, logged: bool, x: Floats) -> Floats:
-    return log_ndtr(((log(np.maximum(x, 0)) if logged else x) - mean) / deviation)
+    normal = log(np.maximum(x, 0)) if logged else x
+    return log_ndtr((normal - mean) / deviation)

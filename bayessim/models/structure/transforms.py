@@ -1,6 +1,7 @@
 """Which maps of a feature are one-to-one. Those that all classes share change no posterior."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
@@ -24,7 +25,7 @@ _ONE_TO_ONE = (
 
 
 def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
-    """From one feature's output in each class."""
+    """One feature's output in each class, without the last maps if all classes have the same."""
     first = outputs[0]
     if not all(_is_one_to_one(out) and _same_map(out, first) for out in outputs):
         return outputs
@@ -55,23 +56,29 @@ def _is_two_to_one(result: Variable) -> bool:
 
 
 def _varying(output: Variable) -> list[Variable]:
-    return [i for i in output.owner.inputs if not isinstance(i, Constant)]
+    return [each for each in operands(output) if not isinstance(each, Constant)]
 
 
 def _is_one_to_one(output: Variable) -> bool:
     scalar = scalar_op(output)
-    if not isinstance(scalar, _ONE_TO_ONE) or len(varying := _varying(output)) != 1:
+    if not isinstance(scalar, _ONE_TO_ONE) or len(_varying(output)) != 1:
         return False
-    if varying[0].type.shape != output.type.shape or is_integer(varying[0]):
+    (argument,) = _varying(output)
+    if argument.type.shape != output.type.shape or is_integer(argument):
         return False
-    fixed = [i.data for i in output.owner.inputs if i is not varying[0]]
+    fixed = [each.data for each in operands(output) if each is not argument]
     if isinstance(scalar, ps.Pow):
         base, _exponent = operands(output)
-        return varying[0] is base and bool((fixed[0] % 2 == 1).all())
+        return argument is base and bool((fixed[0] % 2 == 1).all())
     return isinstance(scalar, ps.Add | ps.Sub) or all(value.all() for value in fixed)
 
 
 def _same_map(output: Variable, other: Variable) -> bool:
-    mine, theirs = ([getattr(i, "data", ()) for i in v.owner.inputs] for v in (output, other))
-    same_kind = scalar_op(output) == scalar_op(other) and len(mine) == len(theirs)
-    return same_kind and all(map(np.array_equal, mine, theirs))
+    if scalar_op(output) != scalar_op(other) or len(operands(output)) != len(operands(other)):
+        return False
+    return all(map(np.array_equal, _constants(output), _constants(other)))
+
+
+def _constants(output: Variable) -> list[Any]:
+    """The value of each operand, with an empty one for the operand that varies."""
+    return [each.data if isinstance(each, Constant) else () for each in operands(output)]

@@ -79,6 +79,7 @@ class Elimination:
         self._rank = [*np.argsort(order).tolist(), *range(self._count, len(self._sizes))]
         log_tables, self._row_terms = tabulation.factors()
         self._log_tables = [table.sorted_by(self._rank) for table in log_tables]
+        self._has_signs = any(table.signs is not None for table in log_tables)
         self._log_scale = 0.0
         self._steps: list[_Step] = []
         self._widest = 1
@@ -92,7 +93,7 @@ class Elimination:
             chunk = {variable: value[..., rows] for variable, value in evidence.items()}
             with np.errstate(all="ignore"):
                 logs[rows], deficits[rows] = self._scaled(chunk, rows.stop - rows.start)
-        if careful:
+        if careful and not self._has_signs:
             # Without a continuous feature, a zero is one of the model's own.
             could_underflow = np.isfinite(deficits) | bool(self._row_terms)
             doubtful = np.flatnonzero((deficits < _SAFE_LOG_DEFICIT) & could_underflow)
@@ -117,9 +118,10 @@ class Elimination:
             peak = table.values.max()
             peak = peak if np.isfinite(peak) else 0.0
             self._log_scale += peak
-            buckets[self._place(table.scope)].fixed.append(
-                Table(table.scope, np.exp(table.values - peak))
-            )
+            values = np.exp(table.values - peak)
+            if table.signs is not None:
+                values *= table.signs
+            buckets[self._place(table.scope)].fixed.append(Table(table.scope, values))
         for index, (_, scopes) in enumerate(self._row_terms):
             for scope in scopes:
                 bucket = buckets[self._place(self._union([scope]))]
@@ -134,7 +136,7 @@ class Elimination:
             if not (bucket.fixed or bucket.row_scopes):
                 continue
             if unknowns and not bucket.row_scopes and self._can_sum_ahead(scope):
-                summed = self._product(bucket.fixed).values.sum(axis=0)
+                summed = np.maximum(self._product(bucket.fixed).values.sum(axis=0), 0)
                 buckets[self._place(scope[1:])].fixed.append(self._normalised(scope[1:], summed))
             else:
                 self._add_step(place, bucket, unknowns)
@@ -182,7 +184,7 @@ class Elimination:
         return product
 
     def _normalised(self, scope: Scope, values: Floats) -> Table:
-        peak = float(values.max())
+        peak = float(np.abs(values).max())
         if 1e-3 < peak <= 1 or peak == 0:
             return Table(scope, np.asarray(values))
         self._log_scale += math.log(peak)
@@ -229,6 +231,8 @@ class Elimination:
                 deficits += own.log_total() + (0 if step.fixed is None else log(step.fixed.values))
                 continue
             result = own.summed(step.scope, step.fixed).sorted_by(self._rank)
+            if self._has_signs:
+                np.maximum(result.values, 0, out=result.values)
             later = products.setdefault(self._place(result.scope), _Products(deficits))
             later.include(result, own.depth + 1)
         return log_peaks + deficits, np.where(log_peaks > LOG_OF_ZERO / 2, deficits, 0.0)

@@ -88,11 +88,13 @@ class Table:
 
     scope: Scope
     values: Floats
+    signs: Floats | None = None  # where the values are the logs of entries that may be negative
 
     def sorted_by(self, rank: Sequence[int]) -> "Table":
         axes = sorted(range(len(self.scope)), key=lambda axis: rank[self.scope[axis]])
         values = self.values.transpose(*axes, *range(len(axes), self.values.ndim))
-        return Table(tuple(self.scope[axis] for axis in axes), values)
+        signs = None if self.signs is None else self.signs.transpose(axes)
+        return Table(tuple(self.scope[axis] for axis in axes), values, signs)
 
     def spread_over(self, scope: Scope) -> Floats:
         """The values, ready to broadcast over a wider scope that is in the same order."""

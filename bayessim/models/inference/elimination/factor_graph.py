@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.internals import Family, Variable, operation_of
+from bayessim.models.graph.log_densities import LogDensity
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.scopes import scopes_of
 from bayessim.models.graph.variables import independent_of, nearest_draws, size_of
@@ -110,6 +111,14 @@ class Term:
     def whole(self) -> Program:
         """From the latents and then the observed inputs."""
         return Program([self.log_density], [*self.latents, *self.observed])
+
+    @cached_property
+    def normal_parameters(self) -> Program | None:
+        """The mean and deviation, from the same inputs, if it is the log density of a normal."""
+        if operation_of(self.log_density) != LogDensity(Family.NORMAL):
+            return None
+        _, *parameters = self.log_density.owner.inputs
+        return Program(parameters, [*self.latents, *self.observed])
 
     @cached_property
     def staged(self) -> tuple[Program, Program, Program]:

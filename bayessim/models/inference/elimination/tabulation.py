@@ -12,9 +12,10 @@ from bayessim.models.inference.elimination.colouring import ColouredStates, Scop
 from bayessim.models.inference.elimination.factor_graph import Evidence, FactorGraph, Layout, Term
 from bayessim.models.inference.elimination.order import MOST_JOINT_STATES, Intractable
 from bayessim.models.inference.elimination.row_terms import RowTerm, cleaned, row_term
-from bayessim.numerics.arrays import Bools, Floats, Ints, log_sum
+from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
+from bayessim.numerics.moment_weights import narrow_normal_weights
 
-_MOST_TERM_VALUES = 2**24
+_MOST_TERM_VALUES = 2**25
 _MOST_COLUMN_COMBINATIONS = 4096  # beyond this, a table of all values costs more than it saves
 
 
@@ -43,6 +44,7 @@ class Tabulation:
                 self.sizes[number] = values.shape[-1]
         self._log_weights = log_weights
         self._conditionals = conditionals
+        self._narrow: dict[tuple[bytes, ...], tuple[Bools, Floats]] = {}
 
     @property
     def scopes(self) -> list[Scope]:
@@ -94,7 +96,8 @@ class Tabulation:
 
     def _tables(self, term: Term, layout: Layout) -> list[Table]:
         states = ColouredStates(layout.colours, self.sizes)
-        (logs,) = term.whole(*(self._values(v, states) for v in [*term.latents, *term.observed]))
+        inputs = [self._values(each, states) for each in [*term.latents, *term.observed]]
+        (logs,) = term.whole(*inputs)
         logs = Program.with_cases(logs, term.log_density, states.count).reshape(-1, states.count)
         tables = [
             Table(scope, cleaned(logs[members].sum(axis=0)[states.positions(scope)]))
@@ -102,11 +105,45 @@ class Tabulation:
         ]
         if term.log_density not in self._conditionals:
             return tables
-        own_unknowns = self.graph.unknowns[self._conditionals[term.log_density]].ravel()
-        owners = [int(own_unknowns[members[0]]) for members in layout.members.values()]
-        return list(map(self._normalised, tables, owners))
+        latent = self._conditionals[term.log_density]
+        elements = [int(members[0]) for members in layout.members.values()]
+        owners = self.graph.unknowns[latent].ravel()[elements].tolist()
+        tables = list(map(self._normalised, tables, owners))
+        if term.normal_parameters is None:
+            return tables
+        means, deviations = (
+            np.broadcast_to(
+                Program.with_cases(*pair, states.count), (*latent.type.shape, states.count)
+            ).reshape(-1, states.count)
+            for pair in zip(
+                term.normal_parameters(*inputs), term.normal_parameters.outputs, strict=True
+            )
+        )
+        nodes = self._states[latent].reshape(size_of(latent), -1)
+        sharpened = []
+        for table, owner, element in zip(tables, owners, elements, strict=True):
+            parents = states.positions(tuple(each for each in table.scope if each != owner))
+            normals = means[element, parents], deviations[element, parents]
+            sharpened.append(self._sharpened(table, owner, nodes[element], *normals))
+        return sharpened
 
     def _normalised(self, table: Table, unknown: int) -> Table:
         weights = Table((unknown,), self._log_weights[unknown]).spread_over(table.scope)
         totals = log_sum(table.values + weights, table.scope.index(unknown), keepdims=True)
         return Table(table.scope, table.values - np.where(np.isfinite(totals), totals, 0.0))
+
+    def _sharpened(
+        self, table: Table, unknown: int, nodes: Floats, means: Floats, deviations: Floats
+    ) -> Table:
+        """A normal's table, mended where its parents make it narrower than the grid's step."""
+        key = nodes.tobytes(), means.tobytes(), deviations.tobytes()  # groups are often alike
+        if key not in self._narrow:
+            self._narrow[key] = narrow_normal_weights(nodes, means.ravel(), deviations.ravel())
+        is_narrow, weights = self._narrow[key]
+        if not len(weights):
+            return table
+        logs = np.moveaxis(table.values, table.scope.index(unknown), -1).copy()
+        signs = np.ones(logs.shape, dtype=np.int8)
+        logs[is_narrow.reshape(means.shape)] = log(np.abs(weights)) - self._log_weights[unknown]
+        signs[is_narrow.reshape(means.shape)] = np.sign(weights)
+        return Table((*(each for each in table.scope if each != unknown), unknown), logs, signs)

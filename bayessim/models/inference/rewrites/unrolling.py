@@ -19,6 +19,7 @@ from bayessim.models.graph.internals import (
     scan_lags,
     support_ndim,
 )
+from bayessim.models.graph.operations import Irregular
 from bayessim.models.graph.variables import draws_in, is_integer, is_random, nodes_above
 from bayessim.models.inference.branches import Branch
 
@@ -56,7 +57,10 @@ def unrolled(branch: Branch, is_wanted: Callable[[Variable], bool]) -> Branch:
         elif results[0] in branch.outputs:
             continue
         else:
-            opened = fold_inner(node.op, node.inputs, inline=False)
+            try:
+                opened = fold_inner(node.op, node.inputs, inline=False)
+            except Irregular:  # its steps change shape, as an LKJ factor's do
+                continue
         replacements = {
             old: new for old, new in zip(node.outputs, opened, strict=True) if not is_rng(old)
         }

@@ -1,7 +1,8 @@
 """Choosing the proposal and the number of draws, from a trial on rows of the model's own."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -21,10 +22,11 @@ from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats
 
 _AIM = 1e-3  # for the variance of a log estimate; the bounds are then about 0.0003 apart
-_USELESS = 0.5
-_TRIAL_ROWS, _TRIAL_WORK = (32, 256), 3e8
-_PRIOR_DRAWS, _LAPLACE_DRAWS = (256, 2**14), (16, 512)  # in the trial, and at most
-_FEWEST_LAPLACE_DRAWS = 4
+_ERRATIC = 0.05  # above this, it falls more slowly than one over the number of draws
+_USELESS = 0.3
+_TRIAL_ROWS, _TRIAL_WORK = (32, 512), 1e8
+_PRIOR_DRAWS, _LAPLACE_DRAWS = (256, 2**14), (4, 512)  # the fewest and the most
+_TRIAL_LAPLACE_DRAWS = 16
 # For one row, in nanoseconds: what more draws may bring it to, and what is out of reach.
 _AFFORDABLE_WORK, _MOST_WORK = 1e5, 5e6
 
@@ -33,56 +35,69 @@ class BeyondReach(NoDensity):
     """There is a density, but no method here can integrate the latents out of it in good time."""
 
 
-class _Option(NamedTuple):
-    density: SampledDensity
-    variance: float  # of a log estimate
+def sampled_density(likelihoods: Sequence[Likelihood], pilot: Floats) -> SampledDensity:
+    """The cheapest good proposal for any of some likelihoods of one branch.
 
-    @property
-    def cost(self) -> float:
-        return self.density.work * max(self.variance / _AIM, 1) ** 2
-
-
-def sampled_density(likelihood: Likelihood, scores: NormalScores, pilot: Floats) -> SampledDensity:
-    """Raises `BeyondReach` if the bounds would say nothing, or take too long."""
-    model = Model(likelihood, scores, CarefulSampler(likelihood, scores))
-    options, obstacles = [], []
-    for propose in (_laplace, _prior):
+    Raises `BeyondReach` if the bounds would say nothing, or take too long.
+    """
+    models = []
+    for likelihood in likelihoods:
+        scores = NormalScores(likelihood.latents)
+        models.append(Model(likelihood, scores, CarefulSampler(likelihood, scores)))
+    best = None
+    obstacles = []
+    for propose, model in product((_laplace, _prior), models):
         try:
-            options.append(propose(model, pilot))
+            found = propose(model, pilot, math.inf if best is None else _cost(best))
         except Intractable as obstacle:
             obstacles.append(str(obstacle))
-    useful = [option for option in options if option.variance < _USELESS]
-    if not useful:
-        obstacles += ["no proposal that was tried is near their posterior"] * bool(options)
-        raise BeyondReach(f"The latents cannot be integrated out: {'; '.join(obstacles)}.")
-    return min(useful, key=lambda option: option.cost).density
+            continue
+        if best is None or _cost(found) < _cost(best):
+            best = found
+    if best is None:
+        raise BeyondReach(f"The latents cannot be integrated out: {obstacles[0]}.")
+    return best
 
 
-def _laplace(model: Model, pilot: Floats) -> _Option:
+def _cost(density: SampledDensity) -> float:
+    return density.work * max(density.variance / _AIM, 1) ** 2
+
+
+def _laplace(model: Model, pilot: Floats, rival_cost: float) -> SampledDensity:
     curvature = curvature_for(model.likelihood, model.scores, model.likelihood.observe(pilot))
-    trial = LaplaceSampled(model, _LAPLACE_DRAWS[0], curvature)
+    trial = LaplaceSampled(model, _TRIAL_LAPLACE_DRAWS, curvature)
+    if trial.work > 2 * rival_cost:
+        raise Intractable("another proposal is quicker")
     variance = _variance(trial, trial)
     affordable = max(_AFFORDABLE_WORK, trial.work) / trial.work_per_draw
-    draws = min(trial.draws * variance / _AIM, affordable, _LAPLACE_DRAWS[1])
-    draws = 2 * math.ceil(max(draws, _FEWEST_LAPLACE_DRAWS) / 2)
-    return _Option(LaplaceSampled(model, draws, curvature), _scaled(variance, trial.draws, draws))
+    draws = np.clip(min(trial.draws * variance / _AIM, affordable), *_LAPLACE_DRAWS)
+    density = LaplaceSampled(model, 2 * math.ceil(draws / 2), curvature)
+    density.variance = variance * trial.draws / density.draws
+    if variance > _ERRATIC:
+        density.variance = _variance(density, density)
+    return _if_useful(density)
 
 
-def _prior(model: Model, pilot: Floats) -> _Option:
+def _prior(model: Model, pilot: Floats, rival_cost: float) -> SampledDensity:
+    """Sobol draws can gain faster than random ones, so each number of them is tried."""
     rng = np.random.default_rng(0)
-    trial = PriorSampled(model, _PRIOR_DRAWS[0], rng)
-    variance = _variance(trial, trial.resampled(rng))
-    if variance >= _USELESS:
-        return _Option(trial, variance)
-    affordable = trial.draws * _AFFORDABLE_WORK / trial.work
-    draws = np.clip(min(trial.draws * variance / _AIM, affordable), *_PRIOR_DRAWS)
-    draws = 2 ** round(math.log2(draws))
-    return _Option(PriorSampled(model, draws, rng), _scaled(variance, trial.draws, draws))
+    draws, most_draws = _PRIOR_DRAWS
+    while True:
+        density = PriorSampled(model, draws, rng)
+        if density.work > rival_cost:
+            raise Intractable("another proposal is quicker")
+        density.variance = _variance(density, density.resampled(rng))
+        most = min(most_draws, draws * min(_AFFORDABLE_WORK / 2, rival_cost) / density.work)
+        is_hopeless = density.variance * draws / most > 30 * _AIM and rival_cost < math.inf
+        if density.variance <= _AIM or 2 * draws > most or is_hopeless:
+            return _if_useful(density)
+        draws *= 4 if density.variance > 4 * _AIM and 4 * draws <= most else 2
 
 
-def _scaled(variance: float, tried: int, draws: int) -> float:
-    """More draws help only once there are enough for a mean to be more than its largest term."""
-    return variance * tried / draws if variance < _USELESS else variance
+def _if_useful(density: SampledDensity) -> SampledDensity:
+    if density.variance > _USELESS:
+        raise Intractable("no proposal that was tried is near enough to their posterior")
+    return density
 
 
 def _variance(informed: SampledDensity, uninformed: SampledDensity) -> float:

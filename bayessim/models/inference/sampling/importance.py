@@ -58,6 +58,12 @@ class SampledDensity(BranchDensity):
     """A call uses the same `draws` every time, so that it is a function of the row."""
 
     is_sampled = True
+    variance = math.inf  # of the log of an estimate, once a trial has measured it
+
+    @property
+    def half_width(self) -> float:
+        """Roughly, of the bracket on a Bayes error that is far from zero."""
+        return 0.15 * self.variance
 
     def __init__(self, model: Model, draws: int) -> None:
         self.branch = model.likelihood.branch

@@ -121,4 +121,4 @@ def laplace_fit(curvature: Curvature, observed: Observed) -> LaplaceFit:
 def rows_per_fit(curvature: Curvature) -> int:
     """As many as keep one expansion's arrays near the cache."""
     values = curvature.envelope.entries + curvature.work / 20
-    return int(np.clip(2**18 // values, 16, 2048))
+    return int(np.clip(2**19 // values, 64, 2048))
