@@ -31,6 +31,7 @@ _PRECISE_REACH = {1: 7.5, 2: 6.0, 3: 6.0}
 _REACH = 5.5
 _ROOT_REACH = 5.0
 _CHECKING_WORK = 3e5  # for one row; a check that is cheaper than this is made finer
+_BUILDING_WORK = 1e8
 _FINER = 0.8
 _OFFSET = 0.382  # of a step: the golden section, so that no two grids share nodes
 _MOST_NODES_EACH = 600
@@ -79,6 +80,7 @@ class JointGrids:
     def check(self, steps: Steps, kind: int | None) -> Evaluator:
         """As fine as is cheap, since two coarse grids can agree by missing the same narrow peak."""
         nodes = min(_CHECKING_WORK / self._work_per_node, _MOST_JOINT_NODES[self._dimension])
+        nodes = min(nodes, _BUILDING_WORK / self._likelihood.work)
         half = self._dimension / 2
         volume = math.pi**half / math.gamma(half + 1) * self._reach**self._dimension
         finest_step = (volume / nodes) ** (1 / self._dimension)

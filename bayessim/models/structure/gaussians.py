@@ -41,7 +41,7 @@ from bayessim.numerics.mixtures import GaussianMixture
 _NORMALS = (Family.NORMAL, Family.MV_NORMAL)
 _MOST_LOADINGS = 2**25
 _MOST_DECOMPOSED = 16
-_LOADINGS_PER_RUN = 2**18
+_VALUES_PER_RUN = 2**18
 _SINGULAR, _NEARLY_SINGULAR = 1e-13, 1e-5
 # Noise far larger than any mean keeps the subtraction of that mean from costing digits.
 _UNIT_OF_NOISE = 2.0**80
@@ -60,6 +60,9 @@ class ConditionalGaussian:
         self.width = len(logged)
         drawn = Program(latents)(noise=Noise(2, np.random.default_rng(0)))
         self.examples = [Program.with_cases(*pair, 2) for pair in zip(drawn, latents, strict=True)]
+        arrays = [node.outputs[-1] for node in program.nodes]
+        sizes = [size_of(each) for each in arrays if hasattr(each.type, "shape")]
+        self._largest_array = max([self.width, *sizes])
         self.normals = program.probe(*self.examples).used
 
     def mixture(self, nodes: Sequence[Any], log_weights: Floats) -> GaussianMixture | None:
@@ -92,7 +95,9 @@ class ConditionalGaussian:
         return logs
 
     def _blocks(self, latents: Sequence[Any], count: int) -> list[tuple[list[Any], int]]:
-        step = max(_LOADINGS_PER_RUN // ((self.normals + 1) * max(self.width, self.normals)), 1)
+        values_per_case = (self.normals + 1) * max(self._largest_array, self.normals)
+        # A large matrix, such as a kernel's, is better factorised once than for each unit vector.
+        step = 1 if values_per_case > _VALUES_PER_RUN / 8 else _VALUES_PER_RUN // values_per_case
         return [
             ([values[..., start : start + step] for values in latents], min(step, count - start))
             for start in range(0, count, step)
