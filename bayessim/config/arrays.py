@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag, toeplitz
+from scipy.linalg import block_diag, norm, toeplitz
 
 from bayessim.core.checks import Key, number, positive_number, whole_number
 from bayessim.core.errors import InputError, suggest
@@ -107,7 +107,9 @@ def _with_norm(vector: np.ndarray, section: dict[str, Any], key: Key) -> np.ndar
         return vector
     if not vector.any():
         raise InputError("A vector of zeros cannot be scaled to a norm.", (*key, "norm"))
-    return vector * number(section["norm"], "norm", (*key, "norm")) / np.linalg.norm(vector)
+    return (
+        vector * number(section["norm"], "norm", (*key, "norm")) / norm(vector, check_finite=False)
+    )
 
 
 def _identity(section: dict[str, Any], name: str, key: Key) -> Floats:

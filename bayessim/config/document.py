@@ -156,7 +156,10 @@ def _syntax_fault(error: Any) -> str:
         return f"The YAML is wrong: {error}."
     cause = ", ".join(filter(None, [error.context, error.problem]))
     line, column = error.problem_mark.line + 1, error.problem_mark.column + 1
-    remedy = "Check the brackets, the indentation (spaces, no tabs) and the space after each colon"
+    remedy = (
+        "Check the brackets, the indentation (spaces, no tabs) and the space after each colon; "
+        "pasted text may hold no-break spaces or a code fence"
+    )
     return f"The YAML is wrong at line {line}, column {column}: {cause}. {remedy}."
 
 

@@ -19,6 +19,8 @@ _MOST_SHOWN = 12
 
 
 def number(value: Any, what: str, key: Key = ()) -> float:
+    if isinstance(value, str):
+        raise InputError(f"{what} is {value!r}, which is text; give a finite number.", key)
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{what} is {value!r}; it must be a finite number.", key)
     return float(value)

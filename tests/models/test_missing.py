@@ -91,6 +91,12 @@ def test_a_gap_that_only_one_class_has_settles_the_case(complete):
     assert_simulation_agrees(population)
 
 
+def test_rates_can_be_read_off_a_table(complete):
+    table = pd.DataFrame({"u": [1, 2, 3, 4], "v": [1, None, 3, 4]})
+    rates = complete.with_missing(table.isna().mean()).missing.rates
+    assert rates.tolist() == [[0, 0.25]] * 2
+
+
 def test_rates_add_up_and_can_be_taken_back(complete):
     both = complete.with_missing({"u": 0.2}).with_missing({"v": 0.3})
     assert both.fingerprint == complete.with_missing({"v": 0.3, "u": 0.2}).fingerprint
