@@ -107,9 +107,8 @@ def _with_norm(vector: np.ndarray, section: dict[str, Any], key: Key) -> np.ndar
         return vector
     if not vector.any():
         raise InputError("A vector of zeros cannot be scaled to a norm.", (*key, "norm"))
-    return (
-        vector * number(section["norm"], "norm", (*key, "norm")) / norm(vector, check_finite=False)
-    )
+    length = number(section["norm"], "norm", (*key, "norm"))
+    return vector * length / norm(vector, check_finite=False)
 
 
 def _identity(section: dict[str, Any], name: str, key: Key) -> Floats:
