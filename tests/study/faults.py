@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import bayessim as bs
+from bayessim.study.results.layout import records
 from tests.studies import QUICK, normals
 
 
@@ -49,24 +50,24 @@ class Midpoint(ClassifierMixin, BaseEstimator):
                     time.sleep(0.01)
 
 
-def faulty_study(faults, replications, flag=None):
-    """`faults` is by replication. The classifier "sound" is the same one without them."""
+def faulty_study(faults, replications, flags=None):
+    """`faults` is by classifier and then by replication. "sound" is the same one without them."""
     training = {"sizes": [20], "replications": replications}
     sound = bs.Study(normals(), {"sound": Midpoint()}, training)
-    by_value = {float(sound.replay("sound", 20, at).X[0, 0]): what for at, what in faults.items()}
-    classifiers = {"faulty": Midpoint(by_value, flag), "sound": Midpoint()}
+    classifiers = {"sound": Midpoint()}
+    for name, own in faults.items():
+        by_value = {float(sound.replay("sound", 20, at).X[0, 0]): what for at, what in own.items()}
+        classifiers[name] = Midpoint(by_value, (flags or {}).get(name))
     return bs.Study(normals(), classifiers, training, simulation=QUICK)
 
 
-def failed_alone(tree):
+def failed_alone(tree, name):
     """The cause of each failed replication, once all the others are seen to be untouched."""
-    failures = tree["failures"]
-    causes = {}
-    if "cause" in failures:
-        causes = dict(zip(failures["replication"].values, failures["cause"].values, strict=True))
+    failures = records(tree["failures"].to_dataset(), "cause", "classifier", "replication")
+    causes = {each["replication"]: each["cause"] for each in failures if each["classifier"] == name}
     for quantity in ("ecm", "regret", "tpm"):
         draws = tree["classifiers"][quantity]
-        faulty, sound = (draws.sel(classifier=name).values.ravel() for name in ("faulty", "sound"))
+        faulty, sound = (draws.sel(classifier=each).values.ravel() for each in (name, "sound"))
         assert np.flatnonzero(np.isnan(faulty)).tolist() == list(causes)
         assert np.array_equal(np.delete(faulty, list(causes)), np.delete(sound, list(causes)))
     return causes

@@ -3,8 +3,10 @@ import signal
 import socket
 from threading import Lock
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 
 import bayessim as bs
 from bayessim.study.execution import cluster, executors
@@ -30,6 +32,17 @@ def test_local_processes_give_identical_numbers(study, serial):
     assert bs.run(study, workers=2, report=False).identical(serial)
 
 
+@pytest.fixture
+def workers_share_their_imports():
+    """Each would otherwise spend seconds on them, and the one that is killed would twice."""
+    with dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}):
+        get_mp_context().set_forkserver_preload(
+            ["distributed", "bayessim.models", "bayessim.study.classifier_tasks"]
+        )
+        yield
+
+
+@pytest.mark.usefixtures("workers_share_their_imports")
 def test_dask_gives_identical_numbers_with_a_worker_killed_midway(study, serial, tmp_path):
     anywhere = f"{LOOPBACK}:0"
     ports = {"dashboard_address": anywhere, "worker_dashboard_address": anywhere}
@@ -49,8 +62,8 @@ def test_dask_gives_identical_numbers_with_a_worker_killed_midway(study, serial,
         bs.run(study, tmp_path / "out", client=client, report=False)
         assert bs.load_results(tmp_path / "out").identical(serial)
 
-        fatal = bs.run(faulty_study({1: "segfault"}, replications=2), client=client, report=False)
-        assert "SIGSEGV" in failed_alone(fatal)[1]
+        fatal = faulty_study({"faulty": {1: "segfault"}}, replications=2)
+        assert "SIGSEGV" in failed_alone(bs.run(fatal, client=client, report=False), "faulty")[1]
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(study, monkeypatch):

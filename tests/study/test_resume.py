@@ -63,7 +63,7 @@ def test_a_wider_study_computes_only_what_is_new(tmp_path, computed):
     run(study(), tmp_path)
     computed.clear()
     run(study(shifts=(1, 1.5, 2)), tmp_path)
-    assert sorted(computed) == ["_approximation", "_scores", "oracle_groups"]
+    assert sorted(computed) == ["_limit_groups", "_scores", "oracle_groups"]
     computed.clear()
     run(study(classifiers=("qda", "lda"), sizes=(10, 20)), tmp_path)
     assert computed.count("_scores") == 2 * 3 and "oracle_groups" not in computed

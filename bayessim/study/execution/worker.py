@@ -1,8 +1,9 @@
-"""A process that runs tasks, and is started again when one of them ends it.
+"""A process that runs tasks, and outlives any that would end it.
 
 A pool of the standard kind breaks as a whole when one process dies, and cannot say whose task
-was to blame. Here each `Worker` has one task at a time. A lost task goes to a fresh process,
-which salvages it by running its parts each in a child of its own.
+was to blame. Here each `Worker` has one task at a time, and is a supervisor with a child that does
+the work. If the child dies, the supervisor salvages its task by running the parts each in a child
+of its own. It has the libraries loaded, so a new child costs only a fork.
 """
 
 import ctypes
@@ -13,8 +14,9 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection
 from time import sleep
@@ -74,12 +76,11 @@ class Worker:
             return self._process
 
     def run(self, job: bytes) -> Outcome:
-        with suppress(Lost):
-            return self._ask(run_packed, job)
+        with suppress(Lost):  # a fit may have killed the supervisor too
+            return self._ask(_run_or_salvage, job)
         return self.salvage(job)
 
     def salvage(self, job: bytes) -> Outcome:
-        self._stop()
         return self._ask(_salvaged, job)
 
     def close(self) -> None:
@@ -94,7 +95,9 @@ class Worker:
             process.stdin.flush()
             reply = pickle.load(process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            raise Lost(_cause_of_death(process.wait())) from None
+            status = process.wait()
+            self._stop()
+            raise Lost(_cause_of_death(status)) from None
         return _outcome_in(reply)
 
     def _stop(self) -> None:
@@ -106,18 +109,20 @@ class Worker:
 
 
 def serve() -> None:
-    """The worker's side. The pipes move aside, so that a fit's printing cannot garble them."""
+    """The supervisor's loop. The pipes move aside, so that a fit's printing cannot garble them."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     _end_with(os.getppid())
-    import_module("bayessim.models")  # while the parent may still be busy
+    if _CHILDREN.get_start_method() == "fork":
+        import_module("bayessim.models")  # while the parent may still be busy
     with suppress(EOFError, BrokenPipeError):
         while True:
             function, job = pickle.load(requests)
             pickle.dump(_reply(function, job), replies)
             replies.flush()
+    os._exit(0)  # Python would wait for the child, which waits for work
 
 
 def _unpacked(job: bytes) -> Task:
@@ -130,12 +135,51 @@ def _unpacked(job: bytes) -> Task:
     return task
 
 
+class _Child:
+    """A process of the supervisor's that runs one job after another."""
+
+    def __init__(self) -> None:
+        self._connection, childs_end = _CHILDREN.Pipe()
+        self._process = _CHILDREN.Process(target=_answer, args=(childs_end, os.getpid()))
+        with childs_end:
+            self._process.start()
+
+    def run(self, job: bytes) -> Outcome:
+        try:
+            self._connection.send_bytes(job)
+            reply = self._connection.recv_bytes()
+        except (EOFError, OSError):
+            self._process.join()
+            raise Lost(_cause_of_death(self._process.exitcode)) from None
+        return _outcome_in(reply)
+
+    def close(self) -> None:
+        self._process.kill()  # a thread that a fit left behind would keep it alive
+        self._process.join()
+        self._connection.close()
+
+
+@cache
+def _usual_child() -> _Child:
+    """It is kept between jobs, with whatever they have loaded and compiled."""
+    return _Child()
+
+
+def _run_or_salvage(job: bytes) -> Outcome:
+    with suppress(Lost):
+        return _usual_child().run(job)
+    _usual_child().close()
+    _usual_child.cache_clear()
+    return _salvaged(job)
+
+
 def _salvaged(job: bytes) -> Outcome:
     task, losses = _unpacked(job), []
 
     def attempt(part: Task) -> Groups:
         try:
-            return _in_a_child(packed(part)).groups
+            with closing(_Child()) as child:
+                return child.run(packed(part)).groups
         except Lost as lost:
             losses.append(f"{part.name or part.function.__name__}: {lost}")
             raise
@@ -148,25 +192,11 @@ def _salvaged(job: bytes) -> Outcome:
     return Outcome(groups, tuple(losses))
 
 
-def _in_a_child(job: bytes) -> Outcome:
-    receiving, sending = _CHILDREN.Pipe(duplex=False)
-    child = _CHILDREN.Process(target=_answer, args=(job, sending, os.getpid()))
-    with receiving:
-        with sending:
-            child.start()
-        try:
-            reply = receiving.recv_bytes()
-        except (EOFError, OSError):
-            child.join()
-            raise Lost(_cause_of_death(child.exitcode)) from None
-    child.kill()  # a thread that the fit left behind would keep it alive
-    child.join()
-    return _outcome_in(reply)
-
-
-def _answer(job: bytes, sending: Connection, parent: int) -> None:
-    _end_with(parent)
-    sending.send_bytes(_reply(run_packed, job))
+def _answer(connection: Connection, supervisor: int) -> None:
+    _end_with(supervisor)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            connection.send_bytes(_reply(run_packed, connection.recv_bytes()))
 
 
 def _reply(function: Any, job: bytes) -> bytes:
