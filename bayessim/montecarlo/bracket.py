@@ -118,7 +118,8 @@ def _tables(problem: Problem, rule: BayesRule, each: int, rng: np.random.Generat
     population = problem.population
     sources = len(population.sources)
     rows, _, log_joint = population.informed_draws([each] * sources, rng, quasi_random=True)
-    weights = np.nan_to_num(softmax(log_joint)).T
+    with np.errstate(invalid="ignore"):  # rounding may put the odd draw outside its support
+        weights = np.nan_to_num(softmax(log_joint)).T
     if population.stratified:  # every source has as many cases, whatever its prior
         weights /= np.maximum(1 / (sources * population.priors) @ weights, 1e-300)
     actions = cheapest(weights, rule.loss)

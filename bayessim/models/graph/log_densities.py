@@ -13,10 +13,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from pytensor.graph import Apply, Op
+from pytensor.graph import Apply, Constant, Op
 from pytensor.tensor import TensorType
 from scipy.special import gammaln
 
+from bayessim.models.graph import linear_algebra
 from bayessim.models.graph.batches import Step, batched_inputs
 from bayessim.models.graph.internals import (
     PARAMETER_NAMES,
@@ -30,6 +31,13 @@ from bayessim.numerics.arrays import Floats, Ints
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _TABULATED_FACTORIALS = 4096
+_LARGEST_RANDOM_COVARIANCE = 16
+_OWN_AXES = {
+    Family.CATEGORICAL: (1,),
+    Family.MULTINOMIAL: (0, 1),
+    Family.DIRICHLET_MULTINOMIAL: (0, 1),
+    Family.MV_NORMAL: (1, 2),
+}
 _SUM_TOLERANCE = 1e-5  # probabilities must sum to one as closely as PyMC asks
 
 
@@ -42,9 +50,9 @@ class LogDensity(Op):
         self.family = kind
 
     @property
-    def has_levels(self) -> bool:
-        """Whether the last axis of the last parameter lists the levels of one draw."""
-        return self.family in (Family.CATEGORICAL, Family.MULTINOMIAL, Family.DIRICHLET_MULTINOMIAL)
+    def own_axes(self) -> tuple[int, ...]:
+        """How many last axes of each parameter one draw needs, as for a Categorical's levels."""
+        return _OWN_AXES.get(self.family, (0,) * len(PARAMETER_NAMES[self.family]))
 
     def step_for(self, node: Apply) -> Step:
         formula = _FORMULAS[self.family]
@@ -65,6 +73,9 @@ class LogDensity(Op):
 
 
 def has_formula(draw: Variable) -> bool:
+    if family(draw) is Family.MV_NORMAL:  # PyMC's graph factorises a fixed covariance only once
+        is_small = draw.type.shape[-1] <= _LARGEST_RANDOM_COVARIANCE
+        return is_small and not isinstance(parameter(draw, "cov"), Constant)
     return family(draw) in _FORMULAS
 
 
@@ -99,6 +110,15 @@ def _normal(value: Floats, mean: Floats, deviation: Floats) -> Floats:
     logs *= -0.5
     logs -= np.log(deviation, dtype=float) + LOG_ROOT_TWO_PI
     return logs
+
+
+def _multivariate_normal(value: Floats, mean: Floats, covariance: Floats) -> Floats:
+    factor = linear_algebra.cholesky(covariance)
+    scores = linear_algebra.solve_triangular(factor, (value - mean)[..., None, :], lower=True)
+    log_scale = np.log(np.diagonal(factor, axis1=-3, axis2=-2)).sum(axis=-1)
+    return (
+        -0.5 * np.square(scores).sum(axis=(-3, -2)) - log_scale - value.shape[-2] * LOG_ROOT_TWO_PI
+    )
 
 
 def _bernoulli(value: Ints, chance: Floats) -> Floats:
@@ -169,6 +189,7 @@ def _sum_over_seen(term: Callable[[Ints, Floats], Floats], counts: Ints, by_leve
 
 _FORMULAS: dict[Family, Callable[..., Floats]] = {
     Family.NORMAL: _normal,
+    Family.MV_NORMAL: _multivariate_normal,
     Family.BERNOULLI: _bernoulli,
     Family.CATEGORICAL: _categorical,
     Family.POISSON: _poisson,

@@ -226,5 +226,8 @@ def _matrix_product(op: Any, node: Apply, left: Scopes, right: Scopes) -> Any:
 @_passed_through.register(LogDensity)
 def _log_density(op: Any, node: Apply, value: Scopes, *parameters: Scopes) -> Any:
     of_value = _union_along(value, range(node.outputs[0].ndim, value.ndim))
-    *others, last = parameters
-    return _joined([of_value, *others, _union_along(last, [-1]) if op.has_levels else last])
+    of_parameters = [
+        _union_along(scopes, range(-axes, 0))
+        for scopes, axes in zip(parameters, op.own_axes, strict=True)
+    ]
+    return _joined([of_value, *of_parameters])

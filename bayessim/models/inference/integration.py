@@ -219,7 +219,11 @@ class _Block:
     @cached_property
     def _scalar_grids(self) -> ScalarGrids | None:
         branch = self._likelihood.branch
-        if branch.terms or not self._is_continuous or self._scores.dimension < 3:
+        if (
+            branch.terms
+            or not self._is_continuous
+            or self._scores.dimension <= MOST_JOINT_DIMENSIONS
+        ):
             return None
         branch = centred(with_separate_outputs(unrolled(branch, is_series)))
         with suppress(Intractable, NoDensity):

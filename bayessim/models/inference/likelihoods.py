@@ -210,6 +210,8 @@ class GraphLikelihood(Likelihood):
 
     def over_discrete(self, stretch: int = 1) -> Evaluator:
         """The density, where no other latents remain. `stretch` widens the range of each count."""
+        if stretch == 1:
+            return _Eliminated(self, self._given_latents)
         return self.summed(
             Tabulation(self._graph_given_latents, self.discrete_states(stretch), {}, {})
         )

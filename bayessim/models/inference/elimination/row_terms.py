@@ -25,6 +25,7 @@ WORK_PER_ELEMENT = 10.0  # of a density, for one state and row
 _WORK_PER_PRODUCT = 0.05
 _VALUES_PER_RUN = 2**16
 _MOST_RELATIVE_MEAN = 300  # in deviations; expanding a square costs its square, times 1e-16
+_FEWEST_FACTORISED = 2**15  # entries
 _MOST_RANK, _RANK_TOLERANCE = 96, 1e-7
 # Stands for log(0) in a product, where 0 × -inf would be NaN.
 LOG_OF_ZERO = -1e200
@@ -160,9 +161,10 @@ def _factorised(matrix: Floats) -> list[Floats]:
     It is wherever many features follow a few latents smoothly, as a topic model's words do. The
     range is found by random projection (Halko, Martinsson and Tropp).
     """
-    if min(matrix.shape) < 2 * _MOST_RANK or matrix.min() <= LOG_OF_ZERO:
+    rank = min(min(matrix.shape) // 3, _MOST_RANK)
+    if matrix.size < _FEWEST_FACTORISED or rank == 0 or matrix.min() <= LOG_OF_ZERO:
         return [matrix]
-    probes = np.random.default_rng(0).standard_normal((matrix.shape[1], _MOST_RANK))
+    probes = np.random.default_rng(0).standard_normal((matrix.shape[1], rank))
     directions, sizes, _ = np.linalg.svd(matrix @ probes, full_matrices=False)
     directions = directions[:, sizes > _RANK_TOLERANCE]
     coordinates = directions.T @ matrix
@@ -189,6 +191,34 @@ def _normal(shape: tuple[int, ...], mean: Floats, deviation: Floats) -> _Natural
 
     coefficients = np.stack([scores / deviation, -0.5 / deviation**2], axis=1)
     return _NaturalForm(coefficients, -0.5 * scores**2 - log(deviation) - LOG_ROOT_TWO_PI, read)
+
+
+def _multivariate_normal(
+    shape: tuple[int, ...], mean: Floats, covariance: Floats
+) -> _NaturalForm | None:
+    width, count = shape[-1], math.prod(shape[:-1])
+    mean = _by_element(mean, shape).reshape(count, width, -1)
+    centre = np.median(mean, axis=2, keepdims=True)
+    by_state = np.moveaxis(covariance, -1, -3)
+    signs, log_determinants = np.linalg.slogdet(by_state)
+    if not (signs > 0).all():
+        return None
+    precision = np.moveaxis(np.linalg.inv(by_state), -3, -1)
+    precision = _by_element(precision, (*shape, width)).reshape(count, width, width, -1)
+    slopes = np.einsum("eijs,ejs->eis", precision, mean - centre)
+    distances = (slopes * (mean - centre)).sum(axis=1)
+    if not distances.max() < _MOST_RELATIVE_MEAN**2:
+        return None
+    rows, columns = np.triu_indices(width)
+
+    def read(value: Floats) -> tuple[Floats, Any]:
+        centred = value.reshape(count, width, -1) - centre
+        return np.concatenate([centred, centred[:, rows] * centred[:, columns]], axis=1), 0.0
+
+    curvatures = precision[:, rows, columns] * np.where(rows == columns, -0.5, -1.0)[:, None]
+    constants = -(distances + _by_element(log_determinants, shape[:-1])) / 2
+    coefficients = np.concatenate([slopes, curvatures], axis=1)
+    return _NaturalForm(coefficients, constants - width * LOG_ROOT_TWO_PI, read)
 
 
 def _poisson(shape: tuple[int, ...], mean: Floats) -> _NaturalForm:
@@ -233,6 +263,7 @@ def _multinomial(shape: tuple[int, ...], trials: Floats, chances: Floats) -> _Na
 
 _NATURAL_FORMS: dict[Family, Callable[..., _NaturalForm | None]] = {
     Family.NORMAL: _normal,
+    Family.MV_NORMAL: _multivariate_normal,
     Family.POISSON: _poisson,
     Family.BINOMIAL: _binomial,
     Family.MULTINOMIAL: _multinomial,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from contextlib import suppress
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats
 
 _AIM = 1e-3  # for the variance of a log estimate; the bounds are then about 0.0003 apart
+_PRIOR_AIM = 4e-3  # its variance comes mostly from outlying rows, whose class is seldom in doubt
+_TOO_FAR = "no proposal that was tried is near enough to their posterior"
 _ERRATIC = 0.05  # above this, it falls more slowly than one over the number of draws
 _USELESS = 0.3
 _TRIAL_ROWS, _TRIAL_WORK = (32, 512), 1e8
@@ -44,26 +46,27 @@ def sampled_density(likelihoods: Sequence[Likelihood], pilot: Floats) -> Sampled
     for likelihood in likelihoods:
         scores = NormalScores(likelihood.latents)
         models.append(Model(likelihood, scores, CarefulSampler(likelihood, scores)))
-    best = None
-    obstacles = []
-    for propose, model in product((_laplace, _prior), models):
+    best = _from_prior(models)
+    obstacle = _TOO_FAR
+    for model in models:
         try:
-            found = propose(model, pilot, math.inf if best is None else _cost(best))
-        except Intractable as obstacle:
-            obstacles.append(str(obstacle))
+            found = _laplace(model, math.inf if best is None else _cost(best), pilot)
+        except Intractable as error:
+            obstacle = str(error) if model is models[0] else obstacle
             continue
         if best is None or _cost(found) < _cost(best):
             best = found
     if best is None:
-        raise BeyondReach(f"The latents cannot be integrated out: {obstacles[0]}.")
+        raise BeyondReach(f"The latents cannot be integrated out: {obstacle}.")
     return best
 
 
 def _cost(density: SampledDensity) -> float:
-    return density.work * max(density.variance / _AIM, 1) ** 2
+    aim = _PRIOR_AIM if isinstance(density, PriorSampled) else _AIM
+    return density.work * max(density.variance / aim, 1) ** 2
 
 
-def _laplace(model: Model, pilot: Floats, rival_cost: float) -> SampledDensity:
+def _laplace(model: Model, rival_cost: float, pilot: Floats) -> SampledDensity:
     curvature = curvature_for(model.likelihood, model.scores, model.likelihood.observe(pilot))
     trial = LaplaceSampled(model, _TRIAL_LAPLACE_DRAWS, curvature)
     if trial.work > 2 * rival_cost:
@@ -75,29 +78,35 @@ def _laplace(model: Model, pilot: Floats, rival_cost: float) -> SampledDensity:
     density.variance = variance * trial.draws / density.draws
     if variance > _ERRATIC:
         density.variance = _variance(density, density)
-    return _if_useful(density)
+    if density.variance > _USELESS:
+        raise Intractable(_TOO_FAR)
+    return density
 
 
-def _prior(model: Model, pilot: Floats, rival_cost: float) -> SampledDensity:
+def _from_prior(models: Sequence[Model]) -> SampledDensity | None:
     """Sobol draws can gain faster than random ones, so each number of them is tried."""
     rng = np.random.default_rng(0)
-    draws, most_draws = _PRIOR_DRAWS
-    while True:
+    fewest, most = _PRIOR_DRAWS
+
+    def tried(model: Model, draws: int) -> PriorSampled:
         density = PriorSampled(model, draws, rng)
-        if density.work > rival_cost:
-            raise Intractable("another proposal is quicker")
         density.variance = _variance(density, density.resampled(rng))
-        most = min(most_draws, draws * min(_AFFORDABLE_WORK / 2, rival_cost) / density.work)
-        is_hopeless = density.variance * draws / most > 30 * _AIM and rival_cost < math.inf
-        if density.variance <= _AIM or 2 * draws > most or is_hopeless:
-            return _if_useful(density)
-        draws *= 4 if density.variance > 4 * _AIM and 4 * draws <= most else 2
+        return density
 
-
-def _if_useful(density: SampledDensity) -> SampledDensity:
-    if density.variance > _USELESS:
-        raise Intractable("no proposal that was tried is near enough to their posterior")
-    return density
+    trials = {}
+    for model in models:
+        with suppress(Intractable):
+            trials[model] = tried(model, fewest)
+    if not trials:
+        return None
+    model = min(trials, key=lambda model: _cost(trials[model]))
+    density = trials[model]
+    most = min(most, int(fewest * _AFFORDABLE_WORK / 2 / density.work))
+    with suppress(Intractable):
+        while _PRIOR_AIM < density.variance < 2 * _USELESS and 2 * density.draws <= most:
+            is_far = density.variance > 2 * _PRIOR_AIM and 4 * density.draws <= most
+            density = tried(model, density.draws * (4 if is_far else 2))
+    return density if density.variance <= _USELESS else None
 
 
 def _variance(informed: SampledDensity, uninformed: SampledDensity) -> float:
