@@ -24,8 +24,9 @@ from bayessim.numerics.arrays import Floats, Ints
 
 # Scores beyond this many nats are compressed, so that a few wild ones cannot silence a learner.
 _CONFIDENCE = 40
-# A fold with this many rows shows which learners the stack has no use for.
-_ROWS_TO_JUDGE = 2000
+# A fold with this many rows shows which learners the stack has no use for. A wide table, on
+# which they are all slow, makes do with fewer.
+_ROWS_TO_JUDGE, _ROWS_TO_JUDGE_IF_WIDE = 2000, 900
 _LEAST_SHARE_OF_STACK = 0.05
 # A point on the learning curve needs no more held-out rows than this.
 _CURVE_ROWS = 10_000
@@ -84,7 +85,8 @@ def cross_fit(
         features = panel.relevant_features(trains[0])
         shuffles = [Shuffles.of(test, features, len(data), rng) for test in tests]
         scores = [panel.scores(trains[0], tests[0], shuffles[0])]
-        if len(tests[0]) >= _ROWS_TO_JUDGE:
+        wide = len(encoding.kinds) > LEADING_COLUMNS
+        if len(tests[0]) >= (_ROWS_TO_JUDGE_IF_WIDE if wide else _ROWS_TO_JUDGE):
             scores[0] = scores[0][panel.dismiss_idle(scores[0], tests[0])]
         scores += map(panel.scores, trains[1:], tests[1:], shuffles[1:])
         full, shuffled_posterior = _stacked(scores, trains, tests, data.labels)
