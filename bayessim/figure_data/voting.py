@@ -40,11 +40,15 @@ def majority_actions(
         # The wide kernel decides only where cases are too few for the narrow one.
         return gaussian_filter(counts, bandwidth) + gaussian_filter(counts, 3 * bandwidth) / 2
 
-    winners = np.argmax([smoothed(weights * (choices == c)) for c in range(len(taken))], axis=0)
+    votes_for_each = [smoothed(weights * (choices == choice)) for choice in range(len(taken))]
+    winners: Ints = np.argmax(votes_for_each, axis=0)
     if 1 < len(taken) <= _MOST_FITTED_ACTIONS:
         enough = np.mean(winners[nearest] == choices) - _AGREEMENT_GIVEN_UP
-        fits = (_polynomial_regions(choices, weights, x, y, side, degree) for degree in (1, 2))
-        winners = next((fit for fit in fits if np.mean(fit[nearest] == choices) >= enough), winners)
+        for degree in (1, 2):
+            fitted = _polynomial_regions(choices, weights, x, y, side, degree)
+            if np.mean(fitted[nearest] == choices) >= enough:
+                winners = fitted
+                break
     occupied = smoothed(np.ones(len(x))) > _LEAST_CASES_NEARBY / bandwidth**2
     return np.where(occupied, taken[winners], NO_ACTION)
 

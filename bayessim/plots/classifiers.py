@@ -161,12 +161,16 @@ def regret(
     for row, index in enumerate(order):
         if failed[index]:
             note = f"{failed[index]:,.0f} of {replications[index]:,.0f} fits failed"
-            place = {"ha": "right", "va": "center", "transform": ax.get_yaxis_transform()}
+            place: style.Look = {
+                "ha": "right",
+                "va": "center",
+                "transform": ax.get_yaxis_transform(),
+            }
             height = row if np.isnan(values[index]) else row - 0.37  # clear of the band
             ax.text(1, height, note, color=style.ALARM, size=style.TEXT_SIZE, **place)
         if np.isnan(values[index]):
             continue
-        look = style.rule_look(index) | {"markersize": 7}
+        look: style.Look = style.rule_look(index) | {"markersize": 7}
         low, high = _middle_of_fits(groups, "regret", names[index], [size]).ravel()
         ax.barh(row, high - low, height=0.4, left=low, color=look["color"], alpha=0.2)
         ax.errorbar(values[index], row, xerr=critical_value() * errors[index], **look)

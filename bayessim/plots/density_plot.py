@@ -75,7 +75,7 @@ def densities(
     if data["x_scale"].item() == "log":
         style.log_scale(ax, "x")
     elif has_levels:
-        style.name_ticks(ax, "x", data["level"].values)
+        style.name_ticks(ax, "x", data["level"].values.tolist())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=len(x) < _FEW_POINTS))
     for threshold in data["threshold"].values:
@@ -103,7 +103,7 @@ def _draw_curves(ax: Axes, x: Floats, curves: list[_ClassCurve]) -> style.Legend
     legend: style.Legend = []
     for curve in curves:
         (line,) = ax.plot(x, curve.heights, color=curve.colour, linewidth=1.8)
-        shade = {"color": curve.colour, "alpha": _SHADE, "linewidth": 0}
+        shade: style.Look = {"color": curve.colour, "alpha": _SHADE, "linewidth": 0}
         ax.fill_between(x, curve.heights, where=curve.misnamed.tolist(), **shade)
         legend.append((curve.name, line))
     return legend

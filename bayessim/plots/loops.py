@@ -104,11 +104,13 @@ def nested_loop(
 def _draw_steps(ax: Axes, cells: np.ndarray, line: Line) -> tuple[str, Any]:
     """Each cell is a level step, so that one between two empty cells still shows."""
     edges = np.column_stack([cells - 0.5, cells + 0.5]).ravel()
-    values, look = line.data["value"].values.ravel(), line.look
-    (steps,) = ax.plot(edges, values.repeat(2), linewidth=1.2, **look | {"marker": ""})
+    values = line.data["value"].values.ravel()
+    steps_look: style.Look = line.look | {"marker": "", "linewidth": 1.2}
+    points_look: style.Look = line.look | {"linestyle": "none", "markersize": 4}
+    (steps,) = ax.plot(edges, values.repeat(2), **steps_look)
     if len(cells) > _MOST_MARKERS:
         return legend_name(line), steps
-    (points,) = ax.plot(cells, values, **look | {"linestyle": "none", "markersize": 4})
+    (points,) = ax.plot(cells, values, **points_look)
     return legend_name(line), (steps, points)
 
 

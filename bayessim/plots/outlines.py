@@ -5,6 +5,8 @@ so the Ramer-Douglas-Peucker algorithm finds the long stretches that are straigh
 grid's own resolution, and those are drawn as one segment.
 """
 
+from typing import Any
+
 import numpy as np
 from contourpy import FillType, LineType, contour_generator
 from matplotlib.path import Path
@@ -32,7 +34,7 @@ def region_paths(actions: Ints) -> dict[int, list[Path]]:
 def boundary_lines(actions: Ints) -> list[Floats]:
     """Each edge between two actions once, so that dashes do not overlap into a solid line."""
     indicators = list(_indicators(actions).values())
-    lines = []
+    lines: list[Any] = []
     for index, inside in enumerate(indicators[:-1]):
         later = np.sum(indicators[index + 1 :], axis=0)
         lead = np.ma.masked_where(inside + later < 0.6, inside - later)

@@ -92,7 +92,7 @@ def regions(
 def _set_up_axis(ax: Axes, data: xr.Dataset, which: str) -> None:
     grid = data[which].values
     if f"{which}_level" in data and data[f"{which}_level"].size:
-        style.name_ticks(ax, which, data[f"{which}_level"].values)
+        style.name_ticks(ax, which, data[f"{which}_level"].values.tolist())
     else:
         is_discrete = f"{which}_step" in data
         axis = ax.xaxis if which == "x" else ax.yaxis

@@ -202,7 +202,7 @@ def _draw_lines(ax: Axes, labels: list[Any], lines: list[Line], x_label: str, ti
         y = line.data["value"].values[order]
         margin = critical_value() * line.data["error"].values[order]
         if is_named:
-            look = line.look | {"linestyle": "none", "markersize": 7}
+            look: style.Look = line.look | {"linestyle": "none", "markersize": 7}
             ax.errorbar(x, y, margin, color=look["color"], linestyle="none")
         else:
             look = line.look | {"markevery": ceil(len(x) / _MOST_MARKERS)}

@@ -265,7 +265,7 @@ def features(source: Source, *, at: At = None, ax: Axes | None = None) -> Axes:
     ax, rows = style.axes(ax), np.arange(shown.sizes["row"])
     legend: style.Legend = []
     for index, (field, label) in enumerate({"without": "without it", "alone": "it alone"}.items()):
-        look = style.rule_look(index) | {"markersize": 7, "linestyle": "none"}
+        look: style.Look = style.rule_look(index) | {"markersize": 7, "linestyle": "none"}
         margins = critical_value() * shown[f"{field}_error"].values
         legend.append(
             (label, ax.errorbar(shown[field].values, rows, xerr=margins, **look).lines[0])

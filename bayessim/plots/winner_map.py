@@ -20,6 +20,7 @@ from bayessim.study.results.standings import Standing, standings
 from bayessim.study.sweep import value_name, varying_axes
 
 _TIE, _NOTHING = "#ececec", "#ffffff"
+_SMALL_CROSS: style.Look = style.FAILURE_MARK | {"markersize": 5, "mew": 1.3}
 _TINT = 0.55  # of the winner's colour, on white
 _MOST_MARKED_ROWS, _MOST_MARKS_ACROSS = 16, 36  # beyond these, colours alone tell the result
 
@@ -65,7 +66,7 @@ def winners(results: xr.DataTree, n_train: int | None = None, *, ax: Axes | None
     """
     if "performance" not in whole_run(results).children:
         raise InputError("These results hold no classifiers; add some to the study and run again.")
-    sizes = sorted(results["performance/n_train"].values.tolist())
+    sizes = sorted(np.asarray(results["performance/n_train"]).tolist())
     if n_train not in (None, *sizes):
         raise InputError(f"n_train is {n_train}; the study has {sizes}.")
     varying = varying_axes(axes_of(results))
@@ -75,7 +76,7 @@ def winners(results: xr.DataTree, n_train: int | None = None, *, ax: Axes | None
         layout = _over_sizes(results, varying, [n_train] if n_train else sizes)
 
     ax = style.axes(ax)
-    names = results["performance/classifier"].values.tolist()
+    names = np.asarray(results["performance/classifier"]).tolist()
     looks = {name: style.rule_look(index) for index, name in enumerate(names)}
     colours = [[_colour(tile, looks) for tile in row] for row in layout.tiles]
     ax.imshow(np.array(colours), aspect="auto", interpolation="none", origin="lower")
@@ -143,6 +144,7 @@ def _draw_marks(ax: Axes, layout: _Map, looks: dict[str, style.Look]) -> style.L
     }
     widest = max((len(tile.best) for tile in tiles.values()), default=0)
     has_room = rows <= _MOST_MARKED_ROWS and columns * (widest + 1) <= _MOST_MARKS_ACROSS
+    mark_size = 7 if 2 * columns * widest <= _MOST_MARKS_ACROSS else 5
     legend: style.Legend = []
     for name, look in looks.items():
         places = []
@@ -150,7 +152,7 @@ def _draw_marks(ax: Axes, layout: _Map, looks: dict[str, style.Look]) -> style.L
             if name in tile.best:
                 rank = [each for each in looks if each in tile.best].index(name)
                 places.append((column + (rank - (len(tile.best) - 1) / 2) / (widest + 1), row))
-        mark = look | {"linestyle": "none", "markersize": 7 if columns * widest <= 16 else 5}
+        mark: style.Look = look | {"linestyle": "none", "markersize": mark_size}
         if places and has_room:
             ax.plot(*np.transpose(places), **mark)
             legend.append((name, Line2D([], [], **mark)))
@@ -160,7 +162,7 @@ def _draw_marks(ax: Axes, layout: _Map, looks: dict[str, style.Look]) -> style.L
         legend.append(("tie", Patch(color=_TIE)))
     failing = [(x + 0.36, y + 0.3) for (x, y), tile in tiles.items() if any(tile.failed.values())]
     if failing:
-        ax.plot(*np.transpose(failing), **style.FAILURE_MARK | {"markersize": 5, "mew": 1.3})
+        ax.plot(*np.transpose(failing), **_SMALL_CROSS)
         legend.append(FAILURE_ENTRY)
     if has_room:
         ax.vlines(np.arange(columns - 1) + 0.5, -0.5, rows - 0.5, color="white", linewidth=1.5)

@@ -22,7 +22,10 @@ def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
     """A failed check comes before any number that rests on it."""
     alarms = [cell.at + _check(cell) for cell in cells if cell.fails_its_check][:_MOST_CHECKS]
     reassurances = []
-    (reassurances if verdict.agrees else alarms).append(verdict.sentence)
+    if verdict.agrees:
+        reassurances.append(verdict.sentence)
+    else:
+        alarms.append(verdict.sentence)
     if cells[0].is_fitted and not any(cell.fails_its_check for cell in cells):
         reassurances.append(cells[0].at + _check(cells[0]))
     statements = [

@@ -114,7 +114,7 @@ def measures(cell: CellResults) -> Table:
         for (name, size), scores in cell.scores.items():
             if quantity in scores:
                 row = scores[quantity]
-                rows.append([title, name, size, with_error(row), *_spread(row)])
+                rows.append([title, name, str(size), with_error(row), *_spread(row)])
     header = ["measure", "rule", "n", "mean ± s.e.", "median", "middle 90% of fits"]
     return Table.of("Measures", header, rows)
 

@@ -26,7 +26,7 @@ def oracle(cell: CellResults, brief: bool = False) -> Table:
     """Under zero-one costs the three risks are equal, so a sweep or a `brief` table shows one."""
     in_sweep = bool(cell.values)
     one_will_do = (brief or in_sweep) and cell.is_zero_one
-    rows = []
+    rows: list[list[str]] = []
     for quantity in ["bayes_error"] if one_will_do else ORACLE_QUANTITIES:
         values = [with_error(cell.oracle_rows.get((quantity, m))) for m in _METHOD_COLUMNS]
         if any(values):
@@ -111,7 +111,7 @@ def arviz_summary(cell: CellResults) -> Table:
     found = found.drop(columns="mcse_sd")
     rows = []
     for name, (mean, sd, low, high, ess_bulk, ess_tail, r_hat, mcse) in found.iterrows():
-        mean_text, _, mcse_text = estimate.with_error(mean, mcse, bound=False).partition(" ± ")
+        mean_text, _, mcse_text = estimate.with_error(mean, mcse, is_bound=False).partition(" ± ")
         interval = [estimate.supported_digits(end, sd) for end in (low, high)]
         diagnostics = [f"{ess_bulk:.0f}", f"{ess_tail:.0f}", f"{r_hat:.2f}"]
         rows.append(

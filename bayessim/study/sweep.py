@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -42,7 +42,7 @@ def _checked_values(name: Any, values: Any) -> list[Any]:
         raise InputError(f"Name the axis {name!r} with letters, digits and _ alone.", key)
     if name in _TAKEN:
         raise InputError(f"{name!r} is a field of the results; give the axis another name.", key)
-    if isinstance(values, str | Mapping) or not isinstance(values, Sized) or not len(values):
+    if isinstance(values, str | Mapping) or not isinstance(values, Collection) or not len(values):
         raise InputError(f"The values of {name!r} are {values!r}; list them: [2, 3, 4].", key)
     check_limit("sweep cells", len(values), key)
     return [value.item() if isinstance(value, np.generic) else value for value in values]
