@@ -6,6 +6,7 @@ that layout, and each table that comes back is checked.
 
 import gzip
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -84,7 +85,9 @@ def _node(network: Any, name: str) -> Node:
 
 
 def _text(content: bytes) -> str:
-    return "\n".join(content.decode("utf-8-sig").splitlines()) + "\n"
+    """With one spelling of each accented letter, and plain spaces and line ends."""
+    text = unicodedata.normalize("NFC", content.decode("utf-8-sig")).replace("\xa0", " ")
+    return "\n".join(text.splitlines()) + "\n"
 
 
 def _read_bif(readwrite: Any, content: bytes) -> Any:

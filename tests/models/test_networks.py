@@ -60,7 +60,7 @@ potential (Lawn | Rain Hose) {
 JOINT = np.array([[0.72, 0.23, 0.05], [0.09, 0.18, 0.73]]).T * [0.7, 0.3]  # of Lawn and Rain
 
 
-@pytest.mark.parametrize("suffix", [*FILES, "bif.gz"])
+@pytest.mark.parametrize("suffix", [*FILES, "net.gz"])
 def test_each_format_as_windows_saves_it(suffix, tmp_path):
     content = FILES[suffix.removesuffix(".gz")].replace("\n", " \r\n").encode("utf-8-sig")
     path = tmp_path / f"lawn.{suffix.upper()}"
@@ -85,12 +85,12 @@ def test_a_config_with_hidden_nodes_against_variable_elimination(tmp_path):
 
 
 FAULTS = [
-    ("bif", "0.0, 0.5, 0.5", "0.0, 0.5, 0.4", "'Lawn' given Rain = dry, Hose = on are"),
+    ("net", "0 0.5 0.5", "0 0.5 0.4", "'Lawn' given Rain = dry, Hose = on are"),
     ("bif", "  (dry, on) 0.0, 0.5, 0.5;\n", "", "must sum to 1"),
-    ("bif", "probability ( Hose ) { table 0.9, 0.1; }", "", "'Hose' has no table"),
-    ("bif", "Rain, Hose", "Rain, Hoze", "'Hoze', which it does not declare"),
-    ("bif", "Rain", "Rein", "Did you mean 'Rein'"),
-    ("bif", FILES["bif"], "a, b\n1, 2", "declares no variables"),
+    ("net", "potential (Hose |) { data = ( 0.9 0.1 ); }", "", "'Hose' has no table"),
+    ("net", "Rain Hose", "Rain Hoze", "'Hoze', which it does not declare"),
+    ("xdsl", "Rain", "Rein", "Did you mean 'Rein'"),
+    ("net", FILES["net"], "a, b\n1, 2", "declares no variables"),
     ("net", "discrete node", "continuous node", "Only discrete"),
     ("xdsl", "deterministic", "noisymax", "'Hose' is a noisymax node"),
     ("xdsl", "</nodes>", "", "cannot be read as XDSL"),

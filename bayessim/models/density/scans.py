@@ -47,7 +47,7 @@ def series_as_draws(
 ) -> dict[Variable, Variable]:
     """Replacements for the series that the outputs are made from; they cannot be drawn from."""
     scans = dict.fromkeys(draw.owner for draw in nearest_draws(outputs) if is_scan(draw))
-    replacements = {}
+    replacements: dict[Variable, Variable] = {}
     for scan in scans:
         series = _series_of(scan, outputs)
         is_used_otherwise = scan in nodes_above(outputs, stop=set(series.values()))

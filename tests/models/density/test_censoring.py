@@ -47,6 +47,18 @@ def test_each_element_of_a_vector_has_its_own_flag():
     np.testing.assert_allclose(densities(population, [[2, 5, 1, 0]])[0], expected)
 
 
+def test_times_that_share_a_gamma_frailty():
+    with pm.Model() as model:
+        rate = (0.2 + 0.3 * pm.Bernoulli("y", 0.5)) * pm.Gamma("frailty", 3, 3)
+        t = pm.Exponential("t", rate, shape=2)
+        pm.Deterministic("time", pt.minimum(t, 5.0))
+        pm.Deterministic("event", t <= 5)
+    rates = np.array([0.2, 0.5])
+    likelihoods = rates * (1 + rates * (2 + 5) / 3) ** -4
+    found = bs.from_model(model, "y", ["time", "event"]).posterior([[2, 5, 1, 0]])
+    np.testing.assert_allclose(found[0], likelihoods / likelihoods.sum(), rtol=1e-6)
+
+
 def test_drop_out_and_an_end_of_study():
     def features(t, y):
         end = pt.minimum(pm.Exponential("dropout", 0.1), 5.0)

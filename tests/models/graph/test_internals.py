@@ -65,6 +65,7 @@ DRAWS = {
     Family.STICK_BREAKING: (lambda: pm.StickBreakingWeights.dist(2, 3), {}),
     Family.TRUNCATED: (lambda: pm.Truncated.dist(pm.Laplace.dist(2, 3), 4, 5), {}),
     Family.TRUNCATED_NORMAL: (lambda: pm.TruncatedNormal.dist(0, 1, lower=0), {}),
+    Family.UNIFORM: (lambda: pm.Uniform.dist(2, 3), {}),
     Family.UNIT_WEIBULL: (
         lambda: fold([pm.Weibull.dist(3, 2)], inline=True)[0].owner.inputs[1],
         {"alpha": 3},
@@ -185,6 +186,10 @@ def test_deterministic_operations():
         assert internals.keeps_affine(result.owner, first_only)
     for result in (a * b, a / b, a.cumprod(0), pt.switch(a, b, c), stack @ stack.T):
         assert not internals.keeps_affine(result.owner, [True] * len(result.owner.inputs))
+    assert internals.copied_arrays(a[1:]) == internals.copied_arrays(a[None]) == [a]
+    assert internals.is_sum(a.sum())
+    assert internals.is_running_sum(a.cumsum(0))
+    assert not internals.is_running_sum(a.cumprod(0))
     wrapped = pytensor.wrap_py([pt.dvector], [pt.dvector])(np.sqrt)(pt.dvector())
     assert internals.calls_python(wrapped.owner)
     assert not internals.calls_python(pm.Weibull.dist(1, 1).owner)
