@@ -8,8 +8,9 @@ from bayessim.numerics.neighbours.exact import TIED, count_votes, kth_least
 from bayessim.numerics.neighbours.screen import screen_votes
 
 # Small tiles rule out more training rows, but only in few dimensions.
-_SMALL_TILE, _LARGE_TILE = 128, 512
+_SMALL_TILE, _LARGE_TILE = 256, 512
 _FEW_DIMENSIONS = 3
+_ROWS_PER_LEAF = 128
 _LARGEST_SCREENED_K = 48  # the screen's time grows in step with k
 
 
@@ -20,7 +21,7 @@ def locality_order(rows: Floats) -> Ints:
     rows = np.nan_to_num(rows)
     spread = rows.std(axis=0)
     standard = rows / np.where(spread > 0, spread, 1)
-    return KDTree(standard, leafsize=_SMALL_TILE, compact_nodes=False).indices
+    return KDTree(standard, leafsize=_ROWS_PER_LEAF, compact_nodes=False).indices
 
 
 def neighbour_votes(
@@ -40,41 +41,24 @@ def votes_for_each_k(
     """As `neighbour_votes`, with a first axis for the increasing values `ks`."""
     width, count = queries.shape
     tile_size = _SMALL_TILE if width <= _FEW_DIMENSIONS else _LARGE_TILE
-    screened = len(ks) == 1 and ks[0] <= _LARGEST_SCREENED_K
+    largest_k = int(ks[-1])
+    screened = len(ks) == 1 and largest_k <= _LARGEST_SCREENED_K
     columns = np.array(training.T, order="C")
     labels, ks = labels.astype(np.int32), ks.astype(np.intp)
     votes = np.zeros((len(ks), classes, count))
-    _vote_by_tile(
-        columns, labels, ks, np.ascontiguousarray(queries), tile_size, screened, nudge, votes
-    )
-    return votes
-
-
-@kernel
-def _vote_by_tile(
-    columns: Floats,
-    labels: Ints,
-    ks: Ints,
-    queries: Floats,
-    tile_size: int,
-    screened: bool,
-    nudge: float,
-    votes: Floats,
-) -> None:
-    width, count = queries.shape
+    # As a kernel this loop would double the time to compile, and save a few microseconds a tile.
     for start in range(0, count, tile_size):
-        size = min(tile_size, count - start)
-        tile = np.empty((width, size))
-        for j in range(width):
-            source = queries[j, start : start + size]
-            for q in range(size):
-                tile[j, q] = source[q]
+        tile = queries[:, start : start + tile_size].copy()
         # The screen needs one row more than k, to see that the k-th is clear of the next.
-        near_columns, near_labels = _candidates(columns, labels, tile, ks[-1] + 1)
-        settled = np.zeros(size, np.bool_)
+        near_columns, near_labels = _candidates(columns, labels, tile, largest_k + 1)
+        settled = np.zeros(tile.shape[1], dtype=bool)
         if screened:
-            screen_votes(near_columns, near_labels, tile, ks[0], nudge, votes[0], start, settled)
-        count_votes(near_columns, near_labels, tile, ks, nudge, votes, start, settled)
+            screen_votes(
+                near_columns, near_labels, tile, largest_k, nudge, votes[0], start, settled
+            )
+        if np.count_nonzero(settled) < len(settled):
+            count_votes(near_columns, near_labels, tile, ks, nudge, votes, start, settled)
+    return votes
 
 
 @kernel

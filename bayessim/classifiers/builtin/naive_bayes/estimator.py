@@ -123,7 +123,7 @@ class NaiveBayes(Classifier):
         for name in self.columns_.drop(self.numeric_):
             codes, self.levels_[name] = inputs.factorised(self._level_column(frame, name))
             levels = len(self.levels_[name])
-            smallest_type = np.min_scalar_type(GAP - levels)
+            smallest_type = np.min_scalar_type(GAP - levels)  # signed, with room for one more
             coded[name] = Coded(codes.astype(smallest_type)[None], levels)
         stacked_weights = None if weights is None else weights[None]
         self._normals, self._frequencies = fit_columns(

@@ -89,10 +89,12 @@ def fit_columns[Key: Hashable](
     sets = len(labels)
     groups = labels + classes * np.arange(sets)[:, None]
     flat_weights = None if weights is None else weights.ravel()
+    cells = np.empty_like(groups)  # reused, since fresh memory costs more than the sums
     frequencies = {}
     for key, column in coded.items():
         slots = column.levels + 1  # the first is for the gaps
-        cells = groups * slots + column.codes - GAP
+        np.multiply(groups, slots, out=cells)
+        cells += column.codes - GAP
         totals = np.bincount(cells.ravel(), flat_weights, sets * classes * slots)
         counts = totals.reshape(sets, classes, slots)[..., 1:]
         frequencies[key] = Frequencies(counts, counts.any(axis=1) | column.declared)
