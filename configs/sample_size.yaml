@@ -1,9 +1,10 @@
 # The first criterion of Riley and others, as the R package pmsampsize computes it, aims at the
 # same goal: n = parameters / ((S - 1) log(1 - R² / S)), with S = 0.9 and the Cox-Snell R².
-# Pavlou and others (2024), BMC Med Res Methodol 24, 146, found it too low above an AUC of 0.8.
+# Pavlou and others (2024), BMC Med Res Methodol 24, 146, found it adequate below an AUC
+# of 0.8, and in need of doubling at 0.9.
 description: >
   The rows that logistic regression needs for a mean calibration slope of 0.9, which Riley's
-  formula gets right for a weak model and understates for a strong one.
+  formula nearly gives for a weak model and understates for a strong one.
 seed: 2020
 risk_model:
   predictors:
