@@ -70,7 +70,8 @@ class Blend:
         if summary_width:
             fitters.append((_network, summaries))
         if classes <= _MOST_TREE_CLASSES:
-            fitters.append((_trees, slice(min(width - summary_width, _MOST_TREE_COLUMNS))))
+            first_columns = slice(min(width - summary_width, _MOST_TREE_COLUMNS))
+            fitters.append((_trees, first_columns))
         members: list[_Member] = []
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             for fit, columns in fitters:

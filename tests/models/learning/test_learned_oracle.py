@@ -21,7 +21,7 @@ SORTED_ERROR = norm.sf(SEPARATION / 2)
 @pytest.fixture(scope="module", autouse=True)
 def fewer_draws():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bayessim.models.learning.posterior._MOST_DRAWS", 2**13)
+        patch.setattr("bayessim.models.learning.effort._MOST_DRAWS", 2**13)
         yield
 
 
@@ -102,6 +102,8 @@ def test_the_analyses_say_which_side_they_are_on(ordered):
     auc = bs.analysis.roc(ordered, rng=1).auc
     assert (auc.bound, auc.interval[1]) == ("at least", 1)
     assert auc.value == pytest.approx(norm.cdf(SEPARATION / 2**0.5), abs=0.005)
+    scored = bs.score(ordered, None, ["auc", "brier"], draws=4096, rng=1)
+    assert (scored["auc"].interval[1], scored["brier"].interval[0]) == (1, 0)
     test = bs.analysis.neyman_pearson(ordered, 0.05, rng=1)
     assert test.power.bound == "at least"
     assert test.false_alarm.value == pytest.approx(0.05, abs=1e-3)

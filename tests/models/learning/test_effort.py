@@ -1,0 +1,41 @@
+"""The draws that an oracle is learned from depend on the model, and never on a clock."""
+
+from itertools import count
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import bayessim as bs
+from bayessim.models.learning import effort
+
+
+def simulated(one_case):
+    def simulator(rng, shift, size=None):
+        return np.array([float(shift) + one_case(rng)])
+
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        pm.Simulator("x", simulator, 1.0 * y, epsilon=1, signature="()->(1)", shape=(1,))
+    return bs.from_model(model, "y", ["x"])
+
+
+@pytest.mark.parametrize("seconds_a_reading", [1e-6, 1.0])
+@pytest.mark.parametrize(
+    ("one_case", "draws"),
+    [
+        (lambda rng: rng.random(), 2**17),
+        (lambda rng: sum(rng.random() for _ in range(200)), 2**14),
+        (lambda rng: rng.random(200_000).sum(), 2**11),
+    ],
+    ids=["quick", "a loop", "large arrays"],
+)
+def test_more_work_gets_fewer_draws(one_case, draws, seconds_a_reading, monkeypatch):
+    monkeypatch.setattr(effort, "perf_counter", count(step=seconds_a_reading).__next__)
+    assert effort.affordable_draws(simulated(one_case)) == draws
+
+
+def test_a_long_wait_is_refused(monkeypatch):
+    monkeypatch.setattr(effort, "perf_counter", count(step=15).__next__)
+    with pytest.raises(bs.InputError, match="about 64 minutes"):
+        bs.bayes_error(simulated(lambda rng: rng.random()))
