@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayessim.core import InputError
-from bayessim.core.checks import number
+from bayessim.core.checks import number, positive_number
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Floats
 
@@ -18,10 +18,8 @@ def probability(value: Any, name: str) -> float:
     return float(value)
 
 
-def positive_number(value: Any, name: str) -> float:
-    if number(value, name, ("analysis", name)) <= 0:
-        raise InputError(f"{name} is {value!r}; it must be above 0.", ("analysis", name))
-    return float(value)
+def positive_ratio(value: Any, name: str) -> float:
+    return positive_number(value, name, ("analysis", name))
 
 
 def grid(values: Any, name: str, check: Callable[[Any, str], float]) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy.optimize import brentq
 
 from bayessim.analysis.checks import probability
 from bayessim.analysis.finding import Finding, derived, quoted
-from bayessim.core import Estimate, InputError, Population, Problem, Seed
+from bayessim.core import Estimate, InputError, NoDensity, Population, Problem, Seed
 from bayessim.core.checks import generator, number
 from bayessim.core.frames import as_frame
 from bayessim.evaluation.risks import as_problem
@@ -19,7 +20,7 @@ from bayessim.evaluation.risks import bayes_error as least_error
 from bayessim.evaluation.scorer import DRAWS
 
 _KEY = ("analysis", "solve")
-_SCAN = 9
+_SCANNED_VALUES = 9
 _LEAST_LOG10 = -1e6  # stands for the log of zero
 
 
@@ -81,6 +82,7 @@ def solve(
         message = f"The Bayes error jumps over {target:g} at {root:.6g}; choose another target."
         raise InputError(message, _KEY)
 
+    # The parameter's error is the Bayes error's over its slope, which roughness must not hide.
     step = min(high - low, abs(root) or math.inf) / (100 if smooth else 5)
     left, right = max(root - step, low), min(root + step, high)
     slope = abs(error_at(right).value - error_at(left).value) / (right - left)
@@ -118,7 +120,7 @@ def _crossing(
     error_at: Callable[[float], Estimate], target: float, ends: list[float]
 ) -> tuple[float, float]:
     """Two values on either side of the target: the ends, or else the first pair of a scan."""
-    for values in (np.array(ends), np.linspace(ends[0], ends[1], _SCAN)):
+    for values in (np.array(ends), np.linspace(ends[0], ends[1], _SCANNED_VALUES)):
         errors = np.array([error_at(value).value for value in values])
         signs = np.sign(errors - target)
         crossings = np.flatnonzero(signs[1:] * signs[:-1] <= 0)
@@ -163,7 +165,7 @@ def benchmark_data(problem: Problem | Population, n: int, rng: Seed = None) -> p
     for name in frame.columns[population.discrete & np.isnan(rows).any(axis=0)]:
         frame[name] = frame[name].convert_dtypes(convert_string=False)  # counts stay whole
     truth = {"label": labels}
-    if problem.oracle.kind != "learned":  # a learned posterior is no ground truth
+    with suppress(NoDensity):  # a learned posterior would be no ground truth
         posterior = population.posterior(rows)
         truth |= {f"P({name})": p for name, p in zip(problem.classes, posterior.T, strict=True)}
         truth["bayes_action"] = problem.oracle.predict(rows)

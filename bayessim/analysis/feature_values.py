@@ -95,11 +95,11 @@ class _SubsetRisks:
         if line is None:
             return None
         points, costs = self._scorer.points, problem.costs.matrix
-        own = line.log_density(points.rows[:, column])
-        if not np.isfinite(own).all():
+        log_density = line.log_density(points.rows[:, column])
+        if not np.isfinite(log_density).all():
             return None
-        blind = least_loss(points.oracle_scores - own, costs)
-        return self._scorer.paired_excess(blind, points.oracle_actions, costs)
+        blind = least_loss(points.oracle_scores - log_density, costs)
+        return points.excess_over_bayes(blind, costs)
 
     def _ecm_with(self, columns: tuple[str, ...]) -> Estimate:
         population = self._problem.population
@@ -133,8 +133,8 @@ def columns_by_name(population: Population, names: Sequence[str] | None) -> dict
     return {name: known[name] for name in names}
 
 
-def _summary(rows: list[dict[str, Any]], everything: Estimate, blind: float) -> str:
-    text = f"The features bring the least cost down from {blind:.4g} to {quoted(everything)}."
+def _summary(rows: list[dict[str, Any]], everything: Estimate, nothing: float) -> str:
+    text = f"The features bring the least cost down from {nothing:.4g} to {quoted(everything)}."
     without = _known(rows, "without")
     if len(without) > 1:
         name = max(without, key=lambda name: without[name].value)

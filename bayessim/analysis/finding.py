@@ -1,7 +1,7 @@
 """The one result type of every analysis."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 from typing import Any, Self
 
@@ -50,7 +50,8 @@ class Finding:
     ) -> Self:
         """From single values by name, and the rows of a table."""
         entries = [entry for record in (facts, *rows) for entry in record.values()]
-        methods = {e.method for e in entries if isinstance(e, Estimate) and not np.isnan(e.value)}
+        found = [entry for entry in entries if isinstance(entry, Estimate)]
+        methods = {estimate.method for estimate in found if not np.isnan(estimate.value)}
         with_bounds = "learned" in methods
         variables = {"summary": f"{summary} {_provenance(methods)}"}
         variables |= _flattened(facts, with_bounds)
@@ -88,10 +89,10 @@ class Finding:
         for name in frame.columns.difference(parts, sort=False):
             shown[name] = [f"{v:.5g}" if isinstance(v, float) else str(v) for v in frame[name]]
         for name in measured:
-            figures = map(with_error, frame[name], frame[f"{name}_error"])
+            figures = map(_figure, frame[name], frame[f"{name}_error"])
             bounds = frame.get(f"{name}_bound", [""] * len(frame))
             shown[name] = [
-                f"{b} {figure}".lstrip() for b, figure in zip(bounds, figures, strict=True)
+                f"{bound} {figure}".lstrip() for bound, figure in zip(bounds, figures, strict=True)
             ]
         if measured:
             methods = frame[[f"{name}_method" for name in measured]].to_numpy()
@@ -110,7 +111,7 @@ class Finding:
         return f"<p>{escape(self.summary)}</p>{rows}"
 
 
-def with_error(value: float, error: float, most: int = 6) -> str:
+def _figure(value: float, error: float, most: int = 6) -> str:
     """A value to the digits that its error supports; an error below the last digit is left out."""
     if np.isnan(value):
         return "n/a"
@@ -121,29 +122,18 @@ def with_error(value: float, error: float, most: int = 6) -> str:
 
 def quoted(estimate: Estimate) -> str:
     """An estimate as it stands in a sentence."""
-    figure = with_error(estimate.value, estimate.error, 4 if estimate.method == "analytic" else 8)
+    figure = _figure(estimate.value, estimate.error, 4 if estimate.method == "analytic" else 8)
     return f"{estimate.bound} {figure}".lstrip()
 
 
 def derived(value: float, error: float, sources: Sequence[Estimate]) -> Estimate:
     """A value worked out from `sources`: analytic if they all are, with `error` as its bound."""
-    method = estimates.weakest_method(sources)
+    return with_interval(value, error, estimates.weakest_method(sources))
+
+
+def with_interval(value: float, error: float, method: str) -> Estimate:
     half_width = error if method == "analytic" else critical_value(freedom=_FREEDOM) * error
     return Estimate(value, error, (value - half_width, value + half_width), method)
-
-
-def as_least(estimate: Estimate, floor: float) -> Estimate:
-    """An estimate of the least possible value, which under a learned oracle may be `floor`."""
-    if estimate.method != "learned":
-        return estimate
-    return replace(estimate, interval=(floor, estimate.interval[1]), bound="at most")
-
-
-def as_highest_rate(estimate: Estimate) -> Estimate:
-    """An estimate of the highest possible rate, which a learned oracle may fall short of."""
-    if estimate.method != "learned":
-        return estimate
-    return replace(estimate, interval=(estimate.interval[0], 1.0), bound="at least")
 
 
 def _provenance(methods: set[str]) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.analysis.finding import Finding, derived
+from bayessim.analysis.finding import Finding, with_interval
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
-from bayessim.core import Estimate, InputError, Population, Problem, Rule, Seed
+from bayessim.core import InputError, Population, Problem, Rule, Seed
 from bayessim.evaluation.points import SharedPoints
 from bayessim.evaluation.risks import as_problem, checked_rule, risk
 from bayessim.evaluation.scorer import Scorer
@@ -114,14 +114,14 @@ def calibration(
     for name, rule in by_name(rules).items():
         if not checked_rule(rule, problem).has_probabilities:
             raise InputError(f"The rule {name!r} gives only labels, so it has no calibration.")
-        rows += [
-            {"classifier": name, **row} for row in _bins(points, rule.probabilities(points.rows))
-        ]
+        for row in _bins(points, rule.probabilities(points.rows)):
+            rows.append({"classifier": name, **row})
     return Finding.of("True against predicted probabilities.", {}, rows)
 
 
 def _bins(points: SharedPoints, probabilities: Floats) -> list[dict[str, Any]]:
-    shown = slice(1 if probabilities.shape[1] == 2 else 0, None)
+    """The mean prediction and the true share in each bin that has enough points."""
+    shown = slice(1, 2) if probabilities.shape[1] == 2 else slice(None)
     predicted = probabilities.T[shown]
     masses = np.broadcast_to(points.weights.sum(axis=0), predicted.shape)
     bins = np.minimum(predicted * _BINS, _BINS - 1).astype(int).ravel()
@@ -132,6 +132,6 @@ def _bins(points: SharedPoints, probabilities: Floats) -> list[dict[str, Any]]:
     for mass, claimed, true in sums[np.bincount(bins, minlength=_BINS) >= _FEWEST_POINTS]:
         share = true.sum() / mass.sum()
         error = (true - share * mass).std(ddof=1) * np.sqrt(points.replicates) / mass.sum()
-        estimate = derived(share, error, [Estimate.exact(share, "simulate")])
+        estimate = with_interval(share, error, "simulate")
         rows.append({"predicted": claimed.sum() / mass.sum(), "true": estimate})
     return rows

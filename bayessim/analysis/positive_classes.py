@@ -13,7 +13,7 @@ from bayessim.numerics.arrays import Bools, Floats
 
 type Positive = str | Sequence[str] | None
 
-_USUAL = 0.8 - 1e-9  # no alarm is raised for a class this common
+_COMMON_PRIOR = 0.8 - 1e-9  # no alarm is raised for a class this common
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class PositiveClasses:
         classes = problem.classes
         key = ("analysis", "positive")
         if positive is None:
-            negative = (problem.population.priors >= _USUAL).argmax()
+            negative = (problem.population.priors >= _COMMON_PRIOR).argmax()
             return cls(problem, np.arange(len(classes)) != negative)
         names = [str(name) for name in np.ravel(positive)]
         for name in names:

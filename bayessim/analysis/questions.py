@@ -12,10 +12,9 @@ from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.core import InputError, Problem, Seed
 from bayessim.core.checks import generator
 
-GROUPS = ("roc", "neyman_pearson", "minimax", "prevalence", "cost_ratio", "reject", "features")
 _GRIDS = {
     "prevalence": checks.probability,
-    "cost_ratio": checks.positive_number,
+    "cost_ratio": checks.positive_ratio,
     "reject": checks.probability,
 }
 

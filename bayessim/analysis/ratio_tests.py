@@ -8,6 +8,7 @@ estimated has no such tangents, so its thresholds are read from its values on th
 
 import heapq
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -76,8 +77,8 @@ class Chord:
         return self.room > other.room
 
 
-class TrueRatioTests:
-    """The tests of an exact oracle."""
+class RatioTests:
+    """The tests of one split of the classes, by the true likelihood ratio."""
 
     def __init__(self, scorer: Scorer, positives: PositiveClasses) -> None:
         self.scorer, self.positives = scorer, positives
@@ -134,7 +135,7 @@ class TrueRatioTests:
         return self.slope(chord) * (1 + _MARGIN)
 
 
-class EstimatedRatioTests(TrueRatioTests):
+class EstimatedRatioTests(RatioTests):
     """The tests of a bounded or learned oracle, with thresholds between its drawn ratios."""
 
     def __init__(self, scorer: Scorer, positives: PositiveClasses) -> None:
@@ -154,18 +155,20 @@ class EstimatedRatioTests(TrueRatioTests):
         # Every distinct test, from the one that never alarms to the one that always does.
         between = np.exp(-(negated[1:] + negated[:-1]) / 2)
         self._thresholds = np.array([math.inf, *between, 0.0])
-        self._false_alarms = rates(points.weights[~positive])
-        self._powers = rates(points.weights[positive])
+        self._along_curve = rates(points.weights[~positive]) + rates(points.weights[positive])
 
     def trace(self, points: int) -> list[RatioTest]:
         """At even steps along the curve."""
-        along = self._false_alarms + self._powers
+        along = self._along_curve
         inner = np.searchsorted(along, np.linspace(0, along[-1], points)[1:-1])
         chosen = np.unique([0, *inner, len(along) - 1])
         return [self.at(threshold) for threshold in self._thresholds[chosen].tolist()]
 
     def across(self, level: float) -> Chord:
-        above = np.searchsorted(self._false_alarms[:-1], level, side="right")
+        def false_alarm(threshold: float) -> float:
+            return self.at(threshold).false_alarm.value
+
+        above = bisect_right(self._thresholds[:-1].tolist(), level, key=false_alarm)
         return Chord(self.at(self._thresholds[above - 1]), self.at(self._thresholds[above]))
 
     def slope(self, chord: Chord) -> float:
@@ -178,7 +181,7 @@ class EstimatedRatioTests(TrueRatioTests):
         return chord.strict.threshold
 
 
-def ratio_tests_of(scorer: Scorer, positives: PositiveClasses) -> TrueRatioTests:
+def ratio_tests_of(scorer: Scorer, positives: PositiveClasses) -> RatioTests:
     if scorer.problem.oracle.is_exact:
-        return TrueRatioTests(scorer, positives)
+        return RatioTests(scorer, positives)
     return EstimatedRatioTests(scorer, positives)

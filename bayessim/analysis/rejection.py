@@ -1,13 +1,15 @@
 """The errors that can be avoided by declining the hardest cases: Chow's error-reject curve."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from bayessim.analysis.checks import grid, probability
-from bayessim.analysis.finding import Finding, as_least, derived, quoted
+from bayessim.analysis.finding import Finding, derived, quoted
 from bayessim.core import Confusion, Costs, Estimate, Population, Problem, Seed
+from bayessim.core.estimate import as_least
 from bayessim.evaluation.scorer import DRAWS, Scorer
 
 _USUAL_SHARES = expit(np.linspace(-7, 3, 32))  # of the greatest possible doubt
@@ -51,14 +53,15 @@ def reject(
     count = len(classes)
     # No posterior has a doubt above 1 - 1/K, so the last of the usual values rejects nothing.
     usual = np.append((1 - 1 / count) * _USUAL_SHARES, 1 - 0.999 / count)
-    rows, rates = [], []
+    rows: list[dict[str, Any]] = []
     for doubt in usual if doubts is None else grid(doubts, "reject", probability):
         loss = np.column_stack([1 - np.eye(count), np.full(count, doubt)])
         chow = Costs(classes, scorer.bayes_rule(loss).actions, loss)
-        found = _rates(scorer.bayes_table(loss), chow)
-        rates.append(found | {name: as_least(found[name], 0) for name in ("tpm", "accepted_tpm")})
-        rows.append({"doubt": doubt, **rates[-1]})
-    shown = min(rates, key=lambda each: abs(each["reject_rate"].value - _QUOTED_REJECT_RATE))
+        rates = _rates(scorer.bayes_table(loss), chow)
+        for name in ("tpm", "accepted_tpm"):
+            rates[name] = as_least(rates[name], floor=0)
+        rows.append({"doubt": doubt, **rates})
+    shown = min(rows, key=lambda row: abs(row["reject_rate"].value - _QUOTED_REJECT_RATE))
     summary = (
         f"A reject rate of {quoted(shown['reject_rate'])} leaves an error rate of "
         f"{quoted(shown['accepted_tpm'])} among the accepted cases."

@@ -9,22 +9,23 @@ from itertools import pairwise
 import numpy as np
 
 from bayessim.analysis.checks import probability
-from bayessim.analysis.finding import Finding, as_highest_rate, derived, quoted
+from bayessim.analysis.finding import Finding, derived, quoted
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.analysis.ratio_tests import Chord, RatioTest, ratio_tests_of
 from bayessim.core import Estimate, Population, Problem, Seed
 from bayessim.core.checks import whole_number
+from bayessim.core.estimate import as_greatest
 from bayessim.core.limits import check_limit
 from bayessim.evaluation.scorer import DRAWS, Scorer
 
-POINTS = 100
+_POINTS = 100
 _NEGLIGIBLE_SHARE = 1e-6  # of the level, left unused
 
 
 def roc(
     problem: Problem | Population,
     positive: Positive = None,
-    points: int = POINTS,
+    points: int = _POINTS,
     *,
     method: str = "auto",
     draws: int = DRAWS,
@@ -68,7 +69,7 @@ def roc(
     false_alarm = oracle.total(positives.false_alarms)
     power = oracle.total(positives.detections)
     tests = ratio_tests_of(scorer, positives).trace(int(points))
-    auc = as_highest_rate(_area(tests, positives))
+    auc = as_greatest(_area(tests, positives), ceiling=1)
     summary = (
         f"The best possible ROC curve for {positives.name} has an area of {quoted(auc)}. The Bayes "
         f"rule detects {quoted(power)} of these cases at a false-alarm rate of "
@@ -83,7 +84,7 @@ def roc(
         {
             "likelihood_ratio": test.threshold,
             "false_alarm": test.false_alarm,
-            "power": as_highest_rate(test.power),
+            "power": as_greatest(test.power, ceiling=1),
         }
         for test in distinct
     ]
@@ -92,7 +93,9 @@ def roc(
 
 def _area(tests: list[RatioTest], positives: PositiveClasses) -> Estimate:
     chords = [Chord(*pair) for pair in pairwise(tests)]
-    above_chords = sum(c.run * (c.strict.miss.value + c.lax.miss.value) / 2 for c in chords)
+    above_chords = sum(
+        chord.run * (chord.strict.miss.value + chord.lax.miss.value) / 2 for chord in chords
+    )
     # A parabola fills two thirds of the room between its chord and its tangents.
     bulge = 2 / 3 * sum(chord.room for chord in chords)
     # The area moves with each test's errors, by half the extent of the chords on either side.
@@ -155,7 +158,8 @@ def neyman_pearson(
     powers = [strict.power, chord.lax.power]
     error = max(each.error for each in powers) + strict.false_alarm.error * slope
     randomised = derived(strict.power.value + chord.rise * spare / chord.run, error, powers)
-    power, randomised = as_highest_rate(strict.power), as_highest_rate(randomised)
+    randomised = as_greatest(randomised, ceiling=1)
+    power = as_greatest(strict.power, ceiling=1)
     summary = (
         f"Held to a false-alarm rate of {level:g}, the best test for {positives.name} alarms where "
         f"the likelihood ratio is above {threshold:.6g}. Its power is {quoted(power)} at a "

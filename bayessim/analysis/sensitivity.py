@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit, logit
 
-from bayessim.analysis.checks import grid, positive_number, probability
+from bayessim.analysis.checks import grid, positive_ratio, probability
 from bayessim.analysis.finding import Finding, quoted
 from bayessim.analysis.positive_classes import Positive, PositiveClasses
 from bayessim.core import Estimate, InputError, Population, Problem, Rule, Seed
@@ -123,7 +123,7 @@ def cost_ratio(
     if values is None:
         tried = stated * 2**_DOUBLINGS
     else:
-        tried = grid(values, "cost_ratio", positive_number)
+        tried = grid(values, "cost_ratio", positive_ratio)
     kept = _KeptRule(scorer, rule, draws, rng)
 
     def risks_at(value: float) -> dict[str, Estimate]:
@@ -169,8 +169,7 @@ class _KeptRule:
         best = scorer.bayes_table(costs).total(costs)
         kept = self._table.total(costs)
         if self._is_oracle and "analytic" not in (best.method, kept.method):
-            points = scorer.points
-            excess = scorer.paired_excess(points.oracle_actions, points.bayes_actions(costs), costs)
+            excess = scorer.points.excess_over_bayes(scorer.points.oracle_actions, costs)
         else:
             excess = difference(kept, best)
         regret = scorer.problem.oracle.as_regret(excess, kept, costs)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import LinearConstraint, linprog, minimize
 
-from bayessim.analysis.finding import Finding, as_least, derived, quoted
+from bayessim.analysis.finding import Finding, derived, quoted
 from bayessim.core import Confusion, Estimate, Population, Problem, Seed
+from bayessim.core.estimate import as_least
 from bayessim.evaluation.scorer import DRAWS, Scorer
 from bayessim.numerics.arrays import Floats
 
@@ -24,7 +25,7 @@ _STEPS_PER_CLASS, _MOST_STEPS = 30, 300
 
 @dataclass(frozen=True, eq=False)
 class _Reply:
-    """The Bayes rule for some priors."""
+    """The best reply to some priors: their Bayes rule."""
 
     priors: Floats
     loss: Floats
@@ -63,7 +64,7 @@ class _Game:
     def climb(self) -> None:
         """Quasi-Newton steps, which settle a smooth problem quickly."""
 
-        def descent(priors: Floats) -> tuple[float, Floats]:
+        def negated_risk_and_slope(priors: Floats) -> tuple[float, Floats]:
             slope = -self.play(priors).class_costs / self.scale
             return float(slope @ priors), slope
 
@@ -72,7 +73,7 @@ class _Game:
                 raise StopIteration
 
         minimize(
-            descent,
+            negated_risk_and_slope,
             self.start,
             jac=True,
             method="SLSQP",

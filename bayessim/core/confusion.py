@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayessim.core.confidence import LEVEL
-from bayessim.core.estimate import Estimate
+from bayessim.core.estimate import Estimate, as_least
 from bayessim.numerics.arrays import EPS, Floats, log, log_sum
 
 _ROUNDING = 2 * EPS
@@ -25,7 +25,7 @@ class Confusion(Protocol):
         """The error of each cell, shape (K, A)."""
 
     def total(self, weights: Floats, level: float = LEVEL) -> Estimate:
-        """Σ_k Σ_a p_k P(a | k) weights[k, a], with an interval at `level`."""
+        """`Σ_k Σ_a p_k P(a | k) weights[k, a]`, with an interval at `level`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +92,7 @@ class LearnedConfusion:
         measured = replace(self.measured.total(weights, level), method="learned")
         if not _have_one_best_rule(weights, self.loss):
             return measured
-        least_possible = float(self.priors @ weights.min(axis=1))
-        return replace(measured, interval=(least_possible, measured.interval[1]), bound="at most")
+        return as_least(measured, floor=float(self.priors @ weights.min(axis=1)))
 
 
 def _have_one_best_rule(first: Floats, second: Floats) -> bool:

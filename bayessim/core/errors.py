@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES_SHOWN = 12
+
 
 class InputError(ValueError):
     """A fault in the input. The message names its cause.
@@ -57,7 +59,10 @@ class WrongDensity(NoDensity):
 def suggest(name: object, known: Iterable[object]) -> str:
     """A remedy for an unknown name: the nearest known one, or the choices."""
     choices = {str(choice).lower(): str(choice) for choice in known}
-    if close := get_close_matches(str(name).lower(), choices, n=1):
+    close = get_close_matches(str(name).lower(), choices, n=1)
+    if close:
         return f"Did you mean {choices[close[0]]!r}?"
-    shown = ", ".join(map(repr, list(choices.values())[:12]))
-    return f"Choose from {shown}{', ...' if len(choices) > 12 else ''}."
+    shown = [repr(choice) for choice in choices.values()]
+    if len(shown) > _MOST_CHOICES_SHOWN:
+        shown = [*shown[:_MOST_CHOICES_SHOWN], "..."]
+    return f"Choose from {', '.join(shown)}."

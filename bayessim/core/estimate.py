@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
 from typing import Literal
 
@@ -72,7 +72,7 @@ class Estimate:
     __repr__ = __str__
 
     def _figure(self) -> str:
-        shown = with_error(self.value, self.error, self.log10, bound=self.method == "analytic")
+        shown = with_error(self.value, self.error, self.log10, is_bound=self.method == "analytic")
         return f"{self.bound} {shown}".lstrip()
 
     def _repr_html_(self) -> str:
@@ -114,6 +114,27 @@ def difference(ecm: Estimate, best: Estimate) -> Estimate:
     return Estimate(value, error, (low, high), weakest_method([best, ecm]), log10, bound)
 
 
+def midpoint(first: Estimate, second: Estimate) -> Estimate:
+    """A value that lies between two others. Half the gap between them is part of its error."""
+    error = (first.error + second.error + abs(first.value - second.value)) / 2
+    ends = [*first.interval, *second.interval]
+    return Estimate((first.value + second.value) / 2, error, (min(ends), max(ends)), first.method)
+
+
+def as_least(estimate: Estimate, floor: float) -> Estimate:
+    """As the least possible value, of which a learned oracle's proves only the upper side."""
+    if estimate.method != "learned":
+        return estimate
+    return replace(estimate, interval=(floor, estimate.interval[1]), bound="at most")
+
+
+def as_greatest(estimate: Estimate, ceiling: float) -> Estimate:
+    """As the greatest possible value, of which a learned oracle's proves only the lower side."""
+    if estimate.method != "learned":
+        return estimate
+    return replace(estimate, interval=(estimate.interval[0], ceiling), bound="at least")
+
+
 def weakest_method(sources: Sequence[Estimate]) -> str:
     """The method of a value that is worked out from others: analytic only if they all are."""
     methods = [source.method for source in sources if source.method != "analytic"]
@@ -127,11 +148,11 @@ def with_error(
     error: float,
     log10: float = math.nan,
     most: int = _MOST_DIGITS,
-    bound: bool = True,
+    is_bound: bool = True,
 ) -> str:
     """`value ± error`, true as printed: the error is never finer than the value's last digit.
 
-    A `bound` also takes in the rounding of the value, and is itself rounded up.
+    An error that `is_bound` also takes in the rounding of the value, and is itself rounded up.
 
     >>> with_error(0.13874852997, 9.9e-16, most=7)
     '0.1387485 ± 5.0e-08'
@@ -142,10 +163,10 @@ def with_error(
     digits = _padded_digits(value, error, most)
     printed = Decimal(digits)
     margin = Decimal(repr(float(error)))
-    if bound:
+    if is_bound:
         margin += abs(printed - Decimal(value))
     half_a_digit = Decimal(5).scaleb(int(printed.as_tuple().exponent) - 1)
-    rounding = Context(prec=2, rounding=ROUND_UP if bound else ROUND_HALF_EVEN)
+    rounding = Context(prec=2, rounding=ROUND_UP if is_bound else ROUND_HALF_EVEN)
     return f"{digits} ± {_significant(float(rounding.plus(max(margin, half_a_digit))), 2)}"
 
 

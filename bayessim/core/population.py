@@ -186,8 +186,9 @@ class Population(ABC):
     def informed_draws(
         self, counts: Sequence[int], rng: np.random.Generator, quasi_random: bool = False
     ) -> InformedDraws:
-        """Cases from each source in turn, with a posterior that is exact for any oracle but a
-        learned one. `quasi_random` cases of one call are spread evenly, and so not independent.
+        """So many cases from each source in turn. It needs a density, exact or sampled.
+
+        The `quasi_random` cases of one call are spread evenly, and so are not independent.
         """
         drawn = [source.draw(n, rng) for source, n in zip(self.sources, counts, strict=True)]
         rows, labels = map(np.concatenate, zip(*drawn, strict=True))

@@ -23,8 +23,8 @@ class Problem:
     Attributes
     ----------
     oracle : BayesRule
-        The Bayes rule: the action with the least Σ_k τ_k(x) costs[k][a]. Its `kind` is `"exact"`,
-        `"bounded"` or `"learned"`, and its `reason` says why it is not exact.
+        The Bayes rule: the action with the least `Σ_k τ_k(x) costs[k][a]`. Its `kind` is
+        `"exact"`, `"bounded"` or `"learned"`, and its `reason` says why it is not exact.
 
     Examples
     --------
@@ -57,7 +57,7 @@ class Problem:
         return self.costs.actions
 
     def expected_costs(self, X: Any) -> Floats:
-        """The expected cost of each action on each case, Σ_k τ_k(x) costs[k][a].
+        """The expected cost of each action on each case, `Σ_k τ_k(x) costs[k][a]`.
 
         Parameters
         ----------

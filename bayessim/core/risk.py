@@ -51,7 +51,7 @@ class Risk:
 
     @cached_property
     def ecm(self) -> Estimate:
-        """The expected cost, Σ_k Σ_a p_k P(a | k) costs[k][a]."""
+        """The expected cost, `Σ_k Σ_a p_k P(a | k) costs[k][a]`."""
         return self.table.total(self.costs.matrix)
 
     @cached_property

@@ -1,14 +1,14 @@
 """Rules: maps from a row of features to an action."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayessim.core.confusion import Confusion, LearnedConfusion
-from bayessim.core.errors import WrongDensity
-from bayessim.core.estimate import Estimate
+from bayessim.core.errors import Declined, WrongDensity
+from bayessim.core.estimate import Bound, Estimate, as_greatest, as_least
 from bayessim.core.oracle import OracleKind
 from bayessim.core.population import Population
 from bayessim.core.quadratic_scores import QuadraticScores
@@ -17,7 +17,7 @@ from bayessim.numerics.decision import least_loss, without_gains
 
 
 class Rule(ABC):
-    """Takes the action a with the least Σ_k exp(score_k(x)) loss[k, a].
+    """Takes the action a with the least `Σ_k exp(score_k(x)) loss[k, a]`.
 
     Scores are log posteriors up to a constant, and `loss` is then the cost matrix. A rule that
     only ranks classes has a zero-one `loss`, with any extra action dearer than every class.
@@ -72,7 +72,7 @@ class Rule(ABC):
 class BayesRule(Rule):
     """The oracle: the best rule for `loss` under the population's best posterior.
 
-    A rule built for priors q in place of the true p has the loss costs[k, a] q_k / p_k.
+    A rule built for priors q in place of the true p has the loss `costs[k, a] q_k / p_k`.
 
     Examples
     --------
@@ -120,11 +120,32 @@ class BayesRule(Rule):
         if self.population.best_posterior.contradicted:
             raise WrongDensity(self.reason)
 
+    def decline_if_learned(self) -> None:
+        """Raise `Declined`, with the reason, if no formula can describe this rule."""
+        if self.kind is OracleKind.LEARNED:
+            raise Declined(self.reason)
+
     def as_best(self, table: Confusion) -> Confusion:
         """This rule's simulated table, claiming no more than the oracle's kind allows."""
         if self.kind is OracleKind.LEARNED:
             return LearnedConfusion(table, self.loss, self.population.priors)
         return table
+
+    def as_best_measure(self, estimate: Estimate, bound: Bound) -> Estimate:
+        """A measure of this rule, which if it is not exact only bounds the best possible value.
+
+        A measure with a `bound` is a loss that cannot fall below 0, or a rate that cannot pass 1.
+        """
+        if self.is_exact:
+            return estimate
+        if self.kind is OracleKind.BOUNDED:
+            return replace(estimate, bound=bound)
+        learned = replace(estimate, method="learned")
+        if bound == "at most":
+            return as_least(learned, floor=0)
+        if bound == "at least":
+            return as_greatest(learned, ceiling=1)
+        return learned
 
     def as_regret(self, excess: Estimate, ecm: Estimate, costs: Floats | None = None) -> Estimate:
         """The regret of a rule whose `ecm` exceeds this rule's by `excess`.

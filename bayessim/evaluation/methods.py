@@ -63,8 +63,7 @@ def solve(
     """One rule's confusion table by formula, or `Declined` with the reason."""
     rule = restated_for(population, rule)
     if isinstance(rule, BayesRule):
-        if rule.kind == "learned":
-            raise Declined(rule.reason)
+        rule.decline_if_learned()
         if rule.population is not population:
             raise Declined("No analytic method scores the Bayes rule of another population.")
         if len(population.structure.others):

@@ -1,14 +1,16 @@
 """Weighted points that many rules share, so that their differences have little noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from bayessim.core import Population, Problem
+from bayessim.core import Confusion, Estimate, Population, Problem
+from bayessim.core.estimate import midpoint
 from bayessim.montecarlo import ScoringPoints
+from bayessim.montecarlo.bracket import BracketedConfusion
 from bayessim.montecarlo.replicates import ReplicatedConfusion
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import cheapest, least_loss
@@ -18,24 +20,25 @@ from bayessim.numerics.tallies import tally
 _MOST_CELLS = 2**15
 
 
-@dataclass(frozen=True, eq=False)
-class SharedPoints:
-    """Σ_i weights[k, i] g(rows[i]) estimates p_k E[g(X) | class k].
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SharedPoints(ScoringPoints):
+    """The points of one problem, and the tables of rules on them.
 
-    The points fall into independent replicates of equal size, whose spread gives the error. A
-    single replicate holds every value that a case can take, and has no error.
+    A single replicate holds every value that a case can take, and has no error.
     """
 
     problem: Problem
-    rows: Floats  # (P, d)
-    weights: Floats  # (K, P); proportional to the posterior where the oracle is exact
-    replicate: Ints  # (P,)
-    oracle_actions: Ints  # (P,)
 
     @classmethod
     def of(cls, problem: Problem, drawn: ScoringPoints) -> Self:
-        weights = np.ascontiguousarray(drawn.weights.T)
-        return cls(problem, drawn.rows, weights, drawn.replicate, drawn.oracle)
+        return cls(
+            drawn.rows,
+            drawn.weights,
+            drawn.replicate,
+            drawn.estimated_scores,
+            drawn.is_informed,
+            problem=problem,
+        )
 
     @classmethod
     def at_every_cell(cls, problem: Problem) -> Self:
@@ -45,18 +48,18 @@ class SharedPoints:
         possible = weights.any(axis=1)
         weights = np.ascontiguousarray(weights[possible].T)
         replicate = np.zeros(possible.sum(), dtype=np.intp)
-        oracle_actions = cheapest(weights, problem.costs.matrix)
-        return cls(problem, rows[possible], weights, replicate, oracle_actions)
+        return cls(rows[possible], weights, replicate, problem=problem)
 
     def in_locality_order(self) -> Self:
         """With neighbours next to each other, which makes kNN and trees much quicker."""
         order = locality_order(self.rows)
-        return type(self)(
-            self.problem,
-            np.asfortranarray(self.rows[order]),
-            self.weights.take(order, axis=1),
-            self.replicate[order],
-            self.oracle_actions[order],
+        scores = self.estimated_scores
+        return replace(
+            self,
+            rows=np.asfortranarray(self.rows[order]),
+            weights=self.weights.take(order, axis=1),
+            replicate=self.replicate[order],
+            estimated_scores=None if scores is None else scores[order],
         )
 
     @cached_property
@@ -66,13 +69,38 @@ class SharedPoints:
     @cached_property
     def oracle_scores(self) -> Floats:
         """(P, K)."""
-        return self.problem.oracle.scores(self.rows)
+        if self.estimated_scores is None:
+            return self.problem.oracle.scores(self.rows)
+        return self.estimated_scores
+
+    @cached_property
+    def oracle_actions(self) -> Ints:
+        """(P,)."""
+        return self.bayes_actions(self.problem.oracle.loss)
 
     def bayes_actions(self, loss: Floats) -> Ints:
-        """The actions (P,) of the Bayes rule for any loss (K, A)."""
-        if self.problem.oracle.is_exact:
+        """The oracle's actions (P,) under any loss (K, A)."""
+        if self.estimated_scores is None:
             return cheapest(self.weights, loss)
-        return least_loss(self.oracle_scores, loss)
+        return least_loss(self.estimated_scores, loss)
+
+    def bayes_table(self, loss: Floats) -> Confusion:
+        """The Bayes rule's table under any loss (K, A); on informed points, with its bracket."""
+        table = self.confusion(self.bayes_actions(loss), loss.shape[1])
+        if not self.is_informed:
+            return table
+        return BracketedConfusion(self._informed_table(loss), table, "simulate")
+
+    def excess_over_bayes(self, actions: Ints, costs: Floats) -> Estimate:
+        """How much more the rule with these actions (P,) costs than the Bayes rule for `costs`."""
+        table = self.confusion(actions, costs.shape[1])
+        excess = table.excess_over(self.confusion(self.bayes_actions(costs), costs.shape[1]), costs)
+        if not self.is_informed:
+            return excess
+        return midpoint(excess, table.excess_over(self._informed_table(costs), costs))
+
+    def _informed_table(self, loss: Floats) -> ReplicatedConfusion:
+        return self.confusion(cheapest(self.weights, loss), loss.shape[1])
 
     def confusion(self, actions: Ints, action_count: int) -> ReplicatedConfusion:
         """The table of the rule that takes these actions (P,)."""
@@ -86,11 +114,21 @@ class SharedPoints:
 
     @cached_property
     def oracle_joint(self) -> Floats:
-        """Each replicate's P(class, action) under the oracle, (R, K, A)."""
-        return self._joint(self.oracle_actions, len(self.problem.actions))
+        """Each replicate's P(class, action) under the Bayes rule, (R, K, A)."""
+        return self._joint(self.oracle_actions, len(self.problem.actions)) - self.half_bracket
+
+    @cached_property
+    def half_bracket(self) -> Floats:
+        """The oracle's own table less the middle of the bracket, (R, K, A); zero without one."""
+        if not self.is_informed:
+            return np.zeros((self.replicates, *self.problem.costs.matrix.shape))
+        return -self._less_the_oracles(cheapest(self.weights, self.problem.oracle.loss)) / 2
 
     def excess_joint(self, actions: Ints) -> Floats:
-        """The same for a rule's actions (P,), less the oracle's; only where they differ counts."""
+        """Each replicate's P(class, action) for a rule's actions (P,), less `oracle_joint`."""
+        return self._less_the_oracles(actions) + self.half_bracket
+
+    def _less_the_oracles(self, actions: Ints) -> Floats:
         differing = np.flatnonzero(actions != self.oracle_actions)
         count = len(self.problem.actions)
         own = self._joint(actions, count, differing)
@@ -103,8 +141,6 @@ class SharedPoints:
 
 def has_few_cells(problem: Problem) -> bool:
     """True when a case can take so few values that any rule can be asked about each."""
-    if not problem.oracle.is_exact:
-        return False
     structure = problem.population.structure
     tabled = sum(len(table.columns) for table in structure.tables)
     cells = math.prod(len(table.values) for table in structure.tables)

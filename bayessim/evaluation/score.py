@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -124,6 +124,8 @@ def scores_of(
 
 
 class _RuleScoring:
+    """One rule's measures, which share its points and its simulation."""
+
     def __init__(
         self, problem: Problem, rule: Rule, method: str, draws: int | None, rng: Seed
     ) -> None:
@@ -148,12 +150,10 @@ class _RuleScoring:
         return methods.risk_by(self._method, self._problem, rule, self._budget, self._rng)
 
     def _labelled(self, estimate: Estimate, measure: Measure) -> Estimate:
-        """An oracle that is not exact may fall short of the best possible value."""
         oracle = self._problem.oracle
-        if self._rule is not oracle or oracle.is_exact:
+        if self._rule is not oracle:
             return estimate
-        method = "learned" if oracle.kind == "learned" else estimate.method
-        return replace(estimate, method=method, bound=_BOUND_BY_BEST[measure.best])
+        return oracle.as_best_measure(estimate, _BOUND_BY_BEST[measure.best])
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,14 +168,14 @@ class _OneRuleAssessment(Assessment):
             return []
         if isinstance(rule, BayesRule):
             rule = BayesRule(rule.population, rule.actions[: loss.shape[1]], loss)
-        elif loss is not rule.loss:
+        elif loss is not rule.loss:  # a threshold on its risks, which only a form can be put under
             return super().formula_tables(rules, loss)
         try:
             table = methods.solve(population, rule, patient=self.scorer.method == "analytic").table
         except Declined:
             return []
-        priors = population.priors[:, None]
-        return [(self.which, ExactTables(priors * table.values[None], priors * table.errors[None]))]
+        values, bounds = table.values[None], table.errors[None]
+        return [(self.which, ExactTables.from_conditional(values, bounds, population.priors))]
 
 
 def _form_of(rule: Rule) -> Scores | None:

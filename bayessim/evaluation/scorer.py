@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from bayessim import analytic
-from bayessim.core import BayesRule, Confusion, Declined, Estimate, Population, Problem, Risk, Seed
+from bayessim.core import BayesRule, Confusion, Declined, Population, Problem, Risk, Seed
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.limits import check_limit
 from bayessim.evaluation import methods
@@ -15,7 +15,7 @@ from bayessim.evaluation.quadrature import Quadrature, true_log_odds
 from bayessim.evaluation.risks import as_problem
 from bayessim.evaluation.stacks import RuleStack, chunks, decisions
 from bayessim.evaluation.tables import ExactTables, SampledTables
-from bayessim.montecarlo import Budget, scoring_points
+from bayessim.montecarlo import Budget, draws_as_precise_as, scoring_points
 from bayessim.numerics.arrays import EPS, Floats, Ints
 
 DRAWS = 2**16
@@ -24,10 +24,9 @@ _ACCURACY = 1e-6  # relative; enough for one rule among many
 _MOST_DECLINES = 3
 
 # Up to each number of features, the weighted Sobol points that about match the precision of errors
-# counted on 100,000 cases. Without a true posterior, each point has one drawn label.
+# counted on 100,000 cases.
 _WEIGHTED_DRAWS = {2: 2**13, 5: 2**14}
 _MOST_WEIGHTED_DRAWS = 2**15
-_LABELLED_DRAWS = 2**17
 _DRAWS_A_CLASS = 512
 _MOST_VALUES = 2**24
 _FEWEST_DRAWS = 1024
@@ -71,7 +70,10 @@ class Scorer:
         """The true posterior's forecasts, where its log odds are linear."""
         form = true_log_odds(self.population)
         served = None if form is None else Quadrature.of(self.population, form)
-        return None if served is None else served[1]
+        if served is None:
+            return None
+        _, quadrature = served
+        return quadrature
 
     @cached_property
     def is_exhaustive(self) -> bool:
@@ -89,12 +91,12 @@ class Scorer:
 
     def draws_for(self, wanted: int) -> int:
         """About `wanted` if the points are posterior-weighted, unless `draws` was given."""
-        if not self.problem.oracle.is_exact:
-            wanted = max(wanted, _LABELLED_DRAWS)
+        wanted = draws_as_precise_as(wanted, self.problem)
         affordable = max(_MOST_VALUES // len(self.population.columns), _FEWEST_DRAWS)
         return self._draws or min(wanted, affordable)
 
     def points_numbering(self, draws: int) -> SharedPoints:
+        """The one set of about so many points, drawn when first asked for."""
         if draws not in self._drawn:
             check_limit("sampled values", draws * len(self.population.columns))
             drawn = scoring_points(self.problem, draws, np.random.default_rng([self._seed, draws]))
@@ -134,12 +136,7 @@ class Scorer:
         solved = self._solved(rule) if self._formula_tries_left else None
         if solved is not None:
             return solved
-        return rule.as_best(self.points.confusion(self.points.bayes_actions(loss), loss.shape[1]))
-
-    def paired_excess(self, actions: Ints, best_actions: Ints, costs: Floats) -> Estimate:
-        """How much more one rule costs than the best, from their actions (P,) at `points`."""
-        own = self.points.confusion(actions, costs.shape[1])
-        return own.excess_over(self.points.confusion(best_actions, costs.shape[1]), costs)
+        return rule.as_best(self.points.bayes_table(loss))
 
     def _solved(self, rule: BayesRule) -> Confusion | None:
         insisting = self.method == "analytic"
@@ -170,8 +167,8 @@ class Scorer:
         solved = ~np.isnan(tables).any(axis=(1, 2))
         if not solved.any():
             return None
-        priors = self.population.priors[:, None]
-        return formed[solved], ExactTables(priors * tables[solved], priors * bounds[solved])
+        priors = self.population.priors
+        return formed[solved], ExactTables.from_conditional(tables[solved], bounds[solved], priors)
 
     def exhaustive_tables(self, rules: RuleStack, which: Ints) -> ExactTables:
         """The tables of any rules, where the scorer `is_exhaustive`."""
@@ -185,5 +182,5 @@ class Scorer:
         excess = []
         for chunk in chunks(which, points.weights.size // 2):
             actions = decisions(rules, points.rows[None], chunk, costs)
-            excess += [points.excess_joint(own) for own in actions]
+            excess += [points.excess_joint(of_one_rule) for of_one_rule in actions]
         return SampledTables(points, np.array(excess))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,6 +22,11 @@ class ExactTables:
 
     joint: Floats  # (m, K, A)
     bounds: Floats  # (m, K, A) on the error of each cell
+
+    @classmethod
+    def from_conditional(cls, tables: Floats, bounds: Floats, priors: Floats) -> Self:
+        """From P(action | class) and its bounds, each (m, K, A)."""
+        return cls(priors[:, None] * tables, priors[:, None] * bounds)
 
     def total(self, weights: Floats) -> Measured:
         """Σ_k Σ_a P(k, a) weights[k, a]."""
@@ -67,7 +73,7 @@ class SampledTables:
         """Σ_k Σ_a P(k, a) weights[k, a] less the oracle's; 0 wherever the two rules agree."""
         replicates = _weighted_sum(self.excess, weights)
         found = Measured.from_replicates(replicates.mean(axis=1), replicates, oracle_error)
-        return self._with_unseen(found, replicates, np.ptp(weights, axis=1).max())
+        return self._with_unseen(found, np.ptp(weights, axis=1).max())
 
     def total(self, weights: Floats, oracle: Estimate) -> Measured:
         """The same total, added to the `oracle`'s, which is known better than the points tell."""
@@ -75,14 +81,15 @@ class SampledTables:
         return replace(found, values=np.maximum(oracle.value + found.values, weights.min()))
 
     def regret(self, costs: Floats) -> Measured:
-        found = self.excess_total(costs)
+        half_width = _weighted_sum(self.points.half_bracket, costs).mean()
+        found = self.excess_total(costs, oracle_error=half_width)
         return replace(found, values=np.maximum(found.values, 0))
 
     def measured(self, statistic: TableStatistic) -> Measured:
         tables = self._by_replicate()
         replicates = statistic(tables)
         found = Measured.from_replicates(statistic(tables.mean(axis=1)), replicates)
-        return self._with_unseen(found, replicates, 1.0)
+        return self._with_unseen(found, 1.0)
 
     def _by_replicate(self) -> Floats:
         oracle = self.points.oracle_joint
@@ -90,13 +97,10 @@ class SampledTables:
         # What is left of a cell that the rule never enters is rounding.
         return np.where(tables > len(self.points.rows) * EPS * oracle, tables, 0.0)
 
-    def _with_unseen(self, found: Measured, replicates: Floats, largest_change: float) -> Measured:
-        """A value that is the same in every replicate may still differ between the points."""
-        if self.points.replicates == 1:
+    def _with_unseen(self, found: Measured, largest_change: float) -> Measured:
+        if self.points.replicates == 1:  # they are every value that a case can take
             return found
-        no_spread = (replicates == replicates[:, :1]).all(axis=1)
-        one_point = largest_change / len(self.points.rows)
-        return replace(found, error_bound=found.error_bound + np.where(no_spread, one_point, 0.0))
+        return found.with_unseen(largest_change / len(self.points.rows))
 
 
 def _weighted_sum(tables: Floats, weights: Floats) -> Floats:

@@ -3,8 +3,8 @@
 from bayessim.montecarlo.bracket import bracket
 from bayessim.montecarlo.budget import Budget
 from bayessim.montecarlo.count import count
-from bayessim.montecarlo.points import ScoringPoints, scoring_points
-from bayessim.montecarlo.sampling import sampled_regret, sampled_risk
+from bayessim.montecarlo.points import ScoringPoints, draws_as_precise_as, scoring_points
+from bayessim.montecarlo.sampling import sampled_regret, sampled_risk, sampling_methods
 from bayessim.montecarlo.simulate import simulate
 
 __all__ = [
@@ -12,8 +12,10 @@ __all__ = [
     "ScoringPoints",
     "bracket",
     "count",
+    "draws_as_precise_as",
     "sampled_regret",
     "sampled_risk",
+    "sampling_methods",
     "scoring_points",
     "simulate",
 ]

@@ -7,15 +7,17 @@ has met. Products tilt each coordinate by its own effect on the log odds, which 
 possible for independent features, however many.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from bayessim.core import Problem, Rule
+from bayessim.core import Population, Problem, Rule
 from bayessim.montecarlo.proposals import AXIS_POINTS, Part, Product, Proposal, Shifted
 from bayessim.montecarlo.strata import PLAIN_NAME, Plan, SourceStratum, Stratum
-from bayessim.numerics.arrays import Floats, log, softmax
+from bayessim.numerics.arrays import Floats, Ints, log, softmax
 from bayessim.numerics.decision import cheapest, switches
 from bayessim.numerics.sobol import sobol_normals
 
@@ -67,13 +69,34 @@ def adapted_plan(problem: Problem, rule: Rule, size: int, rng: np.random.Generat
         if axis_points <= _MOST_ROUNDS_OF_AXIS_POINTS * size:
             products = _products(stratum, index, rule, rng)
             spent += axis_points
-        fit = _fit(stratum, products, problem, rule, size, rng)
+        fit = _fit(stratum, products, partial(_costs, problem, rule), size, rng)
         strata.append(_ProposedStratum(stratum, fit.proposal))
         spent += fit.rounds * size
         if fit.settled is not None:
             settled.append(fit.settled)
     name = f"{PLAIN_NAME} with adaptive importance sampling"
     return Plan(strata, name, targeted=bool(settled) and all(settled), draws=spent)
+
+
+def rare_class_stratum(
+    population: Population, rare: Ints, size: int, rng: np.random.Generator
+) -> Stratum:
+    """The only source of a population, with half its points moved to where `rare` classes are."""
+
+    def risks(weights: Floats) -> list[Floats]:
+        # A class's cases lie in proportion to its risk, and its precision rests on the riskiest.
+        return [weights[k] ** power for k in rare for power in (1, 2)]
+
+    (source,) = population.sources
+    stratum = SourceStratum(population, source.steerable(), checked=False)
+    fitted = _fit(stratum, [], risks, size, rng).proposal
+    # The wide part is left out, since users' classifiers are asked about these points.
+    plain, _, *aimed = fitted.parts
+    if not aimed:
+        return SourceStratum(population, source)
+    aimed_shares = fitted.shares[-len(aimed) :]
+    shares = np.append(1, aimed_shares / aimed_shares.sum()) / 2
+    return _ProposedStratum(stratum, Proposal([plain, *aimed], shares))
 
 
 def _products(
@@ -121,19 +144,20 @@ def _proposal(products: list[Product], centres: Floats, centre_shares: Floats) -
 def _fit(
     stratum: Stratum,
     products: list[Product],
-    problem: Problem,
-    rule: Rule,
+    stakes_of: Callable[[Floats], list[Floats]],
     size: int,
     rng: np.random.Generator,
 ) -> _Fit:
-    """The cross-entropy method: draw, weigh each point by its cost, and refit the centres."""
+    """The cross-entropy method: draw, weigh each point by its stakes, and refit the centres.
+
+    `stakes_of(weights)` gives what each point adds to each total that is to be found precisely.
+    """
     proposal = _proposal(products, np.zeros((0, stratum.dimension)), np.zeros(0))
     full_rounds = 0
     for rounds in range(1, _MOST_ROUNDS + 1):
         points, log_ratios = proposal.draw(sobol_normals(stratum.dimension + 1, size, rng))
         _, weights = stratum.points(points, rng)
-        actions = cheapest(weights, rule.loss)
-        stakes = [log((weights * goal[:, actions]).sum(axis=0)) for goal in _goals(problem)]
+        stakes = [log(stake) for stake in stakes_of(weights)]
         tempered = [_tempered(log_ratios, stake) for stake in stakes if np.isfinite(stake).any()]
         if not tempered:
             return _Fit(proposal, rounds, settled=None)
@@ -146,11 +170,13 @@ def _fit(
     return _Fit(proposal, rounds, settled=full_rounds > 0)
 
 
-def _goals(problem: Problem) -> list[Floats]:
-    """The weights (K, A) of the totals to be found precisely: the ECM and the TPM."""
+def _costs(problem: Problem, rule: Rule, weights: Floats) -> list[Floats]:
+    """What points with these weights (K, n) add to the rule's ECM, and to its TPM."""
     costs = problem.costs
     excess = costs.matrix - costs.matrix.min(axis=1, keepdims=True)
-    return [excess] if costs.is_zero_one else [excess, costs.wrong]
+    totals = [excess] if costs.is_zero_one else [excess, costs.wrong]
+    actions = cheapest(weights, rule.loss)
+    return [(weights * total[:, actions]).sum(axis=0) for total in totals]
 
 
 def _tempered(log_ratios: Floats, log_stakes: Floats) -> tuple[Floats, float]:

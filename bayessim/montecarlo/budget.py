@@ -14,13 +14,13 @@ from bayessim.core.checks import number, whole_number
 from bayessim.core.limits import check_limit
 
 _DEFAULT_CAP = 2**24
-_BLACK_BOX_CAP = 2**19
-_FEWEST_CAP = 2**14
+_BLACK_BOX_CAP = 2**19  # for a rule whose cost is not known
+_LOWEST_CAP = 2**14
 _ENOUGH_DRAWS = 2**18  # for an error of about 0.0003
 _WORK_CAP = 2**31  # some seconds
 _WORK_OF_A_DRAW = 7  # in density evaluations
-_EXPLICIT_TOLERANCE_FACTOR = 16
-_DRAWS_PER_TRAINING_DRAW = 8
+_EXPLICIT_TOLERANCE_FACTOR = 16  # on the cap, for a tolerance that the user asked for
+_DRAWS_PER_TRAINING_DRAW = 8  # of a learned oracle
 # Python holds its lock for up to 2 ms a chunk, whatever the size, so smaller ones keep threads
 # waiting. Larger ones leave the cache.
 _VALUES_PER_CHUNK = 2**20
@@ -56,7 +56,7 @@ class Budget:
             return self.draws
         row_work = values_per_row(population) * (population.density_cost + _WORK_OF_A_DRAW)
         most = _DEFAULT_CAP if isinstance(rule, BayesRule) or rule.form else _BLACK_BOX_CAP
-        cap = max(min(_WORK_CAP // row_work, most), _FEWEST_CAP)
+        cap = max(min(_WORK_CAP // row_work, most), _LOWEST_CAP)
         if population.density_cost > 1:  # sums over latents take longer than their count suggests
             cap = max(cap // 4, min(cap, _ENOUGH_DRAWS))
         training_draws = population.best_posterior.training_draws

@@ -1,33 +1,65 @@
-"""Weighted points on which many rules can be scored and compared."""
+"""Weighted points on which many rules can be scored and compared.
+
+A point's weight is shared among the classes as well as the oracle allows: by the true posterior,
+by that of someone who is told some draws of the latents, or by the drawn label. Each way is
+unbiased for any rule that sees only the features.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayessim.core import Population, Problem, Seed
+from bayessim.core import OracleKind, Population, Problem, Seed
+from bayessim.montecarlo.adaptive import rare_class_stratum
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.planning import plain_plan
-from bayessim.montecarlo.strata import Stratum
+from bayessim.montecarlo.strata import Stratum, posterior_weights
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.decision import cheapest
 from bayessim.numerics.sobol import SobolNormals
 
 _FEWEST_REPLICATES = 16
+_LABELLED_DRAWS = 2**17
+_RARE = 0.05  # of the prior that a class would have if all were equal
+_PILOT_POINTS = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class ScoringPoints:
-    """Σ_i weights[i, k] g(rows[i]) estimates p_k E[g(X) | class k].
+    """`Σ_i weights[k, i] g(rows[i])` estimates `p_k E[g(X) | class k]`.
 
     The replicates are independent and of equal size, so their spread gives the error.
     """
 
-    rows: Floats  # (n, d)
-    weights: Floats  # (n, K)
-    replicate: Ints  # (n,)
-    oracle: Ints  # (n,) the oracle's actions
-    exact: bool  # the weights are proportional to the posterior, not to a drawn label
+    rows: Floats  # (P, d)
+    weights: Floats  # (K, P)
+    replicate: Ints  # (P,)
+    # The oracle's scores (P, K), where it may not decide from the weights, which know more.
+    estimated_scores: Floats | None = None
+    # True if deciding from the weights gives the lower side of a bracket on the Bayes risk.
+    is_informed: bool = False
+
+
+def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoints:
+    """About `draws` randomised Sobol points."""
+    population, oracle = problem.population, problem.oracle
+    rng = np.random.default_rng(rng)
+    if oracle.is_exact:
+        return ScoringPoints(*_from_strata(_weighted_strata(problem, rng), draws, rng))
+    is_informed = oracle.kind is OracleKind.BOUNDED
+    if is_informed:
+        rows, weights, replicate = _informed(population, draws, rng)
+    else:
+        strata = [_LabelledStratum(population, index) for index in range(len(population.sources))]
+        rows, weights, replicate = _from_strata(strata, draws, rng)
+    return ScoringPoints(rows, weights, replicate, oracle.scores(rows), is_informed)
+
+
+def draws_as_precise_as(weighted_draws: int, problem: Problem) -> int:
+    """The points that do as well as so many posterior-weighted ones: more, if they are labelled."""
+    if problem.oracle.kind is OracleKind.LEARNED:
+        return max(weighted_draws, _LABELLED_DRAWS)
+    return weighted_draws
 
 
 @dataclass(frozen=True)
@@ -50,17 +82,21 @@ class _LabelledStratum:
         return rows, weights
 
 
-def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoints:
-    """About `draws` randomised Sobol points, weighted by the posterior if the oracle is exact."""
-    population, oracle = problem.population, problem.oracle
-    rng = np.random.default_rng(rng)
-    strata: Sequence[Stratum]
-    if oracle.is_exact:
-        strata = plain_plan(problem, keep_rows=True).strata
-    else:
-        strata = [_LabelledStratum(population, index) for index in range(len(population.sources))]
-    size = floor_power_of_two(draws / (_FEWEST_REPLICATES * len(strata)))
-    copies = max(draws // (size * len(strata)), _FEWEST_REPLICATES)
+def _weighted_strata(problem: Problem, rng: np.random.Generator) -> Sequence[Stratum]:
+    """Where classes cannot be drawn one by one, plain points would all but miss a rare one."""
+    population = problem.population
+    if not population.stratified and population.sources[0].dimension:
+        rare = np.flatnonzero(population.priors < _RARE / len(population.classes))
+        if len(rare):
+            return [rare_class_stratum(population, rare, _PILOT_POINTS, rng)]
+    return plain_plan(problem, keep_rows=True).strata
+
+
+def _from_strata(
+    strata: Sequence[Stratum], draws: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Ints]:
+    """The rows, their weights and their replicates."""
+    size, copies = _size_and_copies(draws, len(strata))
     sequence = SobolNormals(max(stratum.dimension for stratum in strata), rng)
     shifts = [sequence.shifts(copies, rng)[:, : stratum.dimension] for stratum in strata]
     parts = [
@@ -68,7 +104,26 @@ def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoi
         for stratum, shift in zip(strata, shifts, strict=True)
     ]
     rows = np.ascontiguousarray(np.concatenate([rows for rows, _ in parts if rows is not None]))
-    weights = np.hstack([weights for _, weights in parts]) / len(rows)
-    actions = cheapest(weights, oracle.loss) if oracle.is_exact else oracle.decide(rows)
-    replicate = np.tile(np.arange(copies).repeat(size), len(strata))
-    return ScoringPoints(rows, np.ascontiguousarray(weights.T), replicate, actions, oracle.is_exact)
+    weights = np.ascontiguousarray(np.hstack([weights for _, weights in parts])) / len(rows)
+    return rows, weights, np.tile(np.arange(copies).repeat(size), len(strata))
+
+
+def _informed(
+    population: Population, draws: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Ints]:
+    """As `_from_strata`. Each replicate is told draws of its own."""
+    sources = len(population.sources)
+    size, copies = _size_and_copies(draws, sources)
+    parts = [
+        population.informed_draws([size] * sources, rng, quasi_random=True) for _ in range(copies)
+    ]
+    rows = np.ascontiguousarray(np.concatenate([part.rows for part in parts]))
+    weights = posterior_weights(population, np.concatenate([part.log_joint for part in parts]))
+    replicate = np.arange(copies).repeat(size * sources)
+    return rows, np.ascontiguousarray(weights) / len(rows), replicate
+
+
+def _size_and_copies(draws: int, strata: int) -> tuple[int, int]:
+    """The points of one stratum in one replicate, and the number of replicates."""
+    size = floor_power_of_two(draws / (_FEWEST_REPLICATES * strata))
+    return size, max(draws // (size * strata), _FEWEST_REPLICATES)

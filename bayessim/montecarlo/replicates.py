@@ -36,7 +36,7 @@ class ReplicatedConfusion:
     priors: Floats | None  # None where they are estimated along with the rest
     steps: Floats  # (K, A) the most that one draw could add to a cell
     bias: Floats  # (K, A) bounds on systematic error
-    smooth: Floats | None = None  # weights whose total has a continuous integrand, and so no steps
+    smooth_loss: Floats | None = None  # its total has a continuous integrand, and so no steps
 
     @cached_property
     def joint(self) -> Floats:
@@ -69,11 +69,8 @@ class ReplicatedConfusion:
         loss = without_gains(weights)
         stakes = np.maximum(np.abs(weights), loss)
         step = float((self.steps * stakes).max())
-        if (
-            self.smooth is not None
-            and np.array_equal(loss, self.smooth)
-            and _spread_is_even(totals)
-        ):
+        is_smooth = self.smooth_loss is not None and np.array_equal(loss, self.smooth_loss)
+        if is_smooth and _spread_is_even(totals):
             step = 0.0
         bias = ((self.bias + _SMALLEST) * stakes).sum() + _ROUNDING * abs(value)
         deviation = float(_standard_error(totals))
@@ -125,8 +122,9 @@ class Replicates:
     ) -> None:
         self.problem, self.rules, self.plan, self.copies = problem, rules, plan, copies
         self.size = 0  # points in each replicate of each stratum
-        self._sequence = SobolNormals(max(s.dimension for s in plan.strata), rng)
-        self._shifts = [self._sequence.shifts(copies, rng)[:, : s.dimension] for s in plan.strata]
+        dimensions = [stratum.dimension for stratum in plan.strata]
+        self._sequence = SobolNormals(max(dimensions), rng)
+        self._shifts = [self._sequence.shifts(copies, rng)[:, :width] for width in dimensions]
         self._root = int(rng.integers(2**63))
         self._sums = np.zeros((len(rules), copies, *problem.costs.matrix.shape))
         self._peaks = np.zeros((len(rules), *problem.costs.matrix.shape))
@@ -149,15 +147,15 @@ class Replicates:
         peaks = self._peaks[index]
         saw_errors = (self.problem.costs.wrong * peaks).any()
         if not (plan.targeted and saw_errors):  # an unseen point may have the largest weight of all
-            mixed = max(len(plan.strata), len(population.sources))
-            peaks = np.maximum(peaks, 1.0 if priors is None else mixed * priors[:, None])
+            strata = max(len(plan.strata), len(population.sources))
+            peaks = np.maximum(peaks, 1.0 if priors is None else strata * priors[:, None])
         smooth = plan.smooth and is_posterior_rule(rule, self.problem)
         return ReplicatedConfusion(
             raw=self._sums[index] * (self.copies / self.draws),
             priors=priors,
             steps=peaks / self.draws,
             bias=np.zeros(peaks.shape) + plan.unseen + population.structure.error,
-            smooth=rule.loss if smooth and self.size >= _FEWEST_SMOOTH_POINTS else None,
+            smooth_loss=rule.loss if smooth and self.size >= _FEWEST_SMOOTH_POINTS else None,
         )
 
     def _blocks(self, size: int) -> Iterator[_Block]:
@@ -194,6 +192,11 @@ class Replicates:
 def is_posterior_rule(rule: Rule, problem: Problem) -> bool:
     """Whether the rule decides from the problem's own posterior, and so needs no features."""
     return isinstance(rule, BayesRule) and rule.population is problem.population
+
+
+def with_oracle(rule: Rule, problem: Problem) -> list[Rule]:
+    """The rule, and then the oracle if that is another: regret needs both."""
+    return [rule] if rule is problem.oracle else [rule, problem.oracle]
 
 
 def decisions(rule: Rule, problem: Problem, rows: Floats | None, weights: Floats) -> Ints:

@@ -15,6 +15,11 @@ from bayessim.montecarlo.count import count
 from bayessim.montecarlo.simulate import simulate
 
 
+def sampling_methods(problem: Problem) -> list[str]:
+    """The different simulations of the oracle's own risk. A learned rule can only be counted."""
+    return ["count"] if problem.oracle.kind is OracleKind.LEARNED else ["count", "simulate"]
+
+
 def sampled_risk(
     problem: Problem,
     rule: Rule,
@@ -60,6 +65,7 @@ def _without_regret(
     method: str,
     batches: int,
 ) -> Risk:
+    """Counted, or for a bounded oracle bracketed."""
     if not isinstance(rule, BayesRule) or rule.population is not problem.population:
         return count(problem, rule, budget, rng, batches)
     if rule.kind is OracleKind.BOUNDED:

@@ -9,9 +9,9 @@ import numpy as np
 from bayessim.core import Estimate, Problem, Risk, Rule
 from bayessim.montecarlo.budget import Budget, describe, floor_power_of_two
 from bayessim.montecarlo.planning import plan_for
-from bayessim.montecarlo.replicates import Replicates
+from bayessim.montecarlo.replicates import Replicates, with_oracle
 
-RELATIVE_TOLERANCE = 1e-3
+_RELATIVE_TOLERANCE = 1e-3
 _REPLICATES = 32
 _FEWEST_REPLICATES = 24
 _FIRST_DRAWS = 2**15
@@ -31,12 +31,11 @@ def simulate(problem: Problem, rule: Rule, budget: Budget, rng: np.random.Genera
         largest = floor_power_of_two(per_stratum / copies)
         size = min(floor_power_of_two(_FIRST_DRAWS / (copies * len(plan.strata))), largest)
 
-    rules: list[Rule] = [rule] if rule is problem.oracle else [rule, problem.oracle]
-    replicates = Replicates(problem, rules, plan, copies, rng)
+    replicates = Replicates(problem, with_oracle(rule, problem), plan, copies, rng)
     while True:
         replicates.extend(size, budget)
         table = replicates.table()
-        capped = budget.shortfall(table, problem.costs, RELATIVE_TOLERANCE) > 1
+        capped = budget.shortfall(table, problem.costs, _RELATIVE_TOLERANCE) > 1
         if not capped or size == largest:
             break
         size *= 2

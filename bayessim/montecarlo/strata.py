@@ -56,7 +56,8 @@ class SourceStratum:
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         rows, _ = self.source.transport(normals.T, rng)
-        return rows, _weights(self.population, rows, self.checked)
+        scores = self.population.best_posterior.scores(rows)
+        return rows, posterior_weights(self.population, scores, self.checked)
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class PooledStratum:
         for pick in np.unique(picks):
             source, members = sources[pick], np.flatnonzero(picks == pick)
             rows[members], _ = source.transport(normals[1 : 1 + source.dimension, members].T, rng)
-        return rows, _weights(self.population, rows, checked=True)
+        scores = self.population.best_posterior.scores(rows)
+        return rows, posterior_weights(self.population, scores, checked=True)
 
 
 def source_plan(population: Population) -> Plan:
@@ -86,9 +88,12 @@ def source_plan(population: Population) -> Plan:
     return Plan([SourceStratum(population, source) for source in population.sources])
 
 
-def _weights(population: Population, rows: Floats, checked: bool) -> Floats:
-    """p_k f_k(x) / q(x), shape (K, n), where q is the equal mixture of the sources."""
-    weights = population.best_posterior.scores(rows).T
+def posterior_weights(population: Population, scores: Floats, checked: bool = False) -> Floats:
+    """p_k f_k(x) / q(x), shape (K, n), where q is the equal mixture of the sources.
+
+    The log posteriors, `scores` (n, K), are overwritten.
+    """
+    weights = scores.T
     peak = weights.max(axis=0)
     if checked:
         check_possible(peak)

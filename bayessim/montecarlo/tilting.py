@@ -14,6 +14,7 @@ import numpy as np
 
 from bayessim.core import Gaussians, Problem, QuadraticScores, Rule
 from bayessim.montecarlo.gaussian import Normal, Quadratic, square
+from bayessim.montecarlo.replicates import with_oracle
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
 from bayessim.numerics.covariances import transform
 from bayessim.numerics.decision import switches
@@ -44,7 +45,7 @@ def tilted_normals(
     """Tilts of the components, `normals`, onto the errors of the rule and of the oracle."""
     tilts: list[_Tilt] = []
     shares: list[float] = []
-    for each in [rule] if rule is problem.oracle else [rule, problem.oracle]:
+    for each in with_oracle(rule, problem):
         own_tilts = list(_tilts(problem, each, gaussians, normals))
         tilts += own_tilts
         shares += _shares(own_tilts, problem)

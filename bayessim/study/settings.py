@@ -16,7 +16,7 @@ _MOST_CELLS_IN_BATCHES = 2**24
 _DEFAULT_DRAWS = (20_000, 1_000_000)
 _DEFAULT_WORK = 2e8  # in rows × classes × columns × density nodes: about a second
 _MOST_DEFAULT_VALUES = 200_000_000  # rows × columns; it binds past 10,000 columns
-_REACH = 64  # how far past its default `count` goes for a tolerance
+_MOST_GROWTH = 64  # how far past its default `count` goes for a tolerance
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Simulation:
             max(_MOST_TALLIES // classes, _BATCHES_ALWAYS_AFFORDED),
             _MOST_CELLS_IN_BATCHES // problem.costs.matrix.size,
         )
-        cap = draws * _REACH if self.tolerance and not self.draws else draws
+        cap = draws * _MOST_GROWTH if self.tolerance and not self.draws else draws
         return cap, CHAINS * _within(batches // CHAINS, _BATCHES_A_CHAIN)
 
 

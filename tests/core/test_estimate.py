@@ -18,7 +18,7 @@ values = st.one_of(sizes, sizes.map(lambda size: -size), st.sampled_from([0.0, 0
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(values, sizes, st.integers(1, 12), st.booleans())
 def test_no_error_is_finer_than_the_digits_and_a_bound_still_holds(value, error, most, bound):
-    shown, margin = with_error(value, error, most=most, bound=bound).split(" ± ")
+    shown, margin = with_error(value, error, most=most, is_bound=bound).split(" ± ")
     last_digit = Fraction(10) ** Decimal(shown).as_tuple().exponent
     assert Fraction(margin) >= last_digit / 2
     needed = abs(Fraction(shown) - Fraction(value)) + Fraction(repr(error))

@@ -209,10 +209,11 @@ def test_batches_average_to_the_total():
 @pytest.mark.parametrize("name", ["ripley_synthetic", "exponential_vs_gamma"])
 def test_scoring_points_give_the_bayes_error(name):
     points = scoring_points(problem(name), 20_000, rng=1)
-    wrong = points.weights[np.arange(len(points.rows)), 1 - points.oracle]
+    actions = problem(name).oracle.decide(points.rows)
+    wrong = points.weights[1 - actions, np.arange(len(actions))]
     totals = np.bincount(points.replicate, wrong) * (points.replicate.max() + 1)
     assert abs(totals.mean() - CASES[name]["values"]["bayes_error"]) < 5 * stats.sem(totals)
-    assert np.mean(problem(name).oracle.decide(points.rows) == points.oracle) == 1
+    assert (points.weights.argmax(axis=0) == actions).all()
 
 
 @pytest.mark.parametrize(

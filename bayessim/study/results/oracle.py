@@ -1,15 +1,15 @@
 """The Bayes rule of one problem: its risk by every method that applies, and its description."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from bayessim import analytic
-from bayessim.core import Declined, Estimate, OracleKind, Problem, Risk
+from bayessim.core import Declined, Estimate, Problem, Risk
 from bayessim.evaluation.risks import risk
+from bayessim.montecarlo import sampling_methods
 from bayessim.numerics.arrays import Floats
 from bayessim.study.execution.tasks import Groups
 from bayessim.study.results.layout import METHODS
@@ -55,11 +55,13 @@ def oracle_groups(
     workers: int = 1,
     progress: Callable[[float], object] | None = None,
 ) -> Groups:
+    """The oracle's groups of the results; with a contradicted density, only the checks."""
     groups = {"problem": description(problem)}
     rng = np.random.default_rng(_stream(seed, _STREAMS["witness"]))
     if problem.population.best_posterior.contradicted:
         return groups | {"witness": witness_group(problem, {}, rng)}
-    risks, groups["problem"]["note"] = risks_by_method(problem, simulation, seed, workers, progress)
+    risks, why_not_analytic = risks_by_method(problem, simulation, seed, workers, progress)
+    groups["problem"]["note"] = why_not_analytic
     counted = risks.get("count") or risks["learned"]
     groups["oracle"] = totals(risks)
     groups["witness"] = witness_group(problem, _reported(risks), rng)
@@ -94,10 +96,10 @@ def _simulated(
     workers: int,
     progress: Callable[[float], object] | None,
 ) -> dict[str, BayesRisks]:
+    """`problems` has the stated costs, and then zero-one costs if those differ."""
     problem = problems[0]
     counted_draws, batches = simulation.counted(problem)
-    # A learned rule can only be counted.
-    methods = ["count"] if problem.oracle.kind is OracleKind.LEARNED else ["count", "simulate"]
+    methods = sampling_methods(problem)
     is_long = counted_draws * len(problem.population.columns) > _VALUES_WORTH_THREADS
     expected_draws = len(methods) * len(problems) * counted_draws
     done = 0
@@ -149,6 +151,7 @@ def totals(risks: dict[str, BayesRisks]) -> xr.Dataset:
     grid = [[quantities[name] for quantities in by_method] for name in names]
     estimates = [[table.total(weights) for table, weights in row] for row in grid]
     dims = ("quantity", "by")
+    capped = [int(each.costed.capped or each.zero_one.capped) for each in risks.values()]
 
     def field(read: Callable[[Estimate], object]) -> tuple[tuple[str, str], Any]:
         return dims, [[read(estimate) for estimate in row] for row in estimates]
@@ -163,10 +166,7 @@ def totals(risks: dict[str, BayesRisks]) -> xr.Dataset:
         "bound": field(lambda estimate: estimate.bound),
         "wide_interval": ((*dims, "miss_rate", "end"), wide),
         "draws": ("by", [each.costed.draws for each in risks.values()]),
-        "capped": (
-            "by",
-            [int(each.costed.capped or each.zero_one.capped) for each in risks.values()],
-        ),
+        "capped": ("by", capped),
         "detail": ("by", [each.costed.detail for each in risks.values()]),
     }
     return xr.Dataset(variables, {"quantity": names, "by": list(risks)})
@@ -195,7 +195,7 @@ def _batches(counted: BayesRisks) -> xr.Dataset:
 
 
 def _bounds(problem: Problem) -> xr.Dataset:
-    found = {} if problem.oracle.kind is OracleKind.LEARNED else analytic.bounds(problem).to_dict()
+    found = analytic.bounds(problem).to_dict()
     variables = {
         "value": ("quantity", [bound.value for bound in found.values()]),
         "error": ("quantity", [bound.error for bound in found.values()]),
@@ -227,7 +227,7 @@ def description(problem: Problem) -> xr.Dataset:
 
 
 def _boundary(problem: Problem) -> analytic.Thresholds | analytic.Discriminants | None:
-    if problem.oracle.is_exact:
-        with suppress(Declined):
-            return analytic.boundary(problem)
-    return None
+    try:
+        return analytic.boundary(problem)
+    except Declined:
+        return None

@@ -1,8 +1,7 @@
 """A check of one problem against cases from `pm.draw`, which shares no sampler code with us.
 
-Our draws are compared with PyMC's in every range of many functions of the features. Where the
-density is exact, the Bayes rule's risk is also counted on PyMC's cases, and compared with the
-value that the run reports.
+Our draws are compared with PyMC's in every range of many functions of the features. The
+oracle's risk is also counted on PyMC's cases, and compared with the value that the run reports.
 """
 
 from collections.abc import Mapping
@@ -47,7 +46,7 @@ def witness_group(
     count = len(theirs.labels)
     note = _difference(population, theirs, rng)
     group = xr.Dataset({"cases": count, "draws_agree": float(not note), "note": note})
-    if not reported or not problem.oracle.is_exact:
+    if not reported:
         return group
     return group.merge(_compared(_counted(problem, theirs), reported))
 
@@ -55,8 +54,8 @@ def witness_group(
 def _pymc_cases(population: Population, rng: np.random.Generator) -> _Cases:
     """Independent cases of the population, fewer where they are wide or slow to draw."""
     sources = population.sources
-    in_time = _OPERATIONS / max(source.pymc_cost for source in sources)
-    count = int(np.clip(min(in_time, _MOST_VALUES / len(population.columns)), *_CASES))
+    affordable = _OPERATIONS / max(source.pymc_cost for source in sources)
+    count = int(np.clip(min(affordable, _MOST_VALUES / len(population.columns)), *_CASES))
     sizes = rng.multinomial(count, population.priors) if population.stratified else [count]
     pairs = zip(sources, sizes, strict=True)
     return _joined([_Cases(*source.draw_by_pymc(int(size), rng)) for source, size in pairs if size])
