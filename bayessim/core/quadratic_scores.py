@@ -8,6 +8,8 @@ import numpy as np
 
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
+_HARMLESS_TERMS = 100.0  # their rounding is far below what counts as a tie
+
 
 @dataclass(frozen=True, eq=False)
 class QuadraticScores:
@@ -90,9 +92,11 @@ class Scores:
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
         """Scores (K, m, P) of the sets `which`, at rows (m, P, d) or shared rows (1, P, d)."""
-        own = self[which]
+        own = self[which]._without_needless_origins()
         # Features along rows keep the inner loops long; one product a fit keeps its bits its own.
-        centred = np.ascontiguousarray(rows.mT) - own.origin[..., None]
+        centred = np.ascontiguousarray(rows.mT)
+        if own.quadratic is not None or own.origin.any():
+            centred = centred - own.origin[..., None]
         scores = np.empty((own.constant.shape[1], len(which), rows.shape[1]))
         by_fit = scores.swapaxes(0, 1)
         _product(own.linear, centred, by_fit)
@@ -103,6 +107,15 @@ class Scores:
             for k, total in enumerate(scores):
                 total += np.einsum("mdp,mdp->mp", _product(own.quadratic[:, k], centred), centred)
         return scores
+
+    def _without_needless_origins(self) -> Self:
+        """Centring the rows is most of a linear score's time, and only large terms need it."""
+        if self.quadratic is not None:
+            return self
+        terms = self.linear * self.origin[:, None]
+        is_small = np.abs(terms).sum(axis=2).max(axis=1, keepdims=True) < _HARMLESS_TERMS
+        constant = self.constant - np.where(is_small, terms.sum(axis=2), 0.0)
+        return replace(self, constant=constant, origin=np.where(is_small, 0.0, self.origin))
 
     @property
     def separable(self) -> bool:

@@ -1,13 +1,13 @@
 """A stack of rules on a problem: all that a measure may ask about, each worked out once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayessim.core import Estimate, Problem
+from bayessim.core import Problem
 from bayessim.evaluation.forecasts import Forecasts, ForecastStatistic, ReplicatedCases
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.quadrature import Quadrature
@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # importing them would load scikit-learn
 
 _FORECAST_DRAWS = 2**13
 _DRAWS_IN_TURN = 2**12  # over all replicates
-_FEWEST_TURNS = 16
+_FEWEST_REPLICATES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,8 @@ class Fitting:
 class Assessment:
     """The rules `which` of a stack. Every result has one value for each of them, in order.
 
-    Within it, "positions" count along `which`.
+    Different rules may need different methods. So a result is `gathered` from parts, each of
+    which pairs some positions along `which`, called `at`, with the values of the rules there.
     """
 
     scorer: Scorer
@@ -51,7 +52,6 @@ class Assessment:
     fitting: Fitting | None = None
     # Forecasts that are already made, by the positions of their rules.
     _forecasts: dict[bytes, list[tuple[Ints, Forecasts]]] = field(default_factory=dict)
-    _forecasts_in_turn: dict[bytes, list[Forecasts]] = field(default_factory=dict)
 
     @property
     def problem(self) -> Problem:
@@ -60,24 +60,28 @@ class Assessment:
     def gathered(self, parts: list[tuple[Ints, Measured]]) -> Measured:
         return Measured.gathered(len(self.which), parts)
 
-    def others_than(self, positions: Ints) -> Ints:
-        return np.delete(np.arange(len(self.which)), positions)
+    def remaining(self, parts: Sequence[tuple[Ints, Any]]) -> Ints:
+        """The positions that none of the parts covers."""
+        is_left = np.ones(len(self.which), dtype=bool)
+        for at, _ in parts:
+            is_left[at] = False
+        return np.flatnonzero(is_left)
 
     # Decisions
 
     def total(self, weights: Floats) -> Measured:
         """Σ_k Σ_a P(class k, action a) weights[k, a], such as the ECM."""
-        parts = [(at, tables.total(weights)) for at, tables in self._exact]
-        for at, sampled in self._sampled:
+        parts = [(at, tables.total(weights)) for at, tables in self._exact_tables]
+        for at, sampled in self._sampled_tables:
             parts.append((at, sampled.total(weights, self.scorer.oracle_risk.table.total(weights))))
         return self.gathered(parts)
 
     def regret(self) -> Measured:
         """The ECM less the oracle's."""
         costs = self.problem.costs.matrix
-        parts = [(at, tables.regret(costs)) for at, tables in self._sampled]
-        for at, exact in self._exact:
-            best: Estimate = self.scorer.oracle_risk.ecm
+        parts = [(at, tables.regret(costs)) for at, tables in self._sampled_tables]
+        for at, exact in self._exact_tables:
+            best = self.scorer.oracle_risk.ecm
             if best.method == "analytic":
                 parts.append((at, exact.regret(costs, best)))
             else:  # on shared points, regret has little noise and is never negative
@@ -87,16 +91,16 @@ class Assessment:
 
     def of_tables(self, statistic: TableStatistic) -> Measured:
         """Any function of P(class, action), for the rules' own actions."""
-        parts = [(at, tables.measured(statistic)) for at, tables in self._exact]
-        parts += [(at, tables.measured(statistic)) for at, tables in self._sampled]
+        parts = [(at, tables.measured(statistic)) for at, tables in self._exact_tables]
+        parts += [(at, tables.measured(statistic)) for at, tables in self._sampled_tables]
         return self.gathered(parts)
 
     def joint_tables(self) -> Floats:
         """P(class, action), (m, K, A)."""
         joint = np.empty((len(self.which), *self.problem.costs.matrix.shape))
-        for at, exact in self._exact:
+        for at, exact in self._exact_tables:
             joint[at] = exact.joint
-        for at, sampled in self._sampled:
+        for at, sampled in self._sampled_tables:
             joint[at] = sampled.joint
         return joint
 
@@ -109,15 +113,15 @@ class Assessment:
         return [(np.searchsorted(self.which, solved), tables)]
 
     @cached_property
-    def _exact(self) -> list[tuple[Ints, ExactTables]]:
+    def _exact_tables(self) -> list[tuple[Ints, ExactTables]]:
         if self.scorer.is_exhaustive:
             everyone = np.arange(len(self.which))
             return [(everyone, self.scorer.exhaustive_tables(self.rules, self.which))]
         return self.formula_tables(self.rules, self.rules.loss(self.problem.costs.matrix))
 
     @cached_property
-    def _sampled(self) -> list[tuple[Ints, SampledTables]]:
-        rest = self.others_than(positions_in(self._exact))
+    def _sampled_tables(self) -> list[tuple[Ints, SampledTables]]:
+        rest = self.remaining(self._exact_tables)
         if not len(rest):
             return []
         return [(rest, self.scorer.sampled_tables(self.rules, self.which[rest]))]
@@ -131,50 +135,52 @@ class Assessment:
     def of_forecasts(self, statistic: ForecastStatistic) -> Measured:
         """A function of predicted probabilities and classes: by quadrature, or else on points."""
         parts = [(at, quadrature.measured(statistic)) for at, quadrature in self.quadratures]
-        rest = self.others_than(positions_in(self.quadratures))
+        rest = self.remaining(self.quadratures)
         return self.gathered(parts + self.on_points(statistic, rest))
 
     def on_points(self, statistic: ForecastStatistic, at: Ints) -> list[tuple[Ints, Measured]]:
-        """The same on points alone, where `truth` is each case's own and steps do no harm."""
+        """A function of forecasts, never by quadrature.
+
+        A quadrature cannot serve a function that jumps, or that needs each case's own true risk.
+        """
         return [
-            (chunk, self.cases.measured(own, statistic)) for chunk, own in self._forecasts_of(at)
+            (chunk, self.cases.measured(forecasts, statistic))
+            for chunk, forecasts in self._forecasts_of(at)
         ]
 
     def _forecasts_of(self, at: Ints) -> list[tuple[Ints, Forecasts]]:
         """The forecasts at `cases` of the rules at these positions, a few rules at a time."""
         if not len(at):
             return []
-        if at.tobytes() not in self._forecasts:
+        key = at.tobytes()
+        if key not in self._forecasts:
             cases, found = self.cases, []
             for chunk in chunks(at, cases.pooled.truth.size):
                 scores = self._posteriors.scores(cases.rows[None], self.which[chunk])
                 found.append((chunk, Forecasts.from_scores(scores, cases.pooled)))
-            self._forecasts[at.tobytes()] = found
-        return self._forecasts[at.tobytes()]
+            self._forecasts[key] = found
+        return self._forecasts[key]
 
-    def in_turn(self, statistic: ForecastStatistic, at: Ints) -> list[tuple[Ints, Measured]]:
-        """The same for fits, which take the replicates of the points in turn.
+    def on_one_replicate(self, statistics: Sequence[ForecastStatistic], at: Ints) -> list[Measured]:
+        """Each statistic of the fits at these positions, from one replicate of the points a fit.
 
-        Each fit then costs little, and their mean still rests on all the points.
+        Consecutive fits take the replicates in turn. Each then costs little, and their mean still
+        rests on all the points.
         """
-        if self.scorer.is_exhaustive or not len(at):
-            return self.on_points(statistic, at)
-        if at.tobytes() not in self._forecasts_in_turn:
-            self._forecasts_in_turn[at.tobytes()] = self._forecast_in_turn(at)
-        values = np.concatenate([statistic(own) for own in self._forecasts_in_turn[at.tobytes()]])
-        turns = self.scorer.cases(_DRAWS_IN_TURN).replicates
-        return [(at, Measured(values, "simulate", np.zeros(len(at)), turns=turns))]
-
-    def _forecast_in_turn(self, at: Ints) -> list[Forecasts]:
         assert self.fitting is not None
-        cases, found = self.scorer.cases(_DRAWS_IN_TURN), []
+        cases = self.scorer.cases(_DRAWS_IN_TURN)
         turns = self.fitting.numbers % cases.replicates
         values_each = (cases.columns.size + cases.pooled.truth.size) // cases.replicates
+        by_chunk = []
         for chunk in chunks(at, values_each):
-            rows, own_cases = cases.chosen(turns[chunk])
+            rows, their_cases = cases.chosen(turns[chunk])
             scores = self._posteriors.scores(rows, self.which[chunk])
-            found.append(Forecasts.from_scores(scores, own_cases))
-        return found
+            forecasts = Forecasts.from_scores(scores, their_cases)
+            by_chunk.append([statistic(forecasts) for statistic in statistics])
+        return [
+            Measured(values, "simulate", np.zeros(len(at)), turns=cases.replicates)
+            for values in np.hstack(by_chunk)
+        ]
 
     @cached_property
     def quadratures(self) -> list[tuple[Ints, Quadrature]]:
@@ -196,14 +202,10 @@ class Assessment:
         return posteriors
 
 
-def forecast_points(scorer: Scorer, in_turn: bool) -> int:
-    """About how many points an assessment keeps each rule's forecasts at."""
+def forecast_points(scorer: Scorer, on_one_replicate: bool) -> int:
+    """About how many points an assessment asks each rule's forecasts at."""
     if scorer.is_exhaustive:
         return len(scorer.stack_points.rows)
-    if in_turn:
-        return scorer.draws_for(_DRAWS_IN_TURN) // _FEWEST_TURNS
+    if on_one_replicate:
+        return scorer.draws_for(_DRAWS_IN_TURN) // _FEWEST_REPLICATES
     return scorer.draws_for(_FORECAST_DRAWS)
-
-
-def positions_in(parts: list[tuple[Ints, Any]]) -> Ints:
-    return np.concatenate([np.empty(0, dtype=np.intp), *(at for at, _ in parts)])

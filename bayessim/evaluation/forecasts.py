@@ -39,6 +39,10 @@ class Cases:
         shares = masses / masses.sum(axis=-1, keepdims=True)
         return cls(shares, truth, kind=kind)
 
+    @property
+    def count(self) -> int:
+        return self.shares.shape[-1]
+
     def with_entropy(self) -> Self:
         entropy = self.mean(entr(self.truth).sum(axis=0))
         return replace(self, entropy=entropy)
@@ -76,6 +80,17 @@ class Forecasts:
         others = np.delete(self.log_predicted, event, axis=0)
         log_others = others[0] if len(others) == 1 else log_sum(others, axis=0)
         return self.log_predicted[event] - log_others
+
+    def by_row(self, event: int, kernel: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
+        """One value (m, ...) for each row of cases, from `kernel(log_odds, events, others)`.
+
+        All three are flattened to (rows, P). Where rules share their cases, `events` and `others`
+        have fewer rows, which the kernel must cycle through.
+        """
+        log_odds = self.log_odds(event)
+        arrays = (log_odds, *self.cases.events_and_others(event))
+        values = kernel(*(array.reshape(-1, log_odds.shape[-1]) for array in arrays))
+        return values.reshape(log_odds.shape[:-1])
 
 
 type ForecastStatistic = Callable[[Forecasts], Floats]

@@ -46,7 +46,10 @@ class Measured:
 
     @classmethod
     def from_replicates(cls, pooled: Floats, replicates: Floats, oracle_error: float = 0.0) -> Self:
-        """From values (m,) on all the points, and (m, R) on each independent replicate of them."""
+        """From values (m,) on all the points, and (m, R) on each independent replicate of them.
+
+        The terms are the replicates' deviations from their mean, scaled to its standard error.
+        """
         count = replicates.shape[1]
         # A replicate may hold too few points to define a ratio; the others then give its spread.
         defined = np.isfinite(replicates) & np.isfinite(pooled)[:, None]
@@ -80,6 +83,16 @@ class Measured:
         turns = max(part.turns for _, part in parts)
         return cls(values, method, bound, terms, turns, parts[0][1].average)
 
+    def with_unseen(self, one_point: float) -> Self:
+        """A value that is the same in every replicate may still change between the points.
+
+        Its bound then gains `one_point`, the most that one more point could change it by.
+        """
+        if self.error_terms is None:
+            return self
+        no_spread = ~self.error_terms[:, :_POINT_TERMS].any(axis=1)
+        return replace(self, error_bound=self.error_bound + np.where(no_spread, one_point, 0.0))
+
     @property
     def errors(self) -> Floats:
         """(m,): a bound for an analytic value, and otherwise a standard error."""
@@ -97,9 +110,12 @@ class Measured:
     def __sub__(self, other: Self) -> Self:
         with np.errstate(invalid="ignore"):  # two infinite log losses have no difference
             values = self.values - other.values
-        terms = self.error_terms
-        if other.error_terms is not None:
-            terms = -other.error_terms if terms is None else terms - other.error_terms
+        if other.error_terms is None:
+            terms = self.error_terms
+        elif self.error_terms is None:
+            terms = -other.error_terms
+        else:
+            terms = self.error_terms - other.error_terms
         method = _least_exact([self.method, other.method])
         bound = self.error_bound + other.error_bound
         return type(self)(values, method, bound, terms, max(self.turns, other.turns))

@@ -44,23 +44,22 @@ class Quadrature:
             return None
         with np.errstate(all="ignore"):  # a constant rule gives NaN, and is left to the points
             log_odds, weights = _line_of_cases(population, _LogOdds.of(forms))
-            missed = np.abs(2 * weights[..., ::2].sum(axis=2) / population.priors[:, None] - 1)
+            masses_on_middle_grid = 2 * weights[..., ::2].sum(axis=2)
+            missed = np.abs(masses_on_middle_grid / population.priors[:, None] - 1)
         served = np.flatnonzero((missed < _MASS_TOLERANCE).all(axis=0))
         if not len(served):
             return None
-        both = np.stack([-log_odds[served], log_odds[served]])
-        logs, predicted, weights = log_expit(both), expit(both), weights[:, served]
-        grids = [
-            Forecasts(
-                logs[..., ::s], predicted[..., ::s], Cases.weighted(weights[..., ::s], "nodes")
-            )
-            for s in _STRIDES
-        ]
+        by_class = np.stack([-log_odds[served], log_odds[served]])
+        logs, predicted = log_expit(by_class), expit(by_class)
+        grids = []
+        for stride in _STRIDES:
+            cases = Cases.weighted(weights[:, served, ::stride], "nodes")
+            grids.append(Forecasts(logs[..., ::stride], predicted[..., ::stride], cases))
         return served, cls(grids)
 
     def measured(self, statistic: ForecastStatistic) -> Measured:
         fine, middle, coarse = map(statistic, self.grids)
-        values = fine + (fine - middle) / 3
+        values = fine + (fine - middle) / 3  # halving the step leaves a quarter of an error in h²
         earlier = middle + (middle - coarse) / 3
         bound = np.abs(values - earlier) + _ROUNDING * (1 + np.abs(values))
         return Measured(values, "analytic", np.nan_to_num(bound))

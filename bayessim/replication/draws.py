@@ -21,7 +21,7 @@ from bayessim.replication.training import Training
 
 _VALUES_PER_BLOCK = 2**17
 _LARGEST_BLOCK = 256
-_SETS_PER_STACK = 256
+_SETS_PER_STACK = 1024
 _MOST_VALUES_PER_STACK = 2**21
 _BLOCK_SEEDS = 2**45  # so that a seed survives being held as a float
 _FEWEST_ROWS_A_CLASS = 2  # in a large set

@@ -20,7 +20,7 @@ from bayessim.evaluation.stacks import RuleStack
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.replication.results import Replications
 
-CASES = 2**10
+_CASES = 2**10
 _CASES_SHOWN = 40
 
 
@@ -38,9 +38,8 @@ def with_instability(scorer: Scorer, replications: Replications) -> Replications
         return replications
     cases = _cases(scorer)
     distances = np.abs(risks - risks[fitted].mean(axis=0, dtype=float)).mean(axis=1)
-    distances *= np.sqrt(
-        fitted.sum() / (fitted.sum() - 1)
-    )  # each fit draws the mean towards itself
+    fit_count = fitted.sum()
+    distances *= np.sqrt(fit_count / (fit_count - 1))  # each fit draws the mean towards itself
     by_replicate = cases.by_replicate.mean(distances.reshape(len(risks), cases.replicates, -1))
     measured = Measured.from_replicates(cases.pooled.mean(distances), by_replicate)
     return replace(replications, quantities=replications.quantities | {INSTABILITY: measured})
@@ -68,4 +67,4 @@ def prediction_bands(scorer: Scorer, replications: Replications) -> xr.Dataset |
 
 
 def _cases(scorer: Scorer) -> ReplicatedCases:
-    return scorer.as_cases(scorer.points_numbering(CASES))
+    return scorer.as_cases(scorer.points_numbering(_CASES))

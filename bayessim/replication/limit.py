@@ -16,7 +16,7 @@ from bayessim.core import Estimate, Problem
 from bayessim.core.seeds import seed_for
 from bayessim.evaluation.scorer import Scorer
 from bayessim.evaluation.tables import SampledTables
-from bayessim.numerics.arrays import Floats, log, softmax
+from bayessim.numerics.arrays import TINY, Floats, log, softmax
 from bayessim.numerics.decision import cheapest
 from bayessim.replication.draws import class_shares, deployed_positions
 from bayessim.replication.large_fits import LargeFits, simulated_regret
@@ -94,7 +94,7 @@ def _neighbours_limit(
     priors = training.priors(problem)
     if priors is not None:
         shares = class_shares(training.source(problem), training) @ _recording(problem, training)
-        votes = [each * priors / np.maximum(shares, 1e-300) for each in votes]
+        votes = [each * priors / np.maximum(shares, TINY) for each in votes]
 
     costs = problem.costs.matrix
     excess = np.array([points.excess_joint(cheapest(each.T, costs)) for each in votes])

@@ -18,7 +18,7 @@ from bayessim.evaluation.measured import ERROR_TERMS, Measured
 from bayessim.evaluation.measures import measured_by
 from bayessim.evaluation.scorer import Scorer
 from bayessim.montecarlo.budget import floor_power_of_two
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import TINY, Floats, Ints
 from bayessim.replication.draws import block_size, training_sets
 from bayessim.replication.instability import predicted_risks
 from bayessim.replication.results import Replications
@@ -26,6 +26,7 @@ from bayessim.replication.scorers import scorer_for
 from bayessim.replication.training import Training
 
 _VALUES_PER_BATCH = 2**21
+# A foreign classifier is one of scikit-learn's or a user's, which is fitted to one set at a time.
 _FOREIGN_BATCH = 16  # fitted estimators held at once; a forest can be large
 _FOREIGN_ROWS_PER_TASK = 2**17
 _SLOW_FITS_PER_TASK = 64
@@ -51,10 +52,12 @@ def score_replications(
         for name, estimator in classifiers.items():
             step = _batch_size(estimator, samples, scorer, training)
             for start in range(0, len(samples), step):
-                run = slice(start, start + step)
-                own = samples[run] if step < len(samples) else samples
-                parts[name].append(_Batch(scorer, training, estimator, own, numbers[run]).scored())
-    return {name: Replications.joined(own) for name, own in parts.items()}
+                chosen = slice(start, start + step)
+                # A whole stack keeps the statistics that it has cached for other classifiers.
+                sets = samples[chosen] if step < len(samples) else samples
+                batch = _Batch(scorer, training, estimator, sets, numbers[chosen])
+                parts[name].append(batch.scored())
+    return {name: Replications.joined(batches) for name, batches in parts.items()}
 
 
 def task_size(estimator: Any, n: int, problem: Problem) -> int:
@@ -71,9 +74,9 @@ def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Trai
     """As many fits as keep the largest array of a batch within bounds."""
     _, n, width = samples.rows.shape
     classes, actions = scorer.problem.costs.matrix.shape
-    points = forecast_points(scorer, in_turn=not training.measures)
+    points = forecast_points(scorer, on_one_replicate=not training.measures)
     values_a_fit = [classes * actions * ERROR_TERMS, classes * points]
-    if capabilities_of(estimator).batched:
+    if capabilities_of(estimator).batched:  # an information matrix, and the rows by class
         values_a_fit += [(classes * width) ** 2 // 2, classes * n * width // 2]
     else:
         values_a_fit.append(_VALUES_PER_BATCH // _FOREIGN_BATCH)
@@ -100,9 +103,8 @@ class _Batch:
             parts += self._scored_or_failed(fitted)
         if len(fitted) < len(self.samples):
             failed = np.delete(np.arange(len(self.samples)), fitted)
-            parts.append(
-                (failed, self._failed(failed, [cause for cause in self.fits.failures if cause]))
-            )
+            causes = [cause for cause in self.fits.failures if cause]
+            parts.append((failed, self._failed(failed, causes)))
         return Replications.gathered(len(self.samples), parts)
 
     def _fit(self, samples: Samples) -> Fits:
@@ -142,10 +144,11 @@ class _Batch:
 
 
 def _confusion(assessment: Assessment) -> Floats | None:
+    """P(action | true class), (m, K, A), unless that is too much to keep for every fit."""
     if assessment.problem.costs.matrix.size > _MOST_CONFUSION_CELLS:
         return None
     joint = assessment.joint_tables()
-    return (joint / np.maximum(joint.sum(axis=2, keepdims=True), 1e-300)).astype(np.float32)
+    return (joint / np.maximum(joint.sum(axis=2, keepdims=True), TINY)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,8 +108,13 @@ class Replications:
             )
             for q, name in enumerate(arrays["name"])
         }
-        optional = arrays.get("confusion"), arrays.get("predicted_risks")
-        return cls(arrays["seed"], arrays["failure"], quantities, *optional)
+        return cls(
+            seeds=arrays["seed"],
+            failures=arrays["failure"],
+            quantities=quantities,
+            confusion=arrays.get("confusion"),
+            predicted_risks=arrays.get("predicted_risks"),
+        )
 
 
 def _gathered(count: int, parts: Sequence[tuple[Ints, Floats | None]]) -> Floats | None:

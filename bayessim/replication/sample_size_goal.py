@@ -70,7 +70,7 @@ class SampleSizeGoal:
 
     @property
     def sought(self) -> Measure:
-        """`measure`, with its type known."""
+        """`measure`, which construction has turned from a name or function into a `Measure`."""
         return self.measure
 
     def check(self, problem: Problem) -> None:

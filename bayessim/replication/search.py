@@ -154,13 +154,15 @@ def search(
 
 @dataclass(frozen=True)
 class _Range:
+    """The values that meet a goal."""
+
     low: float = -math.inf
     high: float = math.inf
 
     def holds(self, values: Any) -> Any:
         return (self.low <= values) & (values <= self.high)
 
-    def meets(self, interval: tuple[float, float]) -> bool:
+    def overlaps(self, interval: tuple[float, float]) -> bool:
         return self.low <= interval[1] and interval[0] <= self.high
 
     def covers(self, interval: tuple[float, float]) -> bool:
@@ -168,12 +170,15 @@ class _Range:
 
 
 class _Search:
+    """One search, which keeps the replications that it has simulated at each size."""
+
     def __init__(
         self, problem: Problem, estimator: Any, training: Training, seed: int, goal: SampleSizeGoal
     ) -> None:
         self._problem, self._estimator, self._training = problem, estimator, training
         self._seed, self._goal = seed, goal
         self._bounds = self._reachable_bounds()  # on the measure
+        # The range for what is estimated at each size: the mean, or the chance of being in bounds.
         self._target = self._bounds if goal.probability is None else _Range(low=goal.probability)
         self._simulated: dict[int, Replications] = {}
 
@@ -182,7 +187,7 @@ class _Search:
         n = self._first_size(lambda found: target.holds(found.value))
         if n is None:
             return SampleSize(goal, tried=self._tried(), reason=self._shortfall())
-        low = self._first_size(lambda found: target.meets(found.interval))
+        low = self._first_size(lambda found: target.overlaps(found.interval))
         # With too few replications, not even a clean sweep would show that the goal is met.
         clean_sweep = _proportion(goal.replications, goal.replications)
         provable = goal.probability is None or target.covers(clean_sweep.interval)
@@ -212,7 +217,7 @@ class _Search:
                 -math.inf if measure.best == "lowest" else oracle.value - goal.margin,
                 math.inf if measure.best == "highest" else oracle.value + goal.margin,
             )
-        elif not oracle.bound and not bounds.meets(_no_better_than(oracle, measure.best)):
+        elif not oracle.bound and not bounds.overlaps(_no_better_than(oracle, measure.best)):
             raise _Unreachable(f"even the oracle's {measure.name} is {oracle}")
         if measure.name == "regret":
             limit = approximation(self._problem, self._estimator, self._training, self._seed)
@@ -231,10 +236,11 @@ class _Search:
         return found
 
     def _first_size(self, is_met: Callable[[Estimate], bool]) -> int | None:
+        """The least size whose estimate passes, or None if not even the largest does."""
         largest = self._goal.largest
 
         def holds(n: int) -> bool:
-            return is_met(self._reached(n))
+            return is_met(self._settled_estimate(n))
 
         low, high = len(self._problem.classes) - 1, len(self._problem.classes)
         # The wild fits to a handful of rows can meet a goal by chance, so twice the size must too.
@@ -252,16 +258,16 @@ class _Search:
 
     def _shortfall(self) -> str:
         largest = self._goal.largest
-        reached = self._reached(largest)
+        reached = self._settled_estimate(largest)
         if math.isnan(reached.value):
             return f"at n = {largest:,} too many fits fail or have no value"
         kind = "mean" if self._goal.probability is None else "probability"
         return f"at n = {largest:,} the {kind} is still {reached}"
 
     def _tried(self) -> dict[int, Estimate]:
-        return {n: self._judged(n) for n in sorted(self._simulated)}
+        return {n: self._estimate(n) for n in sorted(self._simulated)}
 
-    def _reached(self, n: int) -> Estimate:
+    def _settled_estimate(self, n: int) -> Estimate:
         """The probability or the mean at size n, from as many replications as it takes."""
         while not self._is_settled(n):
             earlier = [self._simulated[n]] if n in self._simulated else []
@@ -271,21 +277,21 @@ class _Search:
                 self._problem, {"": self._estimator}, self._training, n, more, self._seed
             ).values()
             self._simulated[n] = Replications.joined([*earlier, found])
-        return self._judged(n)
+        return self._estimate(n)
 
     def _is_settled(self, n: int) -> bool:
         if n not in self._simulated:
             return False
-        interval = self._judged(n, _CLEAR).interval
-        is_clear = self._target.covers(interval) or not self._target.meets(interval)
+        interval = self._estimate(n, _CLEAR).interval
+        is_clear = self._target.covers(interval) or not self._target.overlaps(interval)
         return is_clear or len(self._simulated[n]) == self._goal.replications
 
-    def _judged(self, n: int, level: float = LEVEL) -> Estimate:
+    def _estimate(self, n: int, level: float = LEVEL) -> Estimate:
         if self._goal.probability is not None:
             return self._chance(n, level)
         summary = summarise(self._measured(n))
         if summary.used < _LEAST_SCORED * len(self._simulated[n]):
-            return Estimate(math.nan, math.nan, (math.nan, math.nan), summary.method)
+            return Estimate.unknown()
         return summary.estimate(level)
 
     def _chance(self, n: int, level: float = LEVEL) -> Estimate:

@@ -36,7 +36,7 @@ class Summary:
 
 
 def summarise(measured: Measured) -> Summary:
-    """The `value` of a root mean square is that; its spread and quantiles are of the sizes."""
+    """For an RMSE, `value` is the root mean square, and the quantiles are of absolute errors."""
     summary = _summary(measured)
     if measured.average == "share" and summary.spread == 0:  # the other outcome may just be rare
         return replace(summary, error=1 / summary.used)
@@ -51,9 +51,11 @@ def paired_difference(first: Measured, second: Measured) -> Summary:
     summary = _summary(first - second)
     if first.average != "root mean square":
         return summary
-    kept = np.where(np.isnan(first.values - second.values), np.nan, 1.0)
-    both = [_linearised(replace(each, values=each.values * kept)) for each in (first, second)]
-    averaged = _summary(both[0] - both[1])
+    unpaired = np.isnan(first.values - second.values)
+    first, second = (
+        replace(each, values=np.where(unpaired, np.nan, each.values)) for each in (first, second)
+    )
+    averaged = _summary(_linearised(first) - _linearised(second))
     return replace(summary, value=averaged.value, error=averaged.error)
 
 
@@ -80,7 +82,7 @@ def split_regret(regret: Summary, limit: Estimate) -> dict[str, Summary]:
 
 
 def _linearised(sizes: Measured) -> Measured:
-    """Values whose mean is the root mean square, and whose spread gives its error."""
+    """Values whose mean is the root mean square, with its error by the delta method."""
     defined = sizes.values[~np.isnan(sizes.values)]
     if not defined.any():
         return sizes

@@ -13,16 +13,21 @@ from bayessim.evaluation.measures import (
     MEASURES,
     GivenMeasures,
     Measure,
+    Needs,
     listed_measures,
     measure_named,
 )
 from bayessim.evaluation.measures.catalogue import DEFAULT_FOLDS, INSTABILITY
+from bayessim.evaluation.measures.probabilities import EXCESS_LOSSES, quick_excess_losses
 from bayessim.evaluation.methods import METHODS_FOR_MANY_RULES
 from bayessim.numerics.arrays import Floats
 from bayessim.replication.label_noise import LabelNoise, checked_chance, mislabelling
 
 _MEASURES_KEY = ("training", "measures")
 _FEWEST_DRAWS = 256
+_QUICK_EXCESS_LOSSES = Measure(
+    "excess losses", "Excess losses", quick_excess_losses, Needs.TRUE_RISKS
+)
 
 
 @dataclass(frozen=True)
@@ -134,7 +139,7 @@ class Training:
 
     @property
     def listed(self) -> tuple[Measure, ...]:
-        """`measures`, with their type known."""
+        """`measures`, which construction has turned from names and functions into `Measure`s."""
         return listed_measures(self.measures)
 
     @property
@@ -145,8 +150,10 @@ class Training:
         """What is measured of each fit: its risks, what the settings add, and `measures`."""
         chosen = {name: MEASURES[name] for name in risk_names(problem)}
         if self.calibration and problem.oracle.is_exact:
-            for name in ("excess_log_loss", "excess_brier"):
-                chosen[name] = replace(MEASURES[name], settings={"in_turn": True})
+            if any(measure.name in EXCESS_LOSSES for measure in self.listed):
+                chosen |= {name: MEASURES[name] for name in EXCESS_LOSSES}
+            else:
+                chosen[_QUICK_EXCESS_LOSSES.name] = _QUICK_EXCESS_LOSSES
         if self.apparent:
             chosen |= {name: measure_named(name) for name in ("apparent_error", "apparent_ecm")}
         chosen |= {measure.name: measure for measure in self.listed}

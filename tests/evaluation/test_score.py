@@ -4,8 +4,8 @@ import pymc as pm
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import expit, logit
-from scipy.stats import norm
+from scipy.special import expit, logit, softmax
+from scipy.stats import gamma, norm, poisson
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
@@ -237,3 +237,55 @@ def test_titles():
     assert title_of("cv_error@5x2_rmse") == "Cross-validated error (5 folds, 2 times), RMSE"
     assert title_of("ppv[sick]@0.2") == "PPV for sick at 0.2"
     assert title_of("my_bias") == "my_bias"
+
+
+@pytest.mark.parametrize("prevalence", [1e-2, 1e-4])
+def test_points_seek_out_an_event_that_is_not_drawn_as_a_class(prevalence):
+    predictors = pm.Normal.dist(shape=5)
+    population = bs.from_risk_model(predictors, np.ones(5), prevalence=prevalence, auc=0.95)
+    problem, names = bs.Problem(population), [*SMOOTH, *CALIBRATION, "ppv@0.01"]
+    slopes = population.coefficients * np.linspace(0.6, 1.3, 5)
+    rule = Linear(problem, population.intercept + 0.3, slopes)
+    by_quadrature = bs.score(problem, rule, names, method="analytic")
+    for seed in range(3):
+        found = bs.score(problem, rule, names, method="simulate", draws=2**13, rng=seed)
+        for name, true in by_quadrature.items():
+            assert agrees(found[name], true.value), name
+            assert found[name].error < 0.1 * abs(true.value), name
+
+
+def test_a_threshold_that_no_point_passes_still_has_an_error(risk_model):
+    rule, name = Linear(risk_model, -2, [1, 0]), "sensitivity@0.95"
+    true = bs.score(risk_model, rule, [name])[name]
+    found = bs.score(risk_model, rule, [name], method="simulate", draws=2**10, rng=1)[name]
+    assert found.value == 0 < true.value < found.error
+
+
+def test_a_rare_third_class_that_depends_on_the_features_against_a_weighted_grid():
+    def logits(a, b):
+        return [0 * a, a - 2, 1.2 * b - a / 2 - 7]
+
+    with pm.Model() as model:
+        features = pm.Gamma("a", 2, 1), pm.Poisson("b", 1.5)
+        pm.Categorical("y", logit_p=pm.math.stack(logits(*features)))
+    problem = bs.Problem(bs.from_model(model, label="y", features=["a", "b"]))
+    X, y = problem.population.sample(1500, rng=1)
+    fitted = LogisticRegression().fit(X, y)
+    rule = bs.fit(LogisticRegression(), X, y, problem)
+
+    a, b = (axis.ravel() for axis in np.meshgrid(np.arange(0.002, 20, 0.004), np.arange(15)))
+    joint = softmax(logits(a, b), axis=0) * gamma.pdf(a, 2) * poisson.pmf(b, 1.5)
+    weighted = {"sample_weight": joint.ravel()}
+    labels = np.arange(3).repeat(len(a))
+    risks = np.tile(fitted.predict_proba(np.column_stack([a, b])), (3, 1))
+    is_rare, rare = labels == 2, problem.classes[2]
+    true = {
+        f"auc[{rare}]": metrics.roc_auc_score(is_rare, risks[:, 2], **weighted),
+        f"average_precision[{rare}]": metrics.average_precision_score(
+            is_rare, risks[:, 2], **weighted
+        ),
+        "log_loss": metrics.log_loss(labels, risks, **weighted),
+        "ppv": metrics.precision_score(labels, risks.argmax(axis=1), average="macro", **weighted),
+    }
+    for name, found in bs.score(problem, rule, list(true), rng=1).items():
+        assert agrees(found, true[name], rounding=2e-4), name  # the grid's own error

@@ -15,7 +15,7 @@ from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import averaged_over, events_of
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import kernel, simd_kernel
 
 _MOST_STEPS = 200
 # The fit ends with the first step that promises less log likelihood than this, as a share of the
@@ -26,6 +26,9 @@ _LOOSEST_GAIN = 1e-4
 _LEAST_DEVIATION = 1e-9  # of the log odds; a constant prediction has no slope
 _PLAUSIBLE_LOG_ODDS = 5.0  # predictions that spread no further are a good start for the fit
 _LONGEST_STEP = 10.0  # in log odds, beyond their own spread
+_MOST_OVERSHOOT = 0.5
+_LEAST_EXPONENT = -300.0
+_SQUARINGS, _TAYLOR_TERMS = 9, 12  # a relative error of 1e-13 for exponents above -100
 
 
 def calibration_intercept(assessment: Assessment, event: str | None = None) -> Measured:
@@ -39,26 +42,23 @@ def calibration_slope(assessment: Assessment, event: str | None = None) -> Measu
 
 
 def _coefficient(forecasts: Forecasts, event: int, free_slope: bool) -> Floats:
-    log_odds = forecasts.log_odds(event)
-    count = log_odds.shape[-1]
-    events, others = (each.reshape(-1, count) for each in forecasts.cases.events_and_others(event))
-    is_sample = forecasts.cases.kind == "sample"
-    least_gain = (
-        min(_LEAST_GAIN_OF_ONE_POINT / count**2, _LOOSEST_GAIN) if is_sample else _LEAST_GAIN
-    )
-    found = _recalibrate_each(log_odds.reshape(-1, count), events, others, free_slope, least_gain)
-    return found.reshape(log_odds.shape[:-1])
+    least_gain = _LEAST_GAIN
+    if forecasts.cases.kind == "sample":
+        least_gain = min(_LEAST_GAIN_OF_ONE_POINT / forecasts.cases.count**2, _LOOSEST_GAIN)
+    fit = partial(_recalibrate_each, free_slope=free_slope, least_gain=least_gain)
+    return forecasts.by_row(event, fit)
 
 
 @kernel
 def _recalibrate_each(
     log_odds: Floats, events: Floats, others: Floats, free_slope: bool, least_gain: float
 ) -> Floats:
-    """For each row of `log_odds`; the rows of `events` and `others` repeat if there are fewer."""
     found = np.empty(len(log_odds))
     for row in range(len(log_odds)):
-        own = row % len(events)
-        found[row] = _recalibrate(log_odds[row], events[own], others[own], free_slope, least_gain)
+        cases = row % len(events)
+        found[row] = _recalibrate(
+            log_odds[row], events[cases], others[cases], free_slope, least_gain
+        )
     return found
 
 
@@ -73,74 +73,94 @@ def _recalibrate(
     # The model is intercept + slope × (log odds - centre).
     intercept, slope = centre, 1.0
     if max(deviation, abs(centre) / 2) > _PLAUSIBLE_LOG_ODDS:
-        intercept, slope = math.log(event_mass / other_mass), 0.0 if free_slope else 1.0
-    best, intercept_step, slope_step = -math.inf, 0.0, 0.0
+        intercept = math.log(event_mass / other_mass)
+        slope = 0.0 if free_slope else 1.0
+    intercept_step = slope_step = promised = 0.0
     for _ in range(_MOST_STEPS):
-        likelihood, gradient, information = _derivatives(
+        gradient, information = _derivatives(
             log_odds, events, others, centre, intercept + intercept_step, slope + slope_step
         )
-        if not likelihood >= best:
-            intercept_step, slope_step = intercept_step / 2, slope_step / 2
+        # A step has gone too far if the likelihood falls at its end nearly as fast as it rose at
+        # its start. This is Wolfe's condition on curvature, which needs no logarithms.
+        at_end = gradient[0] * intercept_step + gradient[1] * slope_step
+        if not at_end >= -_MOST_OVERSHOOT * promised:
+            intercept_step, slope_step, promised = intercept_step / 2, slope_step / 2, promised / 2
             continue
-        best, intercept, slope = likelihood, intercept + intercept_step, slope + slope_step
+        intercept, slope = intercept + intercept_step, slope + slope_step
         intercept_step, slope_step = _newton_step(gradient, information, free_slope)
         gain = gradient[0] * intercept_step + gradient[1] * slope_step
         length = abs(intercept_step) + abs(slope_step) * deviation
         shortening = max(length / (_LONGEST_STEP + abs(slope) * deviation), 1.0)
         intercept_step, slope_step = intercept_step / shortening, slope_step / shortening
+        promised = gain / shortening
         if gain < least_gain * min(event_mass, other_mass):
             return slope + slope_step if free_slope else intercept + intercept_step - centre
     return math.nan
 
 
-@kernel
+@simd_kernel
 def _moments(log_odds: Floats, events: Floats, others: Floats) -> tuple[float, float, float, float]:
     """Among cases with finite log odds: both masses, and the mean and deviation of the log odds."""
     event_mass = other_mass = total = squares = 0.0
     for i in range(len(log_odds)):
-        if math.isfinite(log_odds[i]):
-            event_mass += events[i]
-            other_mass += others[i]
-            total += (events[i] + others[i]) * log_odds[i]
+        x, event, other = _case(log_odds[i], events[i], others[i])
+        event_mass += event
+        other_mass += other
+        total += (event + other) * x
     centre = total / (event_mass + other_mass)
     for i in range(len(log_odds)):
-        if math.isfinite(log_odds[i]):
-            squares += (events[i] + others[i]) * (log_odds[i] - centre) ** 2
+        x, event, other = _case(log_odds[i], events[i], others[i])
+        squares += (event + other) * (x - centre) ** 2
     return event_mass, other_mass, centre, math.sqrt(squares / (event_mass + other_mass))
 
 
-@kernel
+@simd_kernel
 def _derivatives(
     log_odds: Floats, events: Floats, others: Floats, centre: float, intercept: float, slope: float
-) -> tuple[float, tuple[float, float], tuple[float, float, float]]:
-    """The log likelihood, its gradient, and the three entries of its information matrix."""
-    likelihood = by_intercept = by_slope = intercepts = mixed = slopes = 0.0
+) -> tuple[tuple[float, float], tuple[float, float, float]]:
+    """The log likelihood's gradient, and the three entries of its information matrix."""
+    by_intercept = by_slope = intercepts = mixed = slopes = 0.0
     for i in range(len(log_odds)):
-        if not math.isfinite(log_odds[i]):
-            continue
-        x, mass = log_odds[i] - centre, events[i] + others[i]
+        x, event, other = _case(log_odds[i], events[i], others[i])
+        x -= centre
         fitted = intercept + slope * x
-        lesser_odds = math.exp(-abs(fitted))
+        lesser_odds = _exp_of_negative(-abs(fitted))
         greater = 1 / (1 + lesser_odds)  # the likelier outcome's probability
         lesser = lesser_odds * greater
-        if fitted > 0:
-            residual, surprised = events[i] * lesser - others[i] * greater, others[i]
-        else:
-            residual, surprised = events[i] * greater - others[i] * lesser, events[i]
-        likelihood += mass * math.log(greater) - surprised * abs(fitted)
-        variance = mass * greater * lesser
+        risk, no_risk = (greater, lesser) if fitted > 0 else (lesser, greater)
+        residual = event * no_risk - other * risk
+        variance = (event + other) * greater * lesser
         by_intercept += residual
         by_slope += residual * x
         intercepts += variance
         mixed += variance * x
         slopes += variance * x * x
-    return likelihood, (by_intercept, by_slope), (intercepts, mixed, slopes)
+    return (by_intercept, by_slope), (intercepts, mixed, slopes)
+
+
+@simd_kernel
+def _case(log_odds: float, event: float, other: float) -> tuple[float, float, float]:
+    """A case without finite log odds gets no mass."""
+    return (log_odds, event, other) if abs(log_odds) < math.inf else (0.0, 0.0, 0.0)
+
+
+@simd_kernel
+def _exp_of_negative(x: float) -> float:
+    """By scaling and squaring a Taylor series, since a call of `math.exp` does not vectorise."""
+    scaled = max(x, _LEAST_EXPONENT) / 2**_SQUARINGS
+    result = 1.0
+    for n in range(_TAYLOR_TERMS, 0, -1):
+        result = 1 + result * (scaled / n)
+    for _ in range(_SQUARINGS):
+        result *= result
+    return result
 
 
 @kernel
 def _newton_step(
     gradient: tuple[float, float], information: tuple[float, float, float], free_slope: bool
 ) -> tuple[float, float]:
+    """The steps in the intercept and the slope. The floors keep a flat likelihood's finite."""
     intercepts, mixed, slopes = information
     if not free_slope:
         return gradient[0] / (intercepts + 1e-100), 0.0

@@ -1,7 +1,6 @@
 """The built-in measures, and their names: FAMILY, FAMILY[CLASS], FAMILY@ARGUMENT or all three."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,16 +25,14 @@ DECISION_CURVE = "decision_curve"
 INSTABILITY = "instability"
 
 _NAME = re.compile(r"(?P<family>\w+)(\[(?P<event>.+)\])?(@(?P<argument>[^\]]*))?", re.DOTALL)
+_DECIMAL = re.compile(r"[0-9]*\.?[0-9]+(e-[0-9]+)?")
+_COUNT = re.compile(r"[1-9][0-9]{0,8}")
 
 
 def _threshold(text: str | None) -> dict[str, Any]:
-    if (
-        text is None
-        or not re.fullmatch(r"[0-9]*\.?[0-9]+(e-[0-9]+)?", text)
-        or not 0 < float(text) < 1
-    ):
-        raise InputError("give a threshold of risk above 0 and below 1, as in @0.2")
-    return {"threshold": float(text)}
+    if text is not None and _DECIMAL.fullmatch(text) and 0 < float(text) < 1:
+        return {"threshold": float(text)}
+    raise InputError("give a threshold of risk above 0 and below 1, as in @0.2")
 
 
 def _optional_threshold(text: str | None) -> dict[str, Any]:
@@ -43,20 +40,22 @@ def _optional_threshold(text: str | None) -> dict[str, Any]:
 
 
 def _folds(text: str | None) -> dict[str, Any]:
-    found = re.fullmatch(
-        r"([0-9]{1,9})(?:x([0-9]{1,9}))?", str(DEFAULT_FOLDS) if text is None else text
-    )
-    if found is None or int(found[1]) < 2 or int(found[2] or 1) < 1:
+    if text is None:
+        return {"folds": DEFAULT_FOLDS, "repeats": 1}
+    folds, repeats = text.split("x", 1) if "x" in text else (text, "1")
+    if not (_COUNT.fullmatch(folds) and _COUNT.fullmatch(repeats)) or int(folds) < 2:
         raise InputError("give 2 or more folds, as in @5, or folds and repeats, as in @10x3")
-    check_limit("repeats or resamples", int(found[2] or 1))
-    return {"folds": int(found[1]), "repeats": int(found[2] or 1)}
+    check_limit("repeats or resamples", int(repeats))
+    return {"folds": int(folds), "repeats": int(repeats)}
 
 
 def _resamples(text: str | None) -> dict[str, Any]:
-    if text is not None and not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+    if text is None:
+        return {"resamples": _DEFAULT_RESAMPLES}
+    if not _COUNT.fullmatch(text):
         raise InputError("give a number of resamples, as in @200")
-    check_limit("repeats or resamples", int(text or _DEFAULT_RESAMPLES))
-    return {"resamples": int(text or _DEFAULT_RESAMPLES)}
+    check_limit("repeats or resamples", int(text))
+    return {"resamples": int(text)}
 
 
 def _rate(name: str, title: str, of_outcomes: decisions.Rate) -> Measure:
@@ -64,15 +63,20 @@ def _rate(name: str, title: str, of_outcomes: decisions.Rate) -> Measure:
     return Measure(name, title, function, event="averaged", read_argument=_optional_threshold)
 
 
-def _estimator(
-    name: str, title: str, function: Callable[..., Any], read_argument: Any = None
-) -> Measure:
-    return Measure(name, title, function, Needs.TRAINING_SET, read_argument=read_argument)
-
-
 _of_probabilities = partial(Measure, needs=Needs.PROBABILITIES)
 _of_true_risks = partial(Measure, needs=Needs.TRUE_RISKS, best="lowest")
-_leave_one_out = partial(error_estimators.cross_validated, folds=None)
+_of_training_set = partial(Measure, needs=Needs.TRAINING_SET)
+
+
+def _error_estimators(estimand: error_estimators.Estimand, word: str) -> list[Measure]:
+    apparent = partial(error_estimators.apparent, estimand=estimand)
+    k_fold = partial(error_estimators.cross_validated, estimand=estimand)
+    return [
+        _of_training_set(f"apparent_{estimand}", f"Apparent {word}", apparent),
+        _of_training_set(f"cv_{estimand}", f"Cross-validated {word}", k_fold, read_argument=_folds),
+        _of_training_set(f"loo_{estimand}", f"Leave-one-out {word}", partial(k_fold, folds=None)),
+    ]
+
 
 _ENTRIES = [
     Measure("ecm", "ECM", decisions.ecm, best="lowest"),
@@ -116,17 +120,13 @@ _ENTRIES = [
     _of_true_risks("mape", "MAPE", probabilities.mape, event="averaged"),
     _of_true_risks("excess_log_loss", "Excess log loss", probabilities.excess_log_loss),
     _of_true_risks("excess_brier", "Excess Brier score", probabilities.excess_brier),
-    _estimator("apparent_error", "Apparent error", error_estimators.apparent),
-    _estimator("apparent_ecm", "Apparent ECM", error_estimators.apparent),
-    _estimator("cv_error", "Cross-validated error", error_estimators.cross_validated, _folds),
-    _estimator("cv_ecm", "Cross-validated ECM", error_estimators.cross_validated, _folds),
-    _estimator("loo_error", "Leave-one-out error", _leave_one_out),
-    _estimator("loo_ecm", "Leave-one-out ECM", _leave_one_out),
-    _estimator(
+    *_error_estimators("error", "error"),
+    *_error_estimators("ecm", "ECM"),
+    _of_training_set(
         "bootstrap_632_plus",
         ".632+ bootstrap error",
         error_estimators.bootstrap_632_plus,
-        _resamples,
+        read_argument=_resamples,
     ),
 ]
 MEASURES = {measure.name: measure for measure in _ENTRIES}

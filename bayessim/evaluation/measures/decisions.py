@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from bayessim.evaluation.assessment import Assessment, positions_in
+from bayessim.evaluation.assessment import Assessment
 from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import events_of
@@ -148,11 +148,14 @@ def rate(
         outcomes = [Outcomes.at_threshold(forecasts, k, threshold) for k in events]
         return np.mean([of_outcomes(each) for each in outcomes], axis=0)
 
-    solved, posteriors = [], assessment.rules.posteriors
+    # With two classes, cutting the risks is the best action under a loss, which formulas take.
+    posteriors = assessment.rules.posteriors
+    solved = []
     if len(assessment.problem.classes) == 2 and posteriors is not None:
         solved = assessment.formula_tables(posteriors, _threshold_loss(events[0], threshold))
     parts = [(at, tables.measured(of_table)) for at, tables in solved]
-    parts += assessment.on_points(of_forecasts, assessment.others_than(positions_in(solved)))
+    for at, sampled in assessment.on_points(of_forecasts, assessment.remaining(solved)):
+        parts.append((at, sampled.with_unseen(1 / assessment.cases.pooled.count)))
     return assessment.gathered(parts)
 
 

@@ -9,7 +9,7 @@ independent.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -22,21 +22,23 @@ from bayessim.numerics.arrays import Floats, Ints
 if TYPE_CHECKING:
     from bayessim.classifiers.samples import Samples
 
+type Estimand = Literal["error", "ecm"]
+
 _IN_BAG = 0.632  # about 1 - 1 / e, the chance that a row is in a bootstrap sample
 _SHUFFLING, _RESAMPLING = 1, 2  # random streams of a training set
 _NO_ACTION = -1  # where a refit failed
 
 
-def apparent(assessment: Assessment, name: str) -> dict[str, Measured]:
-    sets = _TrainingSets(assessment, name)
+def apparent(assessment: Assessment, name: str, estimand: Estimand) -> dict[str, Measured]:
+    sets = _TrainingSets(assessment, name, estimand)
     return sets.judged(sets.mean(sets.losses(sets.apparent_actions)))
 
 
 def cross_validated(
-    assessment: Assessment, name: str, folds: int | None, repeats: int = 1
+    assessment: Assessment, name: str, estimand: Estimand, folds: int | None, repeats: int = 1
 ) -> dict[str, Measured]:
     """`folds` is None for leave-one-out. The estimate is NaN where a fit failed in any fold."""
-    sets = _TrainingSets(assessment, name)
+    sets = _TrainingSets(assessment, name, estimand)
     folds = folds or sets.size
     losses = np.array([sets.losses(sets.held_out_actions(folds, r)) for r in range(repeats)])
     estimates = sets.mean(losses.mean(axis=0))
@@ -46,7 +48,7 @@ def cross_validated(
 
 
 def bootstrap_632_plus(assessment: Assessment, name: str, resamples: int) -> dict[str, Measured]:
-    sets = _TrainingSets(assessment, name)
+    sets = _TrainingSets(assessment, name, "error")
     on_own_rows = sets.mean(sets.losses(sets.apparent_actions))
     out_of_bag = sets.out_of_bag_loss(resamples)
     plain_632 = (1 - _IN_BAG) * on_own_rows + _IN_BAG * out_of_bag
@@ -61,10 +63,11 @@ def bootstrap_632_plus(assessment: Assessment, name: str, resamples: int) -> dic
 
 @dataclass(frozen=True, eq=False)
 class _TrainingSets:
-    """The m training sets of n rows, for the estimator `name`: of the ECM if it says so."""
+    """The m training sets of n rows, as the estimator `name` sees them."""
 
     assessment: Assessment
     name: str
+    estimand: Estimand
 
     @property
     def fitting(self) -> Fitting:
@@ -79,7 +82,7 @@ class _TrainingSets:
     def loss(self) -> Floats:
         """(K, A)."""
         costs = self.assessment.problem.costs
-        return costs.matrix if "_ecm" in self.name else costs.wrong
+        return costs.matrix if self.estimand == "ecm" else costs.wrong
 
     @cached_property
     def row_weights(self) -> Floats:
@@ -97,6 +100,7 @@ class _TrainingSets:
         return np.where(actions == _NO_ACTION, np.nan, losses)
 
     def judged(self, estimates: Floats, half_widths: Floats | None = None) -> dict[str, Measured]:
+        """The estimates (m,), and how they and their intervals fare against the true risks."""
         estimated = Measured.counted(estimates)
         missed = estimated - self.assessment.total(self.loss)
         distance = missed.mapped(np.abs(missed.values), np.sign(missed.values))
@@ -144,7 +148,8 @@ class _TrainingSets:
             np.put_along_axis(losses, drawn, np.nan, axis=1)
             totals += np.nan_to_num(losses)
             times_out += ~np.isnan(losses)
-        return self.mean(totals / np.maximum(times_out, 1)) / self.mean(np.sign(times_out))
+        share_ever_out = self.mean((times_out > 0).astype(float))
+        return self.mean(totals / np.maximum(times_out, 1)) / share_ever_out
 
     def no_information_loss(self) -> Floats:
         """The loss (m,) if the fit's actions were independent of the classes."""

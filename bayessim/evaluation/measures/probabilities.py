@@ -5,14 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from bayessim.evaluation.assessment import Assessment, positions_in
+from bayessim.evaluation.assessment import Assessment
 from bayessim.evaluation.forecasts import Forecasts, ForecastStatistic
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import averaged_over, events_of
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, Ints
 
 # Past this many columns, a quadrature is quicker than even one replicate of the points.
-_MOST_COLUMNS_IN_TURN = 40
+_MOST_COLUMNS_FOR_ONE_REPLICATE = 40
+EXCESS_LOSSES = ("excess_log_loss", "excess_brier")
 
 
 def brier(assessment: Assessment, event: str | None = None) -> Measured:
@@ -28,34 +29,57 @@ def log_loss(assessment: Assessment) -> Measured:
 
 def mape(assessment: Assessment, event: str | None = None) -> Measured:
     """The mean absolute prediction error, E |predicted risk - true risk|."""
-    statistic = averaged_over(events_of(assessment.problem, event), _distance)
+    statistic = averaged_over(events_of(assessment.problem, event), _absolute_error)
     return assessment.gathered(assessment.on_points(statistic, np.arange(len(assessment.which))))
 
 
-def excess_log_loss(assessment: Assessment, in_turn: bool = False) -> Measured:
+def excess_log_loss(assessment: Assessment) -> Measured:
     """E Σ_k τ_k log(τ_k / τ̂_k): the log loss less the true posterior's."""
-    return _excess(assessment, _log_loss, _excess_log_loss, in_turn)
+    parts = _excess_by_quadrature(assessment, _log_loss)
+    parts += assessment.on_points(_excess_log_loss, assessment.remaining(parts))
+    return assessment.gathered(parts)
 
 
-def excess_brier(assessment: Assessment, in_turn: bool = False) -> Measured:
+def excess_brier(assessment: Assessment) -> Measured:
     """E Σ_k (τ̂_k - τ_k)², over all classes even if there are two."""
-    return _excess(assessment, partial(_brier_sum, events=[0, 1]), _excess_brier, in_turn)
+    parts = _excess_by_quadrature(assessment, _brier_of_both_classes)
+    parts += assessment.on_points(_excess_brier, assessment.remaining(parts))
+    return assessment.gathered(parts)
 
 
-def _excess(
-    assessment: Assessment, loss: ForecastStatistic, by_case: ForecastStatistic, in_turn: bool
-) -> Measured:
-    """The `loss` less the oracle's where both have a quadrature, and otherwise `by_case`."""
-    is_narrow = len(assessment.problem.population.columns) <= _MOST_COLUMNS_IN_TURN
-    oracle = None if in_turn and is_narrow else assessment.scorer.oracle_quadrature
+def quick_excess_losses(assessment: Assessment) -> dict[str, Measured]:
+    """Both excess losses, for a study that needs only their means over many fits to be precise."""
+    if assessment.scorer.is_exhaustive:
+        both = excess_log_loss(assessment), excess_brier(assessment)
+        return dict(zip(EXCESS_LOSSES, both, strict=True))
+    log_losses, briers = [], []
+    if len(assessment.problem.population.columns) > _MOST_COLUMNS_FOR_ONE_REPLICATE:
+        log_losses = _excess_by_quadrature(assessment, _log_loss)
+        briers = _excess_by_quadrature(assessment, _brier_of_both_classes)
+    rest = assessment.remaining(log_losses)
+    if len(rest):
+        sampled = assessment.on_one_replicate([_excess_log_loss, _excess_brier], rest)
+        log_losses.append((rest, sampled[0]))
+        briers.append((rest, sampled[1]))
+    return dict(zip(EXCESS_LOSSES, map(assessment.gathered, (log_losses, briers)), strict=True))
+
+
+def _excess_by_quadrature(
+    assessment: Assessment, loss: ForecastStatistic
+) -> list[tuple[Ints, Measured]]:
+    """The `loss` less the oracle's, for the rules where both have a quadrature."""
+    oracle = assessment.scorer.oracle_quadrature
+    if oracle is None:
+        return []
     parts = []
-    if oracle is not None:
-        for at, quadrature in assessment.quadratures:
-            excess = quadrature.measured(loss) - oracle.measured(loss)
-            parts.append((at, replace(excess, values=np.maximum(excess.values, 0))))
-    rest = assessment.others_than(positions_in(parts))
-    on_points = assessment.in_turn if in_turn else assessment.on_points
-    return assessment.gathered(parts + on_points(by_case, rest))
+    for at, quadrature in assessment.quadratures:
+        excess = quadrature.measured(loss) - oracle.measured(loss)
+        parts.append((at, replace(excess, values=np.maximum(excess.values, 0))))
+    return parts
+
+
+def _brier_of_both_classes(forecasts: Forecasts) -> Floats:
+    return _brier_sum(forecasts, events=[0, 1])
 
 
 def _brier_sum(forecasts: Forecasts, events: list[int]) -> Floats:
@@ -74,7 +98,7 @@ def _log_loss(forecasts: Forecasts) -> Floats:
     return -cases.mean(np.einsum("k...,k...->...", logs, cases.truth))
 
 
-def _distance(forecasts: Forecasts, event: int) -> Floats:
+def _absolute_error(forecasts: Forecasts, event: int) -> Floats:
     return forecasts.cases.mean(np.abs(forecasts.predicted[event] - forecasts.cases.truth[event]))
 
 

@@ -4,6 +4,8 @@ Both come from one pass over the weighted cases, from the highest risk down. Tie
 towards the ROC area (the Mann-Whitney statistic), and enter the precision-recall curve together.
 """
 
+from functools import partial
+
 import numpy as np
 
 from bayessim.evaluation.assessment import Assessment
@@ -14,32 +16,33 @@ from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel
 
 _TIED_WITHIN = 1e-12  # log odds; equal risks may differ by rounding
+_ROC, _PRECISION_RECALL = 0, 1
 
 
 def auc(assessment: Assessment, event: str | None = None) -> Measured:
     events = events_of(assessment.problem, event)
-    return assessment.of_forecasts(averaged_over(events, lambda own, k: _areas(own, k)[0]))
+    return assessment.of_forecasts(averaged_over(events, partial(_area, curve=_ROC)))
 
 
 def average_precision(assessment: Assessment, event: str | None = None) -> Measured:
     events = events_of(assessment.problem, event)
-    return assessment.of_forecasts(averaged_over(events, lambda own, k: _areas(own, k)[1]))
+    return assessment.of_forecasts(averaged_over(events, partial(_area, curve=_PRECISION_RECALL)))
 
 
-def _areas(forecasts: Forecasts, event: int) -> Floats:
-    """The two areas, (2, m, ...)."""
-    log_odds = forecasts.log_odds(event)
-    count = log_odds.shape[-1]
-    ranked = -log_odds.reshape(-1, count)
-    events, others = (each.reshape(-1, count) for each in forecasts.cases.events_and_others(event))
+def _area(forecasts: Forecasts, event: int, curve: int) -> Floats:
     point_masses = forecasts.cases.kind == "point masses"
-    areas = _sweep(ranked, np.argsort(ranked), events, others, point_masses)
-    return areas.reshape(2, *log_odds.shape[:-1])
+
+    def areas(log_odds: Floats, events: Floats, others: Floats) -> Floats:
+        riskiest_first = -log_odds
+        order = np.argsort(riskiest_first)
+        return _sweep(riskiest_first, order, events, others, point_masses)[curve]
+
+    return forecasts.by_row(event, areas)
 
 
 @kernel
 def _sweep(keys: Floats, order: Ints, events: Floats, others: Floats, point_masses: bool) -> Floats:
-    """For each row of `keys`; the rows of `events` and `others` repeat if there are fewer."""
+    """Both areas for each row of `keys`, taking its cases in `order`; shape (2, rows)."""
     areas, count = np.empty((2, len(keys))), keys.shape[1]
     for row in range(len(keys)):
         key, ranking = keys[row], order[row]
@@ -62,6 +65,6 @@ def _sweep(keys: Floats, order: Ints, events: Floats, others: Floats, point_mass
             events_above += tied_events
             others_above += tied_others
             start = stop
-        areas[0, row] = roc_area / (events_above * others_above)
-        areas[1, row] = precision_area / events_above
+        areas[_ROC, row] = roc_area / (events_above * others_above)
+        areas[_PRECISION_RECALL, row] = precision_area / events_above
     return areas

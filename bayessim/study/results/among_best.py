@@ -31,7 +31,7 @@ def among_best(groups: Mapping[str, xr.Dataset], cells: int = 1) -> xr.DataArray
     differences = differences.transpose(*_PAIRS)
     replications = ecm["replications"].values
 
-    running = _in_the_running(replications - ecm["unscored"].values, replications)
+    contenders = _in_the_running(replications - ecm["unscored"].values, replications)
     gaps = differences["value"].values
     p_values = _p_values(
         gaps, differences["error"].values, replications - differences["failed"].values
@@ -39,12 +39,12 @@ def among_best(groups: Mapping[str, xr.Dataset], cells: int = 1) -> xr.DataArray
     p_values[np.abs(gaps) <= _ROUNDING * np.abs(ecm["value"].values)] = 1.0
 
     # Each pair stands twice in the table; it is tested once, as the loser against the winner.
-    tested = running[:, None] & running[None] & (gaps > 0)
+    tested = contenders[:, None] & contenders[None] & (gaps > 0)
     loses = np.zeros(gaps.shape, dtype=bool)
     loses[tested] = _holm(p_values[tested], (1 - LEVEL) / cells)
-    unbeaten = running & ~loses.any(axis=1)
+    unbeaten = contenders & ~loses.any(axis=1)
     # Pairs rest on different training sets where fits fail, so wins can run in a circle.
-    best = np.where(unbeaten.any(axis=0), unbeaten, running)
+    best = np.where(unbeaten.any(axis=0), unbeaten, contenders)
     flags = np.where(np.isnan(replications), np.nan, best)
     return xr.DataArray(flags, {"classifier": names, "n_train": sizes}, name="among_best")
 

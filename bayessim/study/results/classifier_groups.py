@@ -135,7 +135,8 @@ def _paired(
         second = results[names[j], sizes[k]].compared.get(quantity)
         if first is None or second is None:
             continue
-        gap, both_ways = paired_difference(first, second), ([i, j], [j, i], k)
+        gap = paired_difference(first, second)
+        both_ways = ([i, j], [j, i], k)  # i against j, and j against i
         fields["value"][both_ways] = gap.value, -gap.value
         fields["median"][both_ways] = gap.quantiles["median"], -gap.quantiles["median"]
         fields["error"][both_ways] = gap.error
