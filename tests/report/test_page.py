@@ -11,6 +11,7 @@ from bayessim.report.index import index_page
 from tests.analysis.problems import normals
 from tests.report.browser import CHROMIUM, layouts
 from tests.report.reading import words
+from tests.studies import NORMALS, written
 
 NAMES = [
     "건강한 사람 (대조군)",
@@ -90,6 +91,22 @@ def test_the_index_links_each_report(folder):
     html = index_page({"a #1": bs.load_results(folder)})
     assert 'href="./a%20%231/report.html"' in html
     assert "0.1586553" in words(html)
+
+
+def test_a_report_links_to_an_index_above_it(tmp_path):
+    written(tmp_path, NORMALS, "normals.yaml")
+    assert command("experiments", tmp_path, "--out", tmp_path / "all") == 0
+    assert 'href="../index.html"' in (tmp_path / "all/normals/report.html").read_text("utf-8")
+    assert 'href="./normals/report.html"' in (tmp_path / "all/index.html").read_text("utf-8")
+
+
+def test_a_bounded_oracle_is_called_so_and_given_by_its_interval(folder):
+    tree = bs.load_results(folder)
+    tree["problem/oracle"] = "bounded"
+    for end, value in (("lower", 0.15), ("upper", 0.17)):
+        tree["oracle"][end].loc["bayes_error", "analytic"] = value
+    opening = words(tree._repr_html_())
+    assert "is between 15% and 17%" in opening and "The oracle is bounded, not exact" in opening
 
 
 def test_drawing_can_be_skipped_and_done_later(tmp_path):
