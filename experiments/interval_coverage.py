@@ -46,7 +46,7 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
     cases = {name: (problem, problem) for name, problem in stated.items()}
     marginal = pair(*(pm.NegativeBinomial.dist(n=n, p=0.5) for n in (3, 6)))
     cases["one latent (quadrature)"] = gamma_poisson(1), marginal
-    cases["three latents (bracket)"] = gamma_poisson(3), marginal
+    cases["six latents (bracket)"] = gamma_poisson(6), marginal
     return {
         name: (p, bs.risk(same, method="analytic").ecm.value) for name, (p, same) in cases.items()
     }

@@ -8,6 +8,7 @@ import warnings
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel
@@ -49,6 +50,11 @@ class SobolNormals:
                 columns = slice(copy * count, (copy + 1) * count)
                 out[covered:, columns] = rng.standard_normal((uncovered, count))
         return out
+
+
+def digits_of(normals: Floats) -> Ints:
+    """The shift that puts a sequence's first point at these normals."""
+    return np.minimum(ndtr(normals) * 2.0**BITS, 2**BITS - 1).astype(np.int64)
 
 
 def sobol_normals(dimension: int, count: int, rng: np.random.Generator) -> Floats:

@@ -37,6 +37,8 @@ class Evaluator(Protocol):
 
     def __call__(self, points: Floats, careful: bool = False) -> LogDensities: ...
 
+    def __hash__(self) -> int: ...
+
 
 def dominant(parts: Sequence[LogDensities]) -> LogDensities:
     """The parts stacked (parts, n). At each point, those with fewer masses become -inf."""

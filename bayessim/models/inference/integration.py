@@ -143,7 +143,8 @@ def _from_factors(branch: Branch, gaussian: GaussianLikelihood | None) -> Branch
     likelihood = _with_discrete_latents_summed(with_separate_outputs(branch))
     if not likelihood.latents:
         return ExactDensity(likelihood)
-    return _Block(likelihood).integrated(gaussian)
+    is_collapsed = gaussian is not None and gaussian.hides_normals
+    return _Block(likelihood).integrated(gaussian if is_collapsed else None)
 
 
 def _with_discrete_latents_summed(branch: Branch) -> GraphLikelihood:

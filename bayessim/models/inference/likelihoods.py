@@ -105,6 +105,7 @@ class GaussianLikelihood(Likelihood):
     def __init__(self, branch: Branch, gaussian: ConditionalGaussian) -> None:
         self.branch = branch
         self.latents = gaussian.latents
+        self.hides_normals = gaussian.normals > gaussian.width  # besides the outputs' own noise
         self._gaussian = gaussian
 
     @property

@@ -163,7 +163,7 @@ def _axes(
     work = 0.0
     for distribution in distributions:
         for group, columns in distribution.placed:
-            listed = _values_by_column(group, np.count_nonzero(columns < width))
+            listed = _values_by_column(group, int((columns < width).sum()))
             if listed is None:
                 return None
             for column, values in zip(columns, listed, strict=False):

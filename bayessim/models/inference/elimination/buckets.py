@@ -115,7 +115,7 @@ class Elimination:
     def _plan(self) -> None:
         buckets = [_Bucket() for _ in range(self._count + 1)]
         for table in self._log_tables:
-            peak = table.values.max()
+            peak = float(table.values.max())
             peak = peak if np.isfinite(peak) else 0.0
             self._log_scale += peak
             values = np.exp(table.values - peak)

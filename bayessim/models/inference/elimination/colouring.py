@@ -88,7 +88,7 @@ class Table:
 
     scope: Scope
     values: Floats
-    signs: Floats | None = None  # where the values are the logs of entries that may be negative
+    signs: Ints | None = None  # where the values are the logs of entries that may be negative
 
     def sorted_by(self, rank: Sequence[int]) -> "Table":
         axes = sorted(range(len(self.scope)), key=lambda axis: rank[self.scope[axis]])

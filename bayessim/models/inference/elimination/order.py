@@ -51,7 +51,8 @@ def _greedy_order(
     scores = {unknown: bounded_score(unknown) for unknown in range(len(sizes))}
     queue = [(value, unknown) for unknown, value in scores.items()]
     heapq.heapify(queue)
-    order, joint_states = [], []
+    order: list[int] = []
+    joint_states = []
     while scores:
         value, unknown = heapq.heappop(queue)
         if scores.get(unknown) != value:  # an entry from before its neighbours changed

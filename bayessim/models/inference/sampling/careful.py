@@ -96,7 +96,7 @@ def _around(fit: LaplaceFit) -> tuple[Floats, Floats]:
     dimension = len(fit.mode)
     widening = 1 + 2 / math.sqrt(dimension)
     counts = np.array([_FITTED_DRAWS, _WIDE_DRAWS, _PRIOR_DRAWS])
-    sequence = SobolNormals(dimension, np.random.default_rng(0))
+    sequence = SobolNormals(dimension, np.random.default_rng(1))
 
     def batch(rows: Ints, rng: np.random.Generator) -> Floats:
         own = fit[rows]

@@ -24,11 +24,11 @@ from bayessim.numerics.arrays import Floats
 _AIM = 1e-3  # for the variance of a log estimate; the bounds are then about 0.0003 apart
 _PRIOR_AIM = 4e-3  # its variance comes mostly from outlying rows, whose class is seldom in doubt
 _TOO_FAR = "no proposal that was tried is near enough to their posterior"
-_ERRATIC = 0.05  # above this, it falls more slowly than one over the number of draws
 _USELESS = 0.3
-_TRIAL_ROWS, _TRIAL_WORK = (32, 512), 1e8
-_PRIOR_DRAWS, _LAPLACE_DRAWS = (256, 2**14), (4, 512)  # the fewest and the most
-_TRIAL_LAPLACE_DRAWS = 16
+_TRIAL_ROWS, _TRIAL_WORK = (64, 512), 5e7
+_PRIOR_DRAWS, _LAPLACE_DRAWS = (256, 2**14), (8, 512)  # the fewest and the most
+_HOPELESS = 100  # times a rival's cost
+_WIDENING = 0.6
 # For one row, in nanoseconds: what more draws may bring it to, and what is out of reach.
 _AFFORDABLE_WORK, _MOST_WORK = 1e5, 5e6
 
@@ -68,19 +68,30 @@ def _cost(density: SampledDensity) -> float:
 
 def _laplace(model: Model, rival_cost: float, pilot: Floats) -> SampledDensity:
     curvature = curvature_for(model.likelihood, model.scores, model.likelihood.observe(pilot))
-    trial = LaplaceSampled(model, _TRIAL_LAPLACE_DRAWS, curvature)
-    if trial.work > 2 * rival_cost:
-        raise Intractable("another proposal is quicker")
-    variance = _variance(trial, trial)
-    affordable = max(_AFFORDABLE_WORK, trial.work) / trial.work_per_draw
-    draws = np.clip(min(trial.draws * variance / _AIM, affordable), *_LAPLACE_DRAWS)
-    density = LaplaceSampled(model, 2 * math.ceil(draws / 2), curvature)
-    density.variance = variance * trial.draws / density.draws
-    if variance > _ERRATIC:
+    fewest, most = _LAPLACE_DRAWS
+
+    def tried(draws: int, widening: float) -> LaplaceSampled:
+        density = LaplaceSampled(model, draws, curvature, widening)
+        if density.work > 2 * rival_cost:
+            raise Intractable("another proposal is quicker")
         density.variance = _variance(density, density)
-    if density.variance > _USELESS:
+        return density
+
+    best = tried(fewest, 1.0)
+    most_work = max(_AFFORDABLE_WORK, 2 * best.work)
+    # A wider proposal costs a little where the fit is good, and gains much where tails are long.
+    widenings = (1.0, 1 + _WIDENING / math.sqrt(model.scores.dimension))
+    draws = fewest
+    while _AIM < best.variance < 3 * _USELESS and 2 * draws <= most:
+        draws *= 4 if best.variance > 4 * _AIM and 4 * draws <= most else 2
+        is_outrun = best.draws > fewest and _cost(best) > _HOPELESS * rival_cost
+        if is_outrun or draws * best.work_per_draw > most_work:
+            break
+        with suppress(Intractable):
+            best = min(best, *(tried(draws, each) for each in widenings), key=_cost)
+    if best.variance > _USELESS:
         raise Intractable(_TOO_FAR)
-    return density
+    return best
 
 
 def _from_prior(models: Sequence[Model]) -> SampledDensity | None:

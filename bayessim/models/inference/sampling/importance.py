@@ -8,6 +8,7 @@ variance of a log estimate, and falls as one over the number of draws.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -27,9 +28,8 @@ from bayessim.models.inference.sampling.laplace import (
     rows_per_fit,
 )
 from bayessim.models.inference.scores import NormalScores
-from bayessim.numerics.arrays import Floats, log_sum
-from bayessim.numerics.normals import standard_normals
-from bayessim.numerics.sobol import sobol_normals
+from bayessim.numerics.arrays import Floats, Ints, log_sum
+from bayessim.numerics.sobol import SobolNormals, digits_of, sobol_normals
 
 
 def prior_nodes(
@@ -43,10 +43,15 @@ def prior_nodes(
 class Model:
     """What every proposal for one branch shares."""
 
-    def __init__(self, likelihood: Likelihood, scores: NormalScores, careful: Any) -> None:
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        scores: NormalScores,
+        careful: Callable[[Floats], LogDensities],
+    ) -> None:
         self.likelihood = likelihood
         self.scores = scores
-        self.careful = careful  # a function from points to their accurate log densities
+        self.careful = careful
 
     @cached_property
     def outputs(self) -> Program:
@@ -100,20 +105,30 @@ class PriorSampled(SampledDensity):
 
 
 class LaplaceSampled(SampledDensity):
-    """Each row has draws of its own, in mirrored pairs around the mode of its posterior."""
+    """Each row has draws of its own around the mode of its posterior, `widening` times as spread.
+
+    They are a digitally shifted Sobol net and its mirror image. Any one of those points gives the
+    same set, so shifting the net onto the true latents hides them as well as random draws would.
+    """
 
     method = "draws around each row's Laplace fit"
 
-    def __init__(self, model: Model, draws: int, curvature: Curvature) -> None:
+    def __init__(self, model: Model, draws: int, curvature: Curvature, widening: float) -> None:
+        """`draws` is a power of two."""
         super().__init__(model, draws)
+        self.widening = widening
         self._curvature = curvature
+        rng = np.random.default_rng(1)
+        self._net = SobolNormals(model.scores.dimension, rng)
+        self._fixed_shift = self._net.shifts(1, rng)
         self.work_per_draw = curvature.work_of_value + 0.2 * curvature.envelope.entries
         self.work = USUAL_STEPS * curvature.work + draws * self.work_per_draw
 
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
         if careful:
             return self._model.careful(points)
-        return self._estimate(points, lambda fit, rows: self._fixed_normals)
+        normals = self._normals(self._fixed_shift)
+        return self._estimate(points, lambda fit, rows: normals)
 
     def draw(self, noise: Noise) -> tuple[Floats, Floats]:
         scores = noise.normals((self._model.scores.dimension,))
@@ -123,21 +138,26 @@ class LaplaceSampled(SampledDensity):
         self, points: Floats, latents: Floats | None, rng: np.random.Generator
     ) -> LogDensities:
         def normals_for(fit: LaplaceFit, rows: slice) -> Floats:
-            dimension, count = fit.mode.shape
-            normals = standard_normals((dimension, self.draws // 2, count), rng)
-            if latents is not None:
-                true_normals = fit.normals(latents[:, None, rows])[:, 0]
-                normals[:, 0] = np.where(np.isnan(latents[0, rows]), normals[:, 0], true_normals)
+            shifts = self._net.shifts(fit.observed.count, rng)
+            if latents is None:
+                return self._normals(shifts)
+            is_told = ~np.isnan(latents[0, rows])
+            true_normals = fit.normals(latents[:, None, rows])[:, 0, is_told] / self.widening
+            shifts[is_told] = digits_of(true_normals.T)
+            normals = self._normals(shifts)
+            normals[:, 0, is_told] = true_normals  # the same, but for its last digits
             return normals
 
         return self._estimate(points, normals_for)
 
-    @cached_property
-    def _fixed_normals(self) -> Floats:
-        dimension = self._model.scores.dimension
-        return sobol_normals(dimension, self.draws // 2, np.random.default_rng(0))[..., None]
+    def _normals(self, shifts: Ints) -> Floats:
+        """Half of the draws (scores, draws / 2, rows), with a shift for each row."""
+        normals = self._net.normals(shifts, 0, self.draws // 2)
+        return np.ascontiguousarray(normals.reshape(len(normals), len(shifts), -1).swapaxes(1, 2))
 
-    def _estimate(self, points: Floats, normals_for: Any) -> LogDensities:
+    def _estimate(
+        self, points: Floats, normals_for: Callable[[LaplaceFit, slice], Floats]
+    ) -> LogDensities:
         likelihood = self._model.likelihood
         observed = likelihood.observe(points)
         logs = np.empty(observed.count)
@@ -152,7 +172,8 @@ class LaplaceSampled(SampledDensity):
         log_weights = []
         for start in range(0, normals.shape[1], fit.draws_per_run):
             block = normals[:, start : start + fit.draws_per_run]
-            offsets, log_proposal = fit.scores(block), fit.log_density(block)
+            offsets, log_proposal = fit.scores(self.widening * block), fit.log_density(block)
             log_weights.append(fit.log_posterior(fit.mode[:, None] + offsets) - log_proposal)
             log_weights.append(fit.log_posterior(fit.mode[:, None] - offsets) - log_proposal)
-        return log_sum(np.fmax(np.concatenate(log_weights), -np.inf), axis=0) - math.log(self.draws)
+        log_scale = len(normals) * math.log(self.widening) - math.log(self.draws)
+        return log_sum(np.fmax(np.concatenate(log_weights), -np.inf), axis=0) + log_scale
