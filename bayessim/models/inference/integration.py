@@ -64,7 +64,7 @@ _MOST_ELIMINATION_WORK, _MOST_GRID_WORK = 3e6, 1e6  # for one row, in nanosecond
 _MOST_ANALYTIC_WIDTH, _MOST_ANALYTIC_CELLS = 3, 2**22
 _STRETCHES = (2, 4, 8, 16)
 # An error that is far below any simulation's will do, unless an analytic value may rest on it.
-_SIMULATION_ERROR = 2e-5
+_SIMULATION_ERROR, _ERROR_FOR_ONE_LATENT = 2e-5, 1e-8
 _WIDE_BRACKET, _ROUGH_ERROR = 5e-4, 3e-3
 _PRECISE_ERRORS = {1: 4e-11, 2: 4e-7, 3: 4e-6}
 
@@ -205,7 +205,8 @@ class _Block:
         if precise:
             demand = Demand(aim, enough=aim, acceptable=_ROUGH_ERROR, most_work=math.inf)
         elif dimension < MOST_JOINT_DIMENSIONS:
-            demand = Demand(aim, _SIMULATION_ERROR, acceptable=2e-4, most_work=2e5)
+            enough = _ERROR_FOR_ONE_LATENT if dimension == 1 else _SIMULATION_ERROR
+            demand = Demand(aim, enough, acceptable=2e-4, most_work=2e5)
         else:  # here importance sampling is often the quicker
             demand = Demand(aim, _SIMULATION_ERROR, acceptable=1e-4, most_work=1.5e4)
         grids = JointGrids(self._likelihood, self._scores, precise)

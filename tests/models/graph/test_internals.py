@@ -66,6 +66,7 @@ DRAWS = {
     Family.TRUNCATED: (lambda: pm.Truncated.dist(pm.Laplace.dist(2, 3), 4, 5), {}),
     Family.TRUNCATED_NORMAL: (lambda: pm.TruncatedNormal.dist(0, 1, lower=0), {}),
     Family.UNIFORM: (lambda: pm.Uniform.dist(2, 3), {}),
+    Family.UNIFORM: (lambda: pm.Uniform.dist(2, 3), {}),
     Family.UNIT_WEIBULL: (
         lambda: fold([pm.Weibull.dist(3, 2)], inline=True)[0].owner.inputs[1],
         {"alpha": 3},

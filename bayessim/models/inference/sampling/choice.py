@@ -22,7 +22,7 @@ from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats
 
 _AIM = 1e-3  # for the variance of a log estimate; the bounds are then about 0.0003 apart
-_PRIOR_AIM = 4e-3  # its variance comes mostly from outlying rows, whose class is seldom in doubt
+_PRIOR_AIM = 2e-3  # its variance comes mostly from outlying rows, whose class is seldom in doubt
 _TOO_FAR = "no proposal that was tried is near enough to their posterior"
 _USELESS = 0.3
 _TRIAL_ROWS, _TRIAL_WORK = (64, 512), 5e7
@@ -112,9 +112,9 @@ def _from_prior(models: Sequence[Model]) -> SampledDensity | None:
         return None
     model = min(trials, key=lambda model: _cost(trials[model]))
     density = trials[model]
-    most = min(most, int(fewest * _AFFORDABLE_WORK / 2 / density.work))
+    most = min(most, int(fewest * _AFFORDABLE_WORK / density.work))
     with suppress(Intractable):
-        while _PRIOR_AIM < density.variance < 2 * _USELESS and 2 * density.draws <= most:
+        while _PRIOR_AIM < density.variance < _USELESS and 2 * density.draws <= most:
             is_far = density.variance > 2 * _PRIOR_AIM and 4 * density.draws <= most
             density = tried(model, density.draws * (4 if is_far else 2))
     return density if density.variance <= _USELESS else None
