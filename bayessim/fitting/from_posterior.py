@@ -7,8 +7,9 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from bayessim.fitting.model_data import default_features
 from bayessim.fitting.population import FittedPopulation
-from bayessim.fitting.sampled import SampledPosterior, default_features
+from bayessim.fitting.sampled import SampledPosterior
 from bayessim.models.from_model import check_is_model, variable_names
 
 
@@ -58,7 +59,8 @@ def from_posterior(
     """
     check_is_model(model)
     if features is None:
-        features = default_features(model, variable_names(model, label, [])[0])
+        label, _ = variable_names(model, label, [])
+        features = default_features(model, label)
     label, names = variable_names(model, label, features)
     fit = SampledPosterior(model, idata, label, names, classes)
     return FittedPopulation(fit, None, np.random.default_rng(0))

@@ -14,13 +14,14 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import Apply, Constant
+from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorType
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.reshape import SplitDims
 from pytensor.tensor.shape import Reshape
 
 from bayessim.core import InputError
-from bayessim.models.graph.folding import constant, fold
+from bayessim.models.graph.folding import constant, copy_of, fold
 from bayessim.models.graph.internals import Variable, is_rng, is_scan, support_ndim
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
@@ -52,6 +53,7 @@ class RowCutter:
         self._done: dict[Variable, Variable] = dict(stand_ins)
         self._draws_in_progress: list[Variable] = []
         self._cut_nodes: dict[Apply, Apply] = {}
+        self.summarised: list[Variable] = []  # the data whose summaries have been kept
 
     def cut(self, variable: Variable) -> Variable:
         if variable not in self._done:
@@ -124,6 +126,7 @@ class RowCutter:
             return variable
         if any(map(self._has_rows, draws_in([variable]))):
             raise _coupled("a summary of the rows' own random variables")
+        self.summarised += [each for each in graph_inputs([variable]) if each in self._data]
         return fold([variable], self._data)[0]
 
     def _draw(self, draw: Variable) -> Variable:
@@ -131,11 +134,7 @@ class RowCutter:
         if self._row_count not in batch:
             raise _coupled(f"the joint distribution of {name_of(draw)}")
         self._draws_in_progress.append(draw)
-        node = draw.owner
-        outputs = [output.type() for output in node.outputs]
-        moved = Apply(node.op, [self.cut(each) for each in node.inputs], outputs).outputs[
-            draw.index
-        ]
+        moved = copy_of(draw, inputs=[self.cut(each) for each in draw.owner.inputs])
         self._draws_in_progress.pop()
         (resized,) = fold([change_dist_size(moved, self._one_row_shape(batch))])
         resized.name = draw.name

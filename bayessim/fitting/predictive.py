@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from bayessim.core import InputError, Population
 from bayessim.fitting.case import Case
 from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.variables import is_integer, size_of
 from bayessim.models.risk.table import TablePopulation
 from bayessim.numerics.arrays import Floats, log_sum
 
@@ -61,25 +62,30 @@ class PredictiveRegression(TablePopulation):
         self._graph_model = graph.model
         rows = case.covariate_rows
         self._row_count = len(rows)
-        log_masses = self._outside_table(rows)
+        log_masses = self._log_masses_of_new(rows)
         super().__init__(case.layout, rows, log_masses, graph.sources[0], self._pymc_model)
 
     def _pymc_model(self) -> pm.Model:
         return self._graph_model
 
-    def _outside_table(self, rows: Floats) -> Floats:
+    def _log_masses_of_new(self, rows: Floats) -> Floats:
         """The log masses that each row would have if the table held it once."""
         count = _count(self._samples)
         total = np.full((len(rows), len(self._case.label_values)), -np.inf)
         if not len(rows):
             return total
-        step = max(_CASES_AT_ONCE // len(rows), 1)
-        for start in range(0, count, step):
-            taken = min(step, count - start)
+        draws_at_once = max(_CASES_AT_ONCE // len(rows), 1)
+        for start in range(0, count, draws_at_once):
+            taken = min(draws_at_once, count - start)
             values = {
                 each: np.moveaxis(draws[start : start + taken], 0, -1).repeat(len(rows), axis=-1)
                 for each, draws in self._samples.items()
             }
             logs = self._case.log_joint(values, np.tile(rows, (taken, 1)))
             total = np.logaddexp(total, log_sum(logs.reshape(taken, *total.shape), axis=0))
+        # The graph would round a fraction down in a covariate that it holds as integers.
+        is_integer_column = np.concatenate(
+            [np.full(size_of(each), is_integer(each)) for each in self._case.features]
+        )
+        total[(rows[:, is_integer_column] % 1 != 0).any(axis=1)] = -np.inf
         return total - np.log(count * self._row_count)

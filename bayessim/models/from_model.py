@@ -200,8 +200,12 @@ def class_names(
     features: Sequence[str],
     values: Floats,
     given: Sequence[Any] | None,
+    by_length: bool = True,
 ) -> Sequence[Any]:
-    """The given names, or the one coordinate that can be meant, or else the label's values."""
+    """The given names, or the one coordinate that can be meant, or else the label's values.
+
+    Without `by_length`, a coordinate must be named for the classes to be taken for them.
+    """
     if given is not None:
         if len(given) != len(values):
             raise InputError(
@@ -212,7 +216,7 @@ def class_names(
     right_length = [dim for dim, names in model.coords.items() if len(names or ()) == len(values)]
     of_features = {dim for name in features for dim in dims_of.get(name, ())}
     of_label = {dim for parent in ancestors([model[label]]) for dim in dims_of.get(parent.name, ())}
-    unclaimed = [dim for dim in right_length if dim not in of_features]
+    unclaimed = [dim for dim in right_length if dim not in of_features] if by_length else []
     for candidates in (
         [dim for dim in right_length if dim in (label, "class", "classes")],
         [dim for dim in unclaimed if dim in of_label],

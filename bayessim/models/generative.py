@@ -1,12 +1,10 @@
 """Refusing models whose draws would not follow the distribution that they state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pytensor.graph.basic import equal_computations
-from pytensor.graph.traversal import walk
-from pytensor.tensor.shape import Shape, Shape_i
 
 from bayessim.core import InputError
 from bayessim.models.density.scalars import quantile_for
@@ -22,7 +20,7 @@ from bayessim.models.graph.internals import (
 )
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
-from bayessim.models.graph.variables import is_random, name_of
+from bayessim.models.graph.variables import is_random, name_of, value_ancestors
 
 _TRIAL_CASES = 1024
 _WIDENING, _FARTHEST_SCORE = 3.0, 8.0  # of the normals behind the trial cases
@@ -65,7 +63,7 @@ def _is_default(transform: Any, draw: Variable) -> bool:
 def check_streams(variables: Sequence[Variable]) -> None:
     """Two draws from one state of a generator repeat each other's noise. Takes unfolded graphs."""
     users: dict[Variable, Any] = {}
-    for draw in filter(is_random, walk(variables, _value_inputs)):
+    for draw in filter(is_random, value_ancestors(variables)):
         node = draw.owner
         streams = list(filter(is_rng, node.inputs))
         reused = any(users.get(stream, node) is not node for stream in streams)
@@ -80,9 +78,3 @@ def check_streams(variables: Sequence[Variable]) -> None:
         inner = inner_graph(node.op)
         if inner is not None and (is_scan(draw) or is_user_defined(draw)):
             check_streams(inner.outputs)
-
-
-def _value_inputs(variable: Variable) -> Iterable[Variable]:
-    """The inputs whose values matter; a draw may be used for its shape alone."""
-    node = variable.owner
-    return [] if node is None or isinstance(node.op, Shape | Shape_i) else node.inputs

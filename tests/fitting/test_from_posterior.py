@@ -149,7 +149,64 @@ def test_three_classes_and_new_covariates():
     assert bs.bayes_error(bs.from_posterior(model, idata)).value == pytest.approx(expected)
 
 
+def test_data_that_only_gives_observed_values_or_a_shape_is_no_covariate():
+    with pm.Model(coords={"sex": ["F", "M"]}) as model:
+        log_odds = pm.Normal("a", dims="sex")[pm.Data("male", GROUPS % 2)]
+        rows = pm.Data("ids", np.arange(N)).shape[0]
+        pm.Bernoulli("y", logit_p=log_odds, observed=pm.Data("seen", LABELS), shape=rows)
+    population = bs.from_posterior(model, draws_of(a=BETA))
+    assert (population.classes, population.columns) == (("0", "1"), ("male",))
+    assert population.posterior([[1]])[0, 1] == pytest.approx(expit(BETA[:, 1]).mean())
+    with pytest.raises(bs.InputError, match="impossible"):
+        population.posterior([[0.5]])
+
+
+def test_covariates_cannot_be_replaced_under_their_own_mean():
+    with pm.Model() as model:
+        x = pm.Data("x", X)
+        log_odds = (x - x.mean(axis=0)) @ pm.Normal("beta", shape=2)
+        pm.Bernoulli("y", logit_p=log_odds, observed=LABELS, shape=x.shape[0])
+    idata = draws_of(beta=BETA)
+    idata["constant_data"] = az.dict_to_dataset({"x": X}, sample_dims=[])
+    bs.from_posterior(model, idata)
+    pm.set_data({"x": X[LABELS == 1]}, model=model)
+    with pytest.raises(bs.InputError, match="summary of 'x'"):
+        bs.from_posterior(model, idata)
+
+
+def test_data_that_would_lose_its_tie_to_the_label_is_refused():
+    with pm.Model() as model:
+        codes = pm.Data("codes", LABELS)
+        pm.Bernoulli("y", pm.Beta("share", 1, 1), observed=codes)
+        mu = pm.Normal("mu", shape=(2, 2))
+        pm.Normal("x", mu[codes], 1, observed=pm.Data("seen", X))
+        pm.Potential("ordering", pt.switch(mu[0, 0] < mu[1, 0], 0, -np.inf))
+        pm.Data("age", X[:, 0])
+        pm.Data("cohort", GROUPS)
+    idata = draws_of(mu=MU, share=SHARE)
+    logs = stats.norm.logpdf(NEW[:, None, None], MU).sum(axis=-1)
+    np.testing.assert_allclose(bs.from_posterior(model, idata).posterior(NEW), predictive(logs))
+    with pytest.raises(bs.InputError, match="only holds the values of 'x'"):
+        bs.from_posterior(model, idata, features=["seen"])
+    with pytest.raises(bs.InputError, match=r"both pm\.Data"):
+        bs.from_posterior(model, idata, "cohort", ["x", "age"])
+    pm.set_data({"codes": np.zeros(N, dtype=int)}, model=model)
+    with pytest.raises(bs.InputError, match="placeholder"):
+        bs.from_posterior(model, idata)
+
+
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+def test_gaps_are_named_as_the_cause():
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5, observed=LABELS)
+        pm.Normal("x", pm.Normal("mu", shape=2)[y], observed=np.where(GROUPS, X[:, 0], np.nan))
+    for features in (None, ["x"]):
+        with pytest.raises(bs.InputError, match="'x' is observed with gaps"):
+            bs.from_posterior(model, draws_of(mu=BETA), features=features)
+
+
 REFUSALS = {
+    "The Potential": lambda x, beta: x @ beta + 0 * pm.Potential("weights", -(x @ beta)),
     "depends on 'age'": lambda x, beta: x @ beta + pm.Data("age", X[:, 0] ** 2) * beta[0],
     "not a feature": lambda x, beta: x @ beta + beta[GROUPS % 2],
     "ties its rows together": lambda x, beta: (x @ beta).cumsum(0),

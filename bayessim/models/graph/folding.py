@@ -91,11 +91,13 @@ def fold_inner(op: Any, inputs: Sequence[Variable], inline: bool = True) -> list
     return fold(graph.outputs, dict(zip(graph.inputs, inputs, strict=True)), inline)
 
 
-def copy_of(variable: Variable, name: str | None = None) -> Variable:
-    """Another variable made by the same operation from the same inputs."""
+def copy_of(
+    variable: Variable, name: str | None = None, inputs: Sequence[Variable] | None = None
+) -> Variable:
+    """Another variable of its type, made by the same operation, by default from the same inputs."""
     node = variable.owner
     outputs = [output.type() for output in node.outputs]
-    copy = Apply(node.op, node.inputs, outputs).outputs[variable.index]
+    copy = Apply(node.op, inputs or node.inputs, outputs).outputs[variable.index]
     copy.name = name
     return copy
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph import Constant, clone_replace
-from pytensor.graph.traversal import graph_inputs, walk_toposort
+from pytensor.graph.traversal import graph_inputs, walk, walk_toposort
+from pytensor.tensor.shape import Shape, Shape_i
 
 from bayessim.models.graph.internals import (
     Family,
@@ -70,6 +71,16 @@ def nodes_above(outputs: Iterable[Variable], stop: Collection[Variable] = ()) ->
         return [v.owner for v in variables if v.owner and v not in stop and not is_rng(v)]
 
     return list(walk_toposort(owners(outputs), lambda node: owners(node.inputs)))
+
+
+def value_ancestors(variables: Iterable[Variable]) -> list[Variable]:
+    """The variables and all that their values depend on, but not what only gives them a shape."""
+
+    def inputs_of(variable: Variable) -> list[Variable]:
+        node = variable.owner
+        return [] if node is None or isinstance(node.op, Shape | Shape_i) else node.inputs
+
+    return list(walk(variables, inputs_of))
 
 
 def signature(outputs: Sequence[Variable]) -> tuple[Any, ...]:
