@@ -1,8 +1,8 @@
 """How many draws an oracle is learned from: fewer for wide rows, and for a slow simulator.
 
-A seeded run must repeat, so no clock has a say in that number. A simulator's work is counted
-instead, in the lines of Python that it runs and the random numbers that it takes. A clock can only
-refuse the model, where the wait would be too long all the same.
+A seeded run must repeat, so a simulator's work is counted and not timed: in the lines of Python
+that it runs and the random numbers that it takes. The count cannot see compiled code or another
+program, so a clock has the last word where the wait would still be minutes.
 """
 
 import gc
@@ -24,12 +24,12 @@ _RANDOM_NUMBERS_A_BLOCK = 4  # of Philox, which counts its blocks
 _SLOW_MODEL_FACTOR = 8
 _PILOT_SOURCES = 4
 _PILOT_DRAWS = 8
-_MOST_SECONDS = 600
+_LONG_WAIT, _LONGEST_WAIT = 120, 600  # seconds
 _TIMED_SHARE = 1 / 256
 
 
 def affordable_draws(population: Population) -> int:
-    """The same for one model on any machine; or `InputError` if they would take too long."""
+    """Raises `InputError` if even the fewest draws would take too long."""
     classes = len(population.classes)
     fewest = max(_FEWEST_DRAWS, _FEWEST_DRAWS_A_CLASS * classes)
     draws = min(_MOST_VALUES // (len(population.columns) + classes), _MOST_DRAWS)
@@ -42,9 +42,7 @@ def affordable_draws(population: Population) -> int:
     lines_a_draw = np.mean(extra_lines) / _PILOT_DRAWS
     while draws > fewest and draws * lines_a_draw > _MOST_LINES:
         draws //= _SLOW_MODEL_FACTOR
-    draws = max(draws, fewest)
-    _refuse_a_long_wait(population, draws)
-    return draws
+    return _within_a_bearable_wait(population, max(draws, fewest), fewest)
 
 
 def _lines(source: Source, draws: int) -> float:
@@ -67,18 +65,24 @@ def _lines(source: Source, draws: int) -> float:
     return lines + random_numbers / _RANDOM_NUMBERS_A_LINE
 
 
-def _refuse_a_long_wait(population: Population, draws: int) -> None:
-    def expected_seconds() -> float:
-        start = perf_counter()
-        population.draw(int(draws * _TIMED_SHARE), np.random.default_rng(0))
-        return (perf_counter() - start) / _TIMED_SHARE
+def _within_a_bearable_wait(population: Population, draws: int, fewest: int) -> int:
+    timed_draws = int(draws * _TIMED_SHARE)
 
-    if expected_seconds() <= _MOST_SECONDS:
-        return
-    seconds = expected_seconds()  # the first try may have been held up
-    if seconds > _MOST_SECONDS:
+    def time_a_draw() -> float:
+        start = perf_counter()
+        population.draw(timed_draws, np.random.default_rng(0))
+        return (perf_counter() - start) / timed_draws
+
+    if draws * time_a_draw() <= _LONG_WAIT:
+        return draws
+    seconds_a_draw = time_a_draw()  # the first try may have been held up
+    while draws > fewest and draws * seconds_a_draw > _LONG_WAIT:
+        draws = max(draws // _SLOW_MODEL_FACTOR, fewest)
+    if draws * seconds_a_draw > _LONGEST_WAIT:
         raise InputError(
             f"This model's oracle must be learned from {draws:,} draws, which would take about "
-            f"{seconds / 60:,.0f} minutes; the limit is {_MOST_SECONDS // 60}. Make the simulator "
-            "faster, or draw a smaller table with population.sample(n) and give it to bs.estimate."
+            f"{draws * seconds_a_draw / 60:,.0f} minutes; the limit is {_LONGEST_WAIT // 60}. "
+            "Make the simulator faster, or give a smaller table from population.sample(n) to "
+            "estimate_bayes_error."
         )
+    return draws

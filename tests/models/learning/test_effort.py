@@ -20,7 +20,7 @@ def simulated(one_case):
     return bs.from_model(model, "y", ["x"])
 
 
-@pytest.mark.parametrize("seconds_a_reading", [1e-6, 1.0])
+@pytest.mark.parametrize("seconds_a_reading", [1e-6, 0.4])  # waits of up to 102 s
 @pytest.mark.parametrize(
     ("one_case", "draws"),
     [
@@ -35,7 +35,13 @@ def test_more_work_gets_fewer_draws(one_case, draws, seconds_a_reading, monkeypa
     assert effort.affordable_draws(simulated(one_case)) == draws
 
 
+def test_work_that_cannot_be_counted_gets_fewer_draws_too(monkeypatch):
+    ten_milliseconds_a_draw = count(step=5.12)
+    monkeypatch.setattr(effort, "perf_counter", ten_milliseconds_a_draw.__next__)
+    assert effort.affordable_draws(simulated(lambda rng: rng.random())) == 2**11
+
+
 def test_a_long_wait_is_refused(monkeypatch):
-    monkeypatch.setattr(effort, "perf_counter", count(step=15).__next__)
+    monkeypatch.setattr(effort, "perf_counter", count(step=960).__next__)
     with pytest.raises(bs.InputError, match="about 64 minutes"):
         bs.bayes_error(simulated(lambda rng: rng.random()))
