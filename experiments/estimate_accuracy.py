@@ -99,7 +99,7 @@ def main():
     parser.add_argument("names", nargs="*", help="populations, or tables such as DAAG/spam7")
     parser.add_argument("--rows", type=int, default=2000, help="for synthetic and rivals")
     parser.add_argument("--replications", type=int, default=15, help="for synthetic")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     studies[options.study](options)
 
 
