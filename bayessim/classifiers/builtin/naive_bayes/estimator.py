@@ -13,7 +13,8 @@ from bayessim.classifiers.builtin.naive_bayes import inputs
 from bayessim.classifiers.builtin.naive_bayes.fit import (
     GAP,
     Coded,
-    categorical_columns,
+    add_log_chances,
+    binary_columns,
     fit_columns,
 )
 from bayessim.classifiers.builtin.naive_bayes.normals import Normals
@@ -73,11 +74,15 @@ class NaiveBayes(Classifier):
 
     def capabilities(self) -> Capabilities:
         marks_columns = self.categorical is not None and len(self.categorical) > 0
-        covariances: Any = None if marks_columns else "diagonal"
-        return Capabilities(limit=self, covariances=covariances, takes_tables=True, takes_gaps=True)
+        return Capabilities(
+            limit=self,
+            covariances=None if marks_columns else "diagonal",
+            takes_tables=True,
+            takes_gaps=True,
+        )
 
     def fit_many(self, samples: Samples) -> Fits:
-        return fit_stack(samples, self.alpha, self._marked(samples.columns))
+        return fit_stack(samples, self.alpha, self._marked_categorical(samples.columns))
 
     def fitted_copy(self, samples: Samples, fits: Fits, m: int) -> Self:
         frame = pd.DataFrame(samples.rows[m], columns=samples.columns)
@@ -122,9 +127,9 @@ class NaiveBayes(Classifier):
         self.levels_, coded = {}, {}
         for name in self.columns_.drop(self.numeric_):
             codes, self.levels_[name] = inputs.factorised(self._level_column(frame, name))
-            levels = len(self.levels_[name])
-            smallest_type = np.min_scalar_type(GAP - levels)  # signed, with room for one more
-            coded[name] = Coded(codes.astype(smallest_type)[None], levels)
+            level_count = len(self.levels_[name])
+            small_signed_type = np.min_scalar_type(-(level_count + 1))
+            coded[name] = Coded(codes.astype(small_signed_type)[None], level_count)
         stacked_weights = None if weights is None else weights[None]
         self._normals, self._frequencies = fit_columns(
             numbers[None], coded, labels[None], len(classes), stacked_weights
@@ -140,9 +145,9 @@ class NaiveBayes(Classifier):
     def _choose_columns(self, frame: pd.DataFrame) -> Floats:
         """Set which columns are normal and which are 0/1. Return the values of the normal ones."""
         by_type = np.array([inputs.has_levels(column) for _, column in frame.items()])
-        without_levels = frame.columns[~(by_type | self._marked(frame.columns))]
+        without_levels = frame.columns[~(by_type | self._marked_categorical(frame.columns))]
         numbers = inputs.as_numbers(frame, without_levels)
-        binary = categorical_columns(numbers[None], np.zeros(len(without_levels), dtype=bool))[0]
+        binary = binary_columns(numbers[None])[0]
         self.columns_ = frame.columns
         self.numeric_, self._binary = without_levels[~binary], without_levels[binary]
         return inputs.read_only(numbers[:, ~binary]) if binary.any() else numbers
@@ -153,7 +158,7 @@ class NaiveBayes(Classifier):
             return frame[name]
         return pd.Series(inputs.as_numbers(frame[[name]], pd.Index([name]))[:, 0], name=name)
 
-    def _marked(self, columns: Sequence[Any]) -> Bools:
+    def _marked_categorical(self, columns: Sequence[Any]) -> Bools:
         """The columns (d,) that `categorical` gives."""
         marked = np.zeros(len(columns), dtype=bool)
         for entry in () if self.categorical is None else self.categorical:
@@ -190,7 +195,9 @@ class NaiveBayes(Classifier):
         logs = {}
         for name in frame:
             if name in self.levels_:
-                logs[name] = self._level_logs(frame, name).T
+                by_class = np.zeros((len(self.classes_), len(frame)))
+                self._add_level_logs(by_class, frame, name)
+                logs[name] = by_class.T
             elif name in self.numeric_:
                 only = [self.numeric_.get_loc(name)]
                 normal = Normals(self.means_[None, :, only], self.variances_[None, :, only])
@@ -202,9 +209,9 @@ class NaiveBayes(Classifier):
         logs = self._normals.log_likelihood(inputs.as_numbers(frame, self.numeric_))
         logs += np.log(self.priors_)[:, None]
         for name in frame.columns.intersection(list(self.levels_)):
-            logs += self._level_logs(frame, name)
+            self._add_level_logs(logs, frame, name)
         peak = logs.max(axis=0)
-        impossible = np.flatnonzero(np.isneginf(peak))
+        impossible = np.flatnonzero(peak == -np.inf)
         if len(impossible):
             raise InputError(
                 f"Row {impossible[0]} is impossible in every class, so it has no posterior; "
@@ -214,16 +221,15 @@ class NaiveBayes(Classifier):
         logs -= peak
         return logs.T
 
-    def _level_logs(self, frame: pd.DataFrame, name: Any) -> Floats:
-        """Shape (K, n)."""
+    def _add_level_logs(self, logs: Floats, frame: pd.DataFrame, name: Any) -> None:
+        """Add a categorical column's factor to `logs` (K, n)."""
         levels = self.levels_[name]
         own_codes, own_levels = inputs.factorised(self._level_column(frame, name))
         fitted_codes = levels.get_indexer(own_levels)
-        fitted_codes[fitted_codes < 0] = len(levels)
-        log_chances = self._frequencies[name].log_chances(self.alpha)[0]
-        # The code of a gap wraps round to the last column, in both tables.
-        by_own_code = log_chances[:, np.append(fitted_codes, GAP)]
-        return by_own_code.take(own_codes, axis=1, mode="wrap")
+        fitted_codes[fitted_codes < 0] = len(levels)  # a new level
+        log_chances = self._frequencies[name].log_chances(self.alpha)
+        by_own_code = log_chances.take(np.append(fitted_codes, GAP), axis=2)
+        add_log_chances(logs[:, None], by_own_code, np.asarray(own_codes, np.intp)[None])
 
     def _query(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)

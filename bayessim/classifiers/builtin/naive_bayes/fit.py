@@ -1,4 +1,4 @@
-"""The fit of naive Bayes, to M training sets at once, and its choice of categorical columns.
+"""The fit of naive Bayes, to M training sets at once.
 
 Each column is fitted by itself: a categorical one by its frequencies with Laplace's correction, and
 any other by a normal density. A missing value is skipped. A row with the weight w counts as w rows.
@@ -16,15 +16,12 @@ from bayessim.numerics.jit import kernel
 GAP = -1  # the code of a missing value; that of a new level is the number of levels
 
 
-def categorical_columns(numbers: Floats, has_levels: Bools) -> Bools:
-    """Which columns (M, d) of the sets (M, n, d) are categorical.
-
-    They are those that have levels (d,), by their type or by the user's word, and those that hold
-    both 0 and 1 and nothing else.
-    """
-    binary = np.zeros((len(numbers), len(has_levels)), dtype=bool)
+def binary_columns(numbers: Floats) -> Bools:
+    """Which columns (M, d) of the sets (M, n, d) hold both 0 and 1 and nothing else."""
+    sets, _, width = numbers.shape
+    binary = np.zeros((sets, width), dtype=bool)
     _find_binary(numbers, binary)
-    return has_levels | binary
+    return binary
 
 
 @kernel
@@ -48,7 +45,7 @@ class Coded:
     """A categorical column of M training sets."""
 
     codes: Ints  # (M, n) positions among the levels, or `GAP`
-    levels: int
+    level_count: int
     declared: bool = True  # if not, a set knows only the levels that it holds
 
 
@@ -57,7 +54,7 @@ class Frequencies:
     """The fit to a categorical column."""
 
     counts: Floats | Ints  # (M, K, L)
-    known: Bools  # (M, L)
+    known: Bools  # (M, L) the levels that are declared, or that the set holds
 
     def log_chances(self, alpha: float, never: float = -np.inf) -> Floats:
         """log (count + α) / (n_k + α L) by code, (M, K, L + 2): the levels, a new one, and a gap.
@@ -68,7 +65,8 @@ class Frequencies:
         counts = np.pad(self.counts, ((0, 0), (0, 0), (0, 1)))
         known = np.pad(self.known, ((0, 0), (0, 1)))[:, None]
         rows = counts.sum(axis=2, keepdims=True)
-        levels = known.sum(axis=2, keepdims=True) + ~known
+        known_levels = known.sum(axis=2, keepdims=True)
+        levels = np.where(known, known_levels, known_levels + 1)
         if alpha > 0:
             logs = np.log((counts + alpha) / (rows + alpha * levels))
         else:
@@ -76,6 +74,20 @@ class Frequencies:
             logs = np.where(rows > 0, logs, -np.log(levels))
             logs = np.where(counts.any(axis=1, keepdims=True), logs, 0)
         return np.pad(logs, ((0, 0), (0, 0), (0, 1)))
+
+
+@kernel
+def add_log_chances(scores: Floats, log_chances: Floats, codes: Ints) -> None:
+    """Add one column's factor to scores (K, m, P), from m fits' `Frequencies.log_chances`.
+
+    The codes are (m, P), or (1, P) if the fits share their rows. `GAP` indexes the last chance.
+    """
+    classes, fits, cases = scores.shape
+    for m in range(fits):
+        own_codes = codes[m if len(codes) > 1 else 0]
+        for k in range(classes):
+            for i in range(cases):
+                scores[k, m, i] += log_chances[m, k, own_codes[i]]
 
 
 def fit_columns[Key: Hashable](
@@ -92,7 +104,7 @@ def fit_columns[Key: Hashable](
     cells = np.empty_like(groups)  # reused, since fresh memory costs more than the sums
     frequencies = {}
     for key, column in coded.items():
-        slots = column.levels + 1  # the first is for the gaps
+        slots = column.level_count + 1  # the first is for the gaps
         np.multiply(groups, slots, out=cells)
         cells += column.codes - GAP
         totals = np.bincount(cells.ravel(), flat_weights, sets * classes * slots)

@@ -47,6 +47,7 @@ def as_query(X: Any, columns: pd.Index) -> pd.DataFrame:
 
 
 def _is_numbered(columns: pd.Index) -> bool:
+    """True for the integer names that pandas gives to an array's columns."""
     return columns.dtype.kind == "i"
 
 
@@ -64,8 +65,8 @@ def coded_labels(y: Any, rows: int) -> tuple[Ints, Any]:
     with as_input_error():
         labels = y if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
         codes, classes = pd.factorize(labels)
-        known = (codes >= 0).sum()
-        if not len(codes) == known == rows:
+        known = np.count_nonzero(codes >= 0)
+        if len(codes) != rows or known != rows:
             message = f"X has {rows} rows and y {known} labels (NaN is none); give one a row."
             raise InputError(message)
         classes = np.asarray(classes)
@@ -116,7 +117,9 @@ def as_numbers(frame: pd.DataFrame, columns: pd.Index) -> Floats:
     chosen = frame.reindex(columns=columns)
     plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes))
     try:
-        rows = chosen.to_numpy(float) if plain else chosen.fillna(np.nan).astype(float).to_numpy()
+        if not plain:  # None and pandas' NA do not convert to floats
+            chosen = chosen.fillna(np.nan).astype(float)
+        rows = chosen.to_numpy(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"A numeric feature holds something else: {error}.") from None
     if np.isinf(rows).any():

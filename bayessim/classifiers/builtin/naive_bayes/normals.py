@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 
 from bayessim.core import Scores
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.jit import kernel, simd_kernel
 
 # The variance of a feature that is constant within a class, as a share of its overall variance.
-_SPIKE = 1e-9
+_LEAST_VARIANCE_SHARE = 1e-9
 _ROWS_PER_BLOCK = 512
+_LARGEST_DROP = 1e300  # of a log density, so that a far value leaves the sum finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,9 @@ class Normals:
     def log_likelihood(self, rows: Floats, m: int = 0) -> Floats:
         """Shape (K, n) under fit m, summed over the values of rows (n, d) that are not NaN."""
         logs = np.zeros((self.means.shape[1], len(rows)))
-        _add_densities(rows, np.array(self.means[m]), self.variances[m] ** -0.5, logs)
+        scales = self.variances[m] ** -0.5
+        peaks = log(scales / math.sqrt(2 * math.pi))
+        _add_log_densities(rows, np.array(self.means[m]), scales, peaks, logs)
         return logs
 
     def forms(self, priors: Floats) -> Scores:
@@ -57,7 +60,7 @@ class Normals:
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:
-    """0 where the bottom is."""
+    """top / bottom, or 0 where the bottom is 0."""
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
@@ -82,7 +85,7 @@ def _with_stand_ins(
     overall = pooled + over_classes((offsets - centre) ** 2, counts)
 
     variances = np.where(freedom > 0, variances, np.where(has_values, pooled, overall))
-    variances = np.where(variances > 0, variances, _SPIKE * overall)
+    variances = np.where(variances > 0, variances, _LEAST_VARIANCE_SHARE * overall)
     return np.where(has_values, means, anchor + centre), np.where(overall > 0, variances, np.inf)
 
 
@@ -109,19 +112,23 @@ def _accumulate(rows: Floats, labels: Ints, weights: Floats, totals: Floats) -> 
 
 
 @simd_kernel
-def _add_densities(rows: Floats, means: Floats, scales: Floats, logs: Floats) -> None:
-    peaks = np.log(scales / math.sqrt(2 * math.pi))
+def _add_log_densities(
+    rows: Floats, means: Floats, scales: Floats, peaks: Floats, logs: Floats
+) -> None:
+    """Add peak - z² / 2 to `logs` (K, n), where z = (value - mean) * scale."""
     values = np.empty(_ROWS_PER_BLOCK)
     for start in range(0, rows.shape[0], _ROWS_PER_BLOCK):
-        size = min(_ROWS_PER_BLOCK, rows.shape[0] - start)
+        block = rows[start : start + _ROWS_PER_BLOCK]
         for j in range(rows.shape[1]):
-            if scales[0, j] == 0:
+            if scales[0, j] == 0:  # a skipped feature
                 continue
-            for i in range(size):
-                values[i] = rows[start + i, j]
+            for i in range(len(block)):
+                values[i] = block[i, j]
             for k in range(len(means)):
                 mean, scale, peak = means[k, j], scales[k, j], peaks[k, j]
-                totals = logs[k, start : start + size]
-                for i in range(size):
+                totals = logs[k, start : start + _ROWS_PER_BLOCK]
+                for i in range(len(block)):
                     z = (values[i] - mean) * scale
-                    totals[i] += 0.0 if math.isnan(z) else peak - min(0.5 * z * z, 1e300)
+                    drop = 0.5 * z * z
+                    term = peak - (drop if drop < _LARGEST_DROP else _LARGEST_DROP)
+                    totals[i] += 0.0 if math.isnan(z) else term

@@ -8,7 +8,8 @@ import numpy as np
 from bayessim.classifiers.builtin.naive_bayes.fit import (
     GAP,
     Coded,
-    categorical_columns,
+    add_log_chances,
+    binary_columns,
     fit_columns,
 )
 from bayessim.classifiers.builtin.naive_bayes.inputs import read_only
@@ -25,6 +26,8 @@ _NEVER = -1e6
 
 @dataclass(frozen=True, eq=False)
 class _Model:
+    """The `Model` of M fits. Each has its own choice of categorical columns."""
+
     priors: Floats  # (M, K)
     normals: Normals  # which skip the categorical columns
     normal_forms: Scores  # the priors and the normals together
@@ -34,6 +37,7 @@ class _Model:
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
         scores = self.normal_forms.scores(rows, which)
+        # A form gives NaN for a row with a gap, so such rows are scored feature by feature.
         incomplete = np.isnan(scores[0])
         for position in np.flatnonzero(incomplete.any(axis=1)):
             m, cases = which[position], incomplete[position]
@@ -42,11 +46,8 @@ class _Model:
             scores[:, position, cases] = logs + np.log(self.priors[m])[:, None]
 
         for column, log_chances in self.log_chances.items():
-            by_class = log_chances[which].swapaxes(0, 1)
-            slots = by_class.shape[2]
-            codes = _codes(rows[..., column], self.levels[column]) % slots
-            cells = codes + slots * np.arange(len(which))[:, None]
-            scores += by_class.reshape(len(by_class), -1).take(cells, axis=1)
+            codes = _codes(rows[..., column], self.levels[column])
+            add_log_chances(scores, log_chances[which], codes)
         return scores
 
     def forms(self, which: Ints) -> tuple[Ints, Scores] | None:
@@ -59,7 +60,7 @@ def fit_stack(samples: Samples, alpha: float, marked: Bools) -> Fits:
     rows = read_only(samples.rows)
     has_levels = marked.copy()
     has_levels[list(samples.supports)] = True
-    categorical = categorical_columns(rows, has_levels)
+    categorical = has_levels | binary_columns(rows)
 
     levels, coded = {}, {}
     for column in np.flatnonzero(categorical.any(axis=0)).tolist():
