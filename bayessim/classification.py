@@ -8,8 +8,8 @@ from typing import Any
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.checks import Priors
 from bayessim.core.costs import NamedCosts
-from bayessim.worked import Working, Workings
-from bayessim.worked.cases import Cases, is_one
+from bayessim.worked import WorkedCases, Working
+from bayessim.worked.cases import Cases, is_one_case
 from bayessim.worked.from_problem import from_problem
 
 _CONFIGS = (".yaml", ".yml", ".json")
@@ -60,7 +60,7 @@ def classify(
     >>> classify("experiments/data/buys_computer.csv", case, label="buys_computer").decision
     'yes'
     """
-    workings = work_through(
+    worked = work_through(
         source,
         query,
         label=label,
@@ -71,9 +71,9 @@ def classify(
         priors=priors,
         costs=costs,
     )
-    if is_one(query):
-        return Working(workings)
-    return [Working(workings, case) for case in range(len(workings))]
+    if is_one_case(query):
+        return Working(worked)
+    return [Working(worked, case) for case in range(len(worked))]
 
 
 def work_through(
@@ -87,7 +87,7 @@ def work_through(
     ignore: Iterable[str],
     priors: Priors | None,
     costs: NamedCosts | None,
-) -> Workings:
+) -> WorkedCases:
     """As `classify`, with all the cases in one set of arrays."""
     if is_config(source):
         from bayessim.config import load_problem  # loads PyMC

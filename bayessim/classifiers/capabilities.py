@@ -11,8 +11,8 @@ class Capabilities:
     limit: Any  # an estimator that gives the same rule on unlimited data, and is quick to fit
     batched: bool = True  # it fits a whole stack of training sets as one array
     slow: bool = False  # a fit, or scoring it, takes milliseconds and not microseconds
-    # It has few parameters, and its time grows in step with the rows. None where only a fit can
-    # tell, by having a linear or quadratic form.
+    # It has few parameters, and its time grows in step with the rows. None means unknown until it
+    # is fitted: it then counts as parametric if its scores prove linear or quadratic.
     parametric: bool | None = True
     # The covariances of Gaussian classes under which its model is the true one.
     covariances: Literal["shared", "diagonal", "any"] | None = None

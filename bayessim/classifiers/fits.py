@@ -31,7 +31,10 @@ class FitFailed(InputError):
 
 
 class Model(Protocol):
-    """M fitted classifiers. `which` (m,) picks some that did not fail."""
+    """M fitted classifiers. `which` (m,) picks some that did not fail.
+
+    `Scores` is the model of those whose scores are linear or quadratic, which is to have a *form*.
+    """
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
         """Log posteriors (K, m, P) up to a constant, at rows (m, P, d) or shared rows (1, P, d).
@@ -55,7 +58,7 @@ class Fits:
     labels_only: bool = False  # the scores rank the classes, but are not log posteriors
     # With `labels_only`, the posteriors of a classifier that has them but does not decide by them.
     ignored_posteriors: "Fits | None" = None
-    estimator_at: Callable[[int], Any] | None = None
+    estimator_at: Callable[[int], Any] | None = None  # makes what `estimator` returns
 
     @classmethod
     def of(

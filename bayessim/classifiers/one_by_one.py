@@ -11,26 +11,25 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core import QuadraticScores, Scores
 from bayessim.numerics.arrays import Floats, Ints
 
-type Scorer = Callable[[Floats], Floats]  # rows (P, d) to log posteriors (P, K), up to a constant
-
 
 @dataclass(frozen=True, eq=False)
 class SingleFit:
     """A classifier fitted to one training set."""
 
-    scorer: Scorer
-    form: QuadraticScores | None = None  # equal to `scorer` on complete rows, and quicker
+    # From rows (P, d) to log posteriors (P, K), up to a constant.
+    score_function: Callable[[Floats], Floats]
+    form: QuadraticScores | None = None  # equals `score_function` on complete rows, and quicker
     priors: Floats | None = None  # within its posteriors, if they are not the training set's
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     estimator: Any = None
 
     def scores(self, rows: Floats) -> Floats:
         if self.form is None:
-            return self.scorer(rows)
+            return self.score_function(rows)
         scores = self.form(rows)
         incomplete = np.isnan(scores[:, 0])
         if incomplete.any():
-            scores[incomplete] = self.scorer(rows[incomplete])
+            scores[incomplete] = self.score_function(rows[incomplete])
         return scores
 
 
@@ -52,7 +51,9 @@ class SingleFits:
             if form is not None:
                 positions.append(m)
                 forms.append(form)
-        return (np.array(positions), Scores.stack(_of_one_shape(forms))) if forms else None
+        if not forms:
+            return None
+        return np.array(positions), Scores.stack(_of_one_shape(forms))
 
     def estimator_at(self, m: int) -> Any:
         return self.fits[m].estimator

@@ -9,11 +9,12 @@ from bayessim.cli import table_options as options
 from bayessim.cli.output import print_json, say, working
 
 if TYPE_CHECKING:
-    from bayessim.worked import Workings
+    from bayessim.worked import WorkedCases
 
 
 def classify(
     source: Annotated[Path, typer.Argument(help="A config, or a table such as a CSV file.")],
+    # --query takes one value, so the pairs after its first arrive as arguments.
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME=VALUE")] = None,
     query: Annotated[
         list[str] | None,
@@ -63,7 +64,7 @@ def classify(
             missing=missing,
         )
     with working(source.stem):
-        workings = work_through(
+        worked = work_through(
             table,
             case if cases is None else open_table(cases, decimal=decimal, missing=missing),
             label=label,
@@ -75,30 +76,30 @@ def classify(
             costs=options.costs(cost),
         )
     if json:
-        records = workings.records()
+        records = worked.records()
         print_json(records if cases else records[0])
     elif cases:
-        _print_cases(workings)
+        _print_cases(worked)
     else:
-        print(Working(workings))
+        print(Working(worked))
 
 
-def _print_cases(workings: "Workings") -> None:
+def _print_cases(worked: "WorkedCases") -> None:
     """As `core.text.table` would, but a column at a time: there may be millions of rows."""
     from rich.cells import cell_len, set_cell_size
 
     from bayessim.core.text import printable
 
-    columns = {"case": [str(number) for number in range(1, len(workings) + 1)]}
-    for name, chances in zip(workings.costs.classes, workings.posterior.T.tolist(), strict=True):
+    columns = {"case": [str(number) for number in range(1, len(worked) + 1)]}
+    for name, chances in zip(worked.costs.classes, worked.posterior.T.tolist(), strict=True):
         columns[printable(f"P({name})")] = [f"{chance:.6g}" for chance in chances]
     padded = []
     for title, cells in columns.items():
         width = max(cell_len(title), *map(len, cells))
         padded.append([set_cell_size(title, width), *(cell.ljust(width) for cell in cells)])
-    actions = [printable(action) for action in workings.costs.actions]
-    padded.append(["decision", *(actions[action] for action in workings.decisions.tolist())])
+    actions = [printable(action) for action in worked.costs.actions]
+    padded.append(["decision", *(actions[action] for action in worked.decisions.tolist())])
 
     print("\n".join(map("  ".join, zip(*padded, strict=True))))
-    for note in workings.notes_for(slice(None)):
+    for note in worked.notes_for(slice(None)):
         say(printable(f"Note: {note}"))

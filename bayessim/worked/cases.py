@@ -17,12 +17,12 @@ from bayessim.numerics.arrays import Floats
 
 type Cases = Mapping[Any, Any] | pd.Series | Table
 
-_TRUTH = {"false": "0", "true": "1"}
-_LIKE_A_MISSPELLING = 0.8
+_BOOLEAN_DIGITS = {"false": "0", "true": "1"}
+_MISSPELLING_SIMILARITY = 0.8
 _MOST_NAMES_IN_A_NOTE = 12
 
 
-def is_one(cases: Any) -> bool:
+def is_one_case(cases: Any) -> bool:
     return isinstance(cases, Mapping | pd.Series)
 
 
@@ -62,7 +62,8 @@ def case_table(
             columns[feature] = column.cat.remove_categories(gaps).cat.remove_unused_categories()
         else:
             columns[feature] = column if column.dtype.kind == "f" else _numbers(column)
-    return pd.DataFrame({name: columns[name] for name in features if name in columns}, frame.index)
+    in_order = {name: columns[name] for name in features if name in columns}
+    return pd.DataFrame(in_order, index=frame.index)
 
 
 def _features_by_column(
@@ -79,7 +80,7 @@ def _features_by_column(
             feature_of[name] = feature
     absent = set(features) - set(feature_of.values())
     for name in spare:
-        if not feature_of or get_close_matches(name, absent, cutoff=_LIKE_A_MISSPELLING):
+        if not feature_of or get_close_matches(name, absent, cutoff=_MISSPELLING_SIMILARITY):
             raise InputError(f"There is no feature {name!r}. {suggest(name, features)}")
     if spare:
         listed = ", ".join(map(repr, spare[:_MOST_NAMES_IN_A_NOTE]))
@@ -90,12 +91,13 @@ def _features_by_column(
 def _numbers(column: pd.Series) -> Floats:
     """The values of a categorical column whose feature is numeric."""
     texts = column.cat.categories
-    spelled = [_TRUTH.get(text.lower(), text) for text in texts]
+    spelled = [_BOOLEAN_DIGITS.get(text.lower(), text) for text in texts]
     values = pd.to_numeric(np.array(spelled, dtype=object), errors="coerce").astype(float)
-    faulty = column.isin(texts[~np.isfinite(values) & ~texts.isin(NUMERIC_GAPS)]).to_numpy()
+    words = texts[~np.isfinite(values) & ~texts.isin(NUMERIC_GAPS)]
+    faulty = column.isin(words).to_numpy()
     if faulty.any():
         first = faulty.argmax()
         where = f"Row {column.index[first]} has" if len(column) > 1 else "The case has"
         remedy = "give a number, or leave it out"
         raise InputError(f"{where} {column.iloc[first]!r} for {column.name!r}; {remedy}.")
-    return np.append(values, np.nan)[column.cat.codes]
+    return np.append(values, np.nan)[column.cat.codes]  # a gap has the code -1

@@ -11,17 +11,17 @@ import pandas as pd
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.errors import suggest
 from bayessim.data.reading.spelling import Spellings, matching
-from bayessim.numerics.arrays import Floats, log
+from bayessim.numerics.arrays import Bools, Floats, log
 from bayessim.worked.cases import Cases, case_table, open_cases
+from bayessim.worked.worked_cases import FeatureLikelihoods, WorkedCases
 from bayessim.worked.working import MOST_FACTORS
-from bayessim.worked.workings import Feature, Workings
 
-_ANSWERS = {"no": 0, "false": 0, "absent": 0, "negative": 0}
-_ANSWERS |= {"yes": 1, "true": 1, "present": 1, "positive": 1}
+_YES_OR_NO = {"no": 0, "false": 0, "absent": 0, "negative": 0}
+_YES_OR_NO |= {"yes": 1, "true": 1, "present": 1, "positive": 1}
 _VECTOR_ENTRY = re.compile(r"[^\s,;\[\]()]+")
 
 
-def from_problem(problem: Problem, cases: Cases) -> Workings:
+def from_problem(problem: Problem, cases: Cases) -> WorkedCases:
     """Features that a case leaves out are integrated out.
 
     Where the population has gaps in such a feature, its absence is evidence too.
@@ -30,7 +30,7 @@ def from_problem(problem: Problem, cases: Cases) -> Workings:
     if not problem.oracle.is_exact:
         notes.append("The likelihoods average over draws of latent variables, so are approximate.")
     if isinstance(cases, Mapping):
-        cases = _by_column(cases, population)
+        cases = _with_vectors_split(cases, population)
     columns = population.columns
     discrete = compress(columns, population.discrete)
     levels = {name: population.levels.get(name, ()) for name in discrete}
@@ -44,19 +44,20 @@ def from_problem(problem: Problem, cases: Cases) -> Workings:
     for position, (name, column) in enumerate(queries.items()):
         values[:, position] = _codes(column, levels[name]) if name in levels else column
     given = ~np.isnan(values) | queries.columns.isin(may_be_missing)
-    log_likelihood = np.zeros((len(values), len(problem.classes)))
-    for pattern in pd.DataFrame(given).drop_duplicates().to_numpy(bool):
-        alike = (given == pattern).all(axis=1)
-        names = list(queries.columns[pattern])
-        log_likelihood[alike] = _log_likelihood(population, names, values[alike][:, pattern])
+    log_likelihood = _log_likelihood(population, queries.columns, values, given)
 
-    alone = _each_alone(population, list(queries), values)
+    marginal_logs = _marginal_log_likelihoods(population, list(queries), values)
     features = [
-        Feature(name, queries[name].to_numpy(), given[:, position], logs)
-        for position, (name, logs) in enumerate(alone.items())
+        FeatureLikelihoods(name, queries[name].to_numpy(), given[:, position], logs)
+        for position, (name, logs) in enumerate(marginal_logs.items())
     ]
-    return Workings(
-        problem.costs, population.priors, log_likelihood, features, notes=notes, rows=queries.index
+    return WorkedCases(
+        costs=problem.costs,
+        class_priors=population.priors,
+        log_likelihood=log_likelihood,
+        features=features,
+        notes=notes,
+        row_names=queries.index,
     )
 
 
@@ -67,7 +68,7 @@ def _with_columns(queries: pd.DataFrame, names: list[str], order: Sequence[str])
     return whole[[name for name in order if name in whole]]
 
 
-def _by_column(case: Mapping[Any, Any], population: Population) -> dict[Any, Any]:
+def _with_vectors_split(case: Mapping[Any, Any], population: Population) -> dict[Any, Any]:
     """A vector feature may be given whole, as a list or as text such as 1,2,3."""
     spellings, columns = Spellings(population.features), {}
     for name, value in case.items():
@@ -100,19 +101,29 @@ def _code(text: str, feature: str, levels: Sequence[str]) -> float:
         return float(text)
     if levels:
         raise InputError(f"There is no {feature} called {text!r}. {suggest(text, levels)}")
-    if text.lower() not in _ANSWERS:
+    if text.lower() not in _YES_OR_NO:
         raise InputError(f"{feature!r} is {text!r}; give a number, or yes or no for 1 or 0.")
-    return _ANSWERS[text.lower()]
+    return _YES_OR_NO[text.lower()]
 
 
-def _log_likelihood(population: Population, names: list[str], rows: Floats) -> Floats:
-    if not names:
-        return np.zeros((len(rows), len(population.classes)))
-    marginal = population if len(names) == len(population.columns) else population.select(names)
-    return marginal.log_joint(rows) - log(population.priors)
+def _log_likelihood(
+    population: Population, columns: pd.Index, values: Floats, given: Bools
+) -> Floats:
+    """Of each case's given values, (n, K). Cases that give the same features share one marginal."""
+    logs = np.zeros((len(values), len(population.classes)))
+    for pattern in pd.DataFrame(given).drop_duplicates().to_numpy(bool):
+        if not pattern.any():
+            continue
+        names = list(columns[pattern])
+        marginal = population if len(names) == len(population.columns) else population.select(names)
+        alike = (given == pattern).all(axis=1)
+        logs[alike] = marginal.log_joint(values[alike][:, pattern]) - log(population.priors)
+    return logs
 
 
-def _each_alone(population: Population, names: list[str], values: Floats) -> dict[str, Floats]:
+def _marginal_log_likelihoods(
+    population: Population, names: list[str], values: Floats
+) -> dict[str, Floats]:
     """Each feature's own likelihood, where those are few enough to read and can be had exactly."""
     if len(names) > MOST_FACTORS:
         return {}

@@ -16,8 +16,8 @@ from bayessim.data.identifiers import identifiers
 from bayessim.data.reading import OpenTable, Table, open_table
 from bayessim.data.reading.spelling import Spellings, named
 from bayessim.numerics.arrays import Floats
-from bayessim.worked.cases import Cases, case_table, is_one, open_cases
-from bayessim.worked.workings import Feature, Workings
+from bayessim.worked.cases import Cases, case_table, is_one_case, open_cases
+from bayessim.worked.worked_cases import FeatureLikelihoods, WorkedCases
 
 _MOST_NEW_LEVELS_NOTED = 3
 
@@ -33,7 +33,8 @@ def from_table(
     ignore: Iterable[str],
     priors: Priors | None,
     costs: NamedCosts | None,
-) -> Workings:
+) -> WorkedCases:
+    """Fit `NaiveBayes` to the table, and work through the cases; the keywords are `classify`'s."""
     opened = open_table(table)
     (label,) = opened.chosen([label])
     not_features = {label} | opened.chosen(ignore)
@@ -49,7 +50,7 @@ def from_table(
     weights = None if weight is None else _counts(frame.pop(weight))
     # A feature that is asked about by name is wanted, however much it is like an identifier, and
     # in a table of counts every row is meant to differ.
-    finds_identifiers = not is_one(cases) and weight is None
+    finds_identifiers = not is_one_case(cases) and weight is None
     left_out = identifiers(frame.drop(columns=label)) if finds_identifiers else {}
     data = Dataset.from_frame(frame, label, left_out)
     if weights is not None:
@@ -65,17 +66,17 @@ def from_table(
     for name in queries.columns.intersection(list(model.levels_)):
         if name in levels:
             queries[name] = _in_known_spelling(queries[name], levels[name])
-        notes += _new_levels(queries[name], model.levels_[name])
+        notes += _notes_on_new_levels(queries[name], model.levels_[name])
     logs = model.log_likelihoods(queries) if queries.shape[1] else {}
 
-    return Workings(
+    return WorkedCases(
         costs=Costs.named(data.classes, costs),
         class_priors=model.priors_ if priors is None else class_priors(priors, data.classes),
         log_likelihood=sum(logs.values(), np.zeros((len(queries), len(data.classes)))),
-        features=[_feature(model, queries[name], logs[name]) for name in logs],
+        features=[_feature_likelihoods(model, queries[name], logs[name]) for name in logs],
         prior_sources=_fractions(class_counts, class_counts.sum()) if priors is None else (),
         notes=notes,
-        rows=queries.index,
+        row_names=queries.index,
     )
 
 
@@ -87,7 +88,7 @@ def _training_frame(
     weight: str | None,
     categorical: Iterable[str],
 ) -> pd.DataFrame:
-    """A feature that no case gives is no cause of refusal."""
+    """The table's typed columns. A faulty feature that no case gives is left out, not refused."""
     spellings = Spellings(features)
     asked = {spellings.matching(name) for name in queried.names}
     return opened.typed(
@@ -114,7 +115,7 @@ def _in_known_spelling(column: pd.Series, levels: tuple[str, ...]) -> pd.Categor
     return pd.Categorical.from_codes(np.append(codes, -1)[column.cat.codes], distinct)
 
 
-def _new_levels(column: pd.Series, levels: pd.Index) -> list[str]:
+def _notes_on_new_levels(column: pd.Series, levels: pd.Index) -> list[str]:
     new = column[column.notna() & ~column.isin(levels)].unique().tolist()
     return [
         f"No row has {column.name} = {level!r}. {suggest(level, map(str, levels))}"
@@ -122,12 +123,16 @@ def _new_levels(column: pd.Series, levels: pd.Index) -> list[str]:
     ]
 
 
-def _feature(model: NaiveBayes, column: pd.Series, logs: Floats) -> Feature:
+def _feature_likelihoods(model: NaiveBayes, column: pd.Series, logs: Floats) -> FeatureLikelihoods:
     name, values, given = column.name, column.to_numpy(), column.notna().to_numpy()
     if name not in model.levels_:
-        return Feature(name, values, given, logs, density_sources=_normal_sources(model, name))
+        return FeatureLikelihoods(
+            name, values, given, logs, density_sources=_normal_sources(model, name)
+        )
     levels = column.dropna().unique().tolist()
-    return Feature(name, values, given, logs, level_sources=_level_sources(model, name, levels))
+    return FeatureLikelihoods(
+        name, values, given, logs, level_sources=_level_sources(model, name, levels)
+    )
 
 
 def _normal_sources(model: NaiveBayes, name: str) -> list[str]:

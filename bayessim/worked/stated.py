@@ -10,8 +10,8 @@ from bayessim.core.checks import class_priors, distinct_names, number
 from bayessim.core.costs import NamedCosts
 from bayessim.core.errors import suggest
 from bayessim.numerics.arrays import EPS, log
+from bayessim.worked.worked_cases import WorkedCases
 from bayessim.worked.working import Working
-from bayessim.worked.workings import Workings
 
 
 def bayes_theorem(
@@ -66,7 +66,7 @@ def bayes_theorem(
         stated = [likelihood_of.get(name) for name in classes]
         likelihood_of[unstated[0]] = remaining_likelihood(shares.tolist(), stated, evidence)
     logs = log(np.array([[likelihood_of[name] for name in classes]]))
-    return Working(Workings(Costs.named(classes, costs), shares, logs))
+    return Working(WorkedCases(Costs.named(classes, costs), shares, logs))
 
 
 def remaining_likelihood(

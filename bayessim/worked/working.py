@@ -9,7 +9,7 @@ from typing import Any
 from bayessim.core import Costs
 from bayessim.core.text import printable, table
 from bayessim.numerics.arrays import Floats, log, log_sum
-from bayessim.worked.workings import Factor, Workings, exp
+from bayessim.worked.worked_cases import Factor, WorkedCases, exp_or_inf
 
 MOST_FACTORS = 60  # more are too many to read
 _LARGEST_DENOMINATOR = 10**7
@@ -30,65 +30,65 @@ class Working:
     ('b', 0.75, 0.2)
     """
 
-    workings: Workings
+    worked: WorkedCases
     case: int = 0
 
     @property
     def costs(self) -> Costs:
-        return self.workings.costs
+        return self.worked.costs
 
     @property
     def log_likelihood(self) -> Floats:
-        return self.workings.log_likelihood[self.case]
+        return self.worked.log_likelihood[self.case]
 
     @property
     def log_joint(self) -> Floats:
-        return self.workings.log_joint[self.case]
+        return self.worked.log_joint[self.case]
 
     @property
     def factors(self) -> list[Factor]:
-        return self.workings.factors(self.case)
+        return self.worked.factors(self.case)
 
     @property
     def notes(self) -> list[str]:
-        return self.workings.notes_for(self.case)
+        return self.worked.notes_for(self.case)
 
     @property
     def priors(self) -> dict[str, float]:
-        return self._by_class(self.workings.class_priors)
+        return self._by_class(self.worked.class_priors)
 
     @property
     def likelihoods(self) -> dict[str, dict[str, float]]:
         """By feature, and then by class."""
-        return {factor.feature: self._by_class(exp(factor.logs)) for factor in self.factors}
+        return {factor.feature: self._by_class(exp_or_inf(factor.logs)) for factor in self.factors}
 
     @property
     def joint(self) -> dict[str, float]:
-        return self._by_class(exp(self.log_joint))
+        return self._by_class(exp_or_inf(self.log_joint))
 
     @property
     def evidence(self) -> float:
-        return float(exp(log_sum(self.log_joint)))
+        return float(exp_or_inf(log_sum(self.log_joint)))
 
     @property
     def posterior(self) -> dict[str, float]:
-        return self._by_class(self.workings.posterior[self.case])
+        return self._by_class(self.worked.posterior[self.case])
 
     @property
     def expected_costs(self) -> dict[str, float]:
-        costs = self.workings.posterior[self.case] @ self.costs.matrix
+        costs = self.worked.posterior[self.case] @ self.costs.matrix
         return dict(zip(self.costs.actions, costs.tolist(), strict=True))
 
     @property
     def decision(self) -> str:
-        return self.costs.actions[self.workings.decisions[self.case]]
+        return self.costs.actions[self.worked.decisions[self.case]]
 
     def _by_class(self, values: Floats) -> dict[str, float]:
         return dict(zip(self.costs.classes, values.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         """Every step, in the plain values that `classify --json` prints."""
-        return self.workings.records(slice(self.case, self.case + 1))[0]
+        return self.worked.records(slice(self.case, self.case + 1))[0]
 
     def __repr__(self) -> str:
         steps = self._steps()
@@ -103,39 +103,39 @@ class Working:
         return "\n\n".join("\n".join(block) for block in blocks)
 
     def _steps(self) -> list[list[str]]:
-        factors, prior_sources = self.factors, self.workings.prior_sources
+        factors, prior_sources = self.factors, self.worked.prior_sources
         blank = [""] * len(self.costs.classes)
-        steps = [["prior", *_cells(log(self.workings.class_priors), prior_sources)]]
+        steps = [["prior", *_table_cells(log(self.worked.class_priors), prior_sources)]]
         for factor in factors[:MOST_FACTORS]:
             name = f"{factor.feature} = {factor.value}"
-            steps.append([name, *_cells(factor.logs, factor.sources)])
+            steps.append([name, *_table_cells(factor.logs, factor.sources)])
         if len(factors) > MOST_FACTORS:
             steps.append([f"and {len(factors) - MOST_FACTORS:,} more", *blank])
 
         fractions = [factor.sources for factor in factors]
-        likelihood = _cells(self.log_likelihood, _products(fractions))
-        joint = _cells(self.log_joint, _products([prior_sources, *fractions]))
+        likelihood = _table_cells(self.log_likelihood, _products(fractions))
+        joint = _table_cells(self.log_joint, _products([prior_sources, *fractions]))
         log_evidence = log_sum(self.log_joint, keepdims=True)
         return [
             *steps,
             ["likelihood", *likelihood],
             ["joint = prior × likelihood", *joint],
-            ["evidence = sum of joints", *_cells(log_evidence), *blank[1:]],
-            ["posterior = joint / evidence", *_cells(self.log_joint - log_evidence)],
+            ["evidence = sum of joints", *_table_cells(log_evidence), *blank[1:]],
+            ["posterior = joint / evidence", *_table_cells(self.log_joint - log_evidence)],
         ]
 
 
-def _cells(logs: Floats, sources: Sequence[str] = ()) -> list[str]:
+def _table_cells(logs: Floats, sources: Sequence[str] = ()) -> list[str]:
     """Each number, after its source where it has one: 3/5 = 0.6."""
-    cells = [_number(log_value) for log_value in logs.tolist()]
+    cells = [_from_log(log_value) for log_value in logs.tolist()]
     for position, source in enumerate(sources):
         if source:
             cells[position] = f"{source} = {cells[position]}"
     return cells
 
 
-def _number(log_value: float) -> str:
-    """Six digits, also beyond the range of a float."""
+def _from_log(log_value: float) -> str:
+    """The number that has this log, to six digits, even beyond the range of a float."""
     if abs(log_value) < _LARGEST_LOG or math.isinf(log_value):
         return f"{math.exp(log_value):.6g}"
     exponent, rest = divmod(log_value / math.log(10), 1)

@@ -85,7 +85,7 @@ def test_a_form_is_found_and_repeats_the_estimator(name, width):
     fits = fitted(WITH_FORMS[name], *data(45, width))
     fresh, _ = data(200, width, seed=1)
     _, forms = fits.forms(ONLY)
-    own = fits.model.fits[0].scorer(fresh)
+    own = fits.model.fits[0].score_function(fresh)
     np.testing.assert_allclose(softmax(forms.first()(fresh), 1), softmax(own, 1), atol=1e-7)
 
 

@@ -75,17 +75,17 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         fits = self.fit_many(samples)
         if fits.failures[0]:
             raise FitFailed(fits.failures[0])
-        self._adopt(fits, 0, classes)
+        self._set_fitted_attributes(fits, 0, classes)
         return self
 
     def fitted_copy(self, samples: Samples, fits: Fits, m: int) -> Self:
         """The fit to set m, out of what `fit_many` gave, as an estimator of its own."""
         copy = clone(self)
         copy.n_features_in_ = len(samples.columns)
-        copy._adopt(fits, m, np.array(samples.classes))
+        copy._set_fitted_attributes(fits, m, np.array(samples.classes))
         return copy
 
-    def _adopt(self, fits: Fits, m: int, classes: Any) -> None:
+    def _set_fitted_attributes(self, fits: Fits, m: int, classes: Any) -> None:
         self._fits = fits
         self._which = np.array([m])
         self.classes_ = classes

@@ -87,10 +87,11 @@ class BayesianLogistic(Classifier):
         design = _design(rows, origin, scale)
         contrasts = _contrasts(classes)
         size = design.shape[1] * (classes - 1)
+        next_power_of_two = 2 ** (size - 1).bit_length()
+        outcomes = np.eye(classes)[labels]
         with warnings.catch_warnings(action="ignore"):
-            model = _compiled(max(2 ** (size - 1).bit_length(), _LEAST_CAPACITY))
-            chosen = np.eye(classes)[labels]
-            model = model.with_data(design=design, chosen=chosen, contrasts=contrasts)
+            model = _compiled(max(next_power_of_two, _LEAST_CAPACITY))
+            model = model.with_data(design=design, outcomes=outcomes, contrasts=contrasts)
             trace = self._sample(model, seed)
             draws = trace.posterior["weights"].values[..., :size]
             r_hat = array_stats.rhat(draws, chain_axis=0, draw_axis=1).max()
@@ -157,10 +158,10 @@ def _compiled(capacity: int) -> Any:
 
     with pm.Model(model=None) as model:
         design = pm.Data("design", np.zeros((2, 2)))
-        chosen = pm.Data("chosen", np.zeros((2, 2)))
+        outcomes = pm.Data("outcomes", np.zeros((2, 2)))
         contrasts = pm.Data("contrasts", _contrasts(2))
         width, free = design.shape[1], contrasts.shape[0]
         weights = pm.Normal("weights", shape=capacity)[: width * free].reshape((width, free))
         logits = design @ (weights @ contrasts)
-        pm.Potential("likelihood", (chosen * pt.special.log_softmax(logits, axis=1)).sum())
+        pm.Potential("likelihood", (outcomes * pt.special.log_softmax(logits, axis=1)).sum())
     return nutpie.compile_pymc_model(model, freeze_model=False)

@@ -50,6 +50,8 @@ class _StudentClasses:
 
 
 class _Conjugate(Classifier):
+    """The fit of both classifiers, whose formulas `BayesianLDA` gives."""
+
     covariance: ClassVar[Covariance]
 
     def __init__(self, prior_weight: float = 1.0) -> None:
@@ -68,6 +70,7 @@ class _Conjugate(Classifier):
         freedom = degrees_of_freedom(samples, self.covariance)
         pooled = diagonals(scatter).sum(axis=1) / np.maximum(freedom.sum(axis=1), 1)[:, None]
         prior = self.prior_weight * pooled[:, None, :, None] * np.eye(width)
+        # The posterior scatter stands in for a covariance, to be inverted and checked as one.
         posterior = GaussianFit(samples, self.covariance, means, scatter + prior)
 
         widening = 1 + 1 / np.maximum(samples.counts, 1)  # the mean is uncertain too

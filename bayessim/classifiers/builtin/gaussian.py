@@ -77,6 +77,7 @@ class GaussianFit:
         return causes
 
     def _why_singular(self, m: int) -> str:
+        """It blames the last singular feature j of the first singular covariance k."""
         singular, counts = self.inverse.singular[m], self.samples.counts[m]
         k = int(singular.any(axis=1).argmax())
         j = np.flatnonzero(singular[k])[-1]
@@ -88,7 +89,7 @@ class GaussianFit:
             why = f"{self.samples.columns[j]!r} is a linear function of other features"
         else:
             why = f"{self.samples.columns[j]!r} does not vary"
-        return _singular(self.samples, self.kind, k, why)
+        return _singular_message(self.samples, self.kind, k, why)
 
     def fits(self, diagnostics: dict[str, Floats] | None = None) -> Fits:
         """score_k(x) = log p_k - ½ log|Σ_k| - ½ (x - μ_k)ᵀ Σ_k⁻¹ (x - μ_k), for full matrices."""
@@ -113,8 +114,9 @@ def discriminant_fits(samples: Samples, kind: Covariance) -> Fits:
     if not too_few.any(axis=1).all():
         return fit_gaussians(samples, kind).fits()
     why = f"it needs {needed} rows or more"
-    causes = [_singular(samples, kind, k, why) for k in too_few.argmax(axis=1)]
-    return Fits.of(samples, SingleFits({}), causes)
+    causes = [_singular_message(samples, kind, k, why) for k in too_few.argmax(axis=1)]
+    no_model = SingleFits({})
+    return Fits.of(samples, no_model, causes)
 
 
 def _rows_needed(samples: Samples, kind: Covariance) -> int:
@@ -125,7 +127,7 @@ def _rows_needed(samples: Samples, kind: Covariance) -> int:
     return len(samples.columns) + means_estimated
 
 
-def _singular(samples: Samples, kind: Covariance, k: int, why: str) -> str:
+def _singular_message(samples: Samples, kind: Covariance, k: int, why: str) -> str:
     if kind == "pooled":
         return f"The pooled covariance is singular: {why}."
     return f"The covariance of class {samples.classes[k]!r} is singular: {why}."

@@ -18,7 +18,7 @@ from bayessim.classifiers.builtin.newton import maximise
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.samples import Samples
-from bayessim.core import InputError, Scores
+from bayessim.core import InputError, QuadraticScores, Scores
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Floats
 
@@ -80,31 +80,33 @@ class Logistic(Classifier):
         start = np.zeros((sets, len(later_classes), directions + 1))
         start[..., 0] = np.log(samples.proportions[:, 1:] / samples.proportions[:, :1])
 
-        likelihood = (FirthLikelihood if self.firth else Likelihood)(design, targets)
+        likelihood = FirthLikelihood(design, targets) if self.firth else Likelihood(design, targets)
         maximum = maximise(likelihood, start)
         coefficients, separated = maximum.coefficients, maximum.diverging
         if separated.any() and not self.firth:
             coefficients[separated] = _widest_margin(likelihood[separated], coefficients[separated])
 
         coefficients = np.pad(coefficients, ((0, 0), (1, 0), (0, 0)))  # the first class has logit 0
-        forms = Scores(coefficients[..., 0], origin[:, 0], coefficients[..., 1:] @ basis.mT)
+        intercepts, slopes = coefficients[..., 0], coefficients[..., 1:] @ basis.mT
+        forms = Scores(constant=intercepts, origin=origin[:, 0], linear=slopes)
         failures = np.where(maximum.converged, "", "The likelihood did not converge.").tolist()
-        return Fits.of(samples, forms, failures, {} if self.firth else {"separated": separated})
+        diagnostics = {} if self.firth else {"separated": separated}
+        return Fits.of(samples, forms, failures, diagnostics)
 
     @property
     def coef_(self) -> Floats:
-        return self._log_odds()[1]
+        return self._checked_form().linear[1:]
 
     @property
     def intercept_(self) -> Floats:
-        return self._log_odds()[0]
+        form = self._checked_form()
+        return (form.constant - form.linear @ form.origin)[1:]
 
-    def _log_odds(self) -> tuple[Floats, Floats]:
-        """Intercepts and slopes, in the units of the features."""
+    def _checked_form(self) -> QuadraticScores:
         check_is_fitted(self)
         form = self.fitted_form()
         assert form is not None
-        return (form.constant - form.linear @ form.origin)[1:], form.linear[1:]
+        return form
 
 
 def _origin_and_basis(samples: Samples, whitened: bool) -> tuple[Floats, Floats]:

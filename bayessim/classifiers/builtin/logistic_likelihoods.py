@@ -79,7 +79,7 @@ class FirthLikelihood(Likelihood):
         chances, value = super().evaluate(coefficients, logits)
         information = _information(self.design, chances)
         # Redundant directions add the same to every value, and so much that it would cost digits.
-        diagonal = np.einsum("mii->mi", information)
+        diagonal = np.einsum("mii->mi", information)  # a view that can be written to
         diagonal += np.tile(~self.design.any(axis=2), chances.shape[1])
         return chances, value + np.linalg.slogdet(information).logabsdet / 2
 
@@ -90,17 +90,18 @@ class FirthLikelihood(Likelihood):
 
         # With H the covariance of one row's logits and p its chances, the penalty changes with
         # those logits as half of tr(H (diag p - p pᵀ)) does, H being held fixed.
-        variances, pulls = np.zeros((2, *chances.shape))  # diag H, and H p
+        variances = np.zeros(chances.shape)  # diag H
+        with_mean_logit = np.zeros(chances.shape)  # H p, each logit's covariance with their mean
         for a, b in np.ndindex(free_classes, free_classes):
             entry = np.einsum("mpn,mpn->mn", blocks[:, a, :, b] @ self.design, self.design)
-            pulls[:, a] += entry * chances[:, b]
+            with_mean_logit[:, a] += entry * chances[:, b]
             if a == b:
                 variances[:, a] = entry
-        slopes = variances - 2 * pulls
+        slopes = variances - 2 * with_mean_logit
         adjustment = chances * (slopes - (chances * slopes).sum(axis=1, keepdims=True)) / 2
         gradient = (self.targets - chances + adjustment) @ self.design.mT
 
-        leverages = np.abs((chances * (variances - pulls)).sum(axis=1, keepdims=True))
+        leverages = np.abs((chances * (variances - with_mean_logit)).sum(axis=1, keepdims=True))
         extra_rows = leverages * (free_classes + 1) / (2 * free_classes)
         return gradient, _information(self.design * np.sqrt(1 + extra_rows), chances)
 
@@ -133,6 +134,6 @@ def _information(design: Floats, chances: Floats) -> Floats:
         block = slice(k * width, (k + 1) * width)
         variances = chances[:, k] * (1 - chances[:, k])
         information[:, block, block] = (design * variances[:, None]) @ design.mT
-    diagonal = np.einsum("mii->mi", information)
+    diagonal = np.einsum("mii->mi", information)  # a view that can be written to
     diagonal += _DAMPING * diagonal + _LEAST_CURVATURE
     return information

@@ -1,7 +1,7 @@
 """k nearest neighbours, with k given or chosen by leave-one-out cross-validation."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from bayessim.core.checks import whole_number
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.neighbours import locality_order, neighbour_votes, votes_for_each_k
 
-_CHOICES = np.array([1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135, 201])
+_K_CHOICES = np.array([1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135, 201])
 _WORTH_ORDERING = 1000  # training rows from which sorting the queries saves more than it costs
 # Tie-breakers: far too small to outweigh a vote, and large enough that a decision sees no tie.
-_NEARER = 1e-7
-_EARLIER = 1e-10
+_NEARNESS_BONUS = 1e-7
+_LATENESS_PENALTY = 1e-10
 _TIED_SHARES = 1e-6
 
 
@@ -72,10 +72,11 @@ class KNN(Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         rows = self._rows(X)
-        model: Any = self._fits.model
+        model = cast("_Neighbours", self._fits.model)
         shares = model.votes(rows[None], self._which, nudge=0.0)[:, 0].T / model.k[self._which]
 
-        # scikit-learn expects argmax to give `predict`, so the loser of a tie gives up one bit.
+        # scikit-learn expects argmax to agree with `predict`. It takes the first of equal shares,
+        # so a tied class that comes before the winner is lowered to the next float down.
         leading = shares > shares.max(axis=1, keepdims=True) - _TIED_SHARES
         tied = np.flatnonzero(leading.sum(axis=1) > 1)
         if len(tied):
@@ -119,7 +120,8 @@ class _Neighbours:
             return np.full((self.classes, len(which), rows.shape[1]), np.nan)
         first_rows = [(self.labels[which] == k).argmax(axis=1) for k in range(self.classes)]
         order_of_appearance = np.argsort(np.argsort(first_rows, axis=0), axis=0)
-        return log(self.votes(rows, which, _NEARER)) - _EARLIER * order_of_appearance[..., None]
+        votes = self.votes(rows, which, nudge=_NEARNESS_BONUS)
+        return log(votes) - _LATENESS_PENALTY * order_of_appearance[..., None]
 
     def forms(self, which: Ints) -> None:
         return None
@@ -130,7 +132,7 @@ def _best_k(rows: Floats, labels: Ints, classes: int) -> int:
 
     Leaving a row out is taking its k + 1 nearest, less its own vote.
     """
-    choices = _CHOICES[len(rows) >= 2 * _CHOICES]
+    choices = _K_CHOICES[len(rows) >= 2 * _K_CHOICES]
     if not len(choices):
         return 1
     order = locality_order(rows)

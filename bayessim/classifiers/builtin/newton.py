@@ -11,7 +11,7 @@ from bayessim.classifiers.builtin.logistic_likelihoods import Likelihood
 from bayessim.numerics.arrays import Bools, Floats
 
 _MOST_STEPS = 1000
-_MOST_HALVINGS = 40
+_SHORTER_STEPS = (*(0.5**halvings for halvings in range(1, 41)), 0.0)  # the last stays put
 _ROUNDING = 1e-12
 _LOST_IN_ROUNDING = 1e-9  # a step that promises less and gains nothing ends the fit
 # Near a maximum the last step hardly moves a logit. Under separation it moves some by about 1.
@@ -42,6 +42,7 @@ class _Point:
 
 
 def maximise(likelihood: Likelihood, start: Floats) -> Maximum:
+    """Climb from `start` (M, K - 1, p). `likelihood` and `point` keep only the `active` sets."""
     coefficients = start.copy()
     converged, diverging = np.zeros((2, len(start)), dtype=bool)
     active = np.arange(len(start))
@@ -75,11 +76,10 @@ def _advanced(likelihood: Likelihood, point: _Point, step: Floats, logit_step: F
     floor = point.value - _ROUNDING * (1 + np.abs(point.value))
     coefficients, logits = point.coefficients + step, point.logits + logit_step
     chances, value = likelihood.evaluate(coefficients, logits)
-    for halvings in range(1, _MOST_HALVINGS + 2):
-        worse = np.flatnonzero(~(value >= floor))
+    for length in _SHORTER_STEPS:
+        worse = np.flatnonzero(~(value >= floor))  # NaN is worse too
         if not len(worse):
             break
-        length = 0.5**halvings if halvings <= _MOST_HALVINGS else 0.0
         coefficients[worse] = point.coefficients[worse] + length * step[worse]
         logits[worse] = point.logits[worse] + length * logit_step[worse]
         shorter = likelihood[worse].evaluate(coefficients[worse], logits[worse])

@@ -70,7 +70,7 @@ class RDA(Classifier):
         poolings = _POOLINGS if self.pooling == "cv" else [self.pooling]
         shrinkages = _SHRINKAGES if self.shrinkage == "cv" else [self.shrinkage]
         grid = np.array(list(product(poolings, shrinkages)), dtype=float)
-        pooling, shrinkage = grid[_best_settings(samples, grid)].T
+        pooling, shrinkage = grid[_best_settings(samples, grid)].T  # each (M,)
 
         chosen = {}
         if self.pooling == "cv":
@@ -135,5 +135,5 @@ def _brier_scores(fits: Fits, held: Samples) -> Floats:
     scores = np.moveaxis(fits.scores(held.rows[which], which), 0, 2)
     outcomes = np.eye(len(held.classes))[held.labels[which]]
     brier = np.full(len(held), np.inf)
-    brier[which] = ((softmax(scores.copy()) - outcomes) ** 2).sum(axis=(1, 2))
+    brier[which] = ((softmax(np.ascontiguousarray(scores)) - outcomes) ** 2).sum(axis=(1, 2))
     return brier

@@ -71,30 +71,30 @@ def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMa
     size, width = region.rows.shape
     marks = 1 + np.arange(width) / width
     tests = region.probes(_TESTS)
-    mirrored = 2 * centre - tests[-1]
-    outputs = function(
-        np.vstack([centre, centre + spread, centre + marks * spread, mirrored, tests])
-    )
+    plain, marked, mirrored = centre + spread, centre + marks * spread, 2 * centre - tests[-1]
+    outputs = function(np.vstack([centre, plain, marked, mirrored, tests]))
     if not np.isfinite(outputs).all():
         return None
     image, responses = outputs[0], outputs[1:] - outputs[0]
     plain_response, marked_response, mirrored_response = responses[:3]
+    test_responses = responses[3:]
     tolerance = _TOLERANCE * np.abs(responses).max(axis=0) + _ROUNDING * np.abs(image)
-    if (np.abs(responses[-1] + mirrored_response) > tolerance).any():
-        return None
+    if (np.abs(test_responses[-1] + mirrored_response) > tolerance).any():
+        return None  # an affine map answers opposite moves with opposite responses
 
     def passes(slopes: Any) -> bool:
-        return bool((np.abs((tests - centre) @ slopes - responses[3:]) <= tolerance).all())
+        return bool((np.abs((tests - centre) @ slopes - test_responses) <= tolerance).all())
 
     slopes = _one_input_each(plain_response, marked_response, spread)
     if passes(slopes):
         return AffineMap(centre, image, slopes)
     if size < width:  # a map learnt from the rows, as PCA's is, has its slopes in their span
-        slopes = _along(np.linalg.qr((region.rows - centre).T).Q.T, function, region, image)
+        span = np.linalg.qr((region.rows - centre).T).Q.T
+        slopes = _slopes_along(span, function, region, image)
         if passes(slopes):
             return AffineMap(centre, image, slopes)
     if width <= _MOST_AXES:
-        slopes = _along(np.eye(width), function, region, image)
+        slopes = _slopes_along(np.eye(width), function, region, image)
         if passes(slopes):
             return AffineMap(centre, image, slopes)
     return None
@@ -109,7 +109,7 @@ def _one_input_each(plain_response: Floats, marked_response: Floats, spread: Flo
     return csc_array((slopes, inputs, np.arange(outputs + 1)), shape=(width, outputs))
 
 
-def _along(
+def _slopes_along(
     basis: Floats, function: Callable[[Floats], Floats], region: Region, image: Floats
 ) -> Floats:
     """The slopes within the span of orthonormal directions (b, d)."""

@@ -56,10 +56,9 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     template = _template(estimator, samples)
     if template.own_decisions:
         priors = None
-    diagnostics = ["unconverged"]
-    if isinstance(final_step(estimator), LogisticRegression):
-        diagnostics.append("separated")
-    fit_one = partial(_fit_one, template, priors, "separated" in diagnostics)
+    report_separation = isinstance(final_step(estimator), LogisticRegression)
+    diagnostics = ["unconverged", "separated"] if report_separation else ["unconverged"]
+    fit_one = partial(_fit_one, template, priors, report_separation)
     fits, model = fit_one_by_one(samples, fit_one, diagnostics)
 
     if template.gives_posteriors:
@@ -97,7 +96,7 @@ def _fit_one(
             form = checked_form(fitted, rows)
             fit = SingleFit(fitted, form, estimator=fitted.estimator)
             if priors is not None:
-                own_priors = assumed_priors(fitted, rows, labels, priors, form is not None)
+                own_priors = assumed_priors(fitted, rows, labels, priors, has_form=form is not None)
                 fit = replace(fit, priors=own_priors)
 
     diagnostics = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
@@ -107,6 +106,7 @@ def _fit_one(
 
 
 def _through_predict_proba(model: SingleFits, template: Predictions) -> SingleFits:
+    """The same fitted estimators, asked for their probabilities and not for their decisions."""
     fits = {}
     for m, fit in model.fits.items():
         fits[m] = SingleFit(replace(template, estimator=fit.estimator, own_decisions=False))
@@ -118,4 +118,6 @@ def _ran_out_of_iterations(final: Any) -> bool:
     if not type(final).__module__.startswith(_ITERATIVE_MODULES):
         return False
     allowed, used = getattr(final, "max_iter", None), getattr(final, "n_iter_", None)
-    return allowed is not None and used is not None and bool(0 < allowed <= np.max(used))
+    if allowed is None or used is None:
+        return False
+    return bool(0 < allowed <= np.max(used))  # -1 stands for no limit

@@ -23,7 +23,7 @@ from bayessim.classifiers.external.parts import is_sampler, steps_of
 from bayessim.classifiers.external.predictions import Predictions, as_failure, by_class
 from bayessim.classifiers.fits import FitFailed
 from bayessim.core import QuadraticScores
-from bayessim.numerics.arrays import Floats, log, softmax
+from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
 _FEWEST_PROBES, _MOST_PROBES = 4, 128
 _VALUES_IN_PROBES = 2**13
@@ -42,12 +42,15 @@ def checked_form(fitted: Predictions, rows: Floats) -> QuadraticScores | None:
             form = _proposed_form(fitted, region)
             if form is None:
                 return None
-            order = fitted.order
-            quadratic = None if form.quadratic is None else form.quadratic[order]
-            form = QuadraticScores(form.origin, form.constant[order], form.linear[order], quadratic)
+            form = _reordered(form, fitted.order)
             return form if _repeats_predictions(form, fitted, region) else None
     except FitFailed:  # it may refuse a probe, as an encoder does an unknown level
         return None
+
+
+def _reordered(form: QuadraticScores, order: Ints) -> QuadraticScores:
+    quadratic = None if form.quadratic is None else form.quadratic[order]
+    return QuadraticScores(form.origin, form.constant[order], form.linear[order], quadratic)
 
 
 def _proposed_form(fitted: Predictions, region: Region) -> QuadraticScores | None:
@@ -56,21 +59,21 @@ def _proposed_form(fitted: Predictions, region: Region) -> QuadraticScores | Non
     transformers = [step for step in earlier if not is_sampler(step)]
     if not transformers:
         return _stated_form(final, region.centre) or _observed_form(fitted, [], final, region)
-    inner = affine_map(partial(_transformed, fitted, transformers), region)
+    inner = affine_map(partial(_as_dense_features, fitted, transformers), region)
     if inner is None:
         return None
     form = _stated_form(final, inner.image)
     if form is None:
         return _observed_form(fitted, transformers, final, region)
-    return _pulled_back(form, inner)
+    return _composed(form, inner)
 
 
-def _transformed(fitted: Predictions, transformers: list[Any], rows: Floats) -> Floats:
-    table = _passed_through(fitted, transformers, rows)
+def _as_dense_features(fitted: Predictions, transformers: list[Any], rows: Floats) -> Floats:
+    table = _transformed(fitted, transformers, rows)
     return np.asarray(table.toarray() if issparse(table) else table, dtype=float)
 
 
-def _passed_through(fitted: Predictions, transformers: list[Any], rows: Floats) -> Any:
+def _transformed(fitted: Predictions, transformers: list[Any], rows: Floats) -> Any:
     table = fitted.table(rows)
     for transformer in transformers:
         table = transformer.transform(table)
@@ -81,24 +84,32 @@ def _stated_form(final: Any, origin: Floats) -> QuadraticScores | None:
     """The form about `origin` that the attributes of a pipeline's last step describe."""
     if is_builtin(final):
         form = final.fitted_form()
-        return None if form is None else _about(form, origin)
+        return None if form is None else _with_origin(form, origin)
     if isinstance(final, QuadraticDiscriminantAnalysis):
-        spectra = zip(final.rotations_, final.scalings_, strict=True)
-        precisions = np.array([axes / variances @ axes.T for axes, variances in spectra])
-        centred = final.means_ - origin
-        linear = np.einsum("kij,kj->ki", precisions, centred)
-        log_determinants = np.array([np.log(variances).sum() for variances in final.scalings_])
-        constant = log(final.priors_) - (log_determinants + (linear * centred).sum(axis=1)) / 2
-        return QuadraticScores(origin, constant, linear, precisions / -2)
+        return _from_qda(final, origin)
     if isinstance(final, GaussianNB):
-        centred = final.theta_ - origin
-        linear = centred / final.var_
-        constant = log(final.class_prior_) - (np.log(final.var_) + linear * centred).sum(axis=1) / 2
-        return QuadraticScores(origin, constant, linear, -0.5 / final.var_)
+        return _from_gaussian_nb(final, origin)
     return _from_coefficients(final, origin)
 
 
-def _about(form: QuadraticScores, origin: Floats) -> QuadraticScores:
+def _from_qda(final: Any, origin: Floats) -> QuadraticScores:
+    spectra = zip(final.rotations_, final.scalings_, strict=True)
+    precisions = np.array([axes / variances @ axes.T for axes, variances in spectra])
+    centred = final.means_ - origin
+    linear = np.einsum("kij,kj->ki", precisions, centred)
+    log_determinants = np.array([np.log(variances).sum() for variances in final.scalings_])
+    constant = log(final.priors_) - (log_determinants + (linear * centred).sum(axis=1)) / 2
+    return QuadraticScores(origin, constant, linear, precisions / -2)
+
+
+def _from_gaussian_nb(final: Any, origin: Floats) -> QuadraticScores:
+    centred = final.theta_ - origin
+    linear = centred / final.var_
+    constant = log(final.class_prior_) - (np.log(final.var_) + linear * centred).sum(axis=1) / 2
+    return QuadraticScores(origin, constant, linear, -0.5 / final.var_)
+
+
+def _with_origin(form: QuadraticScores, origin: Floats) -> QuadraticScores:
     """The same scores, written about another origin."""
     shift, linear = origin - form.origin, form.linear
     if form.quadratic is not None:
@@ -129,7 +140,7 @@ def _observed_form(
     """The form of an estimator with no coefficients, if its log odds or margins prove affine."""
 
     def contrasts(rows: Floats) -> Floats:
-        scores = _raw_scores(final, _passed_through(fitted, transformers, rows))
+        scores = _raw_scores(final, _transformed(fitted, transformers, rows))
         return scores - scores[:, :1]
 
     found = affine_map(contrasts, region)
@@ -152,7 +163,7 @@ def _raw_scores(final: Any, table: Any) -> Floats:
     return log(by_class(final.predict_proba(table)))
 
 
-def _pulled_back(form: QuadraticScores, inner: AffineMap) -> QuadraticScores | None:
+def _composed(form: QuadraticScores, inner: AffineMap) -> QuadraticScores | None:
     """x ↦ form(inner(x)), for a form about the image of the map's origin."""
     slopes, quadratic = inner.slopes, form.quadratic
     linear = (slopes @ form.linear.T).T
@@ -170,12 +181,13 @@ def _pulled_back(form: QuadraticScores, inner: AffineMap) -> QuadraticScores | N
 
 
 def _repeats_predictions(form: QuadraticScores, fitted: Predictions, region: Region) -> bool:
+    """Posteriors must agree at the probes. Labels must agree beside each boundary as well."""
     count = min(max(_VALUES_IN_PROBES // len(form.origin), _FEWEST_PROBES), _MOST_PROBES)
     probes = np.vstack([region.rows[:count], region.probes(count)])
     if fitted.gives_posteriors:
         differences = softmax(form(probes)) - softmax(fitted(probes))
         return bool(np.abs(differences).max() < _POSTERIOR_TOLERANCE)
-    if form.quadratic is not None:
+    if form.quadratic is not None:  # only a linear boundary can be probed
         return False
     probes = np.vstack([probes, _beside_boundaries(form, probes, region.spread)])
     scores = form(probes)

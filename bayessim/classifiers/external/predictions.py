@@ -91,7 +91,7 @@ class Predictions:
         return np.array([own.index(name) for name in self.names.tolist()])
 
     def fitted(self, estimator: Any, rows: Floats, labels: Ints, **keywords: Any) -> Self:
-        """The same view of another estimator, which is fitted in place."""
+        """Fit `estimator` in place, and return its predictions under these names and columns."""
         with as_failure():
             estimator.fit(self.table(rows), self.names[labels], **keywords)
         return replace(self, estimator=estimator)

@@ -23,16 +23,15 @@ def function_rule(function: Callable[..., Any], problem: Problem, trial: Floats)
     are_fractions = answers.dtype.kind == "f" and (answers != answers.round()).any()
     if answers.ndim == 2 or are_fractions:
         rule = ProbabilityRule(function, problem)
-    rule.decide(trial)
+    rule.decide(trial)  # a faulty answer is refused here, not later
     return rule
 
 
 class _FunctionRule(Rule):
     def __init__(self, function: Callable[..., Any], problem: Problem) -> None:
         self.population, self.actions = problem.population, problem.actions
-        self.loss = (
-            problem.costs.loss if self.has_probabilities else ranking_loss(problem.costs.matrix)
-        )
+        costs = problem.costs
+        self.loss = costs.loss if self.has_probabilities else ranking_loss(costs.matrix)
         self._function = function
         named = function.func if isinstance(function, partial) else function
         self._name = getattr(named, "__name__", type(named).__name__)
@@ -86,6 +85,7 @@ class ActionRule(_FunctionRule):
         return np.where(named, 0.0, -np.inf)
 
     def _action(self, answer: Any) -> int:
+        """By its name. With two classes, False and True (or 0 and 1) are also their positions."""
         names = [str(answer)]
         if isinstance(answer, int | float) and float(answer).is_integer():
             names.append(str(int(answer)))
@@ -93,12 +93,9 @@ class ActionRule(_FunctionRule):
             if name in self.actions:
                 return self.actions.index(name)
         classes = self.population.classes
-        are_numbered = any(name.isdigit() for name in classes)
-        if (
-            len(classes) == 2
-            and names[-1] in ("0", "1")
-            and (isinstance(answer, bool) or not are_numbered)
-        ):
+        is_flag = len(classes) == 2 and names[-1] in ("0", "1")
+        may_be_a_name = not isinstance(answer, bool) and any(name.isdigit() for name in classes)
+        if is_flag and not may_be_a_name:
             return int(answer)
         raise InputError(
             f"The rule {self._name} returned {answer!r}, which is no action of this problem. "

@@ -41,7 +41,7 @@ class ModelRule(Rule):
 
     def __init__(self, estimator: Any, problem: Problem, trial: Floats) -> None:
         self.population, self.actions = problem.population, problem.actions
-        self._predictions = _working_view(estimator, problem.population, trial)
+        self._predictions = _accepted_predictions(estimator, problem.population, trial)
         costs = problem.costs
         self.loss = costs.loss if self._predictions.gives_posteriors else ranking_loss(costs.matrix)
         self.has_probabilities = hasattr(estimator, "predict_proba")
@@ -59,23 +59,23 @@ class ModelRule(Rule):
         return f"ModelRule({name}, actions={list(self.actions)})"
 
 
-def _working_view(estimator: Any, population: Population, trial: Floats) -> Predictions:
-    """The first way of showing it the rows that it accepts."""
+def _accepted_predictions(estimator: Any, population: Population, trial: Floats) -> Predictions:
+    """Its predictions from the first layout of the table that it accepts."""
     failures = []
-    for view in _views(estimator, population):
+    for predictions in _candidate_predictions(estimator, population):
         try:
-            view(trial)
+            predictions(trial)
         except FitFailed as failure:
             failures.append(str(failure))
         else:
-            return view
+            return predictions
     raise InputError(
         f"The {type(estimator).__name__} cannot predict from the columns "
         f"{list(population.columns)[:12]}. {failures[0]}"
     )
 
 
-def _views(estimator: Any, population: Population) -> list[Predictions]:
+def _candidate_predictions(estimator: Any, population: Population) -> list[Predictions]:
     labels = _labels(estimator, population.classes)
     own_decisions = keeps_own_decisions(estimator)
     columns = tuple(map(str, getattr(estimator, "feature_names_in_", ())))

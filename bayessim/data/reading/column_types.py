@@ -16,24 +16,26 @@ from bayessim.data.reading.options import Options
 from bayessim.data.reading.spelling import ALWAYS_GAPS, TEXT_GAPS, as_levels
 from bayessim.numerics.arrays import Floats
 
-# Whoever made a DataFrame's column of a few digits text meant it as levels.
-_CODED_LEVELS = 20
+# A DataFrame's text column with no more distinct values is levels, even if they look like numbers.
+_MOST_CODED_LEVELS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnTypes:
+    """What the conversion of one table's columns depends on."""
+
     grid: Grid
     options: Options
-    is_frame: bool
+    is_frame: bool  # the table is the user's own DataFrame
     optional: set[str]  # a fault in one of these leaves it out
-    notes: list[str]
+    notes: list[str]  # added to, as columns are interpreted
 
     def convert(self, cells: dict[str, Any], categorical: set[str]) -> dict[str, Any]:
         """Each column as an array of floats or a `Categorical`, in the order given."""
         typed: dict[str, Any] = {}
         numerals: dict[str, Numerals] = {}
         for name, column in cells.items():
-            with self._leaving_out(name):
+            with self._skipped_if_optional(name):
                 numbers = None if name in categorical else self._numbers(name, column)
                 if numbers is None:
                     typed[name] = self._levels(name, column)
@@ -44,12 +46,12 @@ class ColumnTypes:
 
         marks = self._decimal_marks(numerals)
         for name, column in numerals.items():
-            with self._leaving_out(name):
+            with self._skipped_if_optional(name):
                 typed[name] = self._checked(name, column.values(marks[name]))
         return {name: typed[name] for name in cells if name in typed}
 
     @contextmanager
-    def _leaving_out(self, name: str) -> Iterator[None]:
+    def _skipped_if_optional(self, name: str) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -75,7 +77,7 @@ class ColumnTypes:
         if any(np.ndim(cell) or isinstance(cell, dict) for cell in first_cells):
             raise InputError(f"{name!r} holds lists; split it into columns or leave it out.")
         is_text = pd.api.types.infer_dtype(column) == "string"
-        return self.is_frame and is_text and column.nunique() <= _CODED_LEVELS
+        return self.is_frame and is_text and column.nunique() <= _MOST_CODED_LEVELS
 
     def _levels(self, name: str, column: Any) -> pd.Categorical:
         gaps: tuple[str, ...]

@@ -33,6 +33,7 @@ _SPACED_NUMBERS = re.compile(r"\d +[-+\d.]+ +[-+\d.]")
 def read_delimited(text: str, options: Options, notes: list[str]) -> Grid:
     separator = options.separator or _separator(text)
     if options.missing is None and '"' in text:
+        # Parsing drops the quotes, so a mark must tell the level "NA" from the gap NA.
         text = _BEFORE_QUOTED_MARKER.sub('"' + QUOTED, text)
     data = text.encode()
     header, body = find_header(_records(data, separator), options.header, notes, separator)
@@ -41,6 +42,7 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Grid:
 
 
 def _separator(text: str) -> str:
+    """CleverCSV's choice, unless the columns are parted by spaces, which it does not look for."""
     from clevercsv import Detector
 
     lines = _sample(text)
@@ -77,8 +79,9 @@ def _is_spaced(lines: list[str]) -> bool:
     has_numbers = any(re.fullmatch(r"[-+\d.]+", cell) for cell in rows[-1])
     if width < 2 or (width == 2 and not has_numbers):
         return False
-    # A header must fit as well, with or without a name for the row names.
-    return 4 * count >= 3 * (len(rows) - 1) and (len(rows[0]) > 1 or width > 2)
+    most_rows_agree = count >= 0.75 * (len(rows) - 1)  # the header may be shorter
+    is_one_name_over_pairs = len(rows[0]) <= 1 and width == 2
+    return most_rows_agree and not is_one_name_over_pairs
 
 
 def _records(data: bytes, separator: str) -> Iterator[Record]:
@@ -105,11 +108,14 @@ def _regular_body(data: bytes, separator: str, header: Header) -> Grid | None:
     stream = io.BytesIO(data)
     above = b"".join(stream.readline() for _ in range(header.first_row - 1))
     if above.count(b"\r") != above.count(b"\r\n"):
-        return None
-    lines = data.count(b"\n", len(above)) + (not data.endswith(b"\n"))
+        return None  # a lone carriage return ends a row, but `readline` has not stopped at it
+    lines = data.count(b"\n", len(above))
+    if not data.endswith(b"\n"):
+        lines += 1
     check_limit("table cells", lines * len(header.names))
 
-    positions = [str(position) for position in range(len(header.names) + header.has_row_names)]
+    first_column = 1 if header.has_row_names else 0
+    positions = [str(position) for position in range(first_column + len(header.names))]
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(data).slice(len(above))),
@@ -128,7 +134,7 @@ def _regular_body(data: bytes, separator: str, header: Header) -> Grid | None:
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != lines:
+    if len(table) != lines:  # some cell spans lines, so the rows' numbers are not known
         return None
     rows = pd.RangeIndex(header.first_row, header.first_row + lines)
-    return Grid(header.names, table.columns[header.has_row_names :], rows)
+    return Grid(header.names, table.columns[first_column:], rows)

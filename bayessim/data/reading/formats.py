@@ -21,10 +21,11 @@ from bayessim.data.reading.grid import Grid
 from bayessim.data.reading.options import Options
 from bayessim.data.reading.workbooks import read_workbook
 
-_SIZE = "bytes in a table file"
-_CHUNK = 2**22
+_SIZE_LIMIT = "bytes in a table file"
+_CHUNK_BYTES = 2**22
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp949", "cp1252"]
 _ZIP = b"PK\x03\x04"
+# The keys of these tables are regular expressions for the start of a file.
 _COMPRESSED: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
@@ -63,13 +64,13 @@ _NOT_READ_TEXT = {
     r"[+-]?\d+ +\d+:[-\d.e]+ +\d+:[-\d.e]+\s": "a LIBSVM file",
     r"(?s)(.{0,200}?[\x01-\x08\x0e-\x19]){4}": "a binary file of an unknown kind",
 }
-_TEXT_TO_TELL = 1000  # characters
+_SIGNATURE_CHARACTERS = 1000
 _ARFF = re.compile(r"(\s*+%[^\r\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 
 
 def read_file(path: Path, options: Options, notes: list[str]) -> Grid:
     try:
-        check_limit(_SIZE, path.stat().st_size)
+        check_limit(_SIZE_LIMIT, path.stat().st_size)
         return _read_bytes(_unpacked(path.read_bytes()), options, notes)
     except (InputError, MemoryError):
         raise
@@ -94,7 +95,7 @@ def _read_bytes(data: bytes, options: Options, notes: list[str]) -> Grid:
     if _ARFF.match(text):
         return Grid.of_frame(typed_files.read_arff(text), first_row=1)
     for pattern, name in _NOT_READ_TEXT.items():
-        if re.match(pattern, text[:_TEXT_TO_TELL]):
+        if re.match(pattern, text[:_SIGNATURE_CHARACTERS]):
             raise _not_read(name)
     return read_delimited(text, options, notes)
 
@@ -109,20 +110,20 @@ def _is_workbook(data: bytes) -> bool:
 
 def _archive(data: bytes) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(data))
-    check_limit(_SIZE, sum(member.file_size for member in archive.infolist()))
+    check_limit(_SIZE_LIMIT, sum(member.file_size for member in archive.infolist()))
     return archive
 
 
 def _unpacked(data: bytes) -> bytes:
     """The contents of a compressed file; any other as it is."""
-    for signature, opened in _COMPRESSED.items():
+    for signature, decompressor in _COMPRESSED.items():
         if re.match(signature, data):
             # It is measured first, so that a file past the limit is never held in memory.
-            size, stream = 0, opened(io.BytesIO(data))
-            while chunk := stream.read(_CHUNK):
+            size, stream = 0, decompressor(io.BytesIO(data))
+            while chunk := stream.read(_CHUNK_BYTES):
                 size += len(chunk)
-                check_limit(_SIZE, size)
-            return opened(io.BytesIO(data)).read()
+                check_limit(_SIZE_LIMIT, size)
+            return decompressor(io.BytesIO(data)).read()
     if data.startswith(_ZIP) and not _is_workbook(data):
         return _only_member(data)
     return data
@@ -149,7 +150,8 @@ def _decoded(data: bytes, encoding: str | None, notes: list[str]) -> str:
     candidates = [encoding] if encoding else _ENCODINGS
     matches = from_bytes(data, cp_isolation=candidates, threshold=100)
     # Bytes are hardly ever valid UTF-8 by chance, however odd the words that they spell.
-    best = next((each for each in matches if "utf_8" in each.could_be_from_charset), matches.best())
+    as_utf_8 = [match for match in matches if "utf_8" in match.could_be_from_charset]
+    best = as_utf_8[0] if as_utf_8 else matches.best()
     if best is None:
         tried = encoding or "UTF-8, UTF-16, CP949 or Windows-1252"
         raise InputError(f"The file is not text in {tried}; name its encoding (--encoding).")

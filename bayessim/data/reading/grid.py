@@ -23,6 +23,8 @@ _ROWS_PER_BATCH = 256
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """Columns of cells, with their names and the number of each row."""
+
     names: list[Any]
     columns: list[Any]  # Arrow text, whose empty cells may be null; or Series where `is_typed`
     rows: pd.Index  # the numbers that the file's owner sees
@@ -34,14 +36,15 @@ class Grid:
         frame = frame.copy(deep=False)
         frame.attrs = {}  # pandas would copy them at every step
         rows = frame.index if first_row is None else pd.RangeIndex(len(frame)) + first_row
-        return cls(list(frame.columns), [column for _, column in frame.items()], rows, True)
+        columns = [column for _, column in frame.items()]
+        return cls(list(frame.columns), columns, rows, is_typed=True)
 
     @classmethod
     def of_records(cls, header: Header, body: Iterable[Record], ragged: bool = False) -> Self:
         """With `ragged`, rows may stop at their last filled cell."""
         numbers: list[int] = []
         chunks: list[list[pa.Array]] = [[] for _ in header.names]
-        for batch in batched(_fitted_to(header, body, ragged), _ROWS_PER_BATCH):
+        for batch in batched(_at_header_width(header, body, ragged), _ROWS_PER_BATCH):
             numbers += [number for number, _ in batch]
             check_limit("table cells", len(numbers) * len(header.names))
             by_column = zip(*(cells for _, cells in batch), strict=True)
@@ -98,15 +101,16 @@ def _repeats_name(cells: Any, name: str) -> Any:
     return pc.equal(pc.utf8_ltrim(cells, " "), name).fill_null(not name)
 
 
-def _fitted_to(header: Header, body: Iterable[Record], ragged: bool) -> Iterator[Record]:
+def _at_header_width(header: Header, body: Iterable[Record], ragged: bool) -> Iterator[Record]:
     """Each row with one cell a column. Empty cells may be missing or spare; others may not."""
     width = len(header.names)
-    named = max(position for position, name in enumerate(header.names) if name.strip()) + 1
+    named_width = max(position for position, name in enumerate(header.names) if name.strip()) + 1
     for number, row in body:
         cells = row[1:] if header.has_row_names else row
         if len(cells) != width:
             too_long = any(map(str.strip, cells[width:]))
-            if too_long or (len(cells) < named and not ragged):
+            too_short = len(cells) < named_width and not ragged
+            if too_long or too_short:
                 first = "header" if header.is_in_file else "first row"
                 raise InputError(
                     f"Row {number}, which starts {row[0][:30]!r}, has {len(cells)} cells but the "

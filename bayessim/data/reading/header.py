@@ -1,4 +1,8 @@
-"""The header among a file's first rows: below any title, or not there at all."""
+"""The header among a file's first rows: below any title, or not there at all.
+
+The candidate is the first row that fills every column in use. Each of its cells is compared with
+the column below: words over numbers suggest a header, and numbers or recurring levels a case.
+"""
 
 import re
 import unicodedata
@@ -15,7 +19,7 @@ from bayessim.data.reading.spelling import NUMERIC_GAPS
 type Record = tuple[int, list[str]]  # a row's number in its file, and its cells
 type Rows = Sequence[list[str]]
 
-# The head is what the header is judged by.
+# The head of a file is its first few rows, by which the header is judged.
 _FEWEST_HEAD_ROWS, _MOST_HEAD_ROWS, _HEAD_CELLS = 10, 60, 20_000
 _MOST_COLUMNS_JUDGED = 100
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
@@ -41,32 +45,34 @@ def find_header(
     head = _head(filled)
     if not head:
         raise InputError("The file is empty; it needs a header row and rows of data.")
+    row_numbers = [number for number, _ in head]
     rows = [cells for _, cells in head]
     check_limit("features", max(map(len, rows)))
 
     if has_header is not False and not ragged:
         # The header of a table with row names is the last row that is shorter than the rest.
         shorter = [at for at, row in enumerate(rows) if len(row) < len(rows[-1])]
-        if shorter and _has_row_names(rows[shorter[-1] :], separator == ","):
-            below = head[shorter[-1] + 1 :]
-            return Header(rows[shorter[-1]], below[0][0], has_row_names=True), chain(below, filled)
+        if shorter and _has_row_names(rows[shorter[-1] :], commas_separate=separator == ","):
+            start = shorter[-1]
+            header = Header(rows[start], row_numbers[start + 1], has_row_names=True)
+            return header, chain(head[start + 1 :], filled)
 
     start = _first_full_row(rows)
     if has_header is None:
-        has_header = not _is_data(rows[start], rows[start + 1 :], head[start][0])
+        has_header = not _is_data(rows[start], rows[start + 1 :], row_numbers[start])
         if not has_header:
             notes.append("The first row looks like data, so the columns are named V1, V2, ...")
     if has_header:
         below = head[start + 1 :]
-        return Header(rows[start], below[0][0] if below else None), chain(below, filled)
+        first_row = row_numbers[start + 1] if below else None
+        return Header(rows[start], first_row), chain(below, filled)
 
     while start and not _is_title(rows[start - 1], rows[start]):
         start -= 1  # a first case may have gaps
-    width = max(map(len, rows)) if ragged else len(rows[start])
-    while not any(width <= len(row) and row[width - 1].strip() for row in rows):
-        width -= 1
+    most_cells = max(map(len, rows)) if ragged else len(rows[start])
+    width = 1 + max(max(_filled_positions(row[:most_cells]), default=0) for row in rows)
     names = [f"V{position + 1}" for position in range(width)]
-    return Header(names, head[start][0], is_in_file=False), chain(head[start:], filled)
+    return Header(names, row_numbers[start], is_in_file=False), chain(head[start:], filled)
 
 
 def _head(records: Iterator[Record]) -> list[Record]:
@@ -83,12 +89,12 @@ def _filled_positions(row: list[str]) -> set[int]:
     return {position for position, cell in enumerate(row) if cell.strip()}
 
 
-def _plain(cell: str) -> str:
+def _normalised(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).strip()
 
 
 def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(_plain(cell)) is not None
+    return _NUMBER.fullmatch(_normalised(cell)) is not None
 
 
 def _has_row_names(rows: Rows, commas_separate: bool) -> bool:
@@ -117,7 +123,7 @@ def _has_row_names(rows: Rows, commas_separate: bool) -> bool:
 def _first_full_row(rows: Rows) -> int:
     """The first row that fills every column in use; an index column may go without a name."""
     filled = [_filled_positions(row) for row in rows]
-    body = filled[len(rows) // 2 :]
+    body = filled[len(rows) // 2 :]  # the later half lies below any title
     counts = Counter(chain.from_iterable(body))
     used = sorted(position for position, count in counts.items() if 2 * count >= len(body))
     may_have_index = len(used) > 1 and len(set(chain.from_iterable(filled))) > 2
@@ -144,7 +150,7 @@ def _is_title(row: list[str], data: list[str]) -> bool:
     return len(row) != len(data) or (len(cells) == 1 and not _is_number(cells[0]))
 
 
-class _Standing(Enum):
+class _CellKind(Enum):
     """What a cell of the first row is, beside the cells below it."""
 
     NUMBER = "a number over numbers"
@@ -155,40 +161,43 @@ class _Standing(Enum):
     UNKNOWN = "a gap, or over gaps"
 
 
-def _standing(cell: str, column: list[str]) -> _Standing:
+def _cell_kind(cell: str, column: list[str]) -> _CellKind:
     column = [value for value in column if value not in NUMERIC_GAPS]
     if not column or cell in NUMERIC_GAPS:
-        return _Standing.UNKNOWN
+        return _CellKind.UNKNOWN
     over_numbers = 2 * sum(map(_is_number, column)) > len(column)
     if over_numbers and _is_number(cell):
-        return _Standing.NUMBER
+        return _CellKind.NUMBER
     if cell in column:
-        return _Standing.LEVEL
+        return _CellKind.LEVEL
     if over_numbers:
-        return _Standing.NAME
-    return _Standing.STRANGER if 2 * len(set(column)) <= len(column) else _Standing.TEXT
+        return _CellKind.NAME
+    return _CellKind.STRANGER if 2 * len(set(column)) <= len(column) else _CellKind.TEXT
 
 
 def _is_data(row: list[str], below: Rows, row_number: int) -> bool:
     """Whether a first row is a case like those below it. It is refused if that cannot be told."""
     below = [other for other in below if other != row]  # joined files repeat their header
-    cells: dict[_Standing, list[str]] = {standing: [] for standing in _Standing}
+    cells: dict[_CellKind, list[str]] = {kind: [] for kind in _CellKind}
     for position, cell in enumerate(row[:_MOST_COLUMNS_JUDGED]):
         column = [other[position].strip() for other in below if position < len(other)]
-        cells[_standing(cell.strip(), column)].append(cell)
-    numbers, levels = cells[_Standing.NUMBER], len(cells[_Standing.LEVEL])
-    like_names = len(cells[_Standing.NAME]) + len(cells[_Standing.STRANGER])
+        cells[_cell_kind(cell.strip(), column)].append(cell)
+    numbers = cells[_CellKind.NUMBER]
+    like_levels = len(cells[_CellKind.LEVEL])
+    like_names = len(cells[_CellKind.NAME]) + len(cells[_CellKind.STRANGER])
 
     if not numbers:
-        return not cells[_Standing.NAME] and levels > like_names + len(cells[_Standing.TEXT])
-    if levels > like_names:
+        if cells[_CellKind.NAME]:
+            return False
+        return like_levels > like_names + len(cells[_CellKind.TEXT])
+    if like_levels > like_names:
         return True
     if _could_be_names(numbers):
-        if like_names or _count_up(numbers):
+        if like_names or _are_consecutive(numbers):
             return False
     elif not like_names:
         return True
-    elif like_names >= len(numbers) + levels:
+    elif like_names >= len(numbers) + like_levels:
         return False
     raise InputError(
         f"Row {row_number}, which starts {row[0][:30]!r}, could be the header or a case; "
@@ -198,13 +207,13 @@ def _is_data(row: list[str], below: Rows, row_number: int) -> bool:
 
 def _could_be_names(numbers: list[str]) -> bool:
     """Columns named by position, year or wavelength are in order."""
-    without_thousands = [re.sub(r"[.,](?=.*[.,])", "", _plain(cell)) for cell in numbers]
+    without_thousands = [re.sub(r"[.,](?=.*[.,])", "", _normalised(cell)) for cell in numbers]
     values = [float(cell.replace(",", ".")) for cell in without_thousands]
     steps = [later - earlier for earlier, later in pairwise(values)]
     return all(step > 0 for step in steps) or (len(steps) > 3 and all(step < 0 for step in steps))
 
 
-def _count_up(numbers: list[str]) -> bool:
+def _are_consecutive(numbers: list[str]) -> bool:
     if len(numbers) < 2 or not all(cell.strip().isdecimal() for cell in numbers):
         return False
     return all(int(later) == int(earlier) + 1 for earlier, later in pairwise(numbers))

@@ -27,7 +27,7 @@ _MOST_UNITS = 3  # more endings than this are codes, such as the seat 12A
 _LEAST_LEVEL_SHARE = 0.05
 _CODE = r"^\pL.*\d|^\d+\pL+\d"  # such as PC 17599 or 12B34
 _FEWEST_CODES = 2
-_SAMPLE = 256
+_SAMPLE_CELLS = 256
 _LIKE_A_NUMBER = re.compile(r"\W*\d")
 _DATE = re.compile(r"\d[-:/]\d")
 
@@ -47,7 +47,7 @@ class Numerals:
         """None for a column of words or codes. `gaps` are markers besides the usual ones."""
         plain = _plain_numbers(written)
         if plain is not None:
-            return cls(name, rows, written, written, plain)
+            return cls(name, rows, written, text=written, plain=plain)
         if not gaps and _is_plainly_words(written):
             return None
 
@@ -65,7 +65,7 @@ class Numerals:
         return numerals if numerals._is_mostly_numbers else None
 
     @cached_property
-    def _fits(self) -> dict[str, Bools]:
+    def _readable_with(self) -> dict[str, Bools]:
         """For each decimal mark, the cells that it can read, gaps included."""
         return {
             mark: _matches(self.text, _NUMBER.format(mark, other), in_gaps=True)
@@ -74,15 +74,15 @@ class Numerals:
 
     @cached_property
     def _is_word(self) -> Bools:
-        return ~self._fits["."] & ~self._fits[","]
+        return ~self._readable_with["."] & ~self._readable_with[","]
 
     @property
-    def _filled(self) -> int:
+    def _filled_count(self) -> int:
         return len(self.text) - self.text.null_count
 
     @property
     def _is_mostly_numbers(self) -> bool:
-        return self._filled > 0 and 2 * int(self._is_word.sum()) <= self._filled
+        return self._filled_count > 0 and 2 * int(self._is_word.sum()) <= self._filled_count
 
     @property
     def _is_codes(self) -> bool:
@@ -95,41 +95,41 @@ class Numerals:
         rarest = pc.min(pc.value_counts(words).field("counts")).as_py()
         has_few_values = pc.count_distinct(self.text).as_py() <= _MEASURED_LEVELS
         has_fractions = _matches(self.text, r"\d[.,]\d*[1-9]", in_gaps=False).any()
-        is_common = rarest > 1 and rarest >= _LEAST_LEVEL_SHARE * self._filled
+        is_common = rarest > 1 and rarest >= _LEAST_LEVEL_SHARE * self._filled_count
         return has_few_values and is_common and not has_fractions
 
     @property
     def mark(self) -> str | None:
         """The decimal mark that more cells call for, or None when either will do."""
-        lead = int(self._fits["."].sum() - self._fits[","].sum())
-        if lead == 0:
+        with_point, with_comma = self._readable_with["."].sum(), self._readable_with[","].sum()
+        if with_point == with_comma:
             return None
-        return "." if lead > 0 else ","
+        return "." if with_point > with_comma else ","
 
     def values(self, mark: str | None) -> Floats:
         """With no `mark`, 1.234 has decimals and 1,234 is refused."""
         if self.plain is not None and mark != ",":
             return self.plain
         if mark is None:
-            ambiguous = _matches(self.text, ",", in_gaps=False) & self._fits["."]
+            ambiguous = _matches(self.text, ",", in_gaps=False) & self._readable_with["."]
             if ambiguous.any():
                 remedy = "say which mark is the decimal one (--decimal)"
                 raise self._fault(ambiguous, f"which can be read in two ways; {remedy}")
             mark = "."
-        if not self._fits[mark].all():
+        if not self._readable_with[mark].all():
             remedy = (
                 "correct it, name it as a gap (--missing), "
                 "or call the column categorical (--categorical)"
             )
             cause = f"among numbers like {self._example(mark)}; {remedy}"
-            raise self._fault(~self._fits[mark], cause)
+            raise self._fault(~self._readable_with[mark], cause)
         text = self.text
         for thousands_mark in (_OTHER_MARK[mark], " ", "'"):
             text = pc.replace_substring(text, thousands_mark, "")
         return pc.replace_substring(text, mark, ".").cast(pa.float64()).to_numpy()
 
     def _example(self, mark: str) -> str:
-        numbers = self.text.filter(self._fits[mark]).drop_null()
+        numbers = self.text.filter(self._readable_with[mark]).drop_null()
         return numbers[0].as_py() if len(numbers) else f"1{mark}5"
 
     def _fault(self, faulty: Bools, cause: str) -> InputError:
@@ -141,24 +141,26 @@ class Numerals:
 def _plain_numbers(text: Any) -> Floats | None:
     """The values, if there are some and every cell is a finite number with no frills, or a gap."""
     try:
-        if len(text) > _SAMPLE:  # Arrow is slow to fail, as it goes on to the last cell
-            text[:_SAMPLE].cast(pa.float64())
+        if len(text) > _SAMPLE_CELLS:  # Arrow is slow to fail, as it goes on to the last cell
+            text[:_SAMPLE_CELLS].cast(pa.float64())
         values = text.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
     finite = np.count_nonzero(np.isfinite(values))
-    return values if 0 < finite == len(text) - text.null_count else None
+    filled = len(text) - text.null_count
+    return values if filled > 0 and finite == filled else None
 
 
 def _is_plainly_words(written: Any) -> bool:
     """True if a sample has next to no numbers, which saves looking at every cell."""
-    if len(written) <= _SAMPLE:
+    if len(written) <= _SAMPLE_CELLS:
         return False
-    positions = np.random.default_rng(0).integers(len(written), size=_SAMPLE)
+    positions = np.random.default_rng(0).integers(len(written), size=_SAMPLE_CELLS)
     sample = [cell.strip() for cell in written.take(positions).drop_null().to_pylist()]
     sample = [cell for cell in sample if cell not in NUMERIC_GAPS]
     numbers = [cell for cell in sample if _LIKE_A_NUMBER.match(cell) and not _DATE.search(cell)]
-    return 2 * len(sample) > _SAMPLE and 10 * len(numbers) < len(sample)
+    is_mostly_filled = 2 * len(sample) > _SAMPLE_CELLS
+    return is_mostly_filled and 10 * len(numbers) < len(sample)
 
 
 def _matches(text: Any, pattern: str, in_gaps: bool) -> Bools:

@@ -91,20 +91,31 @@ def read_table(
     return opened.typed(categorical=categorical, columns=columns, ignore=ignore)
 
 
-def open_table(table: Table, *, missing: Iterable[Any] | None = None, **stated: Any) -> "OpenTable":
-    """Read a table's cells, under the `Options` that are stated. An open table keeps its own."""
+def open_table(
+    table: Table,
+    *,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: bool | None = None,
+    separator: str | None = None,
+    missing: Iterable[Any] | None = None,
+) -> "OpenTable":
+    """Read a table's cells, with the options of `read_table`. An open table keeps its own."""
     if isinstance(table, OpenTable):
         return table
     if isinstance(missing, str | int | float):
         missing = [missing]
-    options = Options(missing=None if missing is None else tuple(map(tidy, missing)), **stated)
+    markers = None if missing is None else tuple(map(tidy, missing))
+    options = Options(decimal, encoding, sheet, header, separator, markers)
     notes = notes_of(table)
     if isinstance(table, pd.DataFrame):
         return OpenTable(Grid.of_frame(table), options, notes, is_frame=True)
     if not isinstance(table, str | PathLike):
         raise InputError(f"Expected a file's path or a DataFrame, not a {type(table).__name__}.")
-    with _naming(table):
-        return OpenTable(read_file(Path(table), options, notes), options, notes, table)
+    with _errors_naming(table):
+        grid = read_file(Path(table), options, notes)
+        return OpenTable(grid, options, notes, path=table)
 
 
 def notes_of(table: Any) -> list[str]:
@@ -134,7 +145,7 @@ class OpenTable:
         named = []
         for position, column in enumerate(self.grid.columns):
             name = tidy(self.grid.names[position])
-            if name or any(map(tidy, pd.Series(column.unique().tolist()).dropna())):
+            if name or _has_values(column):
                 named.append((name or f"unnamed {position + 1}", column))
         return named
 
@@ -146,9 +157,11 @@ class OpenTable:
         """The table's own names for these columns."""
         if callable(columns):
             return set(filter(columns, self.names))
+        if isinstance(columns, str):
+            columns = [columns]
         spellings = Spellings(self.names)
-        with _naming(self.path):
-            return set(map(spellings.named, [columns] if isinstance(columns, str) else columns))
+        with _errors_naming(self.path):
+            return {spellings.named(name) for name in columns}
 
     def typed(
         self,
@@ -158,25 +171,31 @@ class OpenTable:
         optional: Columns = (),
     ) -> pd.DataFrame:
         """As `read_table`. An `optional` column with a fault is left out, with a note."""
-        kept = (set(self.names) if columns is None else self.chosen(columns)) - self.chosen(ignore)
-        levels, dispensable = self.chosen(categorical), self.chosen(optional)
+        kept = set(self.names) if columns is None else self.chosen(columns)
+        kept -= self.chosen(ignore)
+        categorical, optional = self.chosen(categorical), self.chosen(optional)
         notes = list(self.notes)
-        with _naming(self.path):
+        with _errors_naming(self.path):
             for name, count in Counter(self.names).items():
-                if count > 1 and name in kept - dispensable:
+                if count > 1 and name in kept - optional:
                     remedy = "rename one, or say so if the first row is data (--no-header)"
                     raise InputError(f"{count} columns are named {name!r}; {remedy}.")
                 if count > 1:
                     kept.discard(name)
             cells = {name: column for name, column in self._named_columns if name in kept}
-            types = ColumnTypes(self.grid, self.options, self.is_frame, dispensable, notes)
-            frame = pd.DataFrame(types.convert(cells, levels), index=self.grid.rows)
+            types = ColumnTypes(self.grid, self.options, self.is_frame, optional, notes)
+            frame = pd.DataFrame(types.convert(cells, categorical), index=self.grid.rows)
         frame.attrs["notes"] = notes
         return frame
 
 
+def _has_values(column: Any) -> bool:
+    distinct = pd.Series(column.unique().tolist()).dropna()
+    return any(tidy(value) for value in distinct)
+
+
 @contextmanager
-def _naming(path: str | PathLike[str] | None) -> Iterator[None]:
+def _errors_naming(path: str | PathLike[str] | None) -> Iterator[None]:
     """Start each message with the file that it is about."""
     try:
         yield

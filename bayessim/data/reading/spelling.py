@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -26,6 +27,7 @@ NUMERIC_GAPS = frozenset(
     [*TEXT_GAPS, *(QUOTED + word for word in GAPS_UNLESS_QUOTED), *_GAPS_AMONG_NUMBERS]
 )
 
+# Short answers whose letter case means nothing.
 _CASELESS = {"no", "y", "n", "m", "f", "t"}
 _SHORTEST_WORD = 3
 _SLIP_SHARE = 0.05
@@ -87,12 +89,14 @@ def as_levels(
     """Sorted levels, each under its commonest spelling. Declared levels stay, even if unused."""
     codes, written = _factorised(column)
     texts = _changed_where(written, _MAY_BE_UNTIDY, tidy, written)
-    is_gap = pc.is_in(texts, pa.array(gaps, texts.type))
-    texts = pc.if_else(pc.and_not(is_gap, pc.match_substring(written, QUOTED)), None, texts)
+    is_marker = pc.is_in(texts, pa.array(gaps, texts.type))
+    is_gap = pc.and_not(is_marker, pc.match_substring(written, QUOTED))
+    texts = pc.if_else(is_gap, None, texts)
 
     keys = _changed_where(texts, _MAY_HAVE_OTHER_KEY, _key, pc.ascii_lower(texts))
-    if pc.count_distinct(keys).as_py() < len(keys) - keys.null_count:
-        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+    some_share_a_key = pc.count_distinct(keys).as_py() < len(keys) - keys.null_count
+    if some_share_a_key:
+        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         texts = _merged(texts, keys, counts, column.name, notes)
 
     encoded = texts.dictionary_encode()
@@ -128,9 +132,9 @@ def _merged(texts: pa.Array, keys: pa.Array, counts: Ints, name: Any, notes: lis
     by_text = keys.to_pandas()
     shares_key = (by_text.duplicated(keep=False) & by_text.notna()).to_numpy()
     clashing = texts.filter(shares_key).to_pylist()
-    totals: dict[str, int] = {}
+    totals: Counter[str] = Counter()
     for text, count in zip(clashing, counts[shares_key].tolist(), strict=True):
-        totals[text] = totals.get(text, 0) + count
+        totals[text] += count
     spelling = _commonest(totals)
     changes = [f"{text!r} as {usual!r}" for text, usual in spelling.items() if text != usual]
     if changes:
@@ -139,17 +143,18 @@ def _merged(texts: pa.Array, keys: pa.Array, counts: Ints, name: Any, notes: lis
     return pc.replace_with_mask(texts, pa.array(shares_key), usual)
 
 
-def _commonest(counts: dict[str, int]) -> dict[str, str]:
+def _commonest(counts: Counter[str]) -> dict[str, str]:
+    """The spelling that each text is to be read as."""
     usual_by_key: dict[str, str] = {}
     spelling = {}
-    for text in sorted(counts, key=lambda text: -counts[text]):
+    for text, count in counts.most_common():
         key = _key(text)
         usual = usual_by_key.setdefault(key, text)
         # In short codes such as AA, Aa and aa, case is the meaning, unless it is a rare slip.
         is_short = len(key) < _SHORTEST_WORD and key not in _CASELESS
         is_code = is_short and text.casefold() == usual.casefold()
-        is_lone = counts[text] == 1 and counts[usual] > 3
-        is_slip = is_lone or counts[text] <= _SLIP_SHARE * counts[usual]
+        is_lone = count == 1 and counts[usual] > 3
+        is_slip = is_lone or count <= _SLIP_SHARE * counts[usual]
         spelling[text] = text if is_code and not is_slip else usual
     return spelling
 

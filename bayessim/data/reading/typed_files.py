@@ -24,7 +24,8 @@ def read_parquet(data: bytes) -> pd.DataFrame:
     table = read_table(io.BytesIO(data))
     table.validate(full=True)  # damaged text would otherwise fail only when it is used
     frame = table.to_pandas()
-    return frame.reset_index(drop=not any(frame.index.names))
+    has_named_index = any(frame.index.names)
+    return frame.reset_index(drop=not has_named_index)
 
 
 def read_stata(data: bytes) -> pd.DataFrame:
@@ -41,6 +42,7 @@ def read_spss(data: bytes) -> pd.DataFrame:
 
 def _with_value_labels(reader: Callable[..., Any], data: bytes) -> pd.DataFrame:
     """A column whose every value has a label is categorical; one with a few labels is numeric."""
+    # Only a reading that keeps the codes of gaps reports which they are.
     _, layout = reader(io.BytesIO(data), metadataonly=True, user_missing=True)
     check_limit("table cells", (layout.number_rows or 0) * layout.number_columns)
     frame, metadata = reader(io.BytesIO(data))

@@ -19,7 +19,7 @@ from bayessim.classifiers.external.predictions import Predictions
 from bayessim.classifiers.external.priors.recalibration import Recalibration, held_out_scores
 from bayessim.numerics.arrays import Floats, Ints, softmax
 
-_LEVEL = 0.99
+_TEST_LEVEL = 0.99
 _SOLVER_TOLERANCE = 2e-4  # an imbalance that a converged solver may leave
 _MOST_SLOPE = 2  # of calibration, for scores that can pass as log posteriors
 
@@ -36,22 +36,24 @@ def assumed_priors(
     stated = _priors_in_bayes_formula(predictions)
     if stated is not None:
         return stated
+
     shares = np.bincount(labels) / len(labels)
-    usual = [shares, np.full(len(shares), 1 / len(shares))]
+    usual_priors = [shares, np.full(len(shares), 1 / len(shares))]
     in_sample = _SoftConfusion(softmax(predictions(rows)), labels)
     resamples = any(map(is_sampler, steps_of(predictions.estimator)))
     if has_form and not resamples:
-        nearest = min(usual, key=lambda priors: np.abs(in_sample.imbalance(priors)).max())
+        nearest = min(usual_priors, key=lambda priors: np.abs(in_sample.imbalance(priors)).max())
         exact = np.abs(in_sample.imbalance(nearest)).max() < _SOLVER_TOLERANCE
         return nearest if exact else in_sample.stationary(shares)
     if not in_sample.is_faultless and in_sample.best_of([shares]) is not None:
         return shares
+
     scores = held_out_scores(predictions, rows, labels, Predictions.__call__)
     offsets = _offsets_for_shrunken_scores(scores, labels, np.log(target / shares))
     if offsets is not None:
         return softmax(np.log(target) - offsets)
     held_out = _SoftConfusion(softmax(scores), labels)
-    best = held_out.best_of(usual)
+    best = held_out.best_of(usual_priors)
     return held_out.stationary(shares) if best is None else best
 
 
@@ -78,11 +80,11 @@ def _offsets_for_shrunken_scores(scores: Floats, labels: Ints, shift: Floats) ->
     """
     if not np.isfinite(scores).all():
         return None
-    free = Recalibration.of(scores, labels, slopes=(1, None))
+    free = Recalibration.of(scores, labels, slope_bounds=(1, None))
     if free.slope <= _MOST_SLOPE:
         return None
-    at_face_value = Recalibration.of(scores, labels, slopes=(1, 1))
-    significant = at_face_value.deviance - free.deviance > chi2.ppf(_LEVEL, 1)
+    at_face_value = Recalibration.of(scores, labels, slope_bounds=(1, 1))
+    significant = at_face_value.deviance - free.deviance > chi2.ppf(_TEST_LEVEL, 1)
     return (free.intercepts + shift) / free.slope if significant else None
 
 
@@ -100,12 +102,13 @@ class _SoftConfusion:
         return bool(self._means.diagonal().min() > 1 - 1e-9)
 
     def imbalance(self, priors: Floats) -> Floats:
+        """The mean posterior under these priors, less the priors; 0 for those that it assumes."""
         return priors @ self._means - priors
 
     def best_of(self, candidates: Sequence[Floats]) -> Floats | None:
         """The priors that fit best, or None if a chi-squared test rejects even those."""
         best = min(candidates, key=self._chi_squared)
-        return best if self._chi_squared(best) <= chi2.ppf(_LEVEL, len(best) - 1) else None
+        return best if self._chi_squared(best) <= chi2.ppf(_TEST_LEVEL, len(best) - 1) else None
 
     def _chi_squared(self, priors: Floats) -> float:
         variances = priors**2 @ self._variances + _SOLVER_TOLERANCE**2
@@ -113,7 +116,10 @@ class _SoftConfusion:
         return float((self.imbalance(priors) ** 2 / variances).mean() * (len(priors) - 1))
 
     def stationary(self, shares: Floats) -> Floats:
-        """A trace of `shares` in each row settles the priors of classes that are never confused."""
+        """The priors with no imbalance.
+
+        A trace of `shares` in each row settles those of classes that are never confused.
+        """
         trace = 1e-6
         priors = np.linalg.solve((np.eye(len(shares)) - (1 - trace) * self._means).T, shares)
         return priors / priors.sum()

@@ -26,14 +26,15 @@ def held_out_scores(
     labels: Ints,
     score: Callable[[Predictions, Floats], Floats],
 ) -> Floats:
-    """Scores (n, K) from refits without each row; its own, where a class cannot spare any."""
+    """Cross-validated scores (n, K). Where it cannot be refitted, those of the fit to all rows."""
     if np.bincount(labels).min() < 2:
         return score(predictions, rows)
     chosen = getattr(predictions.estimator, "best_estimator_", predictions.estimator)
     scores = np.empty((len(rows), len(predictions.names)))
     folds = Samples.one(rows, labels, predictions.names).fold_positions(_FOLDS)
     try:
-        for (kept,), (held,) in folds:
+        for kept_by_set, held_by_set in folds:
+            kept, held = kept_by_set[0], held_by_set[0]
             refit = predictions.fitted(clone(chosen), rows[kept], labels[kept])
             scores[held] = score(refit, rows[held])
     except FitFailed:
@@ -48,18 +49,19 @@ class Recalibration:
     deviance: float
 
     @classmethod
-    def of(cls, scores: Floats, labels: Ints, slopes: tuple[float, float | None]) -> Self:
-        """For finite scores (n, K), with the slope held between the two `slopes`."""
+    def of(cls, scores: Floats, labels: Ints, slope_bounds: tuple[float, float | None]) -> Self:
+        """For finite scores (n, K). An upper bound of None leaves the slope free to grow."""
         classes = scores.shape[1]
         outcomes = np.eye(classes)[labels]
 
         def deviance_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-            fitted = log_softmax(parameters[0] * scores + parameters[1:], axis=1)
+            slope, intercepts = parameters[0], parameters[1:]
+            fitted = log_softmax(slope * scores + intercepts, axis=1)
             residuals = np.exp(fitted) - outcomes
             gradient = np.append((residuals * scores).sum(), residuals.sum(axis=0))
             return -2 * (fitted * outcomes).sum(), 2 * gradient
 
         start = np.append(1.0, np.zeros(classes))
-        bounds = [slopes] + [(None, None)] * classes
+        bounds = [slope_bounds] + [(None, None)] * classes
         best = minimize(deviance_and_gradient, start, jac=True, bounds=bounds)
-        return cls(float(best.x[0]), best.x[1:], float(best.fun))
+        return cls(slope=float(best.x[0]), intercepts=best.x[1:], deviance=float(best.fun))

@@ -52,10 +52,11 @@ def fit_to_priors(
         )
     fitted = predictions.fitted(predictions.estimator, rows, labels)
     scores = held_out_scores(fitted, rows, labels, Predictions.margins)
-    found = Recalibration.of(scores, labels, slopes=(0, None))
+    recalibration = Recalibration.of(scores, labels, slope_bounds=(0, None))
     shift = np.log(priors * len(labels) / np.bincount(labels))
-    scorer = partial(_recalibrated, fitted, found.slope, found.intercepts + shift)
-    return SingleFit(scorer, priors=priors, estimator=fitted.estimator)
+    intercepts = recalibration.intercepts + shift
+    score_function = partial(_recalibrated, fitted, recalibration.slope, intercepts)
+    return SingleFit(score_function, priors=priors, estimator=fitted.estimator)
 
 
 def _recalibrated(
@@ -85,7 +86,8 @@ def _follows_class_shares(
         return False
     probes = rows[np.linspace(0, len(rows) - 1, min(len(rows), _PROBE_ROWS)).astype(int)]
     by_count = np.argsort(np.bincount(labels), kind="stable")
-    for favoured in by_count[[0, -1]]:
+    rarest, commonest = by_count[0], by_count[-1]
+    for favoured in (rarest, commonest):
         extra_copies = np.repeat(favoured, _MAJORITY * (len(by_count) - 1))
         classes = np.append(by_count, extra_copies)
         copies = np.repeat(probes, len(classes), axis=0)
@@ -108,9 +110,10 @@ def _weighted(
     estimator: Any, rows: Floats, labels: Ints, priors: Floats, seed: int
 ) -> tuple[Floats, Ints, dict[str, Floats]]:
     """Rows, labels and keywords for `fit` under which the classes have these priors."""
-    if np.abs(priors * len(labels) - np.bincount(labels)).max() < 1:
+    wanted_counts, counts = priors * len(labels), np.bincount(labels)
+    if np.abs(wanted_counts - counts).max() < 1:
         return rows, labels, {}
-    weights = (priors * len(labels) / np.bincount(labels))[labels]
+    weights = (wanted_counts / counts)[labels]
     prefix = ""
     while isinstance(estimator, Pipeline):
         name, estimator = estimator.steps[-1]

@@ -27,13 +27,14 @@ class Factor:
 
 
 @dataclass(frozen=True, eq=False)
-class Feature:
+class FeatureLikelihoods:
     """One feature's values and likelihoods, for n cases."""
 
     name: str
     values: Any  # (n,) levels or numbers
     given: Bools  # (n,) false where it is integrated out
     logs: Floats  # (n, K)
+    # What each `Factor` gives as its sources: by level, or else the same for every value.
     density_sources: Sequence[str] = ()
     level_sources: Mapping[Any, Sequence[str]] = field(default_factory=dict)
 
@@ -49,16 +50,16 @@ class Feature:
 
 
 @dataclass(frozen=True, eq=False)
-class Workings:
+class WorkedCases:
     """The steps from priors to a decision, for n cases. A `Working` shows one of them."""
 
     costs: Costs
     class_priors: Floats  # (K,)
     log_likelihood: Floats  # (n, K) of each whole case
-    features: Sequence[Feature] = ()
+    features: Sequence[FeatureLikelihoods] = ()
     prior_sources: Sequence[str] = ()
     notes: Sequence[str] = ()
-    rows: Sequence[Any] = ()  # what each case is called in a message
+    row_names: Sequence[Any] = ()  # what each case is called in a message
 
     def __post_init__(self) -> None:
         impossible = np.flatnonzero(np.isneginf(self.log_joint).all(axis=1))
@@ -67,7 +68,7 @@ class Workings:
         case = impossible[0]
         factors = self.factors(case)[:_MOST_FEATURES_NAMED]
         values = ", ".join(f"{each.feature} = {each.value}" for each in factors) or "This case"
-        where = f"Row {self.rows[case]}: " if len(self) > 1 else ""
+        where = f"Row {self.row_names[case]}: " if len(self) > 1 else ""
         raise InputError(
             f"{where}{values} is impossible in every class, so it has no posterior; check the "
             "values or, with a table, make alpha positive."
@@ -109,19 +110,21 @@ class Workings:
         classes, actions = self.costs.classes, self.costs.actions
         log_joint, posterior = self.log_joint[cases], self.posterior[cases]
         steps = {
-            "likelihood": _keyed(classes, exp(self.log_likelihood[cases])),
-            "joint": _keyed(classes, exp(log_joint)),
+            "likelihood": _keyed(classes, exp_or_inf(self.log_likelihood[cases])),
+            "joint": _keyed(classes, exp_or_inf(log_joint)),
             "log10_joint": _keyed(classes, log_joint / math.log(10)),
-            "evidence": exp(log_sum(log_joint, axis=1)).tolist(),
+            "evidence": exp_or_inf(log_sum(log_joint, axis=1)).tolist(),
             "posterior": _keyed(classes, posterior),
             "expected_costs": _keyed(actions, posterior @ self.costs.matrix),
             "decision": [actions[action] for action in self.decisions[cases]],
         }
-        likelihoods = {each.name: _keyed(classes, exp(each.logs[cases])) for each in self.features}
+        likelihoods = {
+            each.name: _keyed(classes, exp_or_inf(each.logs[cases])) for each in self.features
+        }
         (priors,) = _keyed(classes, self.class_priors[None])
 
         records = []
-        for position, case in enumerate(range(len(self))[cases]):
+        for position, case in enumerate(range(*cases.indices(len(self)))):
             given = [feature for feature in self.features if feature.given[case]]
             records.append(
                 {
@@ -135,7 +138,7 @@ class Workings:
         return records
 
 
-def exp(logs: Floats) -> Floats:
+def exp_or_inf(logs: Floats) -> Floats:
     """A density may be too large for a float, and is then infinite."""
     with np.errstate(over="ignore"):
         return np.exp(logs)
