@@ -82,7 +82,8 @@ class Case:
             logs[k], masses[k] = program(label, *inputs)
         logs = np.minimum(np.fmax(logs, -np.inf), POLE)
         masses[logs == -np.inf] = -1
-        return np.where(masses == masses.max(axis=0), logs, -np.inf).T  # a mass outweighs a density
+        # A point mass outweighs any density, so only the possible classes with the most count.
+        return np.where(masses == masses.max(axis=0), logs, -np.inf).T
 
     def priors(self, values: Values) -> Floats:
         """The label's probabilities, (K,) or (K, cases). For a label that is a root."""
@@ -113,13 +114,17 @@ class Case:
             row.name = "row"
             given |= {each: pt.as_tensor(rows)[row] for each, rows in self.covariates.items()}
         if label is not None:
-            shaped = label.astype(self.label.dtype).dimshuffle(["x"] * self.label.ndim)
-            given[self.label] = shaped
+            given[self.label] = label.astype(self.label.dtype).dimshuffle(["x"] * self.label.ndim)
+
         # The replacements are folded together, so that the draws they share stay shared.
-        graphs = [each for each, value in given.items() if isinstance(value, pt.TensorVariable)]
-        *folded, target = fold([*map(given.get, graphs), self.label if label is None else label])
-        given |= dict(zip(graphs, folded, strict=True))
-        outputs = fold([*self.features, self.label if label is None else target], given)
+        graphs = {old: new for old, new in given.items() if isinstance(new, pt.TensorVariable)}
+        if label is None:
+            given |= dict(zip(graphs, fold(list(graphs.values())), strict=True))
+            label = self.label
+        else:
+            label, *replacements = fold([label, *graphs.values()])
+            given |= dict(zip(graphs, replacements, strict=True))
+        outputs = fold([*self.features, label], given)
 
         names = [*self.layout.features, self.label.name]
         with pm.Model(coords={"class": list(self.layout.classes)}, model=None) as model:
@@ -127,6 +132,7 @@ class Case:
         return read_model(model, names[-1], names[:-1], self.layout.classes, layout=self.layout)
 
     def _labels(self) -> list[Any]:
+        """Each class's value, in the label's own shape and type."""
         return [np.full(self.label.type.shape, y, self.label.dtype) for y in self.label_values]
 
 

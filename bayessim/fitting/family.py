@@ -9,19 +9,19 @@ from bayessim.core import InputError, Population
 from bayessim.data.cases import originals
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
-from bayessim.fitting.fit import Fit, PosteriorDraw, Scores
+from bayessim.fitting.fit import Fit, LogJoint, PosteriorDraw
 from bayessim.numerics.arrays import Bools, Floats
 
 _CHAINS, _DRAWS_PER_CHAIN = 4, 250
 
 
 class Family(Fit):
-    """`used`, of shape (n,), picks the rows to learn from."""
+    """A fit that can be repeated on some of the rows, which the mask `used` (n,) picks."""
 
-    folds: int  # how many refits a check can afford
+    fold_count: int  # how many refits a check can afford
 
     @abstractmethod
-    def point(self, used: Bools, rng: np.random.Generator) -> Population:
+    def point_fit(self, used: Bools, rng: np.random.Generator) -> Population:
         """The population at the best single values of the parameters."""
 
     @abstractmethod
@@ -31,7 +31,7 @@ class Family(Fit):
         """The posterior: the first draw of each chain, then the second, and so on."""
 
     def population(self, rng: np.random.Generator) -> Population:
-        return self.point(np.ones(len(self.data), dtype=bool), rng)
+        return self.point_fit(np.ones(len(self.data), dtype=bool), rng)
 
     def draws(
         self, chains: int | None, count: int | None, rng: np.random.Generator
@@ -42,12 +42,12 @@ class Family(Fit):
 
     def held_out(
         self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator
-    ) -> tuple[Scores, Bools]:
+    ) -> tuple[LogJoint, Bools]:
         """By k-fold cross-validation."""
         mistakes = []
-        for test in Folds.of(self.data, self.folds, rng).tests:
+        for test in Folds.of(self.data, self.fold_count, rng).tests:
             try:
-                refitted = self.point(~test, rng)
+                refitted = self.point_fit(~test, rng)
             except InputError:  # without this fold a class is too small
                 continue
             predicted = refitted.log_joint(self.rows[test]).argmax(axis=1)

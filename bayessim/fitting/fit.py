@@ -10,7 +10,7 @@ from bayessim.core import Population
 from bayessim.data.dataset import Dataset
 from bayessim.numerics.arrays import Bools, Floats
 
-type Scores = Callable[[Floats], Floats]  # from rows (n, d) to a log joint density (n, K)
+type LogJoint = Callable[[Floats], Floats]  # from rows (n, d) to a log joint density (n, K)
 
 
 class PosteriorDraw(Protocol):
@@ -49,10 +49,10 @@ class Fit(ABC):
     @abstractmethod
     def held_out(
         self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator
-    ) -> tuple[Scores, Bools]:
+    ) -> tuple[LogJoint, Bools]:
         """The fitted rule, and whether it errs on each row when fitted without that row."""
 
     @property
-    def content(self) -> bytes:
+    def fingerprint_bytes(self) -> bytes:
         """What the posterior depends on, beyond the population and the rows."""
         return b""

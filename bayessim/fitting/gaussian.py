@@ -23,7 +23,7 @@ _WARM_UP_DRAWS, _SWEEPS_PER_DRAW = 100, 5
 
 
 class GaussianFamily(Family):
-    folds = 10
+    fold_count = 10
 
     def __init__(self, data: Dataset, family: str, components: int | None) -> None:
         self.name = NAMES[family]
@@ -41,9 +41,9 @@ class GaussianFamily(Family):
                 sizes = zip(data.classes, self._sizes, strict=True)
                 listed = ", ".join(f"{name} {size}" for name, size in sizes)
                 self.notes = (f"Components, chosen by BIC: {listed}.",)
-        self._owner = np.repeat(np.arange(len(data.classes)), self._sizes)
+        self._class_of = np.repeat(np.arange(len(data.classes)), self._sizes)
 
-    def point(self, used: Bools, rng: np.random.Generator) -> Population:
+    def point_fit(self, used: Bools, rng: np.random.Generator) -> Population:
         counts = self._class_counts(used)
         tables = [table / table.sum(axis=1, keepdims=True) for table in self._level_counts(used)]
         components = self._fitted_components(used) if self._numeric_count else None
@@ -87,11 +87,11 @@ class GaussianFamily(Family):
             raise InputError(f"{fit.failures[0]} {remedy}")
         if max(self._sizes) == 1:
             weights = np.ones(len(data.classes))
-            return Components(self._owner, weights, fit.means[0], fit.covariances[0])
+            return Components(self._class_of, weights, fit.means[0], fit.covariances[0])
         mixtures = list(map(fit_mixture, self._numbers_by_class(used), self._sizes))
         covariances = np.concatenate([mixture.covariances for mixture in mixtures])
         return Components(
-            owner=self._owner,
+            class_of=self._class_of,
             weights=np.concatenate([mixture.weights for mixture in mixtures]),
             means=np.concatenate([mixture.means for mixture in mixtures]),
             covariances=covariances[..., 0] if self._is_diagonal else covariances,
@@ -110,7 +110,7 @@ class GaussianFamily(Family):
 
         def moments_given(states: list[Components]) -> Moments:
             groups = np.array([_assigned(by_class, state, rng) for state in states])
-            return Moments.of(standardised, groups, len(self._owner), self._is_diagonal)
+            return Moments.of(standardised, groups, len(self._class_of), self._is_diagonal)
 
         start = self._fitted_components(np.ones(len(used), dtype=bool))
         moments = moments_given([start] * chains)
@@ -121,8 +121,8 @@ class GaussianFamily(Family):
             gammas = rng.gamma(moments.counts + 1)  # Dirichlet weights, once scaled within a class
             states = [
                 Components(
-                    self._owner,
-                    gammas[chain] / np.bincount(self._owner, gammas[chain])[self._owner],
+                    self._class_of,
+                    gammas[chain] / np.bincount(self._class_of, gammas[chain])[self._class_of],
                     centre + scale * means[chain].reshape(start.means.shape),
                     covariance_scale * covariances[chain].reshape(start.covariances.shape),
                 )
@@ -139,6 +139,6 @@ def _assigned(by_class: list[Floats], state: Components, rng: np.random.Generato
     groups = []
     for k, rows in enumerate(by_class):
         logs = state.log_terms(k, rows)
-        first_of_class = np.searchsorted(state.owner, k)
+        first_of_class = np.searchsorted(state.class_of, k)
         groups.append(first_of_class + (logs + rng.gumbel(size=logs.shape)).argmax(axis=0))
     return np.concatenate(groups)

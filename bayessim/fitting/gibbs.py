@@ -63,20 +63,23 @@ class Sampler:
         offsets = moments.means - self._centre
         ridge = _RIDGE * _per_group(counts + 1) * np.eye(self._width)
         scatter = moments.scatter + weights * offsets * offsets.mT + ridge
+
         strength = self._draw_strength(scatter, counts)
         freedom = strength + self._width + 1
         precisions = _wishart(freedom + counts, _per_group(strength) * self._common + scatter, rng)
+
         pooled = precisions.sum(axis=1, keepdims=True)
         self._common = _wishart(freedom * counts.shape[1], pooled, rng) / _per_group(strength)
+
         centre_covariance = _inverse((weights * precisions).sum(axis=1, keepdims=True))
         pull = (weights * precisions @ moments.means).sum(axis=1, keepdims=True)
         self._centre = _normal(centre_covariance @ pull, centre_covariance, rng)
+
         self._kappa = self._draw_kappa(moments, precisions)
-        total, covariances = _per_group(self._kappa + counts), _inverse(precisions)
-        means = (
-            _per_group(self._kappa) * self._centre + _per_group(counts) * moments.means
-        ) / total
-        return _normal(means, covariances / total, rng), covariances
+        prior_rows, own_rows = _per_group(self._kappa), _per_group(counts)
+        means = (prior_rows * self._centre + own_rows * moments.means) / (prior_rows + own_rows)
+        covariances = _inverse(precisions)
+        return _normal(means, covariances / (prior_rows + own_rows), rng), covariances
 
     def _draw_strength(self, scatter: Floats, counts: Floats) -> Floats:
         """ν, with the groups' means and covariances integrated out."""

@@ -41,8 +41,8 @@ def read_case(
     covariates = [name for name in data_names if name != label]
 
     with graph_faults("In the model"):
-        every_name = [*names, *(each.name for each in (*model.free_RVs, *model.potentials))]
-        stated = dict(zip(every_name, as_tensors([model[n] for n in every_name]), strict=True))
+        variables = [*model.basic_RVs, *model.potentials, *(model[name] for name in data_names)]
+        stated = dict(zip((each.name for each in variables), as_tensors(variables), strict=True))
         folded = dict(zip(stated, fold(list(stated.values())), strict=True))
     row_count = _row_count({name: folded[name] for name in names})
     for potential in model.potentials:
@@ -52,6 +52,9 @@ def read_case(
     parameters = [rv.name for rv in model.free_RVs if row_count not in folded[rv.name].type.shape]
     free_inputs = {name: folded[name].type(name) for name in (*parameters, *data_names)}
     given = {stated[name]: free_input for name, free_input in free_inputs.items()}
+    for observed in model.observed_RVs:
+        if row_count not in folded[observed.name].type.shape:  # such as a measure of each group
+            given[stated[observed.name]] = model_data.observed_value(model, observed)
     all_rows = dict(zip(names, fold([stated[name] for name in names], given), strict=True))
 
     stand_ins = {name: _stand_in(name, values[name], name == label) for name in data_names}

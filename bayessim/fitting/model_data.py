@@ -38,17 +38,25 @@ def present_value(model: pm.Model, name: str) -> Any:
         raise InputError(f"{stem!r} is observed with gaps; fit the model to complete rows.")
     variable = model[name]
     if variable in model.observed_RVs:
-        variable = model.rvs_to_values[variable]
-    elif variable not in model.data_vars:
+        values = observed_value(model, variable)
+    elif variable in model.data_vars:
+        values = variable.get_value()
+    else:
         raise InputError(
             f"{name!r} is neither observed nor a pm.Data, so the rows have no values of it. For a "
             "model of one case before any data, use from_model."
         )
-    (values,) = fold(as_tensors([variable]))
-    if not isinstance(values, Constant):
-        raise InputError(f"{name!r} is observed in minibatches; state the model on all the rows.")
     if not values.ndim:
         raise InputError(f"{name!r} is a single number; it needs a value for each row.")
+    return values.astype(float) if values.dtype.kind == "f" else values
+
+
+def observed_value(model: pm.Model, variable: Variable) -> Any:
+    (values,) = fold(as_tensors([model.rvs_to_values[variable]]))
+    if not isinstance(values, Constant):
+        raise InputError(
+            f"{variable.name!r} is observed in minibatches; state the model on all the rows."
+        )
     return values.data
 
 

@@ -16,13 +16,10 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import Apply, Constant
 from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorType
-from pytensor.tensor.basic import Alloc
-from pytensor.tensor.reshape import SplitDims
-from pytensor.tensor.shape import Reshape
 
 from bayessim.core import InputError
 from bayessim.models.graph.folding import constant, copy_of, fold
-from bayessim.models.graph.internals import Variable, is_rng, is_scan, support_ndim
+from bayessim.models.graph.internals import Variable, is_rng, is_scan, support_ndim, takes_lengths
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import draws_in, is_random, name_of
@@ -50,15 +47,15 @@ class RowCutter:
         self._columns = columns
         self._data = {each: columns[each] for each in stand_ins}
         self._named_data = named_data  # for messages
-        self._done: dict[Variable, Variable] = dict(stand_ins)
+        self._cut_variables: dict[Variable, Variable] = dict(stand_ins)
         self._draws_in_progress: list[Variable] = []
         self._cut_nodes: dict[Apply, Apply] = {}
         self.summarised: list[Variable] = []  # the data whose summaries have been kept
 
     def cut(self, variable: Variable) -> Variable:
-        if variable not in self._done:
-            self._done[variable] = self._cut(variable)
-        return self._done[variable]
+        if variable not in self._cut_variables:
+            self._cut_variables[variable] = self._cut(variable)
+        return self._cut_variables[variable]
 
     def check(self, parameters: Mapping[Variable, Any]) -> None:
         """Refuse the model if, at these parameters, a cut operation does not give its row."""
@@ -143,7 +140,7 @@ class RowCutter:
     def _operation(self, node: Apply) -> Apply:
         if node not in self._cut_nodes:
             inputs = [self.cut(each) for each in node.inputs]
-            if isinstance(node.op, Alloc | Reshape | SplitDims):
+            if takes_lengths(node):
                 array, *lengths = inputs
                 inputs = [array, *(self._lengths_of_one_row(each) for each in lengths)]
             outputs = [
@@ -184,6 +181,7 @@ class RowCutter:
         return None
 
     def _as_function_of_label(self, by_row: Any) -> Variable | None:
+        """A look-up by the case's label, if the rows of each class all have the same value."""
         labels = self._columns[self._label].ravel().astype(int)
         if self._label in self._draws_in_progress or len(labels) != self._row_count:
             return None

@@ -35,7 +35,7 @@ _MOST_NAMES_IN_A_NOTE = 12
 
 class OwnModel(Family):
     name = "given"
-    folds = 5
+    fold_count = 5
 
     def __init__(self, data: Dataset, model: Any, label: str) -> None:
         if not isinstance(model, pm.Model) or model.observed_RVs:
@@ -56,7 +56,7 @@ class OwnModel(Family):
         self.rows = as_numbers(self.data, columns)
         self.notes = _notes(data, columns)
 
-    def point(self, used: Bools, rng: np.random.Generator) -> Population:
+    def point_fit(self, used: Bools, rng: np.random.Generator) -> Population:
         """The posterior mean, of one chain: two might give a mixture's components other labels."""
         samples = self._run_nuts(used, 1, _POINT_DRAWS, rng)
         means = {name: draws[0].mean(axis=0) for name, draws in samples.items()}

@@ -22,7 +22,7 @@ from bayessim.numerics.mixtures import GaussianMixture
 class Components:
     """The Gaussians of all the classes, in class order."""
 
-    owner: Ints  # (C,) the class of each
+    class_of: Ints  # (C,)
     weights: Floats  # (C,) summing to one within a class
     means: Floats  # (C, d)
     covariances: Floats  # (C, d, d), or variances (C, d)
@@ -61,7 +61,7 @@ class Components:
         return pm.Mixture.dist(weights, normals) if len(normals) > 1 else normals[0]
 
     def _of_class(self, k: int) -> Ints:
-        return np.flatnonzero(self.owner == k)
+        return np.flatnonzero(self.class_of == k)
 
     @cached_property
     def _densities(self) -> list[GaussianMixture]:
@@ -88,7 +88,7 @@ class Parameters:
         return ClassPopulation(self.layout, built.distributions, built.priors)
 
     def analytic_population(self, priors: Floats | None) -> Population | None:
-        if self.components is None or len(self.components.owner) != 2 or self.tables:
+        if self.components is None or len(self.components.class_of) != 2 or self.tables:
             return None
         return (self if priors is None else replace(self, priors=priors)).population()
 

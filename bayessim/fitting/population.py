@@ -33,8 +33,8 @@ class FittedPopulation(ForwardingPopulation):
         """Covers the rows too, on which the posterior and the check depend."""
         fit = self.fit
         names = repr((self.current.fingerprint, self._known_priors is None, fit.name, self.notes))
-        content = names.encode() + fit.rows.tobytes() + fit.data.labels.tobytes() + fit.content
-        return hashlib.sha256(content).hexdigest()[:32]
+        table = fit.rows.tobytes() + fit.data.labels.tobytes()
+        return hashlib.sha256(names.encode() + table + fit.fingerprint_bytes).hexdigest()[:32]
 
     @property
     def observed(self) -> tuple[Floats, Ints]:

@@ -13,20 +13,20 @@ from bayessim.models.graph.variables import is_integer, size_of
 from bayessim.models.risk.table import TablePopulation
 from bayessim.numerics.arrays import Floats, log_sum
 
-type Samples = Mapping[Variable, Floats]  # each parameter's S draws, along its first axis
+type ParameterDraws = Mapping[Variable, Floats]  # each parameter's S draws, along its first axis
 
 _CASES_AT_ONCE = 2**15
 
 
-def predictive_population(case: Case, samples: Samples) -> Population:
+def predictive_population(case: Case, samples: ParameterDraws) -> Population:
     """An equal mixture of the populations at each draw."""
     if case.is_regression:
         return PredictiveRegression(case, samples)
     return _mixture(case, samples)
 
 
-def _mixture(case: Case, samples: Samples) -> Population:
-    count = _count(samples)
+def _mixture(case: Case, samples: ParameterDraws) -> Population:
+    count = _draw_count(samples)
     label = None
     draw = pm.DiscreteUniform.dist(0, count - 1)
     if case.label_is_root:
@@ -43,14 +43,14 @@ def _mixture(case: Case, samples: Samples) -> Population:
     return case.population(values, label)
 
 
-def _count(samples: Samples) -> int:
+def _draw_count(samples: ParameterDraws) -> int:
     return len(next(iter(samples.values())))
 
 
 class PredictiveRegression(TablePopulation):
     """The cases are the rows of covariates, each with its risk averaged over the draws."""
 
-    def __init__(self, case: Case, samples: Samples) -> None:
+    def __init__(self, case: Case, samples: ParameterDraws) -> None:
         if case.has_latents:
             raise InputError(
                 f"{case.label.name!r} has no probability of its own given the covariates and the "
@@ -70,7 +70,7 @@ class PredictiveRegression(TablePopulation):
 
     def _log_masses_of_new(self, rows: Floats) -> Floats:
         """The log masses that each row would have if the table held it once."""
-        count = _count(self._samples)
+        count = _draw_count(self._samples)
         total = np.full((len(rows), len(self._case.label_values)), -np.inf)
         if not len(rows):
             return total

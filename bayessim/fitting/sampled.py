@@ -11,7 +11,7 @@ import xarray as xr
 from bayessim.core import InputError, Population
 from bayessim.data.dataset import Dataset
 from bayessim.fitting.case import Case
-from bayessim.fitting.fit import Fit, PosteriorDraw, Scores
+from bayessim.fitting.fit import Fit, LogJoint, PosteriorDraw
 from bayessim.fitting.many_rows import read_case
 from bayessim.fitting.model_data import present_value
 from bayessim.fitting.predictive import predictive_population
@@ -59,7 +59,7 @@ class SampledPosterior(Fit):
 
     def held_out(
         self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator
-    ) -> tuple[Scores, Bools]:
+    ) -> tuple[LogJoint, Bools]:
         """Leave-one-out by truncated importance sampling (Ionides, 2008), with no refitting."""
         labels = self.data.labels
         logs = np.array([draw.log_joint(self.rows) for draw in draws])  # (draws, n, K)
@@ -75,7 +75,7 @@ class SampledPosterior(Fit):
         return rule, left_out.argmax(axis=1) != labels
 
     @property
-    def content(self) -> bytes:
+    def fingerprint_bytes(self) -> bytes:
         return b"".join(values.tobytes() for values in self._samples.values())
 
 

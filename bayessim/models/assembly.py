@@ -23,7 +23,8 @@ def assemble(
     """The label is `y`, with underscores added while a feature has that name."""
     label_name = unused_name("y", features)
     by_class = [
-        [_joined(each.marginal(c).outputs) for c in features.values()] for each in distributions
+        [_joined(each.marginal(columns).outputs) for columns in features.values()]
+        for each in distributions
     ]
     # Independent features can each be one variable with a density. Others become Deterministics.
     are_independent = all(len(Distribution(outputs).groups) == len(outputs) for outputs in by_class)
@@ -55,14 +56,9 @@ def register_graph(model: Any, named: Mapping[str, Variable]) -> list[Variable]:
     """Copies of folded outputs as the model's variables, with any latents that they share."""
     outputs = with_streams(list(named.values()))
     names = dict(zip(outputs, named, strict=True))
-    draws = draws_in(outputs)
-    components = components_in(draws) - set(outputs)
-    for position, draw in enumerate(draws):
-        if draw not in components:
-            latent_name = unused_name(
-                draw.name or f"latent_{position}", {*named, *model.named_vars}
-            )
-            model.register_rv(draw, names.get(draw, latent_name))
+    for position, draw in _draws_to_register(outputs):
+        latent_name = unused_name(draw.name or f"latent_{position}", {*named, *model.named_vars})
+        model.register_rv(draw, names.get(draw, latent_name))
     return [
         model[name] if name in model.named_vars else pm.Deterministic(name, output, model=model)
         for name, output in zip(named, outputs, strict=True)
@@ -85,12 +81,16 @@ def _fresh_choice(options: Sequence[Variable], label: Variable, size: Any) -> Va
     return _choice([with_streams([option])[0] for option in options], label)
 
 
-def _registered(model: Any, owner: str, outputs: Sequence[Variable]) -> list[Variable]:
+def _registered(model: Any, class_name: str, outputs: Sequence[Variable]) -> list[Variable]:
     """Copies of one class's outputs, with their draws made variables of the model."""
     outputs = with_streams(outputs)
-    draws = draws_in(outputs)
-    components = components_in(draws)
-    for index, draw in enumerate(draws):
-        if draw not in components:
-            model.register_rv(draw, f"{draw.name or index} in {owner}")
+    for position, draw in _draws_to_register(outputs):
+        model.register_rv(draw, f"{draw.name or position} in {class_name}")
     return outputs
+
+
+def _draws_to_register(outputs: Sequence[Variable]) -> list[tuple[int, Variable]]:
+    """The numbered draws, less those that only describe another, as a Mixture's components do."""
+    draws = draws_in(outputs)
+    components = components_in(draws) - set(outputs)
+    return [(position, draw) for position, draw in enumerate(draws) if draw not in components]

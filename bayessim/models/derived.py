@@ -1,4 +1,4 @@
-"""What the populations share whose densities are formulas, and not read from a graph."""
+"""A base for populations whose densities are formulas, and are not read from a graph."""
 
 import hashlib
 from dataclasses import dataclass, replace

@@ -151,20 +151,21 @@ def _check_repeats(
 
 
 def _in_order(
-    owner: str, outputs: dict[str, Variable], first_owner: str, first: dict[str, Variable]
+    class_name: str, outputs: dict[str, Variable], first_class: str, first: dict[str, Variable]
 ) -> list[Variable]:
-    key = ("classes", owner, "features")
+    """A class's features in the order of the first class's, which they must match."""
+    key = ("classes", class_name, "features")
     if outputs.keys() != first.keys():
         raise InputError(
-            f"Class {owner!r} has the features {list(outputs)}, but {first_owner!r} has "
+            f"Class {class_name!r} has the features {list(outputs)}, but {first_class!r} has "
             f"{list(first)}; give every class the same ones.",
             key,
         )
     for name, output in first.items():
         if size_of(outputs[name]) != size_of(output):
             raise InputError(
-                f"The feature {name!r} has {size_of(outputs[name])} values in class {owner!r} but "
-                f"{size_of(output)} in {first_owner!r}; give it one length.",
+                f"The feature {name!r} has {size_of(outputs[name])} values in class {class_name!r} "
+                f"but {size_of(output)} in {first_class!r}; give it one length.",
                 (*key, name),
             )
     return [outputs[name] for name in first]

@@ -161,6 +161,17 @@ def test_data_that_only_gives_observed_values_or_a_shape_is_no_covariate():
         population.posterior([[0.5]])
 
 
+def test_an_observed_measure_of_each_group_keeps_its_values():
+    altitudes = np.array([-1.0, 0.5, 2.0])
+    with pm.Model() as model:
+        beta = pm.Normal("beta", shape=2)
+        altitude = pm.Normal("altitude", beta[0], observed=altitudes)
+        pm.Bernoulli("y", logit_p=beta[1] * altitude[pm.Data("site", GROUPS)], observed=LABELS)
+    population = bs.from_posterior(model, draws_of(beta=BETA), features=["site"])
+    expected = expit(BETA[:, 1:] * altitudes).mean(axis=0)
+    np.testing.assert_allclose(population.posterior([[0], [1], [2]])[:, 1], expected)
+
+
 def test_covariates_cannot_be_replaced_under_their_own_mean():
     with pm.Model() as model:
         x = pm.Data("x", X)

@@ -34,13 +34,13 @@ _COMPARISONS = {
 
 
 class _Contest(NamedTuple):
-    """The minimum or the maximum of two sides."""
+    """The minimum or the maximum of two values."""
 
     is_minimum: bool
-    sides: tuple[Variable, Variable]
+    pair: tuple[Variable, Variable]
 
 
-class _Competitor(NamedTuple):
+class _Chances(NamedTuple):
     log_density: Variable  # at the observed time
     log_beyond: Variable  # the log chance that it loses to the observed time
     carriers: list[Variable]  # none if it is known
@@ -57,40 +57,42 @@ def censored_factor(
     if contest is None or is_integer(time):
         return None
     others = values.keys() - {time}
-    groups = _groups(time, contest.is_minimum, others)
-    entrants = groups[time]
-    hidden = [each for each in entrants if not is_known(each, others)]
-    outcomes = _outcomes(groups, values, contest.is_minimum)
+    by_part = _competitors_by_part(time, contest.is_minimum, others)
+    competitors = by_part[time]
+    hidden = [each for each in competitors if not is_known(each, others)]
+    outcomes = _outcomes(by_part, values, contest.is_minimum)
     flags = [each for each in values if each is not time and _is_flag(each, time, outcomes, values)]
-    if not hidden or len(entrants) - len(hidden) > 1 or (len(hidden) == 1 and not flags):
+    limits = [each for each in competitors if each not in hidden]
+    is_plain_censoring = len(hidden) == 1 and not flags  # PyMC has that density itself
+    if not hidden or len(limits) > 1 or is_plain_censoring:
         return None
 
-    competitors = {}
-    for entrant in entrants:
-        competitor = _competitor(entrant, values[time], contest.is_minimum, others)
-        if competitor is None:
+    chances = {}
+    for competitor in competitors:
+        own = _chances_of(competitor, values[time], contest.is_minimum, others)
+        if own is None:
             return None
-        competitors[entrant] = competitor
-    carriers = [draw for each in competitors.values() for draw in each.carriers]
+        chances[competitor] = own
+    carriers = [draw for each in chances.values() for draw in each.carriers]
     if len(set(carriers)) < len(carriers):
         return None
 
     log_wins = {}
-    for winner, competitor in competitors.items():
-        rivals = [rival for entrant, rival in competitors.items() if entrant is not winner]
-        log_win = competitor.log_density + sum(rival.log_beyond for rival in rivals)
-        known = {test: np.full(test.type.shape, by[winner]) for test, by in outcomes.items()}
-        for flag, expected in zip(flags, fold(flags, known), strict=True):
+    for winner, own in chances.items():
+        rivals = [rival for competitor, rival in chances.items() if competitor is not winner]
+        log_win = own.log_density + sum(rival.log_beyond for rival in rivals)
+        settled = {test: np.full(test.type.shape, outcomes[test][winner]) for test in outcomes}
+        for flag, expected in zip(flags, fold(flags, settled), strict=True):
             log_win = pt.switch(pt.eq(values[flag], expected), log_win, -np.inf)
         log_wins[winner] = log_win
 
     log_density = reduce(pt.logaddexp, [log_wins[each] for each in hidden])
     masses = pt.constant(sum(map(size_of, flags)))
-    for limit in entrants:
-        if limit not in hidden:
-            at_limit = pt.eq(values[time], limit)
-            log_density = pt.switch(at_limit, log_wins[limit], log_density)
-            masses = masses + at_limit.sum()
+    if limits:
+        (limit,) = limits
+        at_limit = pt.eq(values[time], limit)
+        log_density = pt.switch(at_limit, log_wins[limit], log_density)
+        masses = masses + at_limit.sum()
     return Factor(log_density, masses, carriers), flags
 
 
@@ -119,43 +121,50 @@ def _same(first: Variable, second: Variable) -> bool:
     return first is second or bool(equal_computations([first], [second], strict_dtype=False))
 
 
-def _groups(
+def _competitors_by_part(
     variable: Variable, is_minimum: bool, features: Features
 ) -> dict[Variable, list[Variable]]:
-    """The entrants under each part of a nest such as min(a, min(b, c))."""
+    """The competitors under each part of a nest such as min(a, min(b, c))."""
     contest = None if is_known(variable, features) else _contest(variable)
     if contest is None or contest.is_minimum != is_minimum:
         return {variable: [variable]}
-    first, second = contest.sides
-    groups = _groups(first, is_minimum, features) | _groups(second, is_minimum, features)
-    return groups | {variable: groups[first] + groups[second]}
+    first, second = contest.pair
+    by_part = _competitors_by_part(first, is_minimum, features)
+    by_part |= _competitors_by_part(second, is_minimum, features)
+    return by_part | {variable: by_part[first] + by_part[second]}
 
 
 def _outcomes(
-    groups: Mapping[Variable, list[Variable]], features: Features, is_minimum: bool
+    by_part: Mapping[Variable, list[Variable]], features: Features, is_minimum: bool
 ) -> dict[Variable, dict[Variable, bool]]:
     """Each comparison that the winner settles, with its result for each winner."""
-    entrants = max(groups.values(), key=len)
-    winning, losing = (0, 1) if is_minimum else (1, 0)
+    competitors = max(by_part.values(), key=len)
     outcomes = {}
     for node in nodes_above(features):
         test = node.outputs[0]
         compare = _COMPARISONS.get(type(scalar_op(test)))
         if compare is None:
             continue
-        left, right = (
-            next((members for part, members in groups.items() if _same(part, side)), [])
-            for side in operands(test)
-        )
-        if left and right and {*left, *right} == set(entrants):
+        left, right = (_competitors_under(operand, by_part) for operand in operands(test))
+        if left and right and {*left, *right} == set(competitors):
+            # Only the order matters: an operand that holds the winner is the more extreme one.
+            rank = {True: 0, False: 1} if is_minimum else {True: 1, False: 0}
             outcomes[test] = {
-                winner: compare(*(winning if winner in side else losing for side in (left, right)))
-                for winner in entrants
+                winner: compare(rank[winner in left], rank[winner in right])
+                for winner in competitors
             }
     return outcomes
 
 
+def _competitors_under(
+    variable: Variable, by_part: Mapping[Variable, list[Variable]]
+) -> list[Variable]:
+    """No competitors, unless the variable spells out one of the parts."""
+    return next((competitors for part, competitors in by_part.items() if _same(part, variable)), [])
+
+
 def _is_flag(output: Variable, time: Variable, tests: Features, features: Features) -> bool:
+    """Whether the output follows, element by element, from the tests and the other features."""
     others = set(features) - {output}
     if output.type.shape != time.type.shape or is_known(output, others):
         return False
@@ -165,23 +174,23 @@ def _is_flag(output: Variable, time: Variable, tests: Features, features: Featur
     return is_elementwise and is_known(output, {*tests, *others})
 
 
-def _competitor(
-    entrant: Variable, time: Variable, is_minimum: bool, features: Features
-) -> _Competitor | None:
-    """None unless the entrant is known, or has a density of its own in each element."""
-    if is_known(entrant, features):
-        is_beyond = entrant > time if is_minimum else entrant < time
-        return _Competitor(pt.constant(0.0), pt.switch(is_beyond, 0.0, -np.inf), [])
-    if is_integer(entrant) or entrant.type.shape != time.type.shape:
+def _chances_of(
+    competitor: Variable, time: Variable, is_minimum: bool, features: Features
+) -> _Chances | None:
+    """None unless the competitor is known, or has a density of its own in each element."""
+    if is_known(competitor, features):
+        is_beyond = competitor > time if is_minimum else competitor < time
+        return _Chances(pt.constant(0.0), pt.switch(is_beyond, 0.0, -np.inf), [])
+    if is_integer(competitor) or competitor.type.shape != time.type.shape:
         return None
-    for carriers, parents in solutions(entrant, features):
+    for carriers, parents in solutions(competitor, features):
         try:
-            if point_masses_of(entrant, parents):
+            if point_masses_of(competitor, parents):
                 continue
         except HiddenMass:
             continue
-        log_density = by_pymc(pm.logp, entrant, time, parents)
-        log_beyond = by_pymc(pm.logccdf if is_minimum else pm.logcdf, entrant, time, parents)
+        log_density = by_pymc(pm.logp, competitor, time, parents)
+        log_beyond = by_pymc(pm.logccdf if is_minimum else pm.logcdf, competitor, time, parents)
         if log_density is not None and log_beyond is not None and log_density.ndim == time.ndim:
-            return _Competitor(log_density, log_beyond, carriers)
+            return _Chances(log_density, log_beyond, carriers)
     return None

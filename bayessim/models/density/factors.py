@@ -87,10 +87,10 @@ def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Fact
     """`computed` holds outputs to take as functions of the latents, without inverting them."""
     values = [output.type() for output in branch.outputs]
     features: dict[Variable, Variable] = {}  # each distinct random output, with its stand-in
-    repeats = {}
+    redundant = {}  # by stand-in, the factors of outputs that are constant or repeat another
     for output, value in zip(branch.outputs, values, strict=True):
         if isinstance(output, Constant) or output in features:
-            repeats[value] = _equality_factor(value, output)
+            redundant[value] = _equality_factor(value, output)
         else:
             features[output] = value
     by_feature = _feature_factors(features, computed)
@@ -99,18 +99,21 @@ def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Fact
     for output, factor in by_feature.items():
         for carrier in factor.carriers:
             if carrier in solved_by:
-                return _untangled(branch, computed, carrier, [solved_by[carrier], output])
+                return _derive_with_shared_draw(
+                    branch, computed, carrier, [solved_by[carrier], output]
+                )
             solved_by[carrier] = output
 
-    covered = Factor(pt.constant(0.0, dtype="float64"), pt.constant(0), [])  # by another's factor
+    # An event flag adds nothing, since its time's factor covers it.
+    flag_factor = Factor(pt.constant(0.0, dtype="float64"), pt.constant(0), [])
     factors = [
-        repeats.get(value) or by_feature.get(output, covered)
+        redundant.get(value) or by_feature.get(output, flag_factor)
         for output, value in zip(branch.outputs, values, strict=True)
     ]
     graphs = [*(f.log_density for f in factors), *(f.masses for f in factors), *branch.terms]
     for draw in draws_in(fold(graphs), stop=features):
         if draw in solved_by:
-            return _untangled(branch, computed, draw, [solved_by[draw]])
+            return _derive_with_shared_draw(branch, computed, draw, [solved_by[draw]])
         if any(parent in features for parent in nearest_draws(draw.owner.inputs, features)):
             return _derive(branch.given({draw: _from_noise(draw)}))
     graphs = fold(graphs, features)
@@ -161,7 +164,7 @@ def _equality_factor(value: Variable, expected: Variable) -> Factor:
     return Factor(pt.switch(matches, 0.0, -np.inf), pt.constant(size_of(value)), [])
 
 
-def _untangled(
+def _derive_with_shared_draw(
     branch: Branch, computed: frozenset[Variable], draw: Variable, users: list[Variable]
 ) -> Factors:
     """Start again when two factors need one draw, with a discrete feature computed from it."""

@@ -62,7 +62,7 @@ class StatedRisk:
 
 
 def _as_features(label: Variable, stand_ins: dict[Variable, Variable]) -> dict[Variable, Variable]:
-    """The stand-ins, also for parts of the label's graph that spell a feature out again."""
+    """The stand-in for each feature, and for each copy of a feature in the label's graph."""
     seen = {old: new for old, new in stand_ins.items() if not isinstance(old, Constant)}
     computed = [feature for feature in seen if not is_random(feature)]
     for node in nodes_above([label], stop=seen):

@@ -1,4 +1,7 @@
-"""The axis of cases. A value has one, as its last axis, if it has more axes than its variable."""
+"""The axis of cases, by which one run of a graph serves many cases.
+
+A value that differs between cases is "batched": it has one more axis than its variable, at the end.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -161,7 +161,7 @@ def _is_opened(node: Apply, inline: bool) -> bool:
         return False
     if inline and family_of_operation(composite) is Family.TRUNCATED:
         # A scan there is a rejection loop, and `draws` has its own for many cases at once.
-        return not any(isinstance(node.op, Scan) for node in inner_graph(composite).toposort())
+        return not any(isinstance(step.op, Scan) for step in inner_graph(composite).toposort())
     return inline
 
 

@@ -444,6 +444,11 @@ def copied_arrays(variable: Variable) -> list[Variable] | None:
     return None
 
 
+def takes_lengths(node: Apply) -> bool:
+    """Whether its inputs are an array and then the lengths to broadcast or reshape it to."""
+    return isinstance(node.op, Alloc | Reshape | SplitDims)
+
+
 def is_sum(variable: Variable) -> bool:
     return isinstance(operation_of(variable), Sum)
 

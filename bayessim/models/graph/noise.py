@@ -20,8 +20,8 @@ class Noise:
         self.count = count
         self.rng = rng
         self._normals = normals
-        self.used = 0  # rows of the normals
-        self.complete = True  # no draw has bypassed the normals
+        self.used = 0  # how many rows of the normals the run has asked for
+        self.complete = True  # False once a draw has used `rng` for want of an inverse CDF
 
     @property
     def inverts(self) -> bool:

@@ -21,8 +21,8 @@ type QuantileFor = Callable[[Variable], draws.Quantile | None]
 class _Instruction(NamedTuple):
     node: Apply
     step: Step
-    takes_noise: bool  # as its first argument
     last_uses: set[Variable]  # inputs that no later node needs
+    takes_noise: bool = False  # as its first argument
 
 
 def _no_quantile(draw: Variable) -> None:
@@ -63,7 +63,7 @@ class Program:
     def __call__(self, *inputs: Any, noise: Noise | None = None) -> list[Any]:
         values = self._constants | dict(zip(self.inputs, inputs, strict=True))
         with np.errstate(all="ignore"):
-            for node, step, takes_noise, last_uses in self._instructions:
+            for node, step, last_uses, takes_noise in self._instructions:
                 arguments = map(values.get, node.inputs)
                 results = step(noise, *arguments) if takes_noise else step(*arguments)
                 values.update(zip(node.outputs, results, strict=True))
@@ -97,17 +97,15 @@ class Program:
 
     def _instruction(self, node: Apply, last_uses: set[Variable]) -> _Instruction:
         if isinstance(node.op, Scan):
-            step, takes_noise = loops.step_for(node, body_of(node, self._quantile_for)), True
-        elif is_equation(node) and not self._uses(node.outputs[-1]):
-            step, takes_noise = (
-                equations.step_for(node, Program(*equations.derivative_of(node))),
-                False,
-            )
-        elif any(map(is_random, node.outputs)):
-            step, takes_noise = draws.step_for(node, self._quantile_for), True
-        else:
-            step, takes_noise = operations.step_for(node), False
-        return _Instruction(node, step, takes_noise, last_uses)
+            step = loops.step_for(node, body_of(node, self._quantile_for))
+            return _Instruction(node, step, last_uses, takes_noise=True)
+        if is_equation(node) and not self._uses(node.outputs[-1]):  # its sensitivities
+            derivative = Program(*equations.derivative_of(node))
+            return _Instruction(node, equations.step_for(node, derivative), last_uses)
+        if any(map(is_random, node.outputs)):
+            step = draws.step_for(node, self._quantile_for)
+            return _Instruction(node, step, last_uses, takes_noise=True)
+        return _Instruction(node, operations.step_for(node), last_uses)
 
 
 def body_of(scan: Apply, quantile_for: QuantileFor = _no_quantile) -> Program:
