@@ -79,7 +79,7 @@ def fit(
 ) -> FittedRule:
     """Fit a copy of a classifier, and make it a rule for a problem.
 
-    The rule takes the action a with the least Σ_k τ̂_k(x) costs[k][a]. A classifier with no
+    The rule takes the action a with the least `Σ_k τ̂_k(x) costs[k][a]`. A classifier with no
     `predict_proba`, a threshold classifier and `OwnDecisions` keep their own labels.
 
     Parameters
