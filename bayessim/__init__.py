@@ -4,7 +4,7 @@ import lazy_loader
 
 from bayessim.caches import use_writable_caches
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 use_writable_caches()  # before any library is loaded
 
