@@ -31,16 +31,15 @@ def init(
     path = path or Path()
     if path.is_dir():
         path /= name
-    contents = {path: config} | {path.with_name(n): content for n, content in companions.items()}
-    written = _write_new(contents)
+    beside = {path.with_name(file): content for file, content in companions.items()}
+    written = _write_new({path: config} | beside, config=path)
     print(f"Wrote {', '.join(map(str, written))}. Edit it, then: bayessim run {path}")
 
 
-def _write_new(contents: dict[Path, bytes]) -> list[Path]:
+def _write_new(contents: dict[Path, bytes], config: Path) -> list[Path]:
     """Writes all or none. A companion of the config may already be there, if it is the same."""
     from bayessim.core import InputError
 
-    config = next(iter(contents))
     written: list[Path] = []
     for path, content in contents.items():
         try:

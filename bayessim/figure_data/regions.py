@@ -51,9 +51,12 @@ def region_data(
     cases = _matching(cases, held)
     if not len(cases.rows):
         raise InputError(f"No drawn case has {given}; give likelier values of discrete features.")
-    axes = [feature_axis(population, cases, column) for column in pair] or discriminant_axes(cases)
+    if pair:
+        axes = [feature_axis(population, cases, column) for column in pair]
+    else:
+        axes = discriminant_axes(cases)
     exact = bool(pair) and len(held) + 2 == len(population.columns)
-    as_patterns = population.discrete[pair or slice(None)].all()
+    as_patterns = population.discrete[pair].all() if pair else population.discrete.all()
     side = int(affordable_rows(population, _EXACT_SIDE**2) ** 0.5) if exact else _VOTED_SIDE
     grids = [axis.grid(cases, side) for axis in axes]
     positions = [axis.position(cases.rows) for axis in axes]
@@ -64,7 +67,8 @@ def region_data(
         if not exact:
             return majority_actions(rule.decide(cases.rows), cases.weights, positions, grids)
         rows = np.tile(cases.rows[0], (side, side, 1))
-        rows[..., pair] = np.dstack(np.meshgrid(*map(Axis.nearest_values, axes, grids)))
+        values = [axis.nearest_values(grid) for axis, grid in zip(axes, grids, strict=True)]
+        rows[..., pair] = np.dstack(np.meshgrid(*values))
         return _actions(rule, population, rows.reshape(side**2, -1)).reshape(side, side)
 
     oracle = regions(problem.oracle)

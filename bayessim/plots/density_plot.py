@@ -62,8 +62,8 @@ def densities(
     data = data_of(source, "densities", lambda problem: density_data(problem, feature, rng))
     ax, x, decisions = style.axes(ax), data["x"].values, data["decision"].values
     classes, top = data.sizes["true"], _ceiling(data["weighted"].values)
-    values = len(x) // 2  # if the feature is discrete
-    draw = _draw_bars if values * classes <= _MOST_BARS else _draw_curves
+    steps = len(x) // 2  # a discrete feature has a point at each edge of each value
+    draw = _draw_bars if steps * classes <= _MOST_BARS else _draw_curves
     legend = draw(ax, x, _class_curves(data))
     for action in np.unique(decisions):
         colour, taken = style.action_colour(action, classes), decisions == action

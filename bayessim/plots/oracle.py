@@ -18,7 +18,7 @@ from bayessim.study.results.layout import best_confusion, best_method
 from bayessim.study.results.names import title_of
 
 VALUES_FOR_A_SMOOTH_DENSITY = 30  # distinct ones
-_COLOUR = style.rule_look(0)["color"]
+_DRAWS_COLOUR = style.rule_look(0)["color"]
 
 
 def confusion(
@@ -102,8 +102,8 @@ def convergence(
     low = np.maximum(mean - margin, min(batches.min(), 0))
 
     ax, method = style.axes(ax), best_method(oracle["value"])
-    band = ax.fill_between(x, low, mean + margin, color=_COLOUR, alpha=0.15, linewidth=0)
-    (line,) = ax.plot(x, mean, color=_COLOUR, linewidth=1.5)
+    band = ax.fill_between(x, low, mean + margin, color=_DRAWS_COLOUR, alpha=0.15, linewidth=0)
+    (line,) = ax.plot(x, mean, color=_DRAWS_COLOUR, linewidth=1.5)
     reference = ax.axhline(oracle["value"].sel(by=method).item(), color=style.INK, lw=1, ls="--")
     ax.set_xlim(x[0], x[-1])
     style.log_scale(ax, "x")
@@ -157,7 +157,7 @@ def distribution(
         stats={"dist": {"bw": "scott"}} if is_smooth else {},
         ci_prob=LEVEL,
         visuals={
-            "dist": {"color": _COLOUR},
+            "dist": {"color": _DRAWS_COLOUR},
             "title": False,
             "point_estimate_text": False,
             "remove_axis": False,

@@ -10,7 +10,7 @@ from bayessim.core.errors import suggest
 from bayessim.evaluation.measures import measure_named
 from bayessim.plots import style
 from bayessim.plots.classifiers import FAILURE_ENTRY
-from bayessim.plots.sources import At, Results, cell, group
+from bayessim.plots.sources import At, Results, cell, check_size, group
 from bayessim.study.execution.tasks import Groups
 
 
@@ -73,9 +73,11 @@ def net_benefit_thresholds(groups: Groups) -> dict[str, float]:
     settings = {
         name: measure_named(name).settings for name in baselines["quantity"].values.tolist()
     }
-    events = [each.get("event") for each in settings.values()]
+    first_event = next(iter(settings.values()), {}).get("event")
     thresholds = {
-        name: each["threshold"] for name, each in settings.items() if each.get("event") == events[0]
+        name: each["threshold"]
+        for name, each in settings.items()
+        if each.get("event") == first_event
     }
     return dict(sorted(thresholds.items(), key=lambda pair: pair[1]))
 
@@ -83,7 +85,7 @@ def net_benefit_thresholds(groups: Groups) -> dict[str, float]:
 def _draw_means(
     ax: Axes, x: list[float], groups: Groups, quantities: list[str], n_train: int | None
 ) -> style.Legend:
-    means = groups["performance"].sel(quantity=quantities, n_train=_size(groups, n_train))
+    means = groups["performance"].sel(quantity=quantities, n_train=_chosen_size(groups, n_train))
     legend: style.Legend = []
     for index, name in enumerate(means["classifier"].values):
         curve = means.sel(classifier=name)
@@ -141,7 +143,7 @@ def instability(
     name = names[0] if classifier is None else classifier
     if name not in names:
         raise InputError(f"The study has no classifier {name!r}. {suggest(name, names)}")
-    band: xr.Dataset = bands.sel(classifier=name, n_train=_size(groups, n_train))
+    band: xr.Dataset = bands.sel(classifier=name, n_train=_chosen_size(groups, n_train))
     true, lower, median, upper = (band[f].values for f in ("true_risk", "lower", "median", "upper"))
     ax, colour = style.axes(ax), style.rule_look(names.index(name))["color"]
     ax.plot([0, 1], [0, 1], color=style.INK, linewidth=1, linestyle="--")
@@ -152,9 +154,8 @@ def instability(
     return style.finish(ax, "true risk", "predicted risk", legend)
 
 
-def _size(groups: Groups, n_train: int | None) -> int:
+def _chosen_size(groups: Groups, n_train: int | None) -> int:
     tried = groups["performance"]["replications"].dropna("n_train", how="all")
     sizes = sorted(tried["n_train"].values.tolist())
-    if n_train not in (None, *sizes):
-        raise InputError(f"n_train is {n_train}; this cell has {sizes}.")
+    check_size(n_train, sizes)
     return n_train or sizes[-1]

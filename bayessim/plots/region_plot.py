@@ -8,7 +8,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
@@ -119,7 +118,7 @@ def _draw_regions(ax: Axes, data: xr.Dataset) -> style.Legend:
     classes = data.sizes["true"]
     legend: style.Legend = []
     for action, paths in region_paths(data["oracle"].values).items():
-        tint = tuple(1 - _TINT + _TINT * np.array(to_rgb(style.action_colour(action, classes))))
+        tint = style.tint(style.action_colour(action, classes), _TINT)
         for path in paths:
             in_units = Path(_in_units(data, np.asarray(path.vertices)), path.codes)
             ax.add_patch(PathPatch(in_units, facecolor=tint, linewidth=0, zorder=0))

@@ -34,6 +34,11 @@ def group(groups: Groups, name: str) -> xr.Dataset:
     return groups[name]
 
 
+def check_size(n_train: int | None, sizes: list[int]) -> None:
+    if n_train is not None and n_train not in sizes:
+        raise InputError(f"n_train is {n_train}; these results have {sizes}.")
+
+
 def data_of(
     source: Source,
     name: str,

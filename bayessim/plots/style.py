@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
@@ -43,6 +44,11 @@ def action_colour(action: int, classes: int) -> str:
     if action < classes:
         return _CLASS_COLOURS[action % len(_CLASS_COLOURS)]
     return _GREYS[(action - classes) % len(_GREYS)]
+
+
+def tint(colour: str, strength: float) -> tuple[float, ...]:
+    """The colour thinned with white, from none of it at 0 to all of it at 1."""
+    return tuple(1 - strength + strength * channel for channel in to_rgb(colour))
 
 
 def marker(index: int) -> str:

@@ -17,7 +17,7 @@ from bayessim.core.errors import suggest
 from bayessim.plots import style
 from bayessim.plots.classifiers import FAILURE_ENTRY, means_of
 from bayessim.plots.heat import heat_map
-from bayessim.plots.sources import At, whole_run
+from bayessim.plots.sources import At, check_size, whole_run
 from bayessim.study.results.layout import METHODS, axes_of
 from bayessim.study.results.names import ORACLE_QUANTITIES, title_of
 from bayessim.study.sweep import position_of, value_name, varying_axes
@@ -127,8 +127,7 @@ def values_by_rule(
     if "performance" in tree.children and quantity != "bayes_error":
         means = means_of(tree["performance"].to_dataset(), quantity)
         sizes = means["n_train"]
-        if n_train not in (None, *sizes.values):
-            raise InputError(f"n_train is {n_train}; the study has {sizes.values.tolist()}.")
+        check_size(n_train, sizes.values.tolist())
         largest = sizes.where(means["replications"].notnull(), 0).idxmax("n_train")
         means = means.sel(n_train=n_train or largest)
         by_rule |= {name: means.sel(classifier=name) for name in means["classifier"].values}
@@ -177,6 +176,13 @@ def legend_name(line: Line) -> str:
     return f"{line.name}: no fit" if never_fitted else line.name
 
 
+def _grows_by_factors(ascending: np.ndarray) -> bool:
+    """Whether an axis's values are like 1, 10, 100, and so would crowd a linear scale."""
+    least, most = ascending[0], ascending[-1]
+    is_wide = least > 0 and most > 20 * least
+    return bool(len(ascending) > 2 and is_wide and np.median(ascending) < most / 4)
+
+
 def _draw_heat_map(
     ax: Axes, values: np.ndarray, down: list[Any], across: list[Any], title: str
 ) -> None:
@@ -213,7 +219,7 @@ def _draw_lines(ax: Axes, labels: list[Any], lines: list[Line], x_label: str, ti
     if is_named:
         style.name_ticks(ax, "x", [value_name(label) for label in labels], most=10, width=22)
         ax.set_xlim(-0.5, len(labels) - 0.5)
-    elif len(x) > 2 and x[0] > 0 and x[-1] > 20 * x[0] and np.median(x) < x[-1] / 4:
+    elif _grows_by_factors(x):
         style.log_scale(ax, "x")
     else:
         ax.locator_params(axis="x", nbins=5, integer=isinstance(labels[0], int))

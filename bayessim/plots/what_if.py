@@ -20,7 +20,7 @@ from bayessim.plots.sources import At, Source, cell, data_of
 from bayessim.study.results.names import reject_rate_title
 
 _ORACLE_MARK: style.Look = {"color": style.INK, "marker": "*", "markersize": 11, "ls": "none"}
-_FIRST, _SECOND = style.rule_look(0)["color"], style.rule_look(1)["color"]
+_FIRST_COLOUR, _SECOND_COLOUR = style.rule_look(0)["color"], style.rule_look(1)["color"]
 _MOST_FEATURES, _MOST_NUMBERED_BARS = 12, 12
 _RARE_FALSE_ALARMS, _RARE_CLASS = 0.03, 0.1  # below these, the axis is in logs
 
@@ -171,9 +171,12 @@ def _draw_kept_against_best(
 ) -> style.Legend:
     best, kept = data["best"].values, data["kept"].values
     legend: style.Legend = [
-        ("best rule", _draw_curve(ax, x, data, "best", {"color": _FIRST})),
-        ("rule kept", _draw_curve(ax, x, data, "kept", {"color": _SECOND, "linestyle": "--"})),
-        ("loss", ax.fill_between(x, best, kept, color=_SECOND, alpha=0.15, linewidth=0)),
+        ("best rule", _draw_curve(ax, x, data, "best", {"color": _FIRST_COLOUR})),
+        (
+            "rule kept",
+            _draw_curve(ax, x, data, "kept", {"color": _SECOND_COLOUR, "linestyle": "--"}),
+        ),
+        ("loss", ax.fill_between(x, best, kept, color=_SECOND_COLOUR, alpha=0.15, linewidth=0)),
         ("stated", ax.axvline(data["stated"].item(), color=style.INK, lw=0.9, linestyle=":")),
     ]
     if logged:
@@ -211,9 +214,9 @@ def reject(source: Source, *, at: At = None, ax: Axes | None = None) -> Axes:
     """
     data = _finding(source, "reject", "doubt", analysis.reject, at)
     ax, x = style.axes(ax), data["reject_rate"].values
-    dashed = {"color": _SECOND, "linestyle": "--"}
+    dashed = {"color": _SECOND_COLOUR, "linestyle": "--"}
     legend: style.Legend = [
-        ("of all cases", _draw_curve(ax, x, data, "tpm", {"color": _FIRST})),
+        ("of all cases", _draw_curve(ax, x, data, "tpm", {"color": _FIRST_COLOUR})),
         ("of those classified", _draw_curve(ax, x, data, "accepted_tpm", dashed)),
     ]
     oracle_rate = data["oracle_reject_rate"].item()

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from bayessim.core import InputError
 from bayessim.plots import style
 from bayessim.plots.classifiers import FAILURE_ENTRY
-from bayessim.plots.sources import whole_run
+from bayessim.plots.sources import check_size, whole_run
 from bayessim.plots.sweeps import drawing_order
 from bayessim.study.results.layout import axes_of, cell_at, cell_count
 from bayessim.study.results.standings import Standing, standings
@@ -67,27 +67,26 @@ def winners(results: xr.DataTree, n_train: int | None = None, *, ax: Axes | None
     if "performance" not in whole_run(results).children:
         raise InputError("These results hold no classifiers; add some to the study and run again.")
     sizes = sorted(np.asarray(results["performance/n_train"]).tolist())
-    if n_train not in (None, *sizes):
-        raise InputError(f"n_train is {n_train}; the study has {sizes}.")
+    check_size(n_train, sizes)
     varying = varying_axes(axes_of(results))
     if len(varying) > 1:
-        layout = _over_axes(results, varying, n_train)
+        tile_map = _over_axes(results, varying, n_train)
     else:
-        layout = _over_sizes(results, varying, [n_train] if n_train else sizes)
+        tile_map = _over_sizes(results, varying, [n_train] if n_train else sizes)
 
     ax = style.axes(ax)
     names = np.asarray(results["performance/classifier"]).tolist()
     looks = {name: style.rule_look(index) for index, name in enumerate(names)}
-    colours = [[_colour(tile, looks) for tile in row] for row in layout.tiles]
+    colours = [[_colour(tile, looks) for tile in row] for row in tile_map.tiles]
     ax.imshow(np.array(colours), aspect="auto", interpolation="none", origin="lower")
-    legend = _draw_marks(ax, layout, looks)
-    style.name_ticks(ax, "x", layout.columns, most=10, width=20)
-    style.name_ticks(ax, "y", layout.rows, most=12, width=20)
-    return style.finish(ax, layout.x_label, layout.y_label, legend, grid=None)
+    legend = _draw_marks(ax, tile_map, looks)
+    style.name_ticks(ax, "x", tile_map.columns, most=10, width=20)
+    style.name_ticks(ax, "y", tile_map.rows, most=12, width=20)
+    return style.finish(ax, tile_map.x_label, tile_map.y_label, legend, grid=None)
 
 
 def _over_sizes(results: xr.DataTree, varying: list[str], sizes: list[int]) -> _Map:
-    positions, rows = _nested(results, varying)
+    positions, rows = _combinations(results, varying)
     by_size = [_standings_at(results, position) for position in positions]
     tiles = [[found.get(size) for size in sizes] for found in by_size]
     return _Map(tiles, "training cases", [f"{size:,}" for size in sizes], "".join(varying), rows)
@@ -99,13 +98,15 @@ def _over_axes(results: xr.DataTree, varying: list[str], n_train: int | None) ->
         return found.get(n_train or max(found, default=0))
 
     across, *down = varying
-    column_positions, columns = _nested(results, [across])
-    row_positions, rows = _nested(results, down)
+    column_positions, columns = _combinations(results, [across])
+    row_positions, rows = _combinations(results, down)
     tiles = [[tile(row | column) for column in column_positions] for row in row_positions]
     return _Map(tiles, across, columns, "; ".join(down), rows)
 
 
-def _nested(results: xr.DataTree, chosen: list[str]) -> tuple[list[dict[str, int]], list[str]]:
+def _combinations(
+    results: xr.DataTree, chosen: list[str]
+) -> tuple[list[dict[str, int]], list[str]]:
     """The position and the name of each combination of values of the chosen axes."""
     axes = axes_of(results)
     combinations = product(*(drawing_order(axes[axis]) for axis in chosen))
@@ -122,23 +123,19 @@ def _standings_at(results: xr.DataTree, position: dict[str, int]) -> dict[int, S
     return {each.n_train: each for each in standings(groups, cell_count(results))}
 
 
-def _colour(tile: Standing | None, looks: dict[str, style.Look]) -> np.ndarray:
+def _colour(tile: Standing | None, looks: dict[str, style.Look]) -> tuple[float, ...]:
     if tile is None or not tile.best:
-        return np.array(to_rgb(_NOTHING))
+        return to_rgb(_NOTHING)
     if len(tile.best) > 1:
-        return np.array(to_rgb(_TIE))
-    return _tint(looks[tile.best[0]])
+        return to_rgb(_TIE)
+    return style.tint(looks[tile.best[0]]["color"], _TINT)
 
 
-def _tint(look: style.Look) -> np.ndarray:
-    return 1 - _TINT + _TINT * np.array(to_rgb(look["color"]))
-
-
-def _draw_marks(ax: Axes, layout: _Map, looks: dict[str, style.Look]) -> style.Legend:
-    rows, columns = len(layout.rows), len(layout.columns)
+def _draw_marks(ax: Axes, tile_map: _Map, looks: dict[str, style.Look]) -> style.Legend:
+    rows, columns = len(tile_map.rows), len(tile_map.columns)
     tiles = {
         (column, row): tile
-        for row, tiles_in_row in enumerate(layout.tiles)
+        for row, tiles_in_row in enumerate(tile_map.tiles)
         for column, tile in enumerate(tiles_in_row)
         if tile is not None
     }
@@ -151,13 +148,14 @@ def _draw_marks(ax: Axes, layout: _Map, looks: dict[str, style.Look]) -> style.L
         for (column, row), tile in tiles.items():
             if name in tile.best:
                 rank = [each for each in looks if each in tile.best].index(name)
-                places.append((column + (rank - (len(tile.best) - 1) / 2) / (widest + 1), row))
+                from_centre = rank - (len(tile.best) - 1) / 2
+                places.append((column + from_centre / (widest + 1), row))
         mark: style.Look = look | {"linestyle": "none", "markersize": mark_size}
         if places and has_room:
             ax.plot(*np.transpose(places), **mark)
             legend.append((name, Line2D([], [], **mark)))
         elif places:
-            legend.append((name, Patch(color=tuple(_tint(look)))))
+            legend.append((name, Patch(color=style.tint(look["color"], _TINT))))
     if any(len(tile.best) > 1 for tile in tiles.values()):
         legend.append(("tie", Patch(color=_TIE)))
     failing = [(x + 0.36, y + 0.3) for (x, y), tile in tiles.items() if any(tile.failed.values())]

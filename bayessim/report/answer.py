@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from bayessim.core.estimate import supported_digits
 from bayessim.report import ranking
 from bayessim.report.best_possible import best_possible, inexact_oracles
-from bayessim.report.cells import CellResults, where
+from bayessim.report.cells import CellResults, condition_for
 from bayessim.report.classifier_tables import measures_of, size_needed
 from bayessim.report.rows import sample_sizes
 from bayessim.report.statement import Statement
@@ -19,15 +19,15 @@ _MOST_ANSWERS = 3  # to one question, from different cells
 
 
 def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
-    """A failed check comes before any number that rests on it."""
-    alarms = [cell.at + _check(cell) for cell in cells if cell.fails_its_check][:_MOST_CHECKS]
+    """The opening's paragraphs. A failed check comes before any number that rests on it."""
+    alarms = [cell.check_message for cell in cells if cell.fails_its_check][:_MOST_CHECKS]
     reassurances = []
     if verdict.agrees:
         reassurances.append(verdict.sentence)
     else:
         alarms.append(verdict.sentence)
     if cells[0].is_fitted and not any(cell.fails_its_check for cell in cells):
-        reassurances.append(cells[0].at + _check(cells[0]))
+        reassurances.append(cells[0].check_message)
     statements = [
         *(Statement(text, is_alarm=True) for text in alarms),
         *map(Statement, best_possible(cells)),
@@ -37,23 +37,20 @@ def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
         Statement(ranking.closest(cells[0]) if len(cells) == 1 else ""),
         ranking.failed_fits(cells),
         _measures(cells[0]) if len(cells) == 1 else None,
-        *_answers(cells, _stated_rules),
-        *_answers(cells, _sample_sizes),
-        *_answers(cells, _analyses),
+        *_by_question(cells, _stated_rules),
+        *_by_question(cells, _sample_sizes),
+        *_by_question(cells, _analyses),
         *map(Statement, reassurances),
     ]
     return [statement for statement in statements if statement and statement.text]
-
-
-def _check(cell: CellResults) -> str:
-    return cell.groups["fit"]["message"].item()
 
 
 def _measures(cell: CellResults) -> Statement | None:
     """The means at the largest size, of the first measures that the oracle has too."""
     if not cell.has_fits:
         return None
-    size, items = cell.standings[-1].n_train, []
+    size = cell.standings[-1].n_train
+    items = []
     for quantity in measures_of(cell):
         oracle = cell.oracle_row(quantity)
         means = [
@@ -69,7 +66,7 @@ def _measures(cell: CellResults) -> Statement | None:
     return Statement(f"Means with {size:,} training cases:", items[:_MOST_MEASURES], "Measures")
 
 
-def _answers(
+def _by_question(
     cells: Sequence[CellResults], answers_in: Callable[[CellResults], dict[str, str]]
 ) -> list[Statement]:
     """A statement for each question, with its answer in each part of the sweep."""
@@ -90,7 +87,7 @@ def _answers(
         items = []
         for words in answers:
             some = by_answer[words]
-            items.append(f"Where {where(some, cells) or some[0].name}: {words}")
+            items.append(f"Where {condition_for(some, cells) or some[0].name}: {words}")
         statements.append(Statement(text, items, heading=question))
     return statements
 

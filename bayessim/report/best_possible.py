@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bayessim.report.cells import CellResults, where
+from bayessim.report.cells import CellResults, condition_for
 from bayessim.report.rows import Row
 from bayessim.report.text import listed, percent, with_error
 
 _LONGEST_RULE = 160
-_KINDS = {
+_INEXACT_WORDINGS = {
     "bounded": (
         "The oracle is bounded, not exact{where}: the model's latent variables could only be "
         "sampled. The least risk lies between two bounds, and its interval covers both."
@@ -35,13 +35,13 @@ def best_possible(cells: Sequence[CellResults]) -> list[str]:
 
 def inexact_oracles(cells: Sequence[CellResults]) -> list[str]:
     sentences = []
-    for kind, wording in _KINDS.items():
+    for kind, wording in _INEXACT_WORDINGS.items():
         some = [cell for cell in cells if cell.oracle_kind == kind and "oracle" in cell.groups]
         if not some:
             continue
         place = ""
         if len(some) < len(cells):
-            condition = where(some, cells)
+            condition = condition_for(some, cells)
             place = f", where {condition}" if condition else f", in {len(some):,} cells"
         sentences.append(wording.format(where=place))
     return sentences
@@ -85,7 +85,7 @@ def _of_one_problem(cell: CellResults) -> list[str]:
     if cell.is_zero_one:
         details.append("Every error costs 1, so it is also the least expected cost.")
     else:
-        details += [_assumes_a_class([cell]), _with_costs(cell)]
+        details += [_no_referrals_caveat([cell]), _with_costs(cell)]
     rule = cell.problem["boundary"].item()
     if 0 < len(rule) <= _LONGEST_RULE:
         details.append(f"The rule is: {rule}.")
@@ -97,7 +97,7 @@ def _of_a_fitted_model(cell: CellResults) -> list[str]:
         f"If the model fitted to the data is right, the best possible error rate is "
         f"{error_rate(cell)} (a 95% credible interval)."
     )
-    details = [_assumes_a_class([cell])]
+    details = [_no_referrals_caveat([cell])]
     if not cell.is_zero_one:
         details.append(f"With the stated costs, the least expected cost is {least_cost(cell)}.")
     details.append(
@@ -118,7 +118,7 @@ def _with_costs(cell: CellResults) -> str:
     return f"{sentence} and chooses {_quoted(cell.extra_actions)} in {percent(rejects)}."
 
 
-def _assumes_a_class(cells: Sequence[CellResults]) -> str:
+def _no_referrals_caveat(cells: Sequence[CellResults]) -> str:
     actions = list(dict.fromkeys(action for cell in cells for action in cell.extra_actions))
     if not actions:
         return ""
@@ -138,7 +138,7 @@ def _over_the_sweep(known: list[CellResults], cells: Sequence[CellResults]) -> l
         ends = []
         for end in (min(values), max(values)):
             there = [cell for cell, value in zip(known, values, strict=True) if value == end]
-            ends.append(f"{words(there[0])} ({where(there, cells) or there[0].name})")
+            ends.append(f"{words(there[0])} ({condition_for(there, cells) or there[0].name})")
         return f"runs from {ends[0]} to {ends[1]}"
 
     headline = f"the {len(cells):,} cells, the best possible error rate {extent('bayes_error')}."
@@ -146,7 +146,7 @@ def _over_the_sweep(known: list[CellResults], cells: Sequence[CellResults]) -> l
         headline = f"If the model fitted to the data is right, then over {headline}"
     else:
         headline = f"Over {headline}"
-    details = [_assumes_a_class(known)]
+    details = [_no_referrals_caveat(known)]
     if not all(cell.is_zero_one for cell in known):
         details.append(f"With the stated costs, the least expected cost {extent('ecm')}.")
     return [headline, " ".join(filter(None, details))]

@@ -32,11 +32,6 @@ class CellResults:
     def name(self) -> str:
         return cell_name(self.values)
 
-    @property
-    def at(self) -> str:
-        """The words that open a sentence about this cell."""
-        return f"At {self.name}: " if self.values else ""
-
     @cached_property
     def standings(self) -> list[Standing]:
         return standings(self.groups, self.cells_in_study)
@@ -65,9 +60,11 @@ class CellResults:
         return {(r["quantity"], r["method"]): r for r in self.rows if r["rule"] == "bayes"}
 
     def oracle_row(self, quantity: str) -> Row | None:
-        """By the most accurate method."""
-        found = (self.oracle_rows.get((quantity, method)) for method in layout.METHODS)
-        return next(filter(None, found), None)
+        """The oracle's row for this quantity, by the most accurate method that has one."""
+        for method in layout.METHODS:
+            if (quantity, method) in self.oracle_rows:
+                return self.oracle_rows[quantity, method]
+        return None
 
     def posterior_row(self, quantity: str) -> Row | None:
         """Only a population fitted to data has one."""
@@ -79,11 +76,18 @@ class CellResults:
 
     @property
     def is_fitted(self) -> bool:
+        """Whether the population was fitted to data."""
         return "fit" in self.groups
 
     @property
     def fails_its_check(self) -> bool:
         return self.is_fitted and not self.groups["fit"]["passed"].item()
+
+    @property
+    def check_message(self) -> str:
+        """What the held-out check of a fitted population found; in a sweep, with the cell."""
+        message = self.groups["fit"]["message"].item()
+        return f"At {self.name}: {message}" if self.values else message
 
     @cached_property
     def problem(self) -> xr.Dataset:
@@ -138,7 +142,7 @@ def cells_of(tree: xr.DataTree) -> list[CellResults]:
     return [CellResults(values, groups, count) for values, groups in layout.cells(tree)]
 
 
-def where(some: Sequence[CellResults], cells: Sequence[CellResults]) -> str:
+def condition_for(some: Sequence[CellResults], cells: Sequence[CellResults]) -> str:
     """A short condition that picks `some` out of all the `cells`, such as "shift = 1 or 2".
 
     It is empty if they are all the cells, or if no condition on each axis alone picks them out.

@@ -44,7 +44,7 @@ def winners(cell: CellResults) -> Table:
 
 def _best(standing: Standing) -> str:
     words = listed(standing.best) or "none"
-    if len(standing.best) == len(standing.failed):
+    if len(standing.best) == len(standing.classifiers):
         words = "all tie"
     elif len(standing.best) > 1:
         words += " tie"
@@ -84,7 +84,8 @@ def _flag_counts(scores: Mapping[str, Row]) -> dict[str, int]:
 
 def flag_meanings(cells: Sequence[CellResults]) -> list[str]:
     """A sentence for each flag that the classifiers' table shows."""
-    shown = {flag for cell in cells for s in cell.scores.values() for flag in _flag_counts(s)}
+    all_scores = [scores for cell in cells for scores in cell.scores.values()]
+    shown = {flag for scores in all_scores for flag in _flag_counts(scores)}
     return [f"“{flag}”: {meaning}" for flag, meaning in _FLAGS.items() if flag in shown]
 
 

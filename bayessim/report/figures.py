@@ -76,7 +76,8 @@ def of_winners(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figu
         return [(each.best, any(each.failed.values())) for each in at_size]
 
     stretches = [list(alike) for _, alike in groupby(sizes, key=outcomes)]
-    for index in np.unique(np.linspace(0, len(stretches) - 1, _MOST_MAPS).round().astype(int)):
+    evenly_spaced = np.linspace(0, len(stretches) - 1, _MOST_MAPS).round().astype(int)
+    for index in np.unique(evenly_spaced):
         title = f"Winners with {stretch_of_sizes(stretches[index])} training cases"
         draw = partial(plots.winners, tree, stretches[index][0])
         yield Figure(title, caption if index == 0 else "", draw)
@@ -106,7 +107,7 @@ def of_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure
         if has_oracle:
             yield figure("regret", "Regret", caption, most_plain_axes=1)
         for quantity in _drawn_measures(cells[0]):
-            yield figure(quantity, cells[0].title_of(quantity), caption, 1)
+            yield figure(quantity, cells[0].title_of(quantity), caption, most_plain_axes=1)
     else:
         yield figure("ecm", "Least cost", "The Bayes rule's expected cost.", most_plain_axes=2)
     if has_oracle and not all(cell.is_zero_one for cell in cells):
@@ -215,7 +216,7 @@ def of_measures(cell: CellResults) -> Iterator[Figure]:
         yield Figure("Decision curve", caption, partial(plots.decision_curve, cell.groups))
     if "instability" in cell.groups:
         caption = f"The risks that one case is given by fits to {largest.n_train:,} training cases."
-        for name in largest.failed:
+        for name in largest.classifiers:
             if "instability" in cell.scores[name, largest.n_train]:
                 draw = partial(plots.instability, cell.groups, name)
                 yield Figure(f"Instability of {name}", caption, draw)

@@ -32,7 +32,7 @@ def index_page(trees: Mapping[str, xr.DataTree]) -> str:
 def _entry(folder: str, tree: xr.DataTree) -> _Entry:
     cells, judged = cells_of(tree), verdict(tree)
     failing = [cell for cell in cells if cell.fails_its_check]
-    alarms = [cell.at + cell.groups["fit"]["message"].item() for cell in failing[:1]]
+    alarms = [failing[0].check_message] if failing else []
     notes = inexact_oracles(cells)
     if not judged.agrees:
         alarms.append(judged.sentence)
@@ -49,7 +49,8 @@ def _entry(folder: str, tree: xr.DataTree) -> _Entry:
 
 
 def _oracle_facts(cells: Sequence[CellResults]) -> dict[str, str]:
-    errors = {cell: row for cell in cells if (row := cell.oracle_row("bayes_error"))}
+    rows = {cell: cell.oracle_row("bayes_error") for cell in cells}
+    errors = {cell: row for cell, row in rows.items() if row}
     if not errors:
         return {}
     easiest = min(errors, key=lambda cell: errors[cell]["value"])

@@ -17,7 +17,12 @@ from bayessim.study.sweep import value_name
 
 _LONGEST_CONFIG, _LONGEST_ENTRY = 20_000, 1200
 _MOST_DETAILS = 3
-_METHODS = {"analytic": "Analytic", "count": "Counted", "simulate": "Simulated"}
+_METHOD_HEADINGS = {
+    "analytic": "Analytic",
+    "count": "Counted",
+    "simulate": "Simulated",
+    "learned": "Learned",
+}
 _USUAL_AIM = "To find the least error and cost that a rule can have."
 _DRAWS = (
     "PyMC states the model and its log densities. Counted and simulated cases come from "
@@ -79,7 +84,7 @@ def _oracle_methods(cells: Sequence[CellResults]) -> dict[str, str]:
     for cell in cells:
         for record in records(cell.groups.get("oracle"), "detail"):
             if record["detail"]:
-                details[_METHODS.get(record["by"], "Learned")].append(record["detail"])
+                details[_METHOD_HEADINGS[record["by"]]].append(record["detail"])
     return {name: listed(dict.fromkeys(each), _MOST_DETAILS) for name, each in details.items()}
 
 

@@ -19,6 +19,7 @@ _METHOD_COLUMNS = {
     "simulate": "simulated ± s.e.",
     "learned": "learned ± s.e.",
 }
+ORACLE_HEADER = ("", *_METHOD_COLUMNS.values(), "thresholds")
 _MOST_THRESHOLDS = 3
 
 
@@ -30,12 +31,13 @@ def oracle(cell: CellResults, brief: bool = False) -> Table:
     for quantity in ["bayes_error"] if one_will_do else ORACLE_QUANTITIES:
         values = [with_error(cell.oracle_rows.get((quantity, m))) for m in _METHOD_COLUMNS]
         if any(values):
-            thresholds = _thresholds(cell) if in_sweep and not brief and not rows else ""
-            rows.append([cell.title_of(quantity), *values, thresholds])
+            rows.append([cell.title_of(quantity), *values, ""])
+    if rows and in_sweep and not brief:  # a single cell's rule is given in words instead
+        rows[0][-1] = _thresholds(cell)
     title = "The Bayes rule by each method"
     if cell.is_fitted:
         title = "The Bayes rule at the point fit (± leaves out how uncertain the fit is)"
-    return Table.of(title, ["", *_METHOD_COLUMNS.values(), "thresholds"], rows)
+    return Table.of(title, ORACLE_HEADER, rows)
 
 
 def _thresholds(cell: CellResults) -> str:

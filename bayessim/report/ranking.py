@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from bayessim.report.cells import CellResults, where
+from bayessim.report.cells import CellResults, condition_for
 from bayessim.report.statement import Statement
 from bayessim.report.text import counted, listed, shortened, with_error
 from bayessim.study.results.layout import records
@@ -30,7 +30,7 @@ def winners(cells: Sequence[CellResults]) -> Statement | None:
     outcomes = {size: _outcomes(by_size[size], cells) for size in sorted(by_size)}
     all_standings = [standing for cell in cells for standing in cell.standings]
     has_one_outcome = len({standing.best for standing in all_standings}) == 1
-    if has_one_outcome and not any(map(_is_lucky, all_standings)):
+    if has_one_outcome and not any(map(_best_mostly_fails, all_standings)):
         return Statement(f"{_overall(cells)} {_passed_over(all_standings)}".strip())
     items = []
     for outcome, alike in groupby(outcomes, key=outcomes.__getitem__):
@@ -53,7 +53,9 @@ def meaning_of_a_tie(cells: Sequence[CellResults]) -> str:
 
 def _overall(cells: Sequence[CellResults]) -> str:
     contests = [each for cell in cells for each in cell.standings if each.best]
-    always = [name for name in contests[0].failed if all(name in each.best for each in contests)]
+    always = [
+        name for name in contests[0].classifiers if all(name in each.best for each in contests)
+    ]
     scope = []
     if len(cells) > 1:
         scope.append("in every cell")
@@ -81,7 +83,7 @@ def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]
     for outcome, some in commonest[:_MOST_OUTCOMES]:
         if len(some) == len(cells):
             return f"{outcome} in all {len(cells):,} cells"
-        condition = where(some, cells)
+        condition = condition_for(some, cells)
         place = f" (where {condition})" if condition else ""
         parts.append(f"{outcome} in {counted(len(some), 'cell')}{place}")
     rest = sum(len(some) for _, some in commonest[_MOST_OUTCOMES:])
@@ -97,26 +99,25 @@ def _outcome(standing: Standing) -> str:
     if not standing.is_contest:
         return f"{names} has no rival"
     outcome = f"{names} wins" if len(standing.best) == 1 else f"{names} tie"
-    if _is_lucky(standing):
+    if _best_mostly_fails(standing):
         return f"{outcome} on the few fits that succeed"
     return outcome
 
 
-def _is_lucky(standing: Standing) -> bool:
+def _best_mostly_fails(standing: Standing) -> bool:
     """Whether even the best classifiers fail on most training sets."""
     return any(map(standing.mostly_fails, standing.best))
 
 
 def _passed_over(standings: Iterable[Standing]) -> str:
     """Names those that have a mean, which may even be the least, from too few fits to rank."""
-    names = {
-        name: None
-        for standing in standings
-        for name, failed in standing.failed.items()
-        if standing.mostly_fails(name) and failed < standing.replications
-        if name not in standing.best
-    }
-    return f"Not ranked where most fits fail: {listed(names)}." if names else ""
+    names = []
+    for standing in standings:
+        for name, failed in standing.failed.items():
+            has_a_mean = failed < standing.replications
+            if has_a_mean and standing.mostly_fails(name) and name not in standing.best:
+                names.append(name)
+    return f"Not ranked where most fits fail: {listed(dict.fromkeys(names))}." if names else ""
 
 
 def stretch_of_sizes(sizes: list[int]) -> str:
@@ -152,7 +153,8 @@ def failed_fits(cells: Sequence[CellResults]) -> Statement | None:
                 tried[name][standing.n_train] += standing.replications
         for record in records(cell.groups.get("failures"), "cause", "classifier"):
             causes[record["classifier"]][record["cause"]] += 1
-    failing = sorted((n for n in failed if failed[n].total()), key=lambda n: -failed[n].total())
+    totals = Counter({name: by_size.total() for name, by_size in failed.items()})
+    failing = [name for name, total in totals.most_common() if total]
     if not failing:
         return None
 
@@ -161,13 +163,14 @@ def failed_fits(cells: Sequence[CellResults]) -> Statement | None:
         sizes = [size for size, count in failed[name].items() if count]
         attempts = sum(tried[name][size] for size in sizes)
         at_sizes = listed((f"{size:,}" for size in sizes), last="or")
-        item = f"{name}: {failed[name].total():,} of {attempts:,} with {at_sizes} training cases."
-        for cause, _ in causes[name].most_common(1):
+        item = f"{name}: {totals[name]:,} of {attempts:,} with {at_sizes} training cases."
+        if causes[name]:
+            ((cause, _),) = causes[name].most_common(1)
             lead = "Commonest cause" if len(causes[name]) > 1 else "Cause"
             item += f" {lead}: {shortened(cause, _LONGEST_CAUSE)}"
         items.append(item)
     if len(failing) > _MOST_FAILING:
         items.append(f"Also {listed(failing[_MOST_FAILING:])}.")
-    all_failed, all_tried = (sum(c.total() for c in each.values()) for each in (failed, tried))
-    text = f"{all_failed:,} of {all_tried:,} fits failed, and the means leave them out."
+    all_tried = sum(by_size.total() for by_size in tried.values())
+    text = f"{totals.total():,} of {all_tried:,} fits failed, and the means leave them out."
     return Statement(text, items, is_alarm=True)

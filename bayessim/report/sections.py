@@ -141,17 +141,7 @@ def _every_cell(cells: Sequence[CellResults]) -> Section:
         [*figures.of_classifiers(cell), *figures.of_findings(cell), *figures.of_measures(cell)]
         for cell in cells
     ]
-    # The first cell has all its figures. The others share the rest, one round at a time.
-    drawn: list[list[Figure]] = [[*wanted[0], *pictures], *([] for _ in cells[1:])]
-    room = _MOST_CELL_FIGURES
-    for one_round in zip_longest(*wanted[1:]):
-        offered = [(index, each) for index, each in enumerate(one_round, start=1) if each]
-        if len(offered) > room and room < _MOST_CELL_FIGURES:
-            break
-        for index, figure in offered[:room]:
-            drawn[index].append(figure)
-        room -= len(offered)
-
+    drawn = [wanted[0] + pictures, *_shared_out(wanted[1:])]
     lead = ["Open a cell for its figures and tables. The first also has pictures of its problem."]
     if any(len(has) < len(wants) for has, wants in zip(drawn, wanted, strict=True)):
         lead.append(
@@ -160,6 +150,23 @@ def _every_cell(cells: Sequence[CellResults]) -> Section:
         )
     parts = [_cell_section(index, cell, drawn[index]) for index, cell in enumerate(cells)]
     return Section("cells", "Every cell", lead=[" ".join(lead)], parts=parts)
+
+
+def _shared_out(wanted: list[list[Figure]]) -> list[list[Figure]]:
+    """The figures that these cells get: each its first, then each its second, while all fit.
+
+    Only the first round may stop part of the way through the cells.
+    """
+    granted: list[list[Figure]] = [[] for _ in wanted]
+    room = _MOST_CELL_FIGURES
+    for round_number, one_each in enumerate(zip_longest(*wanted)):
+        offered = [(index, figure) for index, figure in enumerate(one_each) if figure]
+        if round_number > 0 and len(offered) > room:
+            break
+        for index, figure in offered[:room]:
+            granted[index].append(figure)
+        room -= len(offered)
+    return granted
 
 
 def _cell_section(index: int, cell: CellResults, drawn: list[Figure]) -> Section:

@@ -46,6 +46,8 @@ def screen(tree: xr.DataTree) -> str:
 
 def comparison(trees: Mapping[str, xr.DataTree]) -> str:
     """Analytic against simulated values for several runs, each at its first cell."""
+    headings = [heading.partition(" ±")[0] for heading in oracle_tables.ORACLE_HEADER]
+    blanks = [""] * (len(headings) - 1)
     lines = []
     for name, tree in trees.items():
         cell = CellResults(*next(layout.cells(tree)))
@@ -55,12 +57,11 @@ def comparison(trees: Mapping[str, xr.DataTree]) -> str:
             judged += ", but the fit FAILS its check"
         elif cell.posterior_row("bayes_error"):
             judged += f"; {error_rate(cell)} given the table"
-        oracle = oracle_tables.oracle(cell, brief=True)
-        first, *others = oracle.rows or [("No Bayes rule", *[""] * (len(oracle.header) - 1))]
+        rows = oracle_tables.oracle(cell, brief=True).rows
+        first, *others = rows or [("No Bayes rule", *blanks)]
         lines.append([label, *first, judged])
         lines += [["", *row, ""] for row in others]
-    methods = [heading.partition(" ±")[0] for heading in oracle.header]
-    return "\n".join(table(["experiment", *methods, "verdict"], lines, len(lines)))
+    return "\n".join(table(["experiment", *headings, "verdict"], lines, len(lines)))
 
 
 def fit_lines(cells: Sequence[CellResults]) -> list[str]:
@@ -70,7 +71,7 @@ def fit_lines(cells: Sequence[CellResults]) -> list[str]:
     for note in dict.fromkeys(cell.groups["fit"]["notes"].item() for cell in fitted):
         lines += labelled("Data", note, most_lines=12)
     for cell in fitted:
-        lines += labelled("Fit", cell.at + cell.groups["fit"]["message"].item(), most_lines=12)
+        lines += labelled("Fit", cell.check_message, most_lines=12)
     return lines
 
 

@@ -67,6 +67,7 @@ def _of_methods(cells: list[CellResults]) -> Verdict:
     if not compared:
         if "oracle" in cells[0].groups:
             return Verdict(True, "Nothing to compare: only one method applies.")
+        # Release 0.1.0 could not learn an oracle.
         return Verdict(True, "Nothing to compare: with no density there is no Bayes rule.")
     any_analytic = any(each.reference == "analytic" for each in compared)
     subject = "Analytic and simulated values" if any_analytic else "Counted and simulated values"

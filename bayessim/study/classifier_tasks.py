@@ -59,7 +59,7 @@ class ClassifierTasks:
     def figure_task(self) -> Task:
         salvage = partial(_salvaged_figures, figure_task(self._cell, with_classifiers=False))
         task = replace(figure_task(self._cell, with_classifiers=True), salvage=salvage)
-        return self._marked(task, self._names, "the fits for the figures")
+        return self._for_classifiers(task, self._names, "the fits for the figures")
 
     def groups(self, results: FinishedTasks) -> Groups:
         axes: dict[str, list[Any]] = {"classifier": self._names, "n_train": self._sizes}
@@ -93,11 +93,11 @@ class ClassifierTasks:
         edges = {*range(0, count, task_size(design.estimator, n, design.problem)), count}
         if self._is_foreign[name]:
             edges.add(min(_CANARY_FITS, count))
-        called = f"{self._called([name])}, n_train {n}"
+        label = f"{self._label([name])}, n_train {n}"
         tasks: list[Task] = []
         for start, stop in pairwise(sorted(edges)):
             canaries = tuple(tasks[:1]) if self._is_foreign[name] else ()
-            task = block_task(design, range(start, stop), called)
+            task = block_task(design, range(start, stop), label)
             tasks.append(replace(task, isolated=self._is_isolated[name], canaries=canaries))
         return tasks
 
@@ -105,24 +105,24 @@ class ClassifierTasks:
         design = self._design(name, max(self._sizes))
         design = design._replace(training=replace(design.training, measures=()))
         task = Task(_limit_groups, tuple(design), salvage=_salvaged_limit)
-        return self._marked(task, [name], "the fits to large sets")
+        return self._for_classifiers(task, [name], "the fits to large sets")
 
     def _search_task(self, name: str) -> Task:
         arguments = (*self._design(name, max(self._sizes)), self._cell.sample_size)
         task = Task(_sample_size_groups, arguments, salvage=_salvaged_sample_size)
-        return self._marked(task, [name], "the search for a sample size")
+        return self._for_classifiers(task, [name], "the search for a sample size")
 
-    def _marked(self, task: Task, names: list[str], work: str) -> Task:
+    def _for_classifiers(self, task: Task, names: list[str], work: str) -> Task:
         """With the name, isolation and canaries that follow from the classifiers that it fits."""
         foreign = [name for name in names if self._is_foreign[name]]
         return replace(
             task,
-            name=f"{self._called(names)}, {work}",
+            name=f"{self._label(names)}, {work}",
             isolated=any(self._is_isolated[name] for name in names),
             canaries=tuple(self._blocks[name, max(self._sizes)][0] for name in foreign),
         )
 
-    def _called(self, names: list[str]) -> str:
+    def _label(self, names: list[str]) -> str:
         where = f" (where {cell_name(self._cell.values)})" if self._cell.values else ""
         return f"Classifier {' or '.join(map(repr, names))}{where}"
 

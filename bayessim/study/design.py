@@ -24,8 +24,17 @@ if TYPE_CHECKING:
 
 type Varying[T] = T | Callable[..., T]
 
-_SETTINGS = ("training", "simulation", "sample_size", "analysis", "seed")
-_PARTS = ("problem", "classifiers", "rules", *_SETTINGS)
+# The fields of a study that may vary along its sweep.
+_PARTS = (
+    "problem",
+    "classifiers",
+    "rules",
+    "training",
+    "simulation",
+    "sample_size",
+    "analysis",
+    "seed",
+)
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,7 @@ class Study:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sweep", sweeps.checked(self.sweep))
-        used = {a for part in _PARTS for a in sweeps.axes_taken(getattr(self, part), self.sweep)}
+        used = {axis for axes in self._axes_by_part.values() for axis in axes}
         unused = [axis for axis in self.sweep if axis not in used]
         if unused:
             axis = unused[0]
@@ -120,13 +129,18 @@ class Study:
         """The labels along each axis."""
         return {axis: sweeps.labels(list(values)) for axis, values in self.sweep.items()}
 
+    @property
+    def _axes_by_part(self) -> dict[str, list[str]]:
+        return {part: sweeps.axes_taken(getattr(self, part), self.sweep) for part in _PARTS}
+
     @cached_property
     def cells(self) -> list[Cell]:
         """Every cell, built and checked; the last axis varies fastest."""
         built: dict[tuple[Any, ...], Any] = {}
-        taken = {part: sweeps.axes_taken(getattr(self, part), self.sweep) for part in _PARTS}
+        taken = self._axes_by_part
 
         def part_at(part: str, at: dict[str, int]) -> Any:
+            """Built once for all the cells that agree on the part's own axes."""
             key = (part, *(at[axis] for axis in taken[part]))
             if key not in built:
                 built[key] = self._part(part, {a: self.sweep[a][at[a]] for a in taken[part]})
@@ -143,7 +157,7 @@ class Study:
         return cells
 
     def _check_fits(self, part_at: Callable[..., Any], axes: Sequence[str]) -> None:
-        """The count varies along these axes alone, and needs no problem to be built."""
+        """Refuses too many fits before any problem is built. Only `axes` change a cell's count."""
         varying = {axis: range(len(self.sweep[axis])) for axis in axes}
         cells_alike = math.prod(len(v) for axis, v in self.sweep.items() if axis not in varying)
         fits = 0

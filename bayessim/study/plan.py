@@ -40,7 +40,8 @@ class Plan:
             self._figures = figure_task(study.cells[0], with_classifiers=False)
         tasks = []
         for direct, classifiers in zip(self._direct, self._classifiers, strict=True):
-            tasks += _in_order(direct + classifiers.tasks if classifiers else direct)
+            fits = classifiers.tasks if classifiers else []
+            tasks += _shuffled(direct + fits)
         self.tasks = list({task.key: task for task in [*tasks, self._figures]}.values())
 
     def tree(self, results: FinishedTasks) -> xr.DataTree:
@@ -64,8 +65,8 @@ class Plan:
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=_attributes(self.study)), **stacked})
 
 
-def _in_order(tasks: list[Task]) -> list[Task]:
-    """Shuffled by their hashes, so that the first few tell how long the rest will take."""
+def _shuffled(tasks: list[Task]) -> list[Task]:
+    """Threaded ones, then the rest by hash, so that a few tell how long the others will take."""
     return sorted(tasks, key=lambda task: (not task.threaded, task.key))
 
 

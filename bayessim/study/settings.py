@@ -8,12 +8,12 @@ from bayessim.core.limits import check_limit
 from bayessim.montecarlo.budget import Budget, values_per_row
 
 CHAINS = 4
-_BATCHES_A_CHAIN = (4, 250)
+_FEWEST_BATCHES_A_CHAIN, _MOST_BATCHES_A_CHAIN = 4, 250
 _MOST_TALLIES = 2000  # batches × classes; each costs about as much as 2,000 draws
 _BATCHES_ALWAYS_AFFORDED = 100
 _DRAWS_A_BATCH_AND_CLASS = 50
 _MOST_CELLS_IN_BATCHES = 2**24
-_DEFAULT_DRAWS = (20_000, 1_000_000)
+_FEWEST_DEFAULT_DRAWS, _MOST_DEFAULT_DRAWS = 20_000, 1_000_000
 _DEFAULT_WORK = 2e8  # in rows × classes × columns × density nodes: about a second
 _MOST_DEFAULT_VALUES = 200_000_000  # rows × columns; it binds past 10,000 columns
 _MOST_GROWTH = 64  # how far past its default `count` goes for a tolerance
@@ -52,7 +52,7 @@ class Simulation:
             positive_number(self.tolerance, "tolerance", ("simulation", "tolerance"))
 
     def check(self, problem: Problem) -> None:
-        least = CHAINS * _BATCHES_A_CHAIN[0] * len(problem.classes)
+        least = CHAINS * _FEWEST_BATCHES_A_CHAIN * len(problem.classes)
         if self.draws is not None and self.draws < least:
             message = f"draws is {self.draws}; use at least {least} for this many classes."
             raise InputError(message, ("simulation", "draws"))
@@ -67,16 +67,13 @@ class Simulation:
             _MOST_CELLS_IN_BATCHES // problem.costs.matrix.size,
         )
         cap = draws * _MOST_GROWTH if self.tolerance and not self.draws else draws
-        return cap, CHAINS * _within(batches // CHAINS, _BATCHES_A_CHAIN)
+        per_chain = min(max(batches // CHAINS, _FEWEST_BATCHES_A_CHAIN), _MOST_BATCHES_A_CHAIN)
+        return cap, CHAINS * per_chain
 
 
 def _default_draws(problem: Problem) -> int:
     population = problem.population
     row_work = values_per_row(population) * population.density_cost
     affordable = min(_DEFAULT_WORK / row_work, Budget().cap(population, problem.oracle))
-    draws = _within(int(round(affordable, -4)), _DEFAULT_DRAWS)
+    draws = min(max(int(round(affordable, -4)), _FEWEST_DEFAULT_DRAWS), _MOST_DEFAULT_DRAWS)
     return min(draws, _MOST_DEFAULT_VALUES // len(population.columns))
-
-
-def _within(value: int, ends: tuple[int, int]) -> int:
-    return min(max(value, ends[0]), ends[1])

@@ -16,7 +16,7 @@ from bayessim.fitting.assessment import Assessment, Risks, by_chain
 from bayessim.fitting.check import FitCheck
 from bayessim.fitting.population import FittedPopulation
 from bayessim.report import sections
-from bayessim.report.cells import CellResults, cells_of, where
+from bayessim.report.cells import CellResults, cells_of, condition_for
 from bayessim.report.index import index_page
 from bayessim.report.terminal import screen
 from bayessim.study.sweep import labels, position_of, value_name
@@ -109,7 +109,7 @@ def test_the_figures_of_a_sweep_are_legible_on_a_desktop_and_a_phone(swept, tmp_
 @given(st.sets(st.sampled_from(list(product(range(4), "xy"))), min_size=1))
 def test_a_condition_picks_out_exactly_its_cells(chosen):
     cells = {key: CellResults({"n": key[0], "law": key[1]}, {}) for key in product(range(4), "xy")}
-    condition = where([cells[key] for key in sorted(chosen)], list(cells.values()))
+    condition = condition_for([cells[key] for key in sorted(chosen)], list(cells.values()))
     allowed = {"n": range(4), "law": "xy"}
     for part in filter(None, condition.split(", ")):
         axis, values = part.split(" = ")

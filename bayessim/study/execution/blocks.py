@@ -21,11 +21,13 @@ class Design(NamedTuple):
     seed: int
 
 
-def block_task(design: Design, block: range, called: str) -> Task:
-    """`called` says which classifier and size these are."""
-    span = f"replications {block[0]} to {block[-1]}" if block[1:] else f"replication {block[0]}"
-    salvage = partial(_one_by_one, called)
-    return Task(_scores, (*design, block), name=f"{called}, {span}", salvage=salvage)
+def block_task(design: Design, block: range, label: str) -> Task:
+    """`label` names the classifier and size in messages."""
+    span = (
+        f"replications {block[0]} to {block[-1]}" if len(block) > 1 else f"replication {block[0]}"
+    )
+    salvage = partial(_one_by_one, label)
+    return Task(_scores, (*design, block), name=f"{label}, {span}", salvage=salvage)
 
 
 def joined_blocks(blocks: Sequence[Groups]) -> Replications:
@@ -40,14 +42,14 @@ def _scores(
     return {"scores": found.to_dataset()}
 
 
-def _one_by_one(called: str, task: Task, attempt: Attempt) -> Groups:
+def _one_by_one(label: str, task: Task, attempt: Attempt) -> Groups:
     """Only a replication that is lost again, when it runs alone, counts as failed."""
     *arguments, block = task.arguments
     design, found = Design(*arguments), []
     for number in block:
         alone = range(number, number + 1)
         try:
-            found.append(attempt(block_task(design, alone, called)))
+            found.append(attempt(block_task(design, alone, label)))
         except Lost as lost:
             found.append({"scores": _failed(design, alone, str(lost)).to_dataset()})
     return {"scores": joined_blocks(found).to_dataset()}

@@ -28,7 +28,9 @@ _RECENT_TASKS = 200
 
 
 class Local:
-    """Isolated tasks always go to workers. With `workers` None, one worker takes them and this
+    """Runs tasks on this machine.
+
+    Isolated tasks always go to workers. With `workers` None, one worker takes them and this
     process the rest, until enough work is seen to call for a worker a core.
     """
 

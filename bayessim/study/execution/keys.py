@@ -64,15 +64,15 @@ def _plain(value: Any) -> Any:
 
 def _plain_object(value: Any) -> Any:
     if is_definition(value):
-        return _digested(value)
+        return _code_key(value)
     if is_dataclass(value):
         return _plain((type(value), [getattr(value, field.name) for field in fields(value)]))
     if hasattr(value, "get_params"):
         return _plain((type(value), value.get_params(deep=False), sorted(vars(value).items())))
-    return _digested(value)
+    return _code_key(value)
 
 
-def _digested(value: Any) -> str:
+def _code_key(value: Any) -> str:
     """What cannot be pickled cannot be compared, so it gets a key that never recurs."""
     try:
         return code_digest(value)

@@ -140,7 +140,7 @@ class _Child:
 
     def __init__(self) -> None:
         self._connection, childs_end = _CHILDREN.Pipe()
-        self._process = _CHILDREN.Process(target=_answer, args=(childs_end, os.getpid()))
+        self._process = _CHILDREN.Process(target=_serve_in_child, args=(childs_end, os.getpid()))
         with childs_end:
             self._process.start()
 
@@ -192,7 +192,7 @@ def _salvaged(job: bytes) -> Outcome:
     return Outcome(groups, tuple(losses))
 
 
-def _answer(connection: Connection, supervisor: int) -> None:
+def _serve_in_child(connection: Connection, supervisor: int) -> None:
     _end_with(supervisor)
     with suppress(EOFError, BrokenPipeError):
         while True:

@@ -93,11 +93,10 @@ def failures(results: ByClassifierAndSize) -> xr.Dataset:
     rows = [(*at, *failure) for at, result in results.items() for failure in result.failed]
     if not rows:
         return xr.Dataset()
-    columns: dict[str, Any] = {
-        name: np.array([row[position] for row in rows], dtype)
-        for position, (name, dtype) in enumerate(_FAILURE_FIELDS.items())
-    }
-    return xr.Dataset({name: ("failure", values) for name, values in columns.items()})
+    variables = {}
+    for position, (name, dtype) in enumerate(_FAILURE_FIELDS.items()):
+        variables[name] = ("failure", np.array([row[position] for row in rows], dtype))
+    return xr.Dataset(variables)
 
 
 def sample_size_group(found: SampleSize) -> xr.Dataset:

@@ -20,7 +20,7 @@ def fit_groups(problem: Problem, seed: np.random.SeedSequence) -> Groups:
     """True posterior draws, which take the place of the counted batches, and the check."""
     population: Any = problem.population
     found = population.assess(problem.costs, rng=seed, chains=CHAINS)
-    figures = {name: value for name, value in asdict(found.check).items() if name != "family"}
+    numbers = {name: value for name, value in asdict(found.check).items() if name != "family"}
     words = {"message": str(found.check), "notes": " ".join(population.notes)}
-    fit = xr.Dataset({"passed": int(found.check.passed), **words, **figures})
+    fit = xr.Dataset({"passed": int(found.check.passed), **words, **numbers})
     return {"posterior": found.posterior, "fit": fit}

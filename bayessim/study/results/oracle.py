@@ -1,7 +1,7 @@
 """The Bayes rule of one problem: its risk by every method that applies, and its description."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -12,9 +12,10 @@ from bayessim.evaluation.risks import risk
 from bayessim.montecarlo import sampling_methods
 from bayessim.numerics.arrays import Floats
 from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.estimates import estimate_variables
 from bayessim.study.results.layout import METHODS
-from bayessim.study.results.verdict import RATES
-from bayessim.study.results.witness import MISS_RATE, witness_group
+from bayessim.study.results.verdict import MISS_RATES
+from bayessim.study.results.witness import WITNESS_MISS_RATE, witness_group
 from bayessim.study.settings import CHAINS, Simulation
 
 _BY_BATCH = ("ecm", "tpm", "bayes_error")
@@ -34,6 +35,11 @@ class BayesRisks(NamedTuple):
 
     costed: Risk
     zero_one: Risk
+
+    @classmethod
+    def of(cls, risks: list[Risk]) -> Self:
+        """From both risks, or from one where the problem's own costs are zero-one."""
+        return cls(costed=risks[0], zero_one=risks[-1])
 
     @property
     def quantities(self) -> dict[str, _Total]:
@@ -86,7 +92,7 @@ def risks_by_method(
         solved = [risk(each, method="analytic") for each in problems]
     except Declined as declined:
         return simulated, str(declined)
-    return {"analytic": BayesRisks(solved[0], solved[-1]), **simulated}, ""
+    return {"analytic": BayesRisks.of(solved), **simulated}, ""
 
 
 def _simulated(
@@ -125,7 +131,7 @@ def _simulated(
             )
             for index, each in enumerate(problems)
         ]
-        risks[found[0].method] = BayesRisks(found[0], found[-1])
+        risks[found[0].method] = BayesRisks.of(found)
     return risks
 
 
@@ -137,7 +143,8 @@ def _reported(risks: dict[str, BayesRisks]) -> dict[str, Estimate]:
     """Each quantity by the most accurate method, with the interval that the witness must meet."""
     quantities = risks[min(risks, key=METHODS.index)].quantities
     return {
-        name: table.total(weights, 1 - MISS_RATE) for name, (table, weights) in quantities.items()
+        name: table.total(weights, 1 - WITNESS_MISS_RATE)
+        for name, (table, weights) in quantities.items()
     }
 
 
@@ -152,18 +159,11 @@ def totals(risks: dict[str, BayesRisks]) -> xr.Dataset:
     estimates = [[table.total(weights) for table, weights in row] for row in grid]
     dims = ("quantity", "by")
     capped = [int(each.costed.capped or each.zero_one.capped) for each in risks.values()]
-
-    def field(read: Callable[[Estimate], object]) -> tuple[tuple[str, str], Any]:
-        return dims, [[read(estimate) for estimate in row] for row in estimates]
-
     wide = [[_wide_intervals(total) for total in row] for row in grid]
     variables = {
-        "value": field(lambda estimate: estimate.value),
-        "error": field(lambda estimate: estimate.error),
-        "lower": field(lambda estimate: estimate.interval[0]),
-        "upper": field(lambda estimate: estimate.interval[1]),
-        "log10": field(lambda estimate: estimate.log10),
-        "bound": field(lambda estimate: estimate.bound),
+        **estimate_variables(
+            estimates, dims, ["value", "error", "lower", "upper", "log10", "bound"]
+        ),
         "wide_interval": ((*dims, "miss_rate", "end"), wide),
         "draws": ("by", [each.costed.draws for each in risks.values()]),
         "capped": ("by", capped),
@@ -173,7 +173,7 @@ def totals(risks: dict[str, BayesRisks]) -> xr.Dataset:
 
 
 def _wide_intervals(total: _Total) -> list[tuple[float, float]]:
-    return [total.table.total(total.weights, 1 - rate).interval for rate in RATES]
+    return [total.table.total(total.weights, 1 - rate).interval for rate in MISS_RATES]
 
 
 def _confusion(problem: Problem, risks: dict[str, BayesRisks]) -> xr.Dataset:
@@ -196,11 +196,7 @@ def _batches(counted: BayesRisks) -> xr.Dataset:
 
 def _bounds(problem: Problem) -> xr.Dataset:
     found = analytic.bounds(problem).to_dict()
-    variables = {
-        "value": ("quantity", [bound.value for bound in found.values()]),
-        "error": ("quantity", [bound.error for bound in found.values()]),
-        "log10": ("quantity", [bound.log10 for bound in found.values()]),
-    }
+    variables = estimate_variables(list(found.values()), ["quantity"], ["value", "error", "log10"])
     return xr.Dataset(variables, {"quantity": np.array(list(found), dtype=str)})
 
 

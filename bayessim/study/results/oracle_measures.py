@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import xarray as xr
 
@@ -12,6 +11,7 @@ from bayessim.evaluation.measures.decisions import benefit_of_treating_all
 from bayessim.evaluation.measures.measure import events_of
 from bayessim.evaluation.score import scores_of
 from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.estimates import estimate_variables
 
 _IN_THE_ORACLE_GROUP = ("ecm", "tpm", "reject_rate", "regret")
 
@@ -24,16 +24,8 @@ def oracle_measure_groups(problem: Problem, measures: Sequence[Measure], seed: S
     if not found:
         return {}
     baselines = {measure.name: _treat_all(problem, measure) for measure in wanted}
-    columns: dict[str, list[Any]] = {
-        "value": [each.value for each in found.values()],
-        "error": [each.error for each in found.values()],
-        "lower": [each.interval[0] for each in found.values()],
-        "upper": [each.interval[1] for each in found.values()],
-        "method": [each.method for each in found.values()],
-        "bound": [each.bound for each in found.values()],
-        "treat_all": [baselines.get(name, math.nan) for name in found],
-    }
-    variables = {name: ("quantity", values) for name, values in columns.items()}
+    variables = estimate_variables(list(found.values()), ["quantity"])
+    variables["treat_all"] = ("quantity", [baselines.get(name, math.nan) for name in found])
     return {"oracle_measures": xr.Dataset(variables, {"quantity": list(found)})}
 
 

@@ -12,6 +12,7 @@ from bayessim.evaluation.methods import restated_for, risk_by
 from bayessim.evaluation.score import scores_of
 from bayessim.montecarlo import Budget
 from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.estimates import estimate_variables
 from bayessim.study.settings import Simulation
 from bayessim.study.stated_rules import rules_for
 
@@ -40,17 +41,7 @@ def rule_groups(
 
     quantities = list(dict.fromkeys(name for estimates in found for name in estimates))
     grid = [[each.get(name, Estimate.unknown()) for name in quantities] for each in found]
-    fields: dict[str, Any] = {
-        "value": [[each.value for each in row] for row in grid],
-        "error": [[each.error for each in row] for row in grid],
-        "lower": [[each.interval[0] for each in row] for row in grid],
-        "upper": [[each.interval[1] for each in row] for row in grid],
-        "method": [[each.method for each in row] for row in grid],
-        "bound": [[each.bound for each in row] for row in grid],
-    }
-    variables: dict[str, Any] = {
-        name: (("rule", "quantity"), rows) for name, rows in fields.items()
-    }
+    variables = estimate_variables(grid, ["rule", "quantity"])
     variables["confusion"] = (("rule", "true", "action"), tables)
     coords = {
         "rule": list(rules),

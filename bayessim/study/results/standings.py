@@ -16,8 +16,12 @@ class Standing:
     failed: dict[str, int]  # the failed fits of every classifier
 
     @property
+    def classifiers(self) -> list[str]:
+        return list(self.failed)
+
+    @property
     def is_contest(self) -> bool:
-        return len(self.failed) > 1
+        return len(self.classifiers) > 1
 
     def mostly_fails(self, name: str) -> bool:
         return self.failed[name] > self.replications / 2
@@ -28,18 +32,13 @@ def standings(groups: Groups, cells_in_study: int) -> list[Standing]:
     if "performance" not in groups:
         return []
     performance = groups["performance"]
-    # Results of format 1 do not hold it.
     is_best = performance.variables.get("among_best")
-    if is_best is None:
+    if is_best is None:  # release 0.1.0 saved none
         is_best = among_best(groups, cells_in_study).variable
-    flags, failed, replications = (
-        variable.transpose("n_train", "classifier").values
-        for variable in (
-            is_best,
-            performance.variables["failed"],
-            performance.variables["replications"],
-        )
-    )
+    dims = ("n_train", "classifier")
+    flags = is_best.transpose(*dims).values
+    failed = performance.variables["failed"].transpose(*dims).values
+    replications = performance.variables["replications"].transpose(*dims).values
     names, sizes = (performance.variables[dim].values for dim in ("classifier", "n_train"))
     found = []
     for at in np.argsort(sizes):

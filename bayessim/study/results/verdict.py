@@ -16,7 +16,7 @@ from bayessim.study.results.layout import METHODS
 
 FALSE_ALARM_RATE = 1e-4
 # A task keeps its interval at each of these miss rates, so it is still of use in a wider sweep.
-RATES = tuple(10.0**-power for power in range(5, 13))
+MISS_RATES = tuple(10.0**-power for power in range(5, 13))
 # Intervals rest on approximate tails, so only this share of the allowed rate is spent.
 # The witness takes at most a fifth more.
 _SPENT = 0.6
@@ -24,7 +24,7 @@ _ROUNDING = 1e-12
 _SIMULATIONS = 2  # count and simulate
 
 
-class Figures(NamedTuple):
+class Intervals(NamedTuple):
     """Values with their errors and the ends of their intervals."""
 
     value: Any
@@ -37,11 +37,12 @@ def verdicts(oracles: Sequence[xr.Dataset]) -> list[xr.Dataset]:
     """For each cell's `oracle` group: `z` and `agrees` on (quantity, by)."""
     simulated_values = sum(_SIMULATIONS * oracle.sizes["quantity"] for oracle in oracles)
     allowed = _SPENT * FALSE_ALARM_RATE * (1 + _ROUNDING)
-    too_lax = [rate for rate in RATES if rate * simulated_values > allowed]
-    return [_compared(oracle, rate_index=len(too_lax)) for oracle in oracles]
+    too_lax = [rate for rate in MISS_RATES if rate * simulated_values > allowed]
+    first_strict_enough = len(too_lax)  # the rates descend
+    return [_compared(oracle, first_strict_enough) for oracle in oracles]
 
 
-def compare(own: Figures, reference: Figures) -> tuple[Floats, Bools]:
+def compare(own: Intervals, reference: Intervals) -> tuple[Floats, Bools]:
     """The gap in standard errors, and whether the intervals meet."""
     not_above = own.low <= reference.high + _ROUNDING * np.abs(reference.high)
     not_below = reference.low <= own.high + _ROUNDING * np.abs(own.high)
@@ -56,8 +57,8 @@ def _compared(oracle: xr.Dataset, rate_index: int) -> xr.Dataset:
     ends = oracle["wide_interval"].values[:, :, rate_index]
     fields = (oracle["value"].values, oracle["error"].values, ends[..., 0], ends[..., 1])
     z, agrees = compare(
-        Figures(*(field[:, ~reference] for field in fields)),
-        Figures(*(field[:, reference] for field in fields)),
+        Intervals(*(field[:, ~reference] for field in fields)),
+        Intervals(*(field[:, reference] for field in fields)),
     )
     coords = {"quantity": oracle["quantity"].values, "by": methods[~reference]}
     dims = list(coords)

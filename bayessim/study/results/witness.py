@@ -15,12 +15,12 @@ from bayessim.montecarlo.count import CountedConfusion
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import least_loss
 from bayessim.numerics.residuals import feature_functions, largest_departure
-from bayessim.study.results.verdict import Figures, compare
+from bayessim.study.results.verdict import Intervals, compare
 
 # For each of a cell's nine intervals and tests, so that the widest sweep needs no other rate.
-MISS_RATE = 1e-10
-_CASES = (200, 3000)
-_OPERATIONS = 2e5  # about a second
+WITNESS_MISS_RATE = 1e-10
+_FEWEST_CASES, _MOST_CASES = 200, 3000
+_MOST_OPERATIONS = 2e5  # about a second
 _MOST_VALUES = 2**20
 _OUR_CASES_FOR_EACH = 4
 _MOST_CLASS_GROUPS = 32
@@ -35,7 +35,7 @@ class _Cases(NamedTuple):
 def witness_group(
     problem: Problem, reported: Mapping[str, Estimate], rng: np.random.Generator
 ) -> xr.Dataset:
-    """The `witness` group. `reported` has intervals at `MISS_RATE`, by quantity, or is empty."""
+    """The `witness` group. `reported` is by quantity, at `WITNESS_MISS_RATE`, and may be empty."""
     population = problem.population
     try:
         theirs = _pymc_cases(population, rng)
@@ -54,8 +54,9 @@ def witness_group(
 def _pymc_cases(population: Population, rng: np.random.Generator) -> _Cases:
     """Independent cases of the population, fewer where they are wide or slow to draw."""
     sources = population.sources
-    affordable = _OPERATIONS / max(source.pymc_cost for source in sources)
-    count = int(np.clip(min(affordable, _MOST_VALUES / len(population.columns)), *_CASES))
+    affordable = _MOST_OPERATIONS / max(source.pymc_cost for source in sources)
+    affordable = min(affordable, _MOST_VALUES / len(population.columns))
+    count = int(np.clip(affordable, _FEWEST_CASES, _MOST_CASES))
     sizes = rng.multinomial(count, population.priors) if population.stratified else [count]
     pairs = zip(sources, sizes, strict=True)
     return _joined([_Cases(*source.draw_by_pymc(int(size), rng)) for source, size in pairs if size])
@@ -83,7 +84,7 @@ def _difference(population: Population, theirs: _Cases, rng: np.random.Generator
     members = np.column_stack([members, np.ones(len(rows), dtype=bool)])
     functions = feature_functions(rows, [population.columns[at] for at in columns])
     found = largest_departure(functions, members & by_pymc[:, None], members * by_pymc.mean())
-    if found.p_value >= MISS_RATE:
+    if found.p_value >= WITNESS_MISS_RATE:
         return ""
     return (
         f"In one range of {found.function}, PyMC drew {found.observed:,} cases where our sampler "
@@ -92,7 +93,7 @@ def _difference(population: Population, theirs: _Cases, rng: np.random.Generator
 
 
 def _compared_columns(count: int) -> Ints:
-    """All, or of very many, the first half of the limit as neighbours and the rest spread out."""
+    """Every column; or of very many, a run at the start and as many again spread over the rest."""
     half = _MOST_COMPARED_COLUMNS // 2
     if count <= _MOST_COMPARED_COLUMNS:
         return np.arange(count)
@@ -111,7 +112,7 @@ def _counted(problem: Problem, cases: _Cases) -> dict[str, Estimate]:
         return CountedConfusion(counts, None)
 
     costed = table(costs.matrix)
-    level = 1 - MISS_RATE
+    level = 1 - WITNESS_MISS_RATE
     return {
         "ecm": costed.total(costs.matrix, level),
         "tpm": costed.total(costs.wrong, level),
@@ -121,12 +122,14 @@ def _counted(problem: Problem, cases: _Cases) -> dict[str, Estimate]:
 
 
 def _compared(counted: Mapping[str, Estimate], reported: Mapping[str, Estimate]) -> xr.Dataset:
-    own = _figures([counted[quantity] for quantity in reported])
-    z, agrees = compare(own, _figures(list(reported.values())))
+    own = _intervals([counted[quantity] for quantity in reported])
+    z, agrees = compare(own, _intervals(list(reported.values())))
     columns = {"value": own.value, "error": own.error, "z": z, "agrees": agrees.astype(float)}
     variables = {name: ("quantity", column) for name, column in columns.items()}
     return xr.Dataset(variables, {"quantity": list(reported)})
 
 
-def _figures(estimates: list[Estimate]) -> Figures:
-    return Figures(*np.transpose([(each.value, each.error, *each.interval) for each in estimates]))
+def _intervals(estimates: list[Estimate]) -> Intervals:
+    return Intervals(
+        *np.transpose([(each.value, each.error, *each.interval) for each in estimates])
+    )
