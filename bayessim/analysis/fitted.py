@@ -71,8 +71,8 @@ def operating_points(
         table = risk(
             problem, rule, method=method, draws=draws, tolerance=tolerance, rng=rng, workers=workers
         ).table
-        false_alarm = table.total(positives.false_alarms)
-        power = table.total(positives.detections)
+        false_alarm = positives.false_alarm_of(table)
+        power = positives.power_of(table)
         rows.append({"classifier": name, "false_alarm": false_alarm, "power": power})
     return Finding.of(f"False-alarm rates and powers for {positives.name}.", {}, rows)
 

@@ -1,13 +1,13 @@
 """The classes split in two: those that should raise an alarm, and the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from bayessim.core import InputError, Problem
+from bayessim.core import Confusion, Estimate, InputError, Problem
 from bayessim.core.errors import suggest
 from bayessim.numerics.arrays import Bools, Floats
 
@@ -78,6 +78,12 @@ class PositiveClasses:
         """(K, A) weights whose total is P(no alarm | positive)."""
         return np.outer(self.positive, ~self.alarms) / self.prevalence
 
+    def power_of(self, table: Confusion) -> Estimate:
+        return _at_most_one(table.total(self.detections))
+
+    def false_alarm_of(self, table: Confusion) -> Estimate:
+        return _at_most_one(table.total(self.false_alarms))
+
     def ratio_test(self, threshold: float) -> Floats:
         """The loss whose Bayes rule alarms where f(x | positive) / f(x | negative) > threshold."""
         if threshold > 1:  # either form keeps the loss finite
@@ -89,3 +95,9 @@ class PositiveClasses:
         spare[[self.positive.argmax(), self.positive.argmin()]] = False
         loss[:, spare] = 2 * loss.max(axis=1, keepdims=True)
         return loss
+
+
+def _at_most_one(rate: Estimate) -> Estimate:
+    """A class's simulated mass can be a little above the prior that divides it."""
+    low, high = rate.interval
+    return replace(rate, value=min(rate.value, 1.0), interval=(min(low, 1.0), min(high, 1.0)))

@@ -95,8 +95,8 @@ class RatioTests:
         return RatioTest(
             threshold,
             table,
-            false_alarm=table.total(positives.false_alarms),
-            power=table.total(positives.detections),
+            false_alarm=positives.false_alarm_of(table),
+            power=positives.power_of(table),
             miss=table.total(positives.misses),
         )
 

@@ -66,8 +66,8 @@ def roc(
     positives = PositiveClasses.of(scorer.problem, positive)
     check_limit("curve points", whole_number(points, "points", least=3))
     oracle = scorer.bayes_table(scorer.problem.costs.matrix)
-    false_alarm = oracle.total(positives.false_alarms)
-    power = oracle.total(positives.detections)
+    false_alarm = positives.false_alarm_of(oracle)
+    power = positives.power_of(oracle)
     tests = ratio_tests_of(scorer, positives).trace(int(points))
     auc = as_greatest(_area(tests, positives), ceiling=1)
     summary = (

@@ -31,3 +31,12 @@ def test_a_tally_adds_each_weight_to_its_cell(points, groups, categories, seed):
     for i in range(points):
         expected[group[i], :, category[i]] += weights[:, i]
     np.testing.assert_allclose(tally(weights, group, category, (groups, categories)), expected)
+
+
+def test_a_simulated_power_is_never_above_one():
+    predictors = {"a": pm.Gamma.dist(0.5, 1), "b": pm.StudentT.dist(4), "c": pm.Bernoulli.dist(0.2)}
+    population = bs.from_risk_model(predictors, [1, 1, 1], prevalence=0.003, auc=0.9)
+    for seed in range(4):
+        found = bs.analysis.roc(population, draws=2**12, rng=seed)
+        assert found.data["power"].max() <= 1
+        assert abs(found.auc.value - 0.9) < 4 * found.auc.error
