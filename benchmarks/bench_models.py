@@ -90,7 +90,7 @@ def networks(folder):
         packed = files("pgmpy") / "utils" / "example_models" / f"{name}.bif.gz"
         path.write_bytes(gzip.decompress(packed.read_bytes()))
         population = bs.from_network(path, label)
-        rows, _ = population.sample(10_000, rng=0)
+        rows, _ = population.sample(min(10_000, 3 * 10**6 // population.density_cost), rng=0)
         expected, theirs = pyagrum_posteriors(path, label, population, rows[:100])
         gap = np.abs(population.posterior(rows[:100]) - expected).max()
         ours = len(rows) / seconds(lambda: population.posterior(rows), repeats=1)  # noqa: B023

@@ -13,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayessim.core import BayesRule, Estimate, Problem, Risk
+from bayessim.core.estimate import midpoint
 from bayessim.montecarlo.budget import Budget, describe, floor_power_of_two
 from bayessim.montecarlo.count import CountedConfusion, count
 from bayessim.montecarlo.replicates import ReplicatedConfusion
-from bayessim.numerics.arrays import Floats, Ints, softmax
+from bayessim.montecarlo.strata import posterior_weights
+from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import cheapest
 
 _FEWEST_REPLICATES = 16
@@ -50,9 +52,7 @@ class BracketedConfusion:
 
     def total(self, weights: Floats, level: float = 0.95) -> Estimate:
         lower, upper = self.lower.total(weights, level), self.upper.total(weights, level)
-        error = (lower.error + upper.error + abs(upper.value - lower.value)) / 2
-        ends = [*lower.interval, *upper.interval]
-        return Estimate((lower.value + upper.value) / 2, error, (min(ends), max(ends)), self.method)
+        return replace(midpoint(lower, upper), method=self.method)
 
 
 class _Tables(NamedTuple):
@@ -118,10 +118,7 @@ def _tables(problem: Problem, rule: BayesRule, each: int, rng: np.random.Generat
     population = problem.population
     sources = len(population.sources)
     rows, _, log_joint = population.informed_draws([each] * sources, rng, quasi_random=True)
-    with np.errstate(invalid="ignore"):  # rounding may put the odd draw outside its support
-        weights = np.nan_to_num(softmax(log_joint)).T
-    if population.stratified:  # every source has as many cases, whatever its prior
-        weights /= np.maximum(1 / (sources * population.priors) @ weights, 1e-300)
+    weights = posterior_weights(population, log_joint)
     actions = cheapest(weights, rule.loss)
     first = np.arange(max(each // _CASES_PER_EXCESS, 1))
     some = (each * np.arange(sources)[:, None] + first).ravel()
