@@ -30,7 +30,7 @@ class ScoredRule:
     predicted : ndarray, shape (points, classes)
         The rule's probabilities; for a rule that has none, 1 for the class that it names.
     true : ndarray, shape (points, classes)
-        The true probabilities. Where the oracle is not exact, 1 for a class drawn with the point.
+        The true probabilities. Where the oracle is not exact, they are right only on average.
     weights : ndarray, shape (points,)
         They sum to 1, so `weights @ values` is a mean over the population.
     points : ndarray, shape (points, columns)
