@@ -46,9 +46,10 @@ def action_colour(action: int, classes: int) -> str:
     return _GREYS[(action - classes) % len(_GREYS)]
 
 
-def tint(colour: str, strength: float) -> tuple[float, ...]:
+def tint(colour: str, strength: float) -> tuple[float, float, float]:
     """The colour thinned with white, from none of it at 0 to all of it at 1."""
-    return tuple(1 - strength + strength * channel for channel in to_rgb(colour))
+    red, green, blue = (1 - strength + strength * channel for channel in to_rgb(colour))
+    return red, green, blue
 
 
 def marker(index: int) -> str:

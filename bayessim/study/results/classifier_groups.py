@@ -93,7 +93,7 @@ def failures(results: ByClassifierAndSize) -> xr.Dataset:
     rows = [(*at, *failure) for at, result in results.items() for failure in result.failed]
     if not rows:
         return xr.Dataset()
-    variables = {}
+    variables: dict[str, Any] = {}
     for position, (name, dtype) in enumerate(_FAILURE_FIELDS.items()):
         variables[name] = ("failure", np.array([row[position] for row in rows], dtype))
     return xr.Dataset(variables)
