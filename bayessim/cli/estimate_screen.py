@@ -1,6 +1,5 @@
 """What `bayessim estimate` prints."""
 
-from bayessim.core import Estimate
 from bayessim.core.confidence import LEVEL
 from bayessim.core.estimate import supported_digits
 from bayessim.core.text import labelled, table
@@ -45,10 +44,11 @@ def screen(found: Headroom) -> str:
     bounds = found.references
     references = _REFERENCES.format(*bounds.cover_hart, *bounds.spanning_tree, bounds.rows)
     curve = ", ".join(
-        f"{_digits(error)} with {rows:,} rows" for rows, error in found.learning_curve.items()
+        f"{_digits(point.value, point.error)} with {rows:,} rows"
+        for rows, point in found.learning_curve.items()
     )
     remarks = [
-        *labelled("Learning", f"The stack errs {curve}. {found.more_rows}"),
+        *labelled("Learning", f"The stack's estimated error is {curve}. {found.more_rows}"),
         *labelled("Method", _METHOD),
         *labelled("References", references),
         *labelled("Caution", _CAUTION),
@@ -66,7 +66,7 @@ def _estimates(found: Headroom) -> list[str]:
         if name in estimates:
             each = estimates[name]
             figures = (each.value, each.error, *each.interval)
-            rows.append([title, *(supported_digits(figure, each.error) for figure in figures)])
+            rows.append([title, *(_digits(figure, each.error) for figure in figures)])
     return table(["", "estimate", "s.e.", f"{LEVEL:.0%} from", "to"], rows)
 
 
@@ -85,5 +85,6 @@ def _columns(found: Headroom) -> list[str]:
     return lines
 
 
-def _digits(estimate: Estimate) -> str:
-    return supported_digits(estimate.value, estimate.error)
+def _digits(figure: float, error: float) -> str:
+    """A figure far below its error is shown as 0, and not as 3e-06."""
+    return supported_digits(figure if abs(figure) > error / 100 else 0.0, error)

@@ -28,15 +28,15 @@ def cases_of(data: Dataset) -> tuple[Ints, list[str]]:
     rows = np.arange(len(data))
     case, notes = rows, []
     for how, codes in links.items():
-        own_cases = np.count_nonzero(_first_sharing(codes) == rows)
+        first = _first_sharing(codes)
+        own_cases = np.count_nonzero(first == rows)  # if nothing else joined rows
         if own_cases == len(data):
             continue
         repeats = f"{len(data) - own_cases:,} of {len(data):,} rows {how}"
-        joined = components(
-            np.r_[rows, rows], np.r_[_first_sharing(case), _first_sharing(codes)], len(data)
-        )
+        joined = components(np.r_[rows, rows], np.r_[_first_sharing(case), first], len(data))
         # Crossed columns, such as readers and books, would chain nearly all rows into one case.
-        if joined.max() + 1 < max(min(case.max() + 1, own_cases) / 2, 2):
+        fewest_cases = max(min(case.max() + 1, own_cases) / 2, 2)
+        if joined.max() + 1 < fewest_cases:
             notes.append(f"{repeats}, but too few cases would remain if they shared a fold.")
         else:
             case = joined

@@ -29,12 +29,13 @@ _ROUNDING = 0.02  # of a row's probabilities, in all
 
 
 @dataclass(frozen=True, eq=False)
-class Guesses:
+class UserPredictions:
     """A model's probabilities (n, K) for the rows of a dataset, or else only its actions (n,)."""
 
     probabilities: Floats | None = None
     actions: Ints | None = None
     notes: tuple[str, ...] = ()
+    held_out: bool = False  # known only of those that were cross-validated here
 
     def losses(self, measure: Measure, rows: Ints, outcomes: Floats) -> Floats | None:
         """What it paid on these rows, or None if the measure needs probabilities that it lacks."""
@@ -56,13 +57,10 @@ class Guesses:
         if isinstance(predictions, Mapping) or given.shape[1] > 1:
             return cls(probabilities=_probabilities(given, classes))
         column = pd.Series(as_levels(given.iloc[:, 0], []), index=given.index)
-        all_actions = all(matching(name, costs.actions) for name in column.cat.categories)
-        if all_actions or column.nunique() <= 2 or _numbers(column).isna().any():
+        if _holds_actions(column, costs):
             return cls(actions=_actions(column, costs))
         if len(classes) > 2:
-            if _numbers(column).between(0, 1).all():
-                raise InputError(f"Give a column of probabilities for each of {list(classes)}.")
-            return cls(actions=_actions(column, costs))
+            raise InputError(f"Give a column of probabilities for each of {list(classes)}.")
         event = _class_named_in(str(given.columns[0]), classes) or classes[1]
         note = f"Your predictions were read as the probability of {event!r}."
         return cls(probabilities=_probabilities(column.to_frame(event), classes), notes=(note,))
@@ -78,7 +76,7 @@ class Guesses:
         else:
             classifier, X = _with_encoding(classifier, data), data.features
         scores = np.full((len(data), len(data.classes)), -np.inf)
-        scores[~folds.tested] = 0
+        scores[~folds.tested] = 0  # never read, but the softmax must be finite
         for train, test in zip(folds.trains, folds.tests, strict=True):
             seed = int(rng.integers(2**32))
             present, labels = np.unique(data.labels[train], return_inverse=True)
@@ -91,8 +89,8 @@ class Guesses:
             except FitFailed as error:
                 raise InputError(f"The classifier failed on this table: {error}") from None
         if fit.gives_posteriors:
-            return cls(probabilities=softmax(scores))
-        return cls(actions=scores.argmax(axis=1))
+            return cls(probabilities=softmax(scores), held_out=True)
+        return cls(actions=scores.argmax(axis=1), held_out=True)
 
 
 def prediction_columns(predictions: Any) -> list[str]:
@@ -126,6 +124,16 @@ def _class_named_in(column: str, classes: tuple[str, ...]) -> str | None:
     """The class that ends a column's name, as in `p_sick` or `P(sick)`; the longest if several."""
     endings = (column[start.end() :].rstrip(")]") for start in re.finditer(r"^|[\W_]", column))
     return next(filter(None, (matching(ending, classes) for ending in endings)), None)
+
+
+def _holds_actions(column: pd.Series, costs: Costs) -> bool:
+    """Whether a lone column is meant as classes, perhaps misspelt, and not as probabilities."""
+    if all(matching(name, costs.actions) for name in column.cat.categories):
+        return True
+    numbers = _numbers(column)
+    if column.nunique() <= 2 or numbers.isna().any():
+        return True
+    return len(costs.matrix) > 2 and not numbers.between(0, 1).all()
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -170,6 +178,7 @@ def _actions(column: pd.Series, costs: Costs) -> Ints:
 
 
 def _with_encoding(classifier: Any, data: Dataset) -> Any:
+    """The classifier behind steps that fill gaps and one-hot encode levels, if it needs them."""
     if capabilities_of(classifier).takes_tables:
         return classifier
     known = [_levels_then_gap(data.features[name]) for name in data.levels]

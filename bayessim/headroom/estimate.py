@@ -10,9 +10,9 @@ from bayessim.core.checks import Priors, class_priors, generator
 from bayessim.core.costs import NamedCosts
 from bayessim.core.limits import check_limit
 from bayessim.data.dataset import listed
-from bayessim.headroom.comparison import Guesses, prediction_columns
+from bayessim.headroom.comparison import UserPredictions, prediction_columns
 from bayessim.headroom.findings import Findings, folds_of
-from bayessim.headroom.grouping import OtherWay, notes_on_dates, other_way, without_interpolated
+from bayessim.headroom.grouping import SecondRun, notes_on_dates, second_run, without_interpolated
 from bayessim.headroom.held_out import Progress
 from bayessim.headroom.references import references
 from bayessim.headroom.result import Headroom
@@ -108,38 +108,42 @@ def estimate_bayes_error(
     table = read(X, roles)
     classes = table.data.classes
     check_limit("rows times classes", len(table.data) * len(classes))
-    prices = Costs.named(classes, costs)
-    shares = None if priors is None else class_priors(priors, classes)
+    cost_table = Costs.named(classes, costs)
+    priors_in_use = None if priors is None else class_priors(priors, classes)
     # The classifier has a stream of its own, so the stack is the same with any classifier or none.
     stream, classifier_stream = generator(rng).spawn(2)
 
     data, second = without_interpolated(table.data, stream)
-    if second is not None and shares is None:
-        shares = table.data.counts / len(table.data)
+    if second is not None and priors_in_use is None:
+        # Leaving out the interpolated rows must not change the class shares.
+        priors_in_use = table.data.counts / len(table.data)
     folds = folds_of(data, table.times, stream)
-    theirs = Guesses()
+    predicted = UserPredictions()
     if predictions is not None:
-        theirs = Guesses.recorded(predictions, table.predictions, data, prices)
+        predicted = UserPredictions.recorded(predictions, table.predictions, data, cost_table)
     elif classifier is not None:
-        theirs = Guesses.cross_validated(classifier, data, folds, X, classifier_stream)
+        predicted = UserPredictions.cross_validated(classifier, data, folds, X, classifier_stream)
 
-    findings = Findings.of(data, folds, shares, stream, lambda done: progress(_FIRST_RUN * done))
-    others = findings.estimates(prices if costs else None, theirs, trusted=classifier is not None)
+    findings = Findings.of(
+        data, folds, priors_in_use, stream, lambda done: progress(_FIRST_RUN * done)
+    )
+    others = findings.estimates(cost_table if costs else None, predicted)
     error = others.pop("error")
-    notes = [*data.notes, *folds.notes, *data.giveaways(), *theirs.notes]
+    notes = [*data.notes, *folds.notes, *data.giveaways(), *predicted.notes]
     if "gap" in others and others["classifier_error"].value < findings.error.estimate.interval[0]:
         notes.append(_BEATEN_BY_PREDICTIONS if classifier is None else _BEATEN_BY_CLASSIFIER)
     if time is None:
         notes += notes_on_dates(findings)
     else:
         notes.append(f"Tested on the latest {folds.tested.sum():,} rows, from earlier rows only.")
+        notes += findings.notes_on_untested_classes()
 
     if second is None and group is None:
-        second = other_way(findings, stream)
+        second = second_run(findings, stream)
     if second is not None:
-        both = _both_ways(error, second, table, shares, stream, progress)
+        both = _both_ways(error, second, table, priors_in_use, stream, progress)
         percentages = {name: f"{found.value:.1%}" for name, found in both.items()}
-        notes.append(f"{second.subject}: {second.note.format(**percentages)}")
+        notes.append(f"{second.heading}: {second.note.format(**percentages)}")
         others |= both
     bounds = references(findings.encoding.points, data.labels, folds.case, stream)
     progress(1)
@@ -163,12 +167,14 @@ def estimate_bayes_error(
 
 def _both_ways(
     first: Estimate,
-    second: OtherWay,
+    second: SecondRun,
     table: LabelledTable,
     priors: Floats | None,
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, Estimate]:
+    """Make the second run, and name its Bayes error and the first for what each assumes."""
+
     def report(done: float) -> None:
         progress(_FIRST_RUN + (0.99 - _FIRST_RUN) * done)
 

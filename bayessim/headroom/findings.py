@@ -9,9 +9,9 @@ import numpy as np
 from bayessim.core import Costs, Estimate
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
-from bayessim.headroom.comparison import Guesses
+from bayessim.headroom.comparison import UserPredictions
 from bayessim.headroom.held_out import CrossFit, Progress, cross_fit
-from bayessim.headroom.intervals import HeldOutRows, complement
+from bayessim.headroom.intervals import HeldOutRows, complement, reaching_down_to
 from bayessim.headroom.learning.encoding import Encoding
 from bayessim.headroom.least_loss import LeastLoss
 from bayessim.headroom.measures import DecisionCost, LogLoss, Measure, Misranking
@@ -31,6 +31,8 @@ def folds_of(data: Dataset, times: Floats | None, rng: np.random.Generator) -> F
 
 @dataclass(frozen=True, eq=False)
 class Findings:
+    """The held-out posteriors of one run, with the estimates that follow from them."""
+
     data: Dataset
     encoding: Encoding
     folds: Folds
@@ -53,15 +55,15 @@ class Findings:
     def error(self) -> LeastLoss:
         return LeastLoss(self._error_at(self._class_weights), self.fit, self._tested)
 
-    def estimates(self, costs: Costs | None, theirs: Guesses, trusted: bool) -> dict[str, Estimate]:
+    def estimates(self, costs: Costs | None, predicted: UserPredictions) -> dict[str, Estimate]:
         """The Bayes error under "error", and the entries of `Headroom.others`.
 
-        The user's losses bound the estimates only if they are `trusted` to be held out.
+        The user's losses bound the estimates only if they are known to be held out.
         """
         found: dict[str, Estimate] = {}
         for name, measure in self._measures(costs).items():
-            paid = theirs.losses(measure, self.fit.full.rows, self._tested.outcomes)
-            rivals = [paid] if trusted and paid is not None else []
+            paid = predicted.losses(measure, self.fit.full.rows, self._tested.outcomes)
+            rivals = [paid] if predicted.held_out and paid is not None else []
             least = LeastLoss(measure, self.fit, self._tested, rivals)
             figures = {
                 name: least.estimate,
@@ -70,8 +72,8 @@ class Findings:
             }
             if paid is not None:
                 figures[f"classifier_{name}"] = least.observed(paid)
-                figures[name] = _reaching_down_to(least.estimate, paid.mean())
-            if name == "auc":
+                figures[name] = reaching_down_to(least.estimate, paid.mean())
+            if name == "auc":  # its loss is 1 - AUC, and its gap is the same either way
                 figures = {key: complement(loss) for key, loss in figures.items()}
             if paid is not None:
                 figures["gap" if name == "error" else f"gap_{name}"] = least.gap(paid)
@@ -91,17 +93,32 @@ class Findings:
             own = shuffles.features == feature
             rows = HeldOutRows(self._tested.outcomes[places[own]], self._tested.case[places[own]])
             name = self.data.features.columns[feature]
-            found[name] = rows.around(rises[own].mean(), rises[own], 1, 0, "shuffled")
+            found[name] = rows.around(rises[own].mean(), rises[own], span=1, method="shuffled")
         return dict(sorted(found.items(), key=lambda item: -item[1].value))
 
     def more_rows(self) -> str:
-        *_, half, full = (self.error.baseline, *self.error.learning_curve().values())
+        """Whether more rows would help, in words."""
+        # In a tiny table the curve has one point, which is then compared with no learning at all.
+        curve = [self.error.baseline, *self.error.learning_curve().values()]
+        half, full = curve[-2:]
         gain, left = half.value - full.value, self.error.excess
         change = "lowered" if gain >= 0 else "raised"
         evidence = f"the last doubling {change} the stack's error by {100 * abs(gain):.1f} points"
-        if left < max(_WORTHWHILE_SHARE * full.value, _WORTHWHILE_ERROR):
-            return f"More rows would help little: {evidence}. Better features would do more."
-        return f"More rows would help: {evidence}, and about {100 * left:.1f} are left to gain."
+        worthwhile = max(_WORTHWHILE_SHARE * full.value, _WORTHWHILE_ERROR)
+        if left >= worthwhile:
+            return f"More rows would help: {evidence}, and about {100 * left:.1f} are left to gain."
+        # The excess is held down where the error is small, or hardly below the baseline's.
+        if gain >= worthwhile:
+            return f"More rows may help: {evidence}, but how much is left to gain is unclear."
+        return f"More rows would help little: {evidence}. Better features would do more."
+
+    def notes_on_untested_classes(self) -> list[str]:
+        """Folds in time may hold out no row of a class."""
+        return [
+            f"No tested row is of class {name!r}, so the figures leave it out, whatever its prior."
+            for name, share in zip(self.data.classes, self._shares, strict=True)
+            if share == 0
+        ]
 
     def _measures(self, costs: Costs | None) -> dict[str, Measure]:
         weights = self._class_weights
@@ -138,13 +155,8 @@ class Findings:
         return self._weights_for(np.ones(len(self._shares)))
 
     def _weights_for(self, priors: Floats) -> Floats:
-        """Each prior over its class's share. A class with no tested row has no say."""
+        """Each prior over its class's share. A class with no tested row is left out."""
         tested = self._shares > 0
         weights = np.ones(len(priors))
         weights[tested] = priors[tested] / priors[tested].sum() / self._shares[tested]
         return weights
-
-
-def _reaching_down_to(found: Estimate, loss: float) -> Estimate:
-    low, high = found.interval
-    return Estimate(found.value, found.error, (min(low, loss), high), found.method)

@@ -12,7 +12,7 @@ import pandas as pd
 from bayessim.data.dataset import Dataset
 from bayessim.data.reading.spelling import as_levels
 from bayessim.headroom.findings import Findings
-from bayessim.headroom.near_copies import interpolated_rows, knots
+from bayessim.headroom.near_copies import interpolated_rows, tight_clusters
 
 _MANY_LEVELS = 20
 _LEAST_IMPORTANCE = 0.05
@@ -20,36 +20,36 @@ _LEAST_REPEATS = 0.2  # as a share of the rows
 
 
 @dataclass(frozen=True, eq=False)
-class OtherWay:
+class SecondRun:
     """The dataset for the second figure, and a note with places for {new_rows} and {new_groups}."""
 
     data: Dataset
-    is_for_new_groups: bool
-    subject: str  # what the note is about
+    heading: str  # apart from the note, since a column's name may hold braces
     note: str
+    is_for_new_groups: bool
 
 
 def without_interpolated(
     data: Dataset, rng: np.random.Generator
-) -> tuple[Dataset, OtherWay | None]:
-    """The real rows of a table that was oversampled, and the whole of it as the other way."""
+) -> tuple[Dataset, SecondRun | None]:
+    """The real rows of a table that was oversampled, and a second run on the whole of it."""
     numbers = data.features[data.numeric].dropna(axis=1).to_numpy(float)
     measurements = (numbers - numbers.mean(axis=0)) / np.ptp(numbers, axis=0)
     made = interpolated_rows(measurements, data.labels, rng)
     if not made.any():
         return data, None
-    subject = f"{made.sum():,} of {len(data):,} rows are near-copies"
+    heading = f"{made.sum():,} of {len(data):,} rows are near-copies"
     note = (
         "each lies between two others of its class, as after SMOTE. They were left out, and the "
         "rest weighted to keep the class shares: {new_groups} for new cases. With them, the "
         "figure rests on recalling their neighbours: {new_rows} for new rows of the same kind."
     )
-    return data.take(~made), OtherWay(data, False, subject, note)
+    return data.take(~made), SecondRun(data, heading, note, is_for_new_groups=False)
 
 
-def other_way(findings: Findings, rng: np.random.Generator) -> OtherWay | None:
-    """For a table whose groups the user did not name."""
-    return _known_subjects(findings) or _new_levels(findings) or _new_knots(findings, rng)
+def second_run(findings: Findings, rng: np.random.Generator) -> SecondRun | None:
+    """The run that is called for, if any, where the user named no groups."""
+    return _known_subjects(findings) or _new_levels(findings) or _new_clusters(findings, rng)
 
 
 def notes_on_dates(findings: Findings) -> list[str]:
@@ -62,7 +62,7 @@ def notes_on_dates(findings: Findings) -> list[str]:
     ]
 
 
-def _known_subjects(findings: Findings) -> OtherWay | None:
+def _known_subjects(findings: Findings) -> SecondRun | None:
     data = findings.data
     names = [
         name
@@ -79,12 +79,13 @@ def _known_subjects(findings: Findings) -> OtherWay | None:
     )
     note = (
         "the Bayes error is {new_groups} for new groups, as reported, and {new_rows} for new rows "
-        "of the groups in the table. Name the features (--feature) to use it as one."
+        "of the groups in the table. To use it as a feature, name it and the rest with --feature."
     )
-    return OtherWay(ungrouped, False, f"{names[0]!r} was taken to group the rows", note)
+    heading = f"{names[0]!r} was taken to group the rows"
+    return SecondRun(ungrouped, heading, note, is_for_new_groups=False)
 
 
-def _new_levels(findings: Findings) -> OtherWay | None:
+def _new_levels(findings: Findings) -> SecondRun | None:
     data = findings.data
     for name, importance in findings.importance.items():
         many_levels = name in data.levels and data.features[name].nunique() >= _MANY_LEVELS
@@ -93,24 +94,25 @@ def _new_levels(findings: Findings) -> OtherWay | None:
                 "the Bayes error is {new_rows} for new rows of its known levels, as reported, and "
                 "{new_groups} for new groups. If new cases bring new levels, give it to --group."
             )
-            subject = f"Accuracy rests on {name!r}, which may be a feature or a group"
-            return OtherWay(_grouped_by(data, data.features[name]), True, subject, note)
+            heading = f"Accuracy rests on {name!r}, which may be a feature or a group"
+            grouped = _grouped_by(data, data.features[name])
+            return SecondRun(grouped, heading, note, is_for_new_groups=True)
     return None
 
 
-def _new_knots(findings: Findings, rng: np.random.Generator) -> OtherWay | None:
+def _new_clusters(findings: Findings, rng: np.random.Generator) -> SecondRun | None:
     data = findings.data
     points = findings.encoding.points
-    codes = knots(points, data.labels, findings.folds.case, rng) if points.size else None
+    codes = tight_clusters(points, data.labels, findings.folds.case, rng) if points.size else None
     if codes is None:
         return None
     note = (
-        "many rows lie in tight knots that share a label. The Bayes error is {new_rows} for new "
-        "rows of those knots, as reported, and {new_groups} for new groups. If the knots are "
-        "repeats of one subject, the second is right; name their column with --group."
+        "many rows lie in tight clusters that share a label. The Bayes error is {new_rows} for "
+        "new rows of those clusters, as reported, and {new_groups} for new groups. If each cluster "
+        "repeats one subject, the second is right; name their column with --group."
     )
-    column = pd.Series(codes, data.features.index, name="knot")
-    return OtherWay(_grouped_by(data, column), True, "Accuracy rests on near-copies", note)
+    grouped = _grouped_by(data, pd.Series(codes, data.features.index, name="cluster"))
+    return SecondRun(grouped, "Accuracy rests on near-copies", note, is_for_new_groups=True)
 
 
 def _grouped_by(data: Dataset, column: pd.Series) -> Dataset:

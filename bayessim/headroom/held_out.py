@@ -1,13 +1,14 @@
 """Class probabilities for each row, from learners that never saw it: cross-fitting.
 
 Every learner scores each fold from the rows that the fold may train on. The stack that joins
-their scores is cross-fitted too, so no row helps to weight its own scores.
+their scores is cross-fitted too: a fold's weights are fitted to the labels of the other folds.
 """
 
 import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -16,14 +17,20 @@ from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
 from bayessim.headroom.learning import pairs
 from bayessim.headroom.learning.encoding import Encoding
-from bayessim.headroom.learning.learners import LEARNERS, MIXTURE_ROWS, SLOW_LEARNER_ROWS, Learner
+from bayessim.headroom.learning.learners import (
+    KERNEL_CENTRES,
+    LEARNERS,
+    MIXTURE_ROWS,
+    SLOW_LEARNER_ROWS,
+    Learner,
+)
 from bayessim.headroom.learning.stack import Stack, spreads
-from bayessim.headroom.learning.views import CHOOSING_ROWS, LEADING_COLUMNS, Views
+from bayessim.headroom.learning.views import LEADING_COLUMNS, RANKING_ROWS, Views
 from bayessim.headroom.shuffles import Shuffles
 from bayessim.numerics.arrays import Floats, Ints
 
 # Scores beyond this many nats are compressed, so that a few wild ones cannot silence a learner.
-_CONFIDENCE = 40
+_SCORE_SCALE = 40
 # A fold with this many rows shows which learners the stack has no use for. A wide table, on
 # which they are all slow, makes do with fewer.
 _ROWS_TO_JUDGE, _ROWS_TO_JUDGE_IF_WIDE = 2000, 900
@@ -37,7 +44,7 @@ type Progress = Callable[[float], object]
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOutPosterior:
     """What the stack says of the rows that it did not train on."""
 
     rows: Ints  # (m,) their positions in the dataset
@@ -50,8 +57,8 @@ class HeldOut:
 class CrossFit:
     """The stack on all the training rows, on fewer of them, and with features shuffled."""
 
-    full: HeldOut
-    smaller: tuple[HeldOut, ...]  # from a half and a quarter of the training rows
+    full: HeldOutPosterior
+    smaller: tuple[HeldOutPosterior, ...]  # from a half and a quarter of the training rows
     shuffles: Shuffles
     shuffled_posterior: Floats  # one row for each of `shuffles`
     notes: tuple[str, ...]
@@ -78,7 +85,7 @@ def cross_fit(
         [_thinned(train, data.labels, folds.case, divisor) for train in trains[:curve_folds]]
         for divisor in divisors
     ]
-    work = sum(len(train) for each in (trains, *thinned) for train in each)
+    work = sum(map(len, chain(trains, *thinned)))
     # Learners stop early by design; and on small arrays threads only wait for each other.
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         panel = _Panel(data, encoding, folds.case, lambda rows: progress(min(rows / work, 1)))
@@ -87,15 +94,17 @@ def cross_fit(
         scores = [panel.scores(trains[0], tests[0], shuffles[0])]
         wide = len(encoding.kinds) > LEADING_COLUMNS
         if len(tests[0]) >= (_ROWS_TO_JUDGE_IF_WIDE if wide else _ROWS_TO_JUDGE):
-            scores[0] = scores[0][panel.dismiss_idle(scores[0], tests[0])]
+            kept = panel.drop_useless(scores[0], tests[0])
+            scores[0] = scores[0][kept]
         scores += map(panel.scores, trains[1:], tests[1:], shuffles[1:])
         full, shuffled_posterior = _stacked(scores, trains, tests, data.labels)
-        smaller = tuple(
-            _stacked(list(map(panel.scores, some, tests)), some, tests[: len(some)], data.labels)[0]
-            for some in thinned
-        )
+        smaller = []
+        curve_tests = tests[:curve_folds]
+        for fewer_rows in thinned:
+            curve_scores = list(map(panel.scores, fewer_rows, curve_tests))
+            smaller.append(_stacked(curve_scores, fewer_rows, curve_tests, data.labels)[0])
     notes = panel.notes(full.training_rows)
-    return CrossFit(full, smaller, Shuffles.joined(shuffles), shuffled_posterior, notes)
+    return CrossFit(full, tuple(smaller), Shuffles.joined(shuffles), shuffled_posterior, notes)
 
 
 class _Panel:
@@ -130,13 +139,13 @@ class _Panel:
         for own, learner in zip(scores, self._learners, strict=True):
             rows = getattr(views, learner.view)
             found = learner.scores(rows[: len(train)], labels, rows[len(train) :]).T
-            behind = np.minimum(found.max(axis=0) - found, 10 * _CONFIDENCE)
-            own[present] = -_CONFIDENCE * np.log1p(behind / _CONFIDENCE)
+            behind = np.minimum(found.max(axis=0) - found, 10 * _SCORE_SCALE)
+            own[present] = -_SCORE_SCALE * np.log1p(behind / _SCORE_SCALE)
             self._rows_done += len(train) / len(self._learners)
             self._report(self._rows_done)
         return scores
 
-    def dismiss_idle(self, scores: Floats, test: Ints) -> Ints:
+    def drop_useless(self, scores: Floats, test: Ints) -> Ints:
         """Go on without the learners that add nothing, and return the positions of the rest."""
         scores = scores[..., : len(test)]
         influence = Stack.fit(scores, self._data.labels[test]).weights * spreads(scores)
@@ -158,11 +167,12 @@ class _Panel:
         if len(self._learners) < len(LEARNERS):
             names = ", ".join(learner.name for learner in self._learners)
             notes.append(f"After the first fold, only the learners that added to it ran: {names}.")
-        if training_rows > CHOOSING_ROWS:
+        if training_rows > RANKING_ROWS:
             notes.append(
-                f"Columns and pairs are ranked on {CHOOSING_ROWS:,} rows. Mixtures learn from at "
+                f"Columns and pairs are ranked on {RANKING_ROWS:,} rows. Mixtures learn from at "
                 f"most {MIXTURE_ROWS:,} rows of a class, and the network and neighbours in many "
-                f"dimensions from at most {SLOW_LEARNER_ROWS:,}. The other learners use every row."
+                f"dimensions from at most {SLOW_LEARNER_ROWS:,}. The other learners use every row, "
+                f"the kernels through {KERNEL_CENTRES} centres."
             )
         return tuple(notes)
 
@@ -176,7 +186,7 @@ def _thinned(rows: Ints, labels: Ints, case: Ints, divisor: int) -> Ints:
 
 def _stacked(
     scores: Sequence[Floats], trains: Sequence[Ints], tests: Sequence[Ints], labels: Ints
-) -> tuple[HeldOut, Floats]:
+) -> tuple[HeldOutPosterior, Floats]:
     """The held-out rows in the table's order, and the posterior of the shuffled rows."""
     rows = np.concatenate(tests)
     fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
@@ -190,5 +200,7 @@ def _stacked(
         shuffled.append(posterior[len(test) :])
     order = np.argsort(rows)
     training_rows = round(sum(map(len, trains)) / len(trains))
-    found = HeldOut(rows[order], np.vstack(posteriors)[order], plain[..., order], training_rows)
+    found = HeldOutPosterior(
+        rows[order], np.vstack(posteriors)[order], plain[..., order], training_rows
+    )
     return found, np.vstack(shuffled)

@@ -19,11 +19,11 @@ class HeldOutRows:
     case: Ints  # (m,)
 
     def mean(self, losses: Floats, span: float, floor: float = 0.0) -> Estimate:
-        """The mean of losses as they were paid. It cannot be below `floor`."""
-        return self.around(losses.mean(), losses, span, floor, "held out")
+        """The mean of losses that differ by at most `span`. It cannot be below `floor`."""
+        return self.around(losses.mean(), losses, span, floor)
 
     def around(
-        self, value: float, paid: Floats, span: float, floor: float, method: str
+        self, value: float, paid: Floats, span: float, floor: float = 0.0, method: str = "held out"
     ) -> Estimate:
         """`value`, with the error that the mean of `paid` has."""
         found = estimate(
@@ -33,7 +33,7 @@ class HeldOutRows:
             step=span / self._independent_rows,
             replicates=self._cases,
         )
-        return shifted(found, floor)
+        return _shifted(found, floor)
 
     def _standard_error(self, values: Floats) -> float:
         totals = np.bincount(self.case, values - values.mean())
@@ -55,17 +55,24 @@ class HeldOutRows:
         return max(rows, effective_rows(self.case))
 
 
-def shifted(found: Estimate, by: float) -> Estimate:
+def _shifted(found: Estimate, by: float) -> Estimate:
     low, high = found.interval
     return Estimate(found.value + by, found.error, (low + by, high + by), found.method)
 
 
 def complement(found: Estimate) -> Estimate:
-    """One less the estimate."""
+    """One minus the estimate."""
     low, high = found.interval
     return Estimate(1 - found.value, found.error, (1 - high, 1 - low), found.method)
 
 
+def reaching_down_to(found: Estimate, loss: float) -> Estimate:
+    """The estimate, with its interval widened if need be to hold a lower loss."""
+    low, high = found.interval
+    return replace(found, interval=(min(low, loss), high))
+
+
 def at_most(found: Estimate, ceiling: float) -> Estimate:
+    """The estimate, with its interval cut off at a value that the truth cannot exceed."""
     low, high = found.interval
     return replace(found, interval=(low, max(min(high, ceiling), found.value)))

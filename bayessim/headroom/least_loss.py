@@ -8,6 +8,9 @@ stack, trained on half the rows, in two parts:
   where faint structure is buried in noise, which is learnt far more slowly, so this part counts
   in proportion to the noise: the stack's loss over that of ignoring the features.
 
+A loss is *paid* against a row's label, and *expected* under the stack's own posterior. The plug-in
+estimate is a *blend* of the two.
+
 The constants were set on the tuned tables of `experiments/estimate_accuracy.py`. Any loss seen on
 held-out rows bounds the least loss from above, and the result respects them all.
 """
@@ -19,7 +22,7 @@ from functools import cached_property
 import numpy as np
 
 from bayessim.core import Estimate
-from bayessim.headroom.held_out import CrossFit, HeldOut
+from bayessim.headroom.held_out import CrossFit, HeldOutPosterior
 from bayessim.headroom.intervals import HeldOutRows, at_most
 from bayessim.headroom.measures import Measure
 from bayessim.numerics.arrays import Floats, Ints, softmax
@@ -43,12 +46,14 @@ class LeastLoss:
 
     @cached_property
     def estimate(self) -> Estimate:
-        seen = [self.observed(paid) for paid in (self._paid, self._guessing, *self.rivals)]
-        # The stack's own held-out loss has already been weighed.
-        value = min(self._losses.mean() - self.excess, *(other.value for other in seen[1:]))
+        competitors = [self.baseline, *map(self.observed, self.rivals)]
+        seen = [self.held_out, *competitors]
+        extrapolated = self._blended_losses.mean() - self.excess
+        # What the stack paid is already part of the blend, so it bounds only the interval.
+        value = min(extrapolated, *(other.value for other in competitors))
         found = self.tested.around(value, self._paid, self.measure.span, self._floor, "stack")
-        low = found.interval[0] - self._unlimited_excess / 2
-        low = min(low, self._best_learner(), *(other.value for other in seen))
+        low = found.interval[0] - self._uncapped_excess / 2
+        low = min(low, self._best_learners_loss(), *(other.value for other in seen))
         high = min(found.interval[1] + self.excess / 2, *(other.interval[1] for other in seen))
         interval = max(low, self._floor), max(high, found.value)
         return Estimate(found.value, found.error, interval, "stack")
@@ -56,10 +61,10 @@ class LeastLoss:
     @cached_property
     def excess(self) -> float:
         """How much lower the stack's loss would be with unlimited rows."""
-        most = _MOST_EXCESS * (self._losses.mean() - self._floor)
+        most = _MOST_EXCESS * (self._blended_losses.mean() - self._floor)
         # Rules also keep changing on pure noise, where nothing has been or will be learnt.
-        learnt = max(self._guessing.mean() - self._paid.mean() - self.held_out.error, 0)
-        return float(min(self._unlimited_excess, most, learnt))
+        learnt = max(self._baseline_paid.mean() - self._paid.mean() - self.held_out.error, 0)
+        return float(min(self._uncapped_excess, most, learnt))
 
     @property
     def held_out(self) -> Estimate:
@@ -69,7 +74,7 @@ class LeastLoss:
     @property
     def baseline(self) -> Estimate:
         """What is paid by ignoring the features."""
-        return self.observed(self._guessing)
+        return self.observed(self._baseline_paid)
 
     def observed(self, paid: Floats) -> Estimate:
         found = self.tested.mean(paid, self.measure.span, self._floor)
@@ -78,9 +83,9 @@ class LeastLoss:
     def gap(self, paid: Floats) -> Estimate:
         """Paired by row. No rule beats the Bayes rule, so a negative gap counts as none."""
         value = paid.mean() - self.estimate.value
-        found = self.tested.around(value, paid - self._losses, self.measure.span, 0, "held out")
+        found = self.tested.around(value, paid - self._blended_losses, self.measure.span)
         low, high = found.interval
-        interval = max(low - self.excess / 2, 0), high + self._unlimited_excess / 2
+        interval = max(low - self.excess / 2, 0), high + self._uncapped_excess / 2
         return Estimate(found.value, found.error, interval, found.method)
 
     def learning_curve(self) -> dict[int, Estimate]:
@@ -90,9 +95,14 @@ class LeastLoss:
             shared = self._among_tested(smaller)
             outcomes = self.tested.outcomes[shared]
             # Against the full stack on the same rows, since a smaller one may be tested on fewer.
-            rise = self._blended(smaller.posterior, outcomes).mean() - self._losses[shared].mean()
+            smaller_loss = self._blended(smaller.posterior, outcomes).mean()
+            rise = smaller_loss - self._blended_losses[shared].mean()
             curve[smaller.training_rows] = self.tested.around(
-                self._losses.mean() + rise, self._paid, self.measure.span, self._floor, "stack"
+                self._blended_losses.mean() + rise,
+                self._paid,
+                self.measure.span,
+                self._floor,
+                "stack",
             )
         return curve
 
@@ -101,11 +111,11 @@ class LeastLoss:
         return self.measure.losses(self.fit.full.posterior, self.tested.outcomes)
 
     @cached_property
-    def _losses(self) -> Floats:
+    def _blended_losses(self) -> Floats:
         return self._blended(self.fit.full.posterior, self.tested.outcomes)
 
     @cached_property
-    def _guessing(self) -> Floats:
+    def _baseline_paid(self) -> Floats:
         outcomes = self.tested.outcomes
         return self.measure.losses(np.broadcast_to(outcomes.mean(axis=0), outcomes.shape), outcomes)
 
@@ -115,13 +125,14 @@ class LeastLoss:
         return float(self.measure.losses(self.tested.outcomes, self.tested.outcomes).mean())
 
     @cached_property
-    def _unlimited_excess(self) -> float:
+    def _uncapped_excess(self) -> float:
+        """The two parts of the excess, before it is capped."""
         half = self.fit.smaller[0]
         full = self.fit.full.posterior[self._among_tested(half)]
         expected = self.measure.losses(full, full).mean()
         gain = self.measure.losses(half.posterior, half.posterior).mean() - expected
         regret = self.measure.losses(half.posterior, full).mean() - expected
-        at_stake = self._guessing.mean() - self._floor
+        at_stake = self._baseline_paid.mean() - self._floor
         noise = np.clip((expected - self._floor) / at_stake, 0, 1) if at_stake > 0 else 0
         return float(max(gain, 0) + _REGRET_WEIGHT * noise * max(regret, 0))
 
@@ -130,9 +141,9 @@ class LeastLoss:
         paid = self.measure.losses(posterior, outcomes)
         return (1 - _PAID_WEIGHT) * expected + _PAID_WEIGHT * paid
 
-    def _best_learner(self) -> float:
+    def _best_learners_loss(self) -> float:
         posteriors = (softmax(scores.T) for scores in self.fit.full.learner_scores)
         return min(self.measure.losses(each, self.tested.outcomes).mean() for each in posteriors)
 
-    def _among_tested(self, smaller: HeldOut) -> Ints:
+    def _among_tested(self, smaller: HeldOutPosterior) -> Ints:
         return np.searchsorted(self.fit.full.rows, smaller.rows)

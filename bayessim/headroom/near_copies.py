@@ -1,7 +1,7 @@
 """Rows that nearly repeat others, so that a learner can recall a label instead of predicting it.
 
 Two kinds are looked for among each row's nearest neighbours: rows that lie on the segment between
-two others, as SMOTE makes them, and tight knots of rows, as repeated measurements of a subject are.
+two others, as SMOTE makes them, and tight clusters, as repeated measurements of a subject are.
 Each search is tried on a sample first, and made on every row only if the sample calls for it.
 """
 
@@ -16,7 +16,7 @@ _NEIGHBOURS = 30
 _SAMPLE = 600
 _MOST_COLUMNS = 100
 _OFF_THE_SEGMENT = 0.005  # as a share of its length
-_GAP = 1.6  # a knot ends where the next row is this many times as far as the last
+_GAP = 1.6  # a cluster ends where the next row is this many times as far as the last
 
 
 def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generator) -> Bools:
@@ -34,6 +34,7 @@ def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generat
         for rows in members
     ]
     for rows, share in zip(members, shares, strict=True):
+        # The class with the least share shows how often real rows fall in line by chance.
         if share > 0.05 + 4 * min(shares):
             ends = _segment_ends(points, rows)
             # If hardly a row would be left, the class itself lies along a line.
@@ -42,26 +43,29 @@ def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generat
     return found
 
 
-def knots(points: Floats, labels: Ints, case: Ints, rng: np.random.Generator) -> Ints | None:
-    """A code (n,) that the rows of a knot share, or None unless knots give the label away.
+def tight_clusters(
+    points: Floats, labels: Ints, case: Ints, rng: np.random.Generator
+) -> Ints | None:
+    """Each row's cluster (n,), or None unless clusters give the label away.
 
-    They do if a row's nearest neighbour in its knot has its label far more often than the nearest
-    one outside. Where classes merely vary smoothly, the two are about as good.
+    They do if a row's nearest neighbour in its cluster has its label far more often than the
+    nearest one outside. Where classes merely vary smoothly, the two are about as good.
     """
     points, first, distinct_row = np.unique(points, axis=0, return_index=True, return_inverse=True)
     labels, case = labels[first], case[first]
     if len(points) <= _NEIGHBOURS:
         return None
     sample = rng.permutation(len(points))[:_SAMPLE]
-    nearest, inside = _knot_neighbours(points, sample)
+    nearest, inside = _cluster_neighbours(points, sample)
     outside = nearest[np.arange(len(sample)), inside.sum(axis=1)]
+    # Only a neighbour from another case can be in another fold, and so be recalled.
     exposed = inside[:, 0] & (case[nearest[:, 0]] != case[sample])
     misled_inside = np.count_nonzero(exposed & (labels[nearest[:, 0]] != labels[sample]))
     misled_outside = np.count_nonzero(exposed & (labels[outside] != labels[sample]))
     beyond_chance = misled_outside - misled_inside > 4 * np.sqrt(misled_outside + misled_inside)
     if not (beyond_chance and misled_outside > 3 * misled_inside):
         return None
-    nearest, inside = _knot_neighbours(points, np.arange(len(points)))
+    nearest, inside = _cluster_neighbours(points, np.arange(len(points)))
     return components(np.nonzero(inside)[0], nearest[inside], len(points))[distinct_row]
 
 
@@ -73,12 +77,12 @@ def _neighbours(points: Floats, queries: Ints) -> tuple[Floats, Ints]:
     return distances[:, 1:], nearest[:, 1:]
 
 
-def _knot_neighbours(points: Floats, queries: Ints) -> tuple[Ints, Bools]:
+def _cluster_neighbours(points: Floats, queries: Ints) -> tuple[Ints, Bools]:
     """The nearest other points (m, k), and which of them come before the widest gap."""
     distances, nearest = _neighbours(points, queries)
     ratios = distances[:, 1:] / np.maximum(distances[:, :-1], 1e-12)
-    knot_size = np.where(ratios.max(axis=1) > _GAP, ratios.argmax(axis=1) + 1, 0)
-    return nearest, np.arange(_NEIGHBOURS) < knot_size[:, None]
+    cluster_size = np.where(ratios.max(axis=1) > _GAP, ratios.argmax(axis=1) + 1, 0)
+    return nearest, np.arange(_NEIGHBOURS) < cluster_size[:, None]
 
 
 def _segment_ends(points: Floats, rows: Ints) -> Ints:

@@ -34,6 +34,8 @@ class Roles:
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
+    """A dataset, with the columns that stand beside its features."""
+
     data: Dataset
     times: Floats | None  # for every row of the file
     predictions: pd.DataFrame  # the columns that hold them, for every row of the file
@@ -41,7 +43,9 @@ class LabelledTable:
 
 
 def read(X: Any, roles: Roles) -> LabelledTable:
-    frame = _typed(_opened(X), roles)
+    """Read the table, and settle the use of each column that `roles` leaves open."""
+    table = _opened(X)
+    frame = _typed(table, roles)
     label = _column(frame, roles.label, "the label")
     group = None if roles.group is None else _column(frame, roles.group, "the group")
     time = None if roles.time is None else _time_column(frame, roles.time)
@@ -51,9 +55,9 @@ def read(X: Any, roles: Roles) -> LabelledTable:
 
     as_given = {label, group, *predictions, *(matching(name, frame) for name in roles.categorical)}
     dates = _convert_dates(frame, [name for name in frame if name not in as_given])
-    # A column that orders the rows is also known of a new case, so it stays among the features.
-    time_column = time if isinstance(roles.time, str) else None
-    candidates = [name for name in frame if name not in readings or name == time_column]
+    # A column that orders the rows is also known of a new case, so it may be a feature too.
+    keep_time = isinstance(roles.time, str) and time not in table.chosen(roles.ignore)
+    candidates = [name for name in frame if name not in readings or (keep_time and name == time)]
     data = _dataset(frame, candidates, label, dates, roles)
 
     if group is not None:
@@ -115,7 +119,8 @@ def _column(frame: pd.DataFrame, given: Any, what: str) -> str:
     if isinstance(given, str):
         return named(given, frame)
     values = one_for_each_row(given, len(frame), what)
-    name = what if what.removeprefix("the ") in frame else what.removeprefix("the ")
+    short_name = what.removeprefix("the ")
+    name = what if short_name in frame else short_name
     frame[name] = as_levels(values, [])
     return name
 
@@ -123,7 +128,8 @@ def _column(frame: pd.DataFrame, given: Any, what: str) -> str:
 def _time_column(frame: pd.DataFrame, given: Any) -> str:
     if isinstance(given, str):
         return named(given, frame)
-    name = one_for_each_row(given, len(frame), "the time").name
+    name = "the time"
+    one_for_each_row(given, len(frame), name)  # only to check the shape: it loses the type
     frame[name] = read_table(pd.DataFrame({name: np.ravel(given)}))[name].array
     return name
 
@@ -187,7 +193,8 @@ def _sort_candidates(
         features = [name for name in candidates if name in wanted]
         return features, {}, list(subject_columns(frame[unused]))
     undated = frame[[name for name in candidates if name not in dates]]
-    left_out = identifiers(undated) | subject_columns(undated)
+    named_subjects = subject_columns(undated)
+    left_out = identifiers(undated) | named_subjects
     rest = [name for name in candidates if name not in left_out]
     bound = {}
     if roles.group is None and len(rest) > 1:
@@ -199,8 +206,9 @@ def _sort_candidates(
         if name not in dates and not has_fractions(frame[name])
     }
     features = [name for name in rest if name not in left_out]
-    by_trust = [*subject_columns(undated), *bound, *left_out]
-    return features, left_out, list(dict.fromkeys(by_trust))
+    # Where two columns cross, only the first groups the rows, so the surest come first.
+    subjects = list(dict.fromkeys([*named_subjects, *bound, *left_out]))
+    return features, left_out, subjects
 
 
 def _reading(name: str, data: Dataset) -> str:

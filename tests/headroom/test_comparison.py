@@ -13,7 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 import bayessim as bs
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
-from bayessim.headroom.comparison import Guesses
+from bayessim.headroom.comparison import UserPredictions
 
 RNG = np.random.default_rng(1)
 SICK = RNG.random(3000) < 0.1
@@ -25,12 +25,12 @@ BOTH = np.column_stack([1 - RISK, RISK])
 
 def cross_validated(classifier):
     rng = np.random.default_rng(1)
-    return Guesses.cross_validated(classifier, DATA, Folds.of(DATA, 5, rng), TABLE, rng)
+    return UserPredictions.cross_validated(classifier, DATA, Folds.of(DATA, 5, rng), TABLE, rng)
 
 
 def recorded(predictions, **columns):
     stored = pd.DataFrame(columns, index=TABLE.index)
-    return Guesses.recorded(predictions, stored, DATA, bs.Costs.named(DATA.classes))
+    return UserPredictions.recorded(predictions, stored, DATA, bs.Costs.named(DATA.classes))
 
 
 def test_a_seed_repeats_the_classifiers_probabilities():

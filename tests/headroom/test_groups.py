@@ -6,7 +6,7 @@ import pytest
 from imblearn.over_sampling import SMOTE
 
 import bayessim as bs
-from bayessim.headroom.near_copies import interpolated_rows, knots
+from bayessim.headroom.near_copies import interpolated_rows, tight_clusters
 from bayessim.headroom.table import Roles, read
 
 pytestmark = pytest.mark.usefixtures("few_learners")
@@ -66,7 +66,7 @@ def test_near_copies_give_both_figures():
 def test_independent_rows_are_no_near_copies(width):
     y = RNG.random(1500) < 0.3
     X = RNG.normal(size=(1500, width)) + y[:, None]
-    assert knots(X, y, np.arange(1500), RNG) is None
+    assert tight_clusters(X, y, np.arange(1500), RNG) is None
     assert not interpolated_rows(X, y, RNG).any()
 
 
@@ -83,6 +83,18 @@ def test_later_rows_show_that_a_drifting_label_cannot_be_predicted():
     found = bs.estimate_bayes_error(table.sample(frac=1, random_state=0), "y", time="when", rng=1)
     assert found.others["held_out_error"].value > 0.3
     assert found.columns["when"] == "the time; dates"
+
+
+def test_an_ignored_time_orders_the_rows_but_is_no_feature():
+    table = read(VISITS, Roles(label="y", time="m0", ignore=["m0"]))
+    assert "m0" not in table.data.features and table.readings["m0"] == "the time"
+    assert np.array_equal(table.times, VISITS["m0"])
+
+
+def test_a_class_with_no_later_row_is_named():
+    labels = np.where(np.arange(200) < 20, "early", VISITS["y"].astype(str))
+    found = bs.estimate_bayes_error(VISITS.assign(y=labels), "y", time=np.arange(200), rng=1)
+    assert any("No tested row is of class 'early'" in note for note in found.notes)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 
+from bayessim.core import Estimate
+from bayessim.headroom.findings import Findings
 from bayessim.headroom.intervals import HeldOutRows
 from bayessim.headroom.measures import DecisionCost, LogLoss, Misranking
 
@@ -46,3 +50,15 @@ def test_repeating_each_case_does_not_narrow_an_interval():
         for case in (np.arange(50), np.arange(50).repeat(8))
     )
     assert repeated.interval == pytest.approx(once.interval)
+
+
+@pytest.mark.parametrize(
+    ("half", "excess", "verdict"),
+    [(0.04, 0.01, "would help:"), (0.04, 0.002, "may help"), (0.021, 0.002, "would help little")],
+)
+def test_more_rows_help_little_only_if_the_curve_is_flat(half, excess, verdict):
+    curve = {100: Estimate.exact(half), 200: Estimate.exact(0.02)}
+    error = SimpleNamespace(
+        baseline=Estimate.exact(0.5), learning_curve=lambda: curve, excess=excess
+    )
+    assert verdict in Findings.more_rows(SimpleNamespace(error=error))

@@ -1,4 +1,4 @@
-"""Mixed columns with gaps, turned into the arrays that learners take. No label is looked at."""
+"""Mixed columns with gaps, rotated into the arrays that learners take. No label is looked at."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ _FEW_LEVELS = 12
 _COMMON_SHARE = 1 / 64
 _ROWS_PER_CODE = 4
 # In spans of the middle 98%: one wild value would otherwise set the scale of its column.
-_REACH = 2
+_CLIP_AT = 2
 
 
 class Kind(IntEnum):
@@ -111,7 +111,7 @@ def _standardised(values: Floats) -> Floats:
     low, median, high = np.quantile(values[known], [0.01, 0.5, 0.99])
     centred = np.where(known, values, median) - median
     if high > low:
-        centred = np.clip(centred / (high - low), -_REACH, _REACH)
+        centred = np.clip(centred / (high - low), -_CLIP_AT, _CLIP_AT)
     centred /= np.abs(centred).max()
     return (centred - centred.mean()) / centred.std()
 

@@ -52,7 +52,8 @@ def _grow(
         size = stop - start
         _count(labels, order[start:stop], counts)
         column, cut, gain = -1, 0.0, 0.0
-        if size > leaf and counts[labels[order[start]]] < size:
+        is_mixed = counts[labels[order[start]]] < size
+        if size > leaf and is_mixed:
             sample = order[start : min(stop, start + _SAMPLE)]
             column, cut, gain = _split(rows, labels, sample, columns, tries, rng, scratch)
             if column < 0 and size > _SAMPLE:  # only rows outside the sample differ

@@ -26,9 +26,10 @@ from bayessim.numerics.mixtures import GaussianMixture
 # Rows arrive shuffled, so a learner that would be slow on all of them takes the first ones.
 MIXTURE_ROWS = 4096  # of each class
 SLOW_LEARNER_ROWS = 20_000
-_LARGE = 8192  # training rows
+KERNEL_CENTRES = 400
+_MANY_ROWS = 8192  # training rows
 _RIDGE = 1e-3  # added to variances, which are about 1
-_TAILS = 4  # degrees of freedom
+_DEGREES_OF_FREEDOM = 4
 _TREE_SEARCH_COLUMNS = 8
 
 
@@ -37,7 +38,9 @@ def logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
 
 
 def additive_logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
-    splines = SplineTransformer(4, knots="quantile", extrapolation="constant").fit(rows[:_LARGE])
+    splines = SplineTransformer(4, knots="quantile", extrapolation="constant").fit(
+        rows[:_MANY_ROWS]
+    )
 
     def expanded(points: Floats) -> Floats:
         return np.hstack([points, 1.5 * splines.transform(points)])
@@ -47,7 +50,7 @@ def additive_logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
 
 def quadratic_logistic(rows: Floats, labels: Ints, new: Floats) -> Floats:
     products = PolynomialFeatures(2, include_bias=False).fit(rows)
-    splines = SplineTransformer(6, knots="quantile").fit(rows[:_LARGE])
+    splines = SplineTransformer(6, knots="quantile").fit(rows[:_MANY_ROWS])
 
     def expanded(points: Floats) -> Floats:
         return np.hstack([products.transform(points) / 2, 2 * splines.transform(points)])
@@ -64,9 +67,12 @@ def student_discriminant(rows: Floats, labels: Ints, new: Floats) -> Floats:
         means = (members * weights) @ rows / (members @ weights)[:, None]
         centred = rows - means[labels]
         whiten = whitener(centred.T * weights @ centred / len(rows) + _RIDGE * np.eye(width)).T
-        weights = (_TAILS + width) / (_TAILS + ((centred @ whiten) ** 2).sum(axis=1))
+        weights = (_DEGREES_OF_FREEDOM + width) / (
+            _DEGREES_OF_FREEDOM + ((centred @ whiten) ** 2).sum(axis=1)
+        )
     distances = cdist(new @ whiten, means @ whiten, "sqeuclidean")
-    return np.log(members.sum(axis=1)) - (_TAILS + width) / 2 * np.log1p(distances / _TAILS)
+    log_kernel = -(_DEGREES_OF_FREEDOM + width) / 2 * np.log1p(distances / _DEGREES_OF_FREEDOM)
+    return np.log(members.sum(axis=1)) + log_kernel
 
 
 def gaussian_discriminant(rows: Floats, labels: Ints, new: Floats, covariance: str) -> Floats:
@@ -106,7 +112,7 @@ def mixtures(rows: Floats, labels: Ints, new: Floats, components: int, covarianc
 
 def kernel_ridge(rows: Floats, labels: Ints, new: Floats, sharpness: float) -> Floats:
     # The factor brings a fitted probability to about the scale of a logit.
-    return 6 * KernelRidge(rows, labels, sharpness, centres=400)(new)
+    return 6 * KernelRidge(rows, labels, sharpness, centres=KERNEL_CENTRES)(new)
 
 
 def neighbours(rows: Floats, labels: Ints, new: Floats, count: int, flatness: float) -> Floats:
@@ -124,12 +130,12 @@ def neighbours(rows: Floats, labels: Ints, new: Floats, count: int, flatness: fl
 
 def forest(rows: Floats, labels: Ints, new: Floats) -> Floats:
     tries = round(np.sqrt(rows.shape[1]))
-    trees = 50 if len(rows) > _LARGE else 100
+    trees = 50 if len(rows) > _MANY_ROWS else 100
     return _smoothed_log(extra_trees(rows, labels, new, trees=trees, tries=tries, leaf=1)[0])
 
 
 def boosting(rows: Floats, labels: Ints, new: Floats) -> Floats:
-    large = len(rows) > _LARGE
+    large = len(rows) > _MANY_ROWS
     trees = HistGradientBoostingClassifier(
         max_iter=100 if large else 60,
         learning_rate=0.15,
@@ -177,9 +183,11 @@ LEARNERS = (
     Learner("quadratic logistic", "few", quadratic_logistic),
     Learner("full mixtures", "strong", partial(mixtures, components=3, covariance="full")),
     Learner("tied mixtures", "strong", partial(mixtures, components=12, covariance="tied")),
-    Learner("turned mixtures", "strong_turned", partial(mixtures, components=4, covariance="tied")),
+    Learner(
+        "rotated mixtures", "strong_rotated", partial(mixtures, components=4, covariance="tied")
+    ),
     Learner("sharp kernel", "weighted", partial(kernel_ridge, sharpness=6)),
-    Learner("turned kernel", "turned", partial(kernel_ridge, sharpness=1)),
+    Learner("rotated kernel", "rotated", partial(kernel_ridge, sharpness=1)),
     Learner("boosting", "leading_with_products", boosting),
     Learner("network", "ranked", network),
     Learner("extra trees", "with_products", forest),

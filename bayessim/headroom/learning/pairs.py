@@ -28,7 +28,8 @@ def interactions(normal_scores: Floats, labels: Ints) -> tuple[Floats, Ints]:
     waves = _waves(tested[:, column], frequency)
     centres, spreads = waves.mean(axis=0), waves.std(axis=0) + 1e-9
     strength = _z_scores(((waves - centres) / spreads).astype(np.float32), labels)
-    strength[column[:, None] >= column] = 0
+    strength[column[:, None] >= column] = 0  # each pair once, and no column with itself
+    # About the normal quantile that so many tests would pass `_FALSE_ALARMS` times by chance.
     threshold = np.sqrt(2 * np.log(len(column) ** 2 / 2 / _FALSE_ALARMS)) - 0.5
     passing = np.argwhere(strength > threshold)
     chosen = passing[np.argsort(-strength[*passing.T], kind="stable")[:_MOST_PAIRS]]

@@ -19,7 +19,7 @@ from bayessim.numerics.arrays import Floats, Ints
 
 LEADING_COLUMNS = 100
 _FEW_COLUMNS = 8
-CHOOSING_ROWS = 4096  # training rows that choose the columns
+RANKING_ROWS = 4096  # training rows that choose the columns
 _ROUNDS, _CENTRES = 3, 200
 # The least weight, relative to the largest, that keeps a column or direction in a view.
 _STRONG, _STRONG_DIRECTION, _NOTICEABLE = 0.25, 0.2, 0.15
@@ -33,10 +33,13 @@ class Views:
     """
 
     def __init__(self, encoding: Encoding, labels: Ints, case: Ints) -> None:
-        self._labels = labels[:CHOOSING_ROWS]
+        self._labels = labels[:RANKING_ROWS]
         plain = ~encoding.coded
-        values, scores = [encoding.values[:, plain]], [encoding.normal_scores[:, plain]]
-        sources, self._codes = [encoding.sources[plain]], []
+        self._points = encoding.points
+        self._codes: list[Ints] = []
+        values = [self._points]
+        scores = [encoding.normal_scores[:, plain]]
+        sources = [encoding.sources[plain]]
         for column in np.flatnonzero(encoding.coded):
             codes = encoding.values[:, column].astype(np.intp)
             is_levels = encoding.kinds[column] == Kind.LEVELS
@@ -46,18 +49,15 @@ class Views:
                 scores.append(shares)
                 sources.append(np.full(shares.shape[1], encoding.sources[column]))
                 self._codes.append(codes)
-        self._points = values[0]
         self._sources = np.concatenate(sources)
-        columns, normal_scores = np.hstack(values), np.hstack(scores)
-        importance = self._forest_importance(columns)
-        searched = np.sort(_largest(importance, pairs.MOST_COLUMNS))
-        products, parents = pairs.interactions(normal_scores[:, searched], self._labels)
+        self._normal_scores = np.hstack(scores)
+        self.all = np.hstack(values)
+
+        self._importance = self._forest_importance(self.all)
+        searched = np.sort(_largest(self._importance, pairs.MOST_COLUMNS))
+        self._products, parents = pairs.interactions(self._normal_scores[:, searched], self._labels)
         paired = searched[parents]
-        importance[paired] = np.maximum(importance[paired], _PAIR_IMPORTANCE)
-        self._importance = importance
-        self.all = columns
-        self._products = products
-        self._normal_scores = normal_scores
+        self._importance[paired] = np.maximum(self._importance[paired], _PAIR_IMPORTANCE)
 
     @cached_property
     def with_products(self) -> Floats:
@@ -75,6 +75,7 @@ class Views:
 
     @cached_property
     def leading(self) -> Floats:
+        """The columns that a small forest finds most important."""
         return self.all[:, self._leading_columns]
 
     @cached_property
@@ -88,24 +89,27 @@ class Views:
 
     @cached_property
     def weighted(self) -> Floats:
+        """Every column, scaled by how much a kernel fit changes along it."""
         return self.all * self._weights
 
     @cached_property
     def strong(self) -> Floats:
+        """The columns of large weight, unscaled."""
         return self.all[:, self._heaviest(LEADING_COLUMNS, _STRONG)]
 
     @cached_property
     def few(self) -> Floats:
+        """The heaviest columns, few enough to multiply each by every other."""
         return self.all[:, self._heaviest(_FEW_COLUMNS, _NOTICEABLE)]
 
     @cached_property
-    def turned(self) -> Floats:
+    def rotated(self) -> Floats:
         """The leading columns, rotated and scaled to the directions in which the class changes."""
         return self.leading @ self._axes
 
     @cached_property
-    def strong_turned(self) -> Floats:
-        return self.turned[:, np.linalg.norm(self._axes, axis=0) > _STRONG_DIRECTION]
+    def strong_rotated(self) -> Floats:
+        return self.rotated[:, np.linalg.norm(self._axes, axis=0) > _STRONG_DIRECTION]
 
     def relevant_features(self, most: int) -> Ints:
         """The positions in the table of the features that seem to matter most, in order."""
@@ -132,7 +136,7 @@ class Views:
         weights = self._importance
         for _ in range(_ROUNDS):
             rows = self.all[: len(self._labels)] * weights
-            slopes = KernelRidge(rows, self._labels, 3, _CENTRES).slopes(rows)
+            slopes = KernelRidge(rows, self._labels, sharpness=3, centres=_CENTRES).slopes(rows)
             weights = _relative(weights**2 * sum((slope**2).sum(axis=0) for slope in slopes))
         return weights
 
@@ -141,7 +145,7 @@ class Views:
         axes = np.diag(self._importance[self._leading_columns])
         for _ in range(_ROUNDS):
             rows = self.leading[: len(self._labels)] @ axes
-            slopes = KernelRidge(rows, self._labels, 1, _CENTRES).slopes(rows)
+            slopes = KernelRidge(rows, self._labels, sharpness=1, centres=_CENTRES).slopes(rows)
             outer_product = axes @ sum(slope.T @ slope for slope in slopes) @ axes.T
             strengths, directions = np.linalg.eigh(outer_product)
             axes = directions * _relative(strengths)
