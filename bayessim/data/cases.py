@@ -26,7 +26,8 @@ def cases_of(data: Dataset) -> tuple[Ints, list[str]]:
     }
     links["repeat an earlier row"] = _copies(data)
     rows = np.arange(len(data))
-    case, notes = rows, []
+    case: Ints = rows
+    notes = []
     for how, codes in links.items():
         first = _first_sharing(codes)
         own_cases = np.count_nonzero(first == rows)  # if nothing else joined rows
