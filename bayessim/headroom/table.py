@@ -62,6 +62,8 @@ def read(X: Any, roles: Roles) -> LabelledTable:
 
     if group is not None:
         data = _in_groups(data, frame[group])
+    else:
+        data = _with_unused_groups(data, table, unused=set(table.names) - set(frame))
     times = None
     if time is not None:
         times = _times(frame[time])
@@ -173,6 +175,18 @@ def _in_groups(data: Dataset, column: pd.Series) -> Dataset:
     if groups.nunique() < 2:
         raise InputError(f"{column.name!r} holds one group; testing on new groups needs two.")
     return replace(data, subjects=groups.to_frame())
+
+
+def _with_unused_groups(data: Dataset, table: OpenTable, unused: set[str]) -> Dataset:
+    """Ignoring a column such as `lesion_id` must not let its rows cross folds."""
+    if not unused:
+        return data
+    columns = table.typed(columns=unused, optional=unused).iloc[data.positions]
+    # Beside the features, so that rows which merely share a value are not taken for copies.
+    beside_features = data.features.assign(**{name: columns[name].array for name in columns})
+    bound = label_bound_columns(beside_features, data.labels)
+    groups = {name: columns[name].array for name in columns if name in bound}
+    return replace(data, subjects=data.subjects.assign(**groups))
 
 
 def _dataset(

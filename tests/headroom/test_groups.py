@@ -38,9 +38,11 @@ def test_subjects_are_found_by_name_or_by_their_labels(name, values):
     assert subjects(VISITS.assign(**{name: values})) == [name]
 
 
-@pytest.mark.parametrize("roles", [{"features": ["m0"]}, {"ignore": ["patient"]}])
-def test_a_subject_that_is_not_wanted_as_a_feature_still_groups(roles):
-    assert subjects(VISITS.assign(patient=WHO), **roles) == ["patient"]
+@pytest.mark.parametrize("name", ["patient", "lesion"])
+def test_a_subject_that_is_not_wanted_as_a_feature_still_groups(name):
+    table = VISITS.assign(**{name: WHO})
+    assert subjects(table, features=["m0"]) == [name]
+    assert subjects(table, ignore=[name]) == [name]
 
 
 def test_features_are_not_taken_for_subjects():
