@@ -93,20 +93,20 @@ def _informed_bracket(
     sources = len(problem.population.sources)
     cap = budget.cap(problem.population, rule)
     cases = min(cap / _FEWEST_REPLICATES, _MOST_CASES_PER_REPLICATE)
-    each = floor_power_of_two(cases / sources)
-    most = max(cap // (each * sources), _FEWEST_REPLICATES)
+    per_source = floor_power_of_two(cases / sources)
+    most = max(cap // (per_source * sources), _FEWEST_REPLICATES)
     root = int(rng.integers(2**63))
 
     def replicate(number: int) -> _Tables:
-        return _tables(problem, rule, each, np.random.default_rng([root, number]))
+        return _tables(problem, rule, per_source, np.random.default_rng([root, number]))
 
     replicates: list[_Tables] = []
     wanted = most if budget.fixed else _FEWEST_REPLICATES
     while True:
         for tables in budget.run(replicate, range(len(replicates), wanted)):
             replicates.append(tables)
-            budget.report(each * sources)
-        draws = wanted * each * sources
+            budget.report(per_source * sources)
+        draws = wanted * per_source * sources
         table = _bracketed(problem, replicates, draws, method)
         growth = 1.0 if budget.fixed else _growth_needed(table, problem, budget)
         if growth <= 1 or wanted == most:
@@ -114,17 +114,19 @@ def _informed_bracket(
         wanted = min(math.ceil(wanted * min(max(growth, 1.1), 2)), most)
 
 
-def _tables(problem: Problem, rule: BayesRule, each: int, rng: np.random.Generator) -> _Tables:
+def _tables(
+    problem: Problem, rule: BayesRule, per_source: int, rng: np.random.Generator
+) -> _Tables:
     population = problem.population
     sources = len(population.sources)
-    rows, _, log_joint = population.informed_draws([each] * sources, rng, quasi_random=True)
+    rows, _, log_joint = population.informed_draws([per_source] * sources, rng, quasi_random=True)
     weights = posterior_weights(population, log_joint)
     actions = cheapest(weights, rule.loss)
-    first = np.arange(max(each // _CASES_PER_EXCESS, 1))
-    some = (each * np.arange(sources)[:, None] + first).ravel()
+    first = np.arange(max(per_source // _CASES_PER_EXCESS, 1))
+    subset = (per_source * np.arange(sources)[:, None] + first).ravel()
     informed = _tally(weights, actions, rule)
-    change = _tally(weights[:, some], rule.decide(rows[some]), rule)
-    change -= _tally(weights[:, some], actions[some], rule)
+    change = _tally(weights[:, subset], rule.decide(rows[subset]), rule)
+    change -= _tally(weights[:, subset], actions[subset], rule)
     return _Tables(informed, informed + change)
 
 

@@ -193,7 +193,7 @@ def _index(op: Any, node: Apply, value: Scopes, *indices: Scopes) -> Any:
     # A random index may pick any entry. So the indexed axes are merged, and the first of them is
     # given one entry for each element of the indices, which an index then picks in order.
     axes = [axis for axis, entry in enumerate(op.idx_list) if not isinstance(entry, slice)]
-    of_entries = np.expand_dims(_union_along(value, axes), axes)
+    of_entries = np.expand_dims(_union_along(value, axes), tuple(axes))
     of_indices = _joined(indices)
     along_first = [-1 if axis == axes[0] else 1 for axis in range(value.ndim)]
     in_order = np.arange(of_indices.size).reshape(of_indices.shape)

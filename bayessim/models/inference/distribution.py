@@ -176,19 +176,18 @@ def _unpickled(outputs: Sequence[Variable], registrations: pickling.Registration
 def _dependent_sets(outputs: Sequence[Variable]) -> list[list[int]]:
     """The outputs' positions, in sets that share no draw."""
     linked = DisjointSet(range(len(outputs)))
-    is_chancy: set[Any] = set()  # the nodes that draw, or that depend on one that does
+    random_nodes: set[Any] = set()  # the nodes that draw, or that depend on one that does
     for node in nodes_above(outputs):
-        parents = [each.owner for each in node.inputs if each.owner in is_chancy]
+        parents = [each.owner for each in node.inputs if each.owner in random_nodes]
         if parents or any(map(is_random, node.outputs)):
-            is_chancy.add(node)
+            random_nodes.add(node)
             linked.add(node)
             for parent in parents:
                 linked.merge(node, parent)
     sets: dict[Any, list[int]] = {}
     for position, output in enumerate(outputs):
-        sets.setdefault(linked[output.owner if output.owner in is_chancy else position], []).append(
-            position
-        )
+        member = output.owner if output.owner in random_nodes else position
+        sets.setdefault(linked[member], []).append(position)
     return list(sets.values())
 
 

@@ -42,7 +42,7 @@ _TAIL_MARGIN = 100  # on the mass beyond the reach, where that rests on a sample
 
 
 class Grids(Protocol):
-    kinds: int  # of latents, each with a step of its own
+    kinds: int  # how many kinds of latent there are, each with a step of its own
     missed: float  # the prior mass that lies outside
     shrinking: float  # of the step, from one grid to the next
 
@@ -127,7 +127,7 @@ class ScalarGrids:
     draws, and a table of its density given its parents.
     """
 
-    kinds = 2
+    kinds = 2  # those with no random parent, and the others
     shrinking = 0.8
 
     def __init__(self, likelihood: GraphLikelihood) -> None:

@@ -146,16 +146,15 @@ class InformedGroup:
 
 
 def _weighted_sum(densities: Sequence[BranchDensity], parts: list[LogDensities]) -> LogDensities:
-    weights = [density.branch.log_weight for density in densities]
-    return total(
-        [
-            part._replace(logs=part.logs + w) if w else part
-            for part, w in zip(parts, weights, strict=True)
-        ]
-    )
+    weighted = []
+    for density, part in zip(densities, parts, strict=True):
+        log_weight = density.branch.log_weight
+        weighted.append(part._replace(logs=part.logs + log_weight) if log_weight else part)
+    return total(weighted)
 
 
 def _densities_of(outputs: Sequence[Variable]) -> list[BranchDensity]:
+    """Finite latents index one Gaussian mixture, are eliminated, or are branches."""
     latents = discrete_latents(outputs)
     mixture = _mixture_over(latents, outputs) if latents else None
     if mixture is not None:

@@ -30,7 +30,7 @@ class Drawn(NamedTuple):
 
 
 class Informer:
-    """Makes replicates of one distribution."""
+    """What all replicates of one distribution share: its sampled groups and its exact ones."""
 
     def __init__(self, distribution: Distribution) -> None:
         self.width = distribution.width
@@ -58,6 +58,8 @@ def informer_of(distribution: Distribution) -> Informer:
 
 
 class Replicate:
+    """A distribution with fresh draws of any latents that its rows share."""
+
     def __init__(self, informer: Informer, rng: np.random.Generator) -> None:
         self._informer = informer
         self._rng = rng

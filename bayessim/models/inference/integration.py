@@ -62,11 +62,13 @@ from bayessim.numerics.arrays import Floats
 _PILOT_ROWS = 256
 _MOST_ELIMINATION_WORK, _MOST_GRID_WORK = 3e6, 1e6  # for one row, in nanoseconds
 _MOST_ANALYTIC_WIDTH, _MOST_ANALYTIC_CELLS = 3, 2**22
-_STRETCHES = (2, 4, 8, 16)
+_STRETCHES = (2, 4, 8, 16)  # of a hidden count's range, until the log density settles
+_SETTLED_LOG_DENSITY = 1e-6
 # An error that is far below any simulation's will do, unless an analytic value may rest on it.
 _SIMULATION_ERROR, _ERROR_FOR_ONE_LATENT = 2e-5, 1e-8
+_ACCEPTABLE_ERROR = 2e-4  # of a grid that is taken without trying importance sampling
 _WIDE_BRACKET, _ROUGH_ERROR = 5e-4, 3e-3
-_PRECISE_ERRORS = {1: 4e-11, 2: 4e-7, 3: 4e-6}
+_PRECISE_ERRORS = {1: 4e-11, 2: 4e-7, 3: 4e-6}  # by the number of latents
 
 
 class ExactDensity(BranchDensity):
@@ -92,7 +94,7 @@ class ExactDensity(BranchDensity):
         logs, doubt = found.logs.copy(), np.full(len(found.logs), np.inf)
         with suppress(Intractable), np.errstate(invalid="ignore"):
             for stretch in _STRETCHES:
-                rows = np.flatnonzero((doubt > 1e-6) | np.isneginf(logs))
+                rows = np.flatnonzero((doubt > _SETTLED_LOG_DENSITY) | np.isneginf(logs))
                 if len(rows):
                     wider = self._likelihood.over_discrete(stretch)(points[:, rows], True).logs
                     doubt[rows], logs[rows] = np.nan_to_num(np.abs(wider - logs[rows])), wider
@@ -110,7 +112,7 @@ def density_of(branch: Branch) -> BranchDensity:
             if log_density is not None:
                 return FamilyDensity(branch, log_density)
     gaussian = _gaussian_likelihood(branch)
-    on_grid = None if gaussian is None else _Block(gaussian).on_one_grid()
+    on_grid = None if gaussian is None else _Integral(gaussian).on_one_grid()
     if on_grid is not None:
         return on_grid
     try:
@@ -127,7 +129,7 @@ def density_of(branch: Branch) -> BranchDensity:
         gaussian = gaussian or _gaussian_likelihood(opened)
         if gaussian is None:
             raise
-        return _Block(gaussian).integrated()
+        return _Integral(gaussian).by_best_method()
 
 
 def _gaussian_likelihood(branch: Branch) -> GaussianLikelihood | None:
@@ -144,7 +146,7 @@ def _from_factors(branch: Branch, gaussian: GaussianLikelihood | None) -> Branch
     if not likelihood.latents:
         return ExactDensity(likelihood)
     is_collapsed = gaussian is not None and gaussian.hides_normals
-    return _Block(likelihood).integrated(gaussian if is_collapsed else None)
+    return _Integral(likelihood).by_best_method(gaussian if is_collapsed else None)
 
 
 def _with_discrete_latents_summed(branch: Branch) -> GraphLikelihood:
@@ -169,8 +171,8 @@ def _are_all_inverted(branch: Branch, hidden: list[Variable]) -> bool:
         return False
 
 
-class _Block:
-    """The latents that a likelihood leaves to be integrated numerically."""
+class _Integral:
+    """Of a likelihood over the latents that it leaves, by a numerical method."""
 
     def __init__(self, likelihood: Likelihood) -> None:
         self._likelihood = likelihood
@@ -179,9 +181,9 @@ class _Block:
         noise = Noise(_PILOT_ROWS, np.random.default_rng(0))
         self._pilot = Program(likelihood.branch.outputs).columns(noise=noise)
 
-    def integrated(self, alternative: Likelihood | None = None) -> BranchDensity:
-        width = len(self._pilot)
-        on_grid = self.on_one_grid() or self._on_a_grid_each(2e-4, most_work=5e4 + 3e3 * width)
+    def by_best_method(self, alternative: Likelihood | None = None) -> BranchDensity:
+        most_work = 5e4 + 3e3 * len(self._pilot)
+        on_grid = self.on_one_grid() or self._on_a_grid_each(_ACCEPTABLE_ERROR, most_work)
         if on_grid is not None:
             return on_grid
         try:
@@ -206,7 +208,7 @@ class _Block:
             demand = Demand(aim, enough=aim, acceptable=_ROUGH_ERROR, most_work=math.inf)
         elif dimension < MOST_JOINT_DIMENSIONS:
             enough = _ERROR_FOR_ONE_LATENT if dimension == 1 else _SIMULATION_ERROR
-            demand = Demand(aim, enough, acceptable=2e-4, most_work=2e5)
+            demand = Demand(aim, enough, _ACCEPTABLE_ERROR, most_work=2e5)
         else:  # here importance sampling is often the quicker
             demand = Demand(aim, _SIMULATION_ERROR, acceptable=1e-4, most_work=1.5e4)
         grids = JointGrids(self._likelihood, self._scores, precise)
@@ -262,8 +264,9 @@ def _may_be_analytic(likelihood: Likelihood) -> bool:
 
 
 def _is_continuous_in_latents(likelihood: Likelihood) -> bool:
-    """False if a latent is discrete, tested or rounded. A grid can step over what lies between two
-    jumps, and so can every finer grid that checks it.
+    """False if a latent is discrete, tested or rounded.
+
+    A grid can step over what lies between two jumps, and so can every finer grid that checks it.
     """
     if any(map(is_integer, draws_in(likelihood.latents))):
         return False

@@ -253,6 +253,7 @@ class GraphLikelihood(Likelihood):
 
     @cached_property
     def _ranges(self) -> dict[Variable, range]:
+        """The values of each output that takes only a few."""
         ranges = {}
         for value, output in zip(self.values, self.branch.outputs, strict=True):
             listed = listed_values(output) if is_integer(output) else None
@@ -278,6 +279,7 @@ class GraphLikelihood(Likelihood):
 
     @cached_property
     def _graph_with_nodes(self) -> FactorGraph:
+        """With one more unknown, the last: the choice of node, which sets all the latents."""
         choice = sum(map(size_of, self.hidden))
         together = {latent: np.full(latent.type.shape, choice) for latent in self.latents}
         return self.factor_graph(self.unknowns | together, list(self.priors.values()))

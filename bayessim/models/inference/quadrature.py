@@ -6,7 +6,7 @@ evaluation asks a second grid, and hands the rows on which they differ to import
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -27,6 +27,7 @@ _MARGIN = 4  # on a gap that is measured on a sample
 _SETTLED_LOG_DENSITY = 2e-3
 # A kink or an edge slows convergence to a power of the step. This error is then worth stopping at.
 _ROUGH_AIM = 1e-4
+_NEARLY_FREE_WORK = 500
 
 
 class Demand(NamedTuple):
@@ -36,9 +37,6 @@ class Demand(NamedTuple):
     enough: float  # to stop at, once a grid is no longer nearly free
     acceptable: float  # where no finer grid is affordable
     most_work: float  # for one row, in nanoseconds
-
-
-_NEARLY_FREE_WORK = 500
 
 
 class Quadrature(BranchDensity):
@@ -75,7 +73,7 @@ class Quadrature(BranchDensity):
         return self._grids.check(self._steps, None)
 
     @cached_property
-    def _sampler(self) -> Callable[[Floats], LogDensities]:
+    def _sampler(self) -> CarefulSampler:
         return CarefulSampler(self._likelihood, NormalScores(self._likelihood.latents))
 
 
@@ -85,10 +83,10 @@ def quadrature(
     """None if no affordable grid is acceptable on the `pilot` points."""
     best = None
     for found in _refinements(likelihood, grids, pilot, demand):
-        is_slow = best is not None and best.error < min(3 * found.error, _ROUGH_AIM)
+        has_stalled = best is not None and best.error < min(3 * found.error, _ROUGH_AIM)
         if best is None or found.error < best.error:
             best = found
-        if is_slow:
+        if has_stalled:
             break
     return best if best is not None and best.error <= demand.acceptable else None
 

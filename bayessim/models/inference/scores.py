@@ -39,6 +39,8 @@ _TAIL_STRETCH = 4.0  # a coordinate beyond this moves its latent exponentially f
 
 
 class NormalScores:
+    """Latents as a function of independent standard normals."""
+
     def __init__(self, latents: Sequence[Variable]) -> None:
         self.latents = latents
         self.program = Program(from_betas(list(latents)), quantile_for=quantile_for)
@@ -61,7 +63,10 @@ class NormalScores:
     def _run(self, scores: Floats, inputs: list[Any], rng: Any) -> list[Any]:
         count = scores.shape[1]
         found = self.program(*inputs, noise=Noise(count, rng, scores))
-        return list(map(Program.with_cases, found, self.program.outputs, [count] * len(found)))
+        return [
+            Program.with_cases(values, latent, count)
+            for values, latent in zip(found, self.program.outputs, strict=True)
+        ]
 
 
 class _Free(NamedTuple):

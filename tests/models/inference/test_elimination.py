@@ -14,6 +14,7 @@ from bayessim.models.graph.folding import fold
 from bayessim.models.graph.log_densities import log_density_of
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.scopes import scopes_of
+from bayessim.models.inference.elimination.row_terms import _factorised
 from tests.models.against_pymc import ROW_BY_ROW
 
 
@@ -185,3 +186,17 @@ def test_a_scope_holds_just_the_inputs_that_matter(graph):
     (scopes,) = scopes_of([result], {states: np.arange(4)})
     expected = [set(np.flatnonzero(row)) for row in (base != moved).reshape(-1, 4)]
     assert list(scopes.flat) == expected
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1.0, 1e5, 1e8])
+def test_low_rank_coefficients_keep_their_digits_in_any_unit(unit):
+    rng = np.random.default_rng(0)
+    states = np.linspace(-2, 2, 200)[:, None]
+    means, deviations = unit * states * rng.normal(size=100), unit * np.exp(0.2 * states)
+    x = unit * rng.normal(size=100)
+    coefficients = np.hstack([means, np.full(means.shape, -0.5)]) / deviations**2
+    logs = np.concatenate([x, x**2])
+    for matrix in _factorised(coefficients):
+        logs = matrix @ logs
+    expected = stats.norm.logpdf(x, means, deviations) - stats.norm.logpdf(0, means, deviations)
+    np.testing.assert_allclose(logs, expected.sum(axis=1), atol=1e-6)

@@ -6,7 +6,7 @@ chain this is the forward algorithm.
 
 As much as possible is done before any row is seen, by keeping observed columns as axes of the
 tables. What remains for each row is some look-ups and products, with the rows on the last axis.
-Tables hold probabilities, rescaled against underflow; `in_logs` is slower and cannot underflow.
+Tables hold probabilities, rescaled against underflow. Outliers are redone, slowly, in logs.
 """
 
 import math
@@ -16,7 +16,7 @@ from functools import reduce
 
 import numpy as np
 
-from bayessim.models.inference.elimination.colouring import Scope, Table
+from bayessim.models.inference.elimination.colouring import FactorTable, Scope
 from bayessim.models.inference.elimination.factor_graph import Evidence
 from bayessim.models.inference.elimination.order import elimination_order
 from bayessim.models.inference.elimination.row_terms import LOG_OF_ZERO, RowTables
@@ -26,8 +26,8 @@ from bayessim.numerics.arrays import Floats, Ints, log, log_sum
 _MOST_LOOKUP_ENTRIES = 2**16
 _MOST_SUMMED_ENTRIES = 2**20
 _MERGE_CANDIDATES = 8
-_VALUES_PER_CHUNK = 2**17
-_ROWS_PER_CHUNK = (32, 8192)
+_VALUES_PER_CHUNK, _MOST_VALUES_PER_CHUNK = 2**17, 2**23
+_FEWEST_ROWS, _MOST_ROWS = 32, 8192  # in a chunk
 _PRODUCTS_PER_RESCALING = 6
 # Nothing that underflows can matter to a sum that is within this of its factors' largest entries.
 _SAFE_LOG_DEFICIT = -600.0
@@ -42,17 +42,17 @@ class _Lookup:
     columns: list[tuple[int, int]]  # each column's place among the codes, and its count of values
     values: Floats  # (*states, combinations of the columns)
 
-    def at(self, codes: Ints) -> Table:
+    def at(self, codes: Ints) -> FactorTable:
         combination = np.zeros(codes.shape[1], dtype=np.intp)
         for place, size in self.columns:
             combination *= size
             combination += codes[place]
-        return Table(self.scope, self.values.take(combination, axis=-1, mode="clip"))
+        return FactorTable(self.scope, self.values.take(combination, axis=-1, mode="clip"))
 
 
 @dataclass(eq=False)
 class _Bucket:
-    fixed: list[Table] = field(default_factory=list)  # the same for every row
+    fixed: list[FactorTable] = field(default_factory=list)  # the same for every row
     row_factors: list[tuple[int, Scope]] = field(default_factory=list)  # a row term, and a scope
     row_scopes: list[Scope] = field(default_factory=list)  # of those, and of earlier results
 
@@ -65,7 +65,7 @@ class _Step:
     scope: Scope  # of the product of all that varies by row
     lookups: list[_Lookup]
     row_factors: list[tuple[int, Scope]]
-    fixed: Table | None
+    fixed: FactorTable | None
 
 
 class Elimination:
@@ -106,8 +106,8 @@ class Elimination:
 
     @staticmethod
     def _chunks(count: int, width: int) -> list[slice]:
-        fewest, most = _ROWS_PER_CHUNK
-        step = min(max(_VALUES_PER_CHUNK // width, min(fewest, 2**23 // width), 1), most)
+        fewest = min(_FEWEST_ROWS, _MOST_VALUES_PER_CHUNK // width)
+        step = min(max(_VALUES_PER_CHUNK // width, fewest, 1), _MOST_ROWS)
         return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
     # Planning
@@ -121,7 +121,7 @@ class Elimination:
             values = np.exp(table.values - peak)
             if table.signs is not None:
                 values *= table.signs
-            buckets[self._place(table.scope)].fixed.append(Table(table.scope, values))
+            buckets[self._place(table.scope)].fixed.append(FactorTable(table.scope, values))
         for index, (_, scopes) in enumerate(self._row_terms):
             for scope in scopes:
                 bucket = buckets[self._place(self._union([scope]))]
@@ -151,7 +151,8 @@ class Elimination:
 
     def _add_step(self, place: int, bucket: _Bucket, unknowns: Scope) -> None:
         plain = [table for table in bucket.fixed if self._unknowns(table.scope) == table.scope]
-        lookups = [self._lookup(t) for t in self._merged(t for t in bucket.fixed if t not in plain)]
+        with_columns = [table for table in bucket.fixed if table not in plain]
+        lookups = [self._lookup(table) for table in self._merged(with_columns)]
         scopes = [*bucket.row_scopes, *(lookup.scope for lookup in lookups)]
         scope = self._union(scopes)
         fixed = self._product(plain) if plain else None
@@ -160,11 +161,12 @@ class Elimination:
         self.work += _WORK_PER_ENTRY * (len(scopes) * (self._size(scope) + 2))
         self.work += _WORK_PER_PRODUCT * self._size(unknowns)
 
-    def _merged(self, tables: Iterable[Table]) -> list[Table]:
+    def _merged(self, tables: Iterable[FactorTable]) -> list[FactorTable]:
         """Fewer and larger tables, so long as no row's slice of one grows."""
-        merged: list[Table] = []
+        merged: list[FactorTable] = []
         for table in sorted(tables, key=lambda table: -self._size(self._unknowns(table.scope))):
-            for position in range(len(merged))[: -_MERGE_CANDIDATES - 1 : -1]:
+            latest = range(len(merged))[-_MERGE_CANDIDATES:]
+            for position in reversed(latest):
                 host = merged[position]
                 union = self._union([host.scope, table.scope])
                 is_covered = self._unknowns(union) == self._unknowns(host.scope)
@@ -175,7 +177,7 @@ class Elimination:
                 merged.append(table)
         return merged
 
-    def _product(self, tables: Sequence[Table]) -> Table:
+    def _product(self, tables: Sequence[FactorTable]) -> FactorTable:
         """Rescaled after each factor, since there may be thousands."""
         product, *others = sorted(tables, key=lambda table: table.values.size)
         for table in others:
@@ -183,14 +185,14 @@ class Elimination:
             product = self._normalised(scope, product.spread_over(scope) * table.spread_over(scope))
         return product
 
-    def _normalised(self, scope: Scope, values: Floats) -> Table:
+    def _normalised(self, scope: Scope, values: Floats) -> FactorTable:
         peak = float(np.abs(values).max())
         if 1e-3 < peak <= 1 or peak == 0:
-            return Table(scope, np.asarray(values))
+            return FactorTable(scope, np.asarray(values))
         self._log_scale += math.log(peak)
-        return Table(scope, np.asarray(values / peak))
+        return FactorTable(scope, np.asarray(values / peak))
 
-    def _lookup(self, table: Table) -> _Lookup:
+    def _lookup(self, table: FactorTable) -> _Lookup:
         unknowns = self._unknowns(table.scope)
         columns = [(n - self._count, self._sizes[n]) for n in table.scope[len(unknowns) :]]
         values = np.ascontiguousarray(table.values).reshape(
@@ -237,30 +239,34 @@ class Elimination:
             later.include(result, own.depth + 1)
         return log_peaks + deficits, np.where(log_peaks > LOG_OF_ZERO / 2, deficits, 0.0)
 
-    def _exponentiated(self, tables: RowTables, scope: Scope, log_peaks: Floats) -> Table:
+    def _exponentiated(self, tables: RowTables, scope: Scope, log_peaks: Floats) -> FactorTable:
         logs = tables.table(scope)
         peaks = np.maximum(logs.max(axis=tuple(range(len(scope)))), LOG_OF_ZERO)
         log_peaks += peaks
         logs -= peaks
-        return Table(scope, np.exp(logs, out=logs)).sorted_by(self._rank)
+        return FactorTable(scope, np.exp(logs, out=logs)).sorted_by(self._rank)
 
     def _in_logs(self, evidence: Evidence, count: int) -> Floats:
         codes, _ = self._tabulation.codes(evidence, count)
-        buckets: list[list[Table]] = [[] for _ in range(self._count + 1)]
+        buckets: list[list[FactorTable]] = [[] for _ in range(self._count + 1)]
         tables = []
         for table in self._log_tables:
             lookup = self._lookup(table)
-            tables.append(lookup.at(codes) if lookup.columns else Table(table.scope, lookup.values))
+            tables.append(
+                lookup.at(codes) if lookup.columns else FactorTable(table.scope, lookup.values)
+            )
         for term, scopes in self._row_terms:
             found = term(evidence, count)
-            tables += [Table(scope, found.table(scope)).sorted_by(self._rank) for scope in scopes]
-            tables.append(Table((), np.zeros(count) + found.offset))
+            tables += [
+                FactorTable(scope, found.table(scope)).sorted_by(self._rank) for scope in scopes
+            ]
+            tables.append(FactorTable((), np.zeros(count) + found.offset))
         for table in tables:
             buckets[self._place(table.scope)].append(table)
         for bucket in filter(None, buckets[:-1]):
             scope = self._union(table.scope for table in bucket)
             logs = reduce(np.add, (table.spread_over(scope) for table in bucket))
-            buckets[self._place(scope[1:])].append(Table(scope[1:], log_sum(logs, axis=0)))
+            buckets[self._place(scope[1:])].append(FactorTable(scope[1:], log_sum(logs, axis=0)))
         return reduce(np.add, (table.values for table in buckets[-1]), np.zeros(count))
 
 
@@ -279,7 +285,7 @@ class _Products:
     def depth(self) -> int:
         return sum(self._depths.values())
 
-    def include(self, table: Table, depth: int = 1) -> None:
+    def include(self, table: FactorTable, depth: int = 1) -> None:
         """The table's array may be overwritten."""
         values = table.values
         if table.scope in self._by_scope:
@@ -297,22 +303,26 @@ class _Products:
     def log_total(self) -> Floats | float:
         return np.log(self._by_scope[()]) if self._by_scope else 0.0
 
-    def summed(self, scope: Scope, fixed: Table | None) -> Table:
+    def summed(self, scope: Scope, fixed: FactorTable | None) -> FactorTable:
         """The product of all, and of `fixed`, summed over the first unknown of `scope`."""
-        tables = [Table(*entry).spread_over(scope) for entry in self._by_scope.items()]
+        tables = [FactorTable(*entry).spread_over(scope) for entry in self._by_scope.items()]
         *smaller, largest = sorted(tables, key=np.size)
         if fixed is not None:
-            return _matrix_product(fixed, Table(scope, reduce(np.multiply, [*smaller, largest])))
+            return _matrix_product(
+                fixed, FactorTable(scope, reduce(np.multiply, [*smaller, largest]))
+            )
         if not smaller:
-            return Table(scope[1:], largest.sum(axis=0))
-        return Table(scope[1:], np.einsum("i...,i...->...", reduce(np.multiply, smaller), largest))
+            return FactorTable(scope[1:], largest.sum(axis=0))
+        return FactorTable(
+            scope[1:], np.einsum("i...,i...->...", reduce(np.multiply, smaller), largest)
+        )
 
 
-def _matrix_product(fixed: Table, by_row: Table) -> Table:
+def _matrix_product(fixed: FactorTable, by_row: FactorTable) -> FactorTable:
     """The product of two tables, summed over the first unknown of both."""
     if len(by_row.scope) == 1:  # as on a chain
         flat = fixed.values.reshape(len(fixed.values), -1).T @ by_row.values
-        return Table(fixed.scope[1:], flat.reshape(*fixed.values.shape[1:], -1))
+        return FactorTable(fixed.scope[1:], flat.reshape(*fixed.values.shape[1:], -1))
     summed = by_row.scope[:1]
     shared = tuple(each for each in by_row.scope[1:] if each in fixed.scope)
     only_fixed = tuple(each for each in fixed.scope if each not in by_row.scope)
@@ -322,4 +332,4 @@ def _matrix_product(fixed: Table, by_row: Table) -> Table:
     batch, length = math.prod(left.shape[: len(shared)]), len(fixed.values)
     product = left.reshape(batch, -1, length) @ right.reshape(batch, length, -1)
     shape = left.shape[:-1] + right.shape[len(shared) + 1 :]
-    return Table(shared + only_fixed + only_rows, product.reshape(shape))
+    return FactorTable(shared + only_fixed + only_rows, product.reshape(shape))

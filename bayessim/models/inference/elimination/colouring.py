@@ -83,18 +83,18 @@ class ColouredStates:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FactorTable:
     """An array with one axis for each unknown of a scope, and perhaps a last axis of rows."""
 
     scope: Scope
     values: Floats
     signs: Ints | None = None  # where the values are the logs of entries that may be negative
 
-    def sorted_by(self, rank: Sequence[int]) -> "Table":
+    def sorted_by(self, rank: Sequence[int]) -> "FactorTable":
         axes = sorted(range(len(self.scope)), key=lambda axis: rank[self.scope[axis]])
         values = self.values.transpose(*axes, *range(len(axes), self.values.ndim))
         signs = None if self.signs is None else self.signs.transpose(axes)
-        return Table(tuple(self.scope[axis] for axis in axes), values, signs)
+        return FactorTable(tuple(self.scope[axis] for axis in axes), values, signs)
 
     def spread_over(self, scope: Scope) -> Floats:
         """The values, ready to broadcast over a wider scope that is in the same order."""

@@ -8,7 +8,7 @@ values is numbered like an unknown, so that its factors can be tabulated before 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,9 +47,8 @@ class FactorGraph:
         self.numbers.update(unknowns)
         start = self.count
         for variable in ranges:
-            self.numbers[variable] = start + np.arange(size_of(variable)).reshape(
-                variable.type.shape
-            )
+            positions = np.arange(size_of(variable)).reshape(variable.type.shape)
+            self.numbers[variable] = start + positions
             start += size_of(variable)
         self._is_continuous = np.zeros(start, dtype=bool)
         for latent, numbers in unknowns.items():
@@ -65,7 +64,7 @@ class FactorGraph:
         return number >= self.count, bool(self._is_continuous[number])
 
 
-class Layout:
+class ElementsByScope:
     """A term's elements, grouped by their scopes, and the colours of the unknowns in those."""
 
     def __init__(self, scopes: Sequence[frozenset[int]], graph: FactorGraph) -> None:
@@ -76,6 +75,14 @@ class Layout:
             tuple(sorted(scope)): np.array(positions) for scope, positions in members.items()
         }
         self.colours = greedy_colours(self.members, graph.kind_of)
+
+
+class Stages(NamedTuple):
+    """A term's graph in three parts, so that the first two need not run for every state and row."""
+
+    of_latents: Program  # what the latents alone decide
+    of_observed: Program  # what the observed inputs alone decide
+    rest: Program  # the term, from the results of both
 
 
 class Term:
@@ -93,19 +100,19 @@ class Term:
         }
         if max(map(len, latent_parts.values())) > _WIDEST_SCOPE:
             raise Intractable("one variable depends on too many latents to list their values")
-        self.over_latents = Layout([latent_parts[scope] for scope in scopes], graph)
+        self.over_latents = ElementsByScope([latent_parts[scope] for scope in scopes], graph)
         inputs = nearest_draws([log_density], stop=graph.numbers)
         self.latents = [variable for variable in inputs if variable in graph.unknowns]
         self.observed = [variable for variable in inputs if variable not in graph.unknowns]
 
     @cached_property
-    def over_everything(self) -> Layout | None:
+    def over_everything(self) -> ElementsByScope | None:
         """With the observed columns in the scopes too; None if their values cannot be listed."""
         if any(_UNTABULATED in scope or len(scope) > _WIDEST_SCOPE for scope in self._scopes):
             return None
         if any(variable not in self._graph.ranges for variable in self.observed):
             return None
-        return Layout(self._scopes, self._graph)
+        return ElementsByScope(self._scopes, self._graph)
 
     @cached_property
     def whole(self) -> Program:
@@ -121,12 +128,11 @@ class Term:
         return Program(parameters, [*self.latents, *self.observed])
 
     @cached_property
-    def staged(self) -> tuple[Program, Program, Program]:
-        """What the latents alone decide; what the observed inputs alone do; and the rest."""
+    def stages(self) -> Stages:
         results = [self.log_density]
         of_latents = independent_of(self.observed, results)
         of_observed = independent_of(self.latents, results)
-        return (
+        return Stages(
             Program(of_latents, self.latents),
             Program(of_observed, self.observed),
             Program(results, [*of_latents, *of_observed]),

@@ -2,8 +2,6 @@
 
 For an exponential family, the parameters are found once for each state of the unknowns, and all
 the rows' tables are then one matrix product. Any other term is run on every state and row.
-
-`work` is a rough time for one row in nanoseconds, here and in all of `inference`.
 """
 
 import math
@@ -69,18 +67,22 @@ def cleaned(logs: Floats) -> Floats:
 
 
 class _GeneralTerm:
+    """Runs the term's graph on every state and row."""
+
     def __init__(self, term: Term, states: ColouredStates, latent_values: list[Any]) -> None:
         self._term = term
         self._states = states
         self._size = size_of(term.log_density)
-        self._of_latents = term.staged[0](*latent_values)
+        self._of_latents = term.stages.of_latents(*latent_values)
         self._positions = {scope: states.positions(scope) for scope in term.over_latents.members}
         self._width = max(self._size, sum(map(size_of, term.observed)) // 2)
         self.work = WORK_PER_ELEMENT * self._width * states.count
 
     def __call__(self, evidence: Evidence, count: int) -> RowTables:
         members = self._term.over_latents.members
-        of_observed = self._term.staged[1](*(evidence[each] for each in self._term.observed))
+        of_observed = self._term.stages.of_observed(
+            *(evidence[each] for each in self._term.observed)
+        )
         step = max(_VALUES_PER_RUN // (self._width * count), 1)
         blocks = []
         for start in range(0, self._states.count, step):
@@ -96,20 +98,20 @@ class _GeneralTerm:
 
     def _run(self, of_observed: list[Any], count: int, start: int, stop: int) -> Floats:
         """The log factors (elements, states, rows) for some combinations of states."""
-        first, second, rest = self._term.staged
+        stages = self._term.stages
         inputs = []
-        for value, variable in zip(self._of_latents, first.outputs, strict=True):
+        for value, variable in zip(self._of_latents, stages.of_latents.outputs, strict=True):
             if not is_batched(value, variable):
                 inputs.append(value)
             elif stop - start == 1:
                 inputs.append(value[..., start])
             else:
                 inputs.append(value[..., start:stop].repeat(count, axis=-1))
-        for value, variable in zip(of_observed, second.outputs, strict=True):
+        for value, variable in zip(of_observed, stages.of_observed.outputs, strict=True):
             is_repeated = is_batched(value, variable) and stop - start > 1
             inputs.append(np.tile(value, stop - start) if is_repeated else value)
-        (logs,) = rest(*inputs)
-        logs = Program.with_cases(logs, rest.outputs[0], (stop - start) * count)
+        (logs,) = stages.rest(*inputs)
+        logs = Program.with_cases(logs, stages.rest.outputs[0], (stop - start) * count)
         return logs.reshape(self._size, stop - start, count)
 
 
@@ -123,6 +125,8 @@ class _NaturalForm(NamedTuple):
 
 
 class _LinearTerm:
+    """An exponential family, whose log density is linear in some statistics of the row."""
+
     def __init__(self, term: Term, states: ColouredStates, form: _NaturalForm) -> None:
         (self._value,) = term.observed
         self._read = form.read
@@ -158,18 +162,21 @@ class _LinearTerm:
 def _factorised(matrix: Floats) -> list[Floats]:
     """Matrices to multiply by in turn, in place of one: two thin ones, if its rank is low.
 
-    It is wherever many features follow a few latents smoothly, as a topic model's words do. The
-    range is found by random projection (Halko, Martinsson and Tropp).
+    The rank is low where many features follow a few latents smoothly, as a topic model's words do.
+    The range is found by random projection (Halko, Martinsson and Tropp).
     """
     rank = min(min(matrix.shape) // 3, _MOST_RANK)
     if matrix.size < _FEWEST_FACTORISED or rank == 0 or matrix.min() <= LOG_OF_ZERO:
         return [matrix]
+    # A feature in large units has tiny coefficients, which must not pass for zero.
+    scales = np.clip(np.abs(matrix).max(axis=0), np.finfo(float).tiny, 1)
+    scaled = matrix / scales
     probes = np.random.default_rng(0).standard_normal((matrix.shape[1], rank))
-    directions, sizes, _ = np.linalg.svd(matrix @ probes, full_matrices=False)
+    directions, sizes, _ = np.linalg.svd(scaled @ probes, full_matrices=False)
     directions = directions[:, sizes > _RANK_TOLERANCE]
-    coordinates = directions.T @ matrix
-    is_exact = np.abs(directions @ coordinates - matrix).max() < _RANK_TOLERANCE
-    return [coordinates, directions] if is_exact else [matrix]
+    coordinates = directions.T @ scaled
+    is_exact = np.abs(directions @ coordinates - scaled).max() < _RANK_TOLERANCE
+    return [coordinates * scales, directions] if is_exact else [matrix]
 
 
 def _by_element(array: Floats, shape: tuple[int, ...]) -> Floats:

@@ -8,8 +8,13 @@ import numpy as np
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import size_of
-from bayessim.models.inference.elimination.colouring import ColouredStates, Scope, Table
-from bayessim.models.inference.elimination.factor_graph import Evidence, FactorGraph, Layout, Term
+from bayessim.models.inference.elimination.colouring import ColouredStates, FactorTable, Scope
+from bayessim.models.inference.elimination.factor_graph import (
+    ElementsByScope,
+    Evidence,
+    FactorGraph,
+    Term,
+)
 from bayessim.models.inference.elimination.order import MOST_JOINT_STATES, Intractable
 from bayessim.models.inference.elimination.row_terms import RowTerm, cleaned, row_term
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
@@ -51,9 +56,9 @@ class Tabulation:
         """The unknowns of each factor."""
         return [scope for term in self.graph.terms for scope in term.over_latents.members]
 
-    def factors(self) -> tuple[list[Table], list[tuple[RowTerm, Collection[Scope]]]]:
+    def factors(self) -> tuple[list[FactorTable], list[tuple[RowTerm, Collection[Scope]]]]:
         """The log tables that hold for every row, and the other terms with their scopes."""
-        fixed = [Table((unknown,), logs) for unknown, logs in self._log_weights.items()]
+        fixed = [FactorTable((unknown,), logs) for unknown, logs in self._log_weights.items()]
         by_row: list[tuple[RowTerm, Collection[Scope]]] = []
         for term in self.graph.terms:
             states = ColouredStates(term.over_latents.colours, self.sizes)
@@ -94,47 +99,45 @@ class Tabulation:
     def _values(self, variable: Variable, states: ColouredStates) -> Any:
         return states.values(self.graph.numbers[variable], self._states[variable])
 
-    def _tables(self, term: Term, layout: Layout) -> list[Table]:
-        states = ColouredStates(layout.colours, self.sizes)
+    def _tables(self, term: Term, elements: ElementsByScope) -> list[FactorTable]:
+        states = ColouredStates(elements.colours, self.sizes)
         inputs = [self._values(each, states) for each in [*term.latents, *term.observed]]
         (logs,) = term.whole(*inputs)
         logs = Program.with_cases(logs, term.log_density, states.count).reshape(-1, states.count)
         tables = [
-            Table(scope, cleaned(logs[members].sum(axis=0)[states.positions(scope)]))
-            for scope, members in layout.members.items()
+            FactorTable(scope, cleaned(logs[members].sum(axis=0)[states.positions(scope)]))
+            for scope, members in elements.members.items()
         ]
         if term.log_density not in self._conditionals:
             return tables
         latent = self._conditionals[term.log_density]
-        elements = [int(members[0]) for members in layout.members.values()]
-        owners = self.graph.unknowns[latent].ravel()[elements].tolist()
+        positions = [int(members[0]) for members in elements.members.values()]
+        owners = self.graph.unknowns[latent].ravel()[positions].tolist()
         tables = list(map(self._normalised, tables, owners))
         if term.normal_parameters is None:
             return tables
-        means, deviations = (
-            np.broadcast_to(
-                Program.with_cases(*pair, states.count), (*latent.type.shape, states.count)
-            ).reshape(-1, states.count)
-            for pair in zip(
-                term.normal_parameters(*inputs), term.normal_parameters.outputs, strict=True
-            )
-        )
+        program, shape = term.normal_parameters, (*latent.type.shape, states.count)
+        parameters = []
+        for values, parameter in zip(program(*inputs), program.outputs, strict=True):
+            by_state = Program.with_cases(values, parameter, states.count)
+            parameters.append(np.broadcast_to(by_state, shape).reshape(-1, states.count))
+        means, deviations = parameters
         nodes = self._states[latent].reshape(size_of(latent), -1)
         sharpened = []
-        for table, owner, element in zip(tables, owners, elements, strict=True):
+        for table, owner, position in zip(tables, owners, positions, strict=True):
             parents = states.positions(tuple(each for each in table.scope if each != owner))
-            normals = means[element, parents], deviations[element, parents]
-            sharpened.append(self._sharpened(table, owner, nodes[element], *normals))
+            normals = means[position, parents], deviations[position, parents]
+            sharpened.append(self._sharpened(table, owner, nodes[position], *normals))
         return sharpened
 
-    def _normalised(self, table: Table, unknown: int) -> Table:
-        weights = Table((unknown,), self._log_weights[unknown]).spread_over(table.scope)
+    def _normalised(self, table: FactorTable, unknown: int) -> FactorTable:
+        weights = FactorTable((unknown,), self._log_weights[unknown]).spread_over(table.scope)
         totals = log_sum(table.values + weights, table.scope.index(unknown), keepdims=True)
-        return Table(table.scope, table.values - np.where(np.isfinite(totals), totals, 0.0))
+        return FactorTable(table.scope, table.values - np.where(np.isfinite(totals), totals, 0.0))
 
     def _sharpened(
-        self, table: Table, unknown: int, nodes: Floats, means: Floats, deviations: Floats
-    ) -> Table:
+        self, table: FactorTable, unknown: int, nodes: Floats, means: Floats, deviations: Floats
+    ) -> FactorTable:
         """A normal's table, mended where its parents make it narrower than the grid's step."""
         key = nodes.tobytes(), means.tobytes(), deviations.tobytes()  # groups are often alike
         if key not in self._narrow:
@@ -146,4 +149,6 @@ class Tabulation:
         signs = np.ones(logs.shape, dtype=np.int8)
         logs[is_narrow.reshape(means.shape)] = log(np.abs(weights)) - self._log_weights[unknown]
         signs[is_narrow.reshape(means.shape)] = np.sign(weights)
-        return Table((*(each for each in table.scope if each != unknown), unknown), logs, signs)
+        return FactorTable(
+            (*(each for each in table.scope if each != unknown), unknown), logs, signs
+        )

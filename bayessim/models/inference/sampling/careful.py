@@ -83,8 +83,8 @@ class CarefulSampler:
         masses = first(points).masses
 
         def batch(rows: Ints, rng: np.random.Generator) -> Floats:
-            sum_ = self._likelihood.over_nodes(*prior_nodes(self._scores, _PRIOR_NODES, rng))
-            found = sum_(points[:, rows], careful=True)
+            evaluator = self._likelihood.over_nodes(*prior_nodes(self._scores, _PRIOR_NODES, rng))
+            found = evaluator(points[:, rows], careful=True)
             is_same = found.masses == np.broadcast_to(masses, points.shape[1])[rows]
             return np.where(is_same, found.logs, -np.inf)
 
@@ -103,7 +103,7 @@ def _around(fit: LaplaceFit) -> tuple[Floats, Floats]:
         fitted, wide, prior = (
             sequence.normals(sequence.shifts(1, rng), 0, count // 2)[..., None] for count in counts
         )
-        offsets = own.scores(np.concatenate([fitted, widening * wide], axis=1))
+        offsets = own.offsets(np.concatenate([fitted, widening * wide], axis=1))
         centre = own.mode[:, None]
         prior = np.broadcast_to(prior, (*prior.shape[:2], len(rows)))
         scores = np.concatenate([centre + offsets, centre - offsets, prior, -prior], axis=1)

@@ -14,9 +14,9 @@ from bayessim.models.inference.sampling.careful import CarefulSampler
 from bayessim.models.inference.sampling.curvature import curvature_for
 from bayessim.models.inference.sampling.importance import (
     LaplaceSampled,
-    Model,
     PriorSampled,
     SampledDensity,
+    Target,
 )
 from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats
@@ -42,17 +42,17 @@ def sampled_density(likelihoods: Sequence[Likelihood], pilot: Floats) -> Sampled
 
     Raises `BeyondReach` if the bounds would say nothing, or take too long.
     """
-    models = []
+    targets = []
     for likelihood in likelihoods:
         scores = NormalScores(likelihood.latents)
-        models.append(Model(likelihood, scores, CarefulSampler(likelihood, scores)))
-    best = _from_prior(models)
+        targets.append(Target(likelihood, scores, CarefulSampler(likelihood, scores)))
+    best = _from_prior(targets)
     obstacle = _TOO_FAR
-    for model in models:
+    for target in targets:
         try:
-            found = _laplace(model, math.inf if best is None else _cost(best), pilot)
+            found = _laplace(target, math.inf if best is None else _cost(best), pilot)
         except Intractable as error:
-            obstacle = str(error) if model is models[0] else obstacle
+            obstacle = str(error) if target is targets[0] else obstacle
             continue
         if best is None or _cost(found) < _cost(best):
             best = found
@@ -62,16 +62,17 @@ def sampled_density(likelihoods: Sequence[Likelihood], pilot: Floats) -> Sampled
 
 
 def _cost(density: SampledDensity) -> float:
+    """Its work, with a penalty for a variance above the aim."""
     aim = _PRIOR_AIM if isinstance(density, PriorSampled) else _AIM
     return density.work * max(density.variance / aim, 1) ** 2
 
 
-def _laplace(model: Model, rival_cost: float, pilot: Floats) -> SampledDensity:
-    curvature = curvature_for(model.likelihood, model.scores, model.likelihood.observe(pilot))
+def _laplace(target: Target, rival_cost: float, pilot: Floats) -> SampledDensity:
+    curvature = curvature_for(target.likelihood, target.scores, target.likelihood.observe(pilot))
     fewest, most = _LAPLACE_DRAWS
 
     def tried(draws: int, widening: float) -> LaplaceSampled:
-        density = LaplaceSampled(model, draws, curvature, widening)
+        density = LaplaceSampled(target, draws, curvature, widening)
         if density.work > 2 * rival_cost:
             raise Intractable("another proposal is quicker")
         density.variance = _variance(density, density)
@@ -80,7 +81,7 @@ def _laplace(model: Model, rival_cost: float, pilot: Floats) -> SampledDensity:
     best = tried(fewest, 1.0)
     most_work = max(_AFFORDABLE_WORK, 2 * best.work)
     # A wider proposal costs a little where the fit is good, and gains much where tails are long.
-    widenings = (1.0, 1 + _WIDENING / math.sqrt(model.scores.dimension))
+    widenings = (1.0, 1 + _WIDENING / math.sqrt(target.scores.dimension))
     draws = fewest
     while _AIM < best.variance < 3 * _USELESS and 2 * draws <= most:
         draws *= 4 if best.variance > 4 * _AIM and 4 * draws <= most else 2
@@ -94,29 +95,29 @@ def _laplace(model: Model, rival_cost: float, pilot: Floats) -> SampledDensity:
     return best
 
 
-def _from_prior(models: Sequence[Model]) -> SampledDensity | None:
+def _from_prior(targets: Sequence[Target]) -> SampledDensity | None:
     """Sobol draws can gain faster than random ones, so each number of them is tried."""
     rng = np.random.default_rng(0)
     fewest, most = _PRIOR_DRAWS
 
-    def tried(model: Model, draws: int) -> PriorSampled:
-        density = PriorSampled(model, draws, rng)
+    def tried(target: Target, draws: int) -> PriorSampled:
+        density = PriorSampled(target, draws, rng)
         density.variance = _variance(density, density.resampled(rng))
         return density
 
     trials = {}
-    for model in models:
+    for target in targets:
         with suppress(Intractable):
-            trials[model] = tried(model, fewest)
+            trials[target] = tried(target, fewest)
     if not trials:
         return None
-    model = min(trials, key=lambda model: _cost(trials[model]))
-    density = trials[model]
+    target = min(trials, key=lambda target: _cost(trials[target]))
+    density = trials[target]
     most = min(most, int(fewest * _AFFORDABLE_WORK / density.work))
     with suppress(Intractable):
         while _PRIOR_AIM < density.variance < _USELESS and 2 * density.draws <= most:
             is_far = density.variance > 2 * _PRIOR_AIM and 4 * density.draws <= most
-            density = tried(model, density.draws * (4 if is_far else 2))
+            density = tried(target, density.draws * (4 if is_far else 2))
     return density if density.variance <= _USELESS else None
 
 

@@ -40,8 +40,8 @@ def prior_nodes(
     return nodes, np.full(count, -math.log(count))
 
 
-class Model:
-    """What every proposal for one branch shares."""
+class Target:
+    """The integral to estimate, which every proposal for one branch shares."""
 
     def __init__(
         self,
@@ -65,17 +65,17 @@ class SampledDensity(BranchDensity):
     is_sampled = True
     variance = math.inf  # of the log of an estimate, once a trial has measured it
 
+    def __init__(self, target: Target, draws: int) -> None:
+        self.branch = target.likelihood.branch
+        self.latents = target.likelihood.latents
+        self.error = target.likelihood.error
+        self.draws = draws
+        self._target = target
+
     @property
     def half_width(self) -> float:
         """Roughly, of the bracket on a Bayes error that is far from zero."""
         return 0.15 * self.variance
-
-    def __init__(self, model: Model, draws: int) -> None:
-        self.branch = model.likelihood.branch
-        self.latents = model.likelihood.latents
-        self.error = model.likelihood.error
-        self.draws = draws
-        self._model = model
 
 
 class PriorSampled(SampledDensity):
@@ -86,22 +86,22 @@ class PriorSampled(SampledDensity):
 
     method = "draws from the prior"
 
-    def __init__(self, model: Model, draws: int, rng: np.random.Generator) -> None:
-        super().__init__(model, draws)
-        self._nodes, log_weights = prior_nodes(model.scores, draws, rng)
-        self._sum = model.likelihood.over_nodes(self._nodes, log_weights)
+    def __init__(self, target: Target, draws: int, rng: np.random.Generator) -> None:
+        super().__init__(target, draws)
+        self._nodes, log_weights = prior_nodes(target.scores, draws, rng)
+        self._sum = target.likelihood.over_nodes(self._nodes, log_weights)
         self.work = self._sum.work
 
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
-        return self._model.careful(points) if careful else self._sum(points)
+        return self._target.careful(points) if careful else self._sum(points)
 
     def resampled(self, rng: np.random.Generator) -> "PriorSampled":
-        return PriorSampled(self._model, self.draws, rng)
+        return PriorSampled(self._target, self.draws, rng)
 
     def draw(self, noise: Noise) -> tuple[Floats, None]:
         picks = np.minimum((ndtr(noise.normals(())) * self.draws).astype(int), self.draws - 1)
         latents = [node[..., picks] for node in self._nodes]
-        return self._model.outputs.columns(*latents, noise=noise), None
+        return self._target.outputs.columns(*latents, noise=noise), None
 
 
 class LaplaceSampled(SampledDensity):
@@ -113,26 +113,28 @@ class LaplaceSampled(SampledDensity):
 
     method = "draws around each row's Laplace fit"
 
-    def __init__(self, model: Model, draws: int, curvature: Curvature, widening: float) -> None:
+    def __init__(self, target: Target, draws: int, curvature: Curvature, widening: float) -> None:
         """`draws` is a power of two."""
-        super().__init__(model, draws)
+        super().__init__(target, draws)
         self.widening = widening
         self._curvature = curvature
         rng = np.random.default_rng(1)
-        self._net = SobolNormals(model.scores.dimension, rng)
+        self._net = SobolNormals(target.scores.dimension, rng)
         self._fixed_shift = self._net.shifts(1, rng)
         self.work_per_draw = curvature.work_of_value + 0.2 * curvature.envelope.entries
         self.work = USUAL_STEPS * curvature.work + draws * self.work_per_draw
 
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
         if careful:
-            return self._model.careful(points)
+            return self._target.careful(points)
         normals = self._normals(self._fixed_shift)
         return self._estimate(points, lambda fit, rows: normals)
 
     def draw(self, noise: Noise) -> tuple[Floats, Floats]:
-        scores = noise.normals((self._model.scores.dimension,))
-        return self._model.outputs.columns(*self._model.scores.values(scores), noise=noise), scores
+        scores = noise.normals((self._target.scores.dimension,))
+        return self._target.outputs.columns(
+            *self._target.scores.values(scores), noise=noise
+        ), scores
 
     def informed(
         self, points: Floats, latents: Floats | None, rng: np.random.Generator
@@ -158,7 +160,7 @@ class LaplaceSampled(SampledDensity):
     def _estimate(
         self, points: Floats, normals_for: Callable[[LaplaceFit, slice], Floats]
     ) -> LogDensities:
-        likelihood = self._model.likelihood
+        likelihood = self._target.likelihood
         observed = likelihood.observe(points)
         logs = np.empty(observed.count)
         step = rows_per_fit(self._curvature)
@@ -172,7 +174,7 @@ class LaplaceSampled(SampledDensity):
         log_weights = []
         for start in range(0, normals.shape[1], fit.draws_per_run):
             block = normals[:, start : start + fit.draws_per_run]
-            offsets, log_proposal = fit.scores(self.widening * block), fit.log_density(block)
+            offsets, log_proposal = fit.offsets(self.widening * block), fit.log_density(block)
             log_weights.append(fit.log_posterior(fit.mode[:, None] + offsets) - log_proposal)
             log_weights.append(fit.log_posterior(fit.mode[:, None] - offsets) - log_proposal)
         log_scale = len(normals) * math.log(self.widening) - math.log(self.draws)

@@ -36,7 +36,7 @@ class LaplaceFit:
         factors = np.ascontiguousarray(self.factors[:, rows])
         return LaplaceFit(self.curvature, self.observed[rows], self.mode[:, rows], factors)
 
-    def scores(self, normals: Floats) -> Floats:
+    def offsets(self, normals: Floats) -> Floats:
         """Draws from the fit, less its mode, from standard normals."""
         normals = np.broadcast_to(normals, (*normals.shape[:2], self.mode.shape[1]))
         offsets = np.empty(normals.shape)
@@ -62,9 +62,8 @@ class LaplaceFit:
         for start in range(0, draws, step):
             block = scores[:, start : start + step].reshape(dimension, -1)
             observed = self._repeated[: block.shape[1]]
-            logs[start : start + step] = self.curvature.log_posterior(observed, block).reshape(
-                -1, count
-            )
+            flat = self.curvature.log_posterior(observed, block)
+            logs[start : start + step] = flat.reshape(-1, count)
         return logs
 
     @property
