@@ -9,7 +9,7 @@ from scipy import stats
 
 import bayessim as bs
 from bayessim.core import NoDensity
-from bayessim.models import population as populations
+from bayessim.models.population import base as populations
 from bayessim.numerics.residuals import feature_functions, largest_departure
 from bayessim.report.verdict import verdict
 
