@@ -203,8 +203,7 @@ def test_without_a_density_rules_are_still_scored(build):
     problem = bs.Problem(population_of(build))
     rule = bs.fit(KNeighborsClassifier(), *problem.population.sample(100, rng=1), problem)
     risk = bs.risk(problem, rule, draws=5000, rng=2)
-    assert (risk.method, risk.regret) == ("count", None)
+    assert (risk.method, risk.regret.bound) == ("count", "at least")
     assert risk.tpm.value < 0.01
-    for ask in (lambda: bs.risk(problem), lambda: problem.population.posterior([0.0])):
-        with pytest.raises(bs.InputError, match="No density can be derived for 'x'"):
-            ask()
+    with pytest.raises(bs.InputError, match="No density can be derived for 'x'"):
+        problem.population.posterior([0.0])
