@@ -22,9 +22,9 @@ _WORK_OF_A_DRAW = 7  # in density evaluations
 _EXPLICIT_TOLERANCE_FACTOR = 16  # on the cap, for a tolerance that the user asked for
 _DRAWS_PER_TRAINING_DRAW = 8  # of a learned oracle
 # Python holds its lock for up to 2 ms a chunk, whatever the size, so smaller ones keep threads
-# waiting. Larger ones leave the cache.
-_VALUES_PER_CHUNK = 2**20
-_MOST_ROWS_PER_CHUNK = 2**17
+# waiting. Larger ones leave the cache, which slows one thread and does not speed up two.
+_VALUES_PER_CHUNK = 2**19
+_MOST_ROWS_PER_CHUNK = 2**16
 _FEWEST_WIDE_ROWS = 1024
 _LARGE_BLOCK = 30 * 2**20
 
@@ -121,7 +121,7 @@ def chunk_rows(width: int) -> int:
     Very wide rows go in bigger chunks to spread Python's overhead.
     """
     width = max(width, 1)
-    fewest = min(_FEWEST_WIDE_ROWS, 4 * _VALUES_PER_CHUNK / width)
+    fewest = min(_FEWEST_WIDE_ROWS, 8 * _VALUES_PER_CHUNK / width)
     return min(floor_power_of_two(max(_VALUES_PER_CHUNK / width, fewest)), _MOST_ROWS_PER_CHUNK)
 
 
