@@ -1,7 +1,7 @@
 """Plain text that lines up in a terminal."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -35,6 +35,16 @@ def labelled(label: str, words: str, most_lines: int = 5) -> list[str]:
         max_lines=most_lines,
         break_on_hyphens=False,
     )
+
+
+def listing(values: Iterable[object], most: int = 8, last: str = "and") -> str:
+    """As "a, b and c", or past `most` as "a, b and 7 more"."""
+    texts = [str(value) for value in values]
+    if len(texts) > most:
+        texts = [*texts[: most - 1], f"{len(texts) - most + 1:,} more"]
+    if len(texts) < 2:
+        return "".join(texts)
+    return f"{', '.join(texts[:-1])} {last} {texts[-1]}"
 
 
 def printable(words: str) -> str:

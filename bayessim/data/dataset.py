@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayessim.core import InputError
 from bayessim.core.limits import LIMITS
+from bayessim.core.text import listing
 from bayessim.data.identifiers import identifiers
 from bayessim.data.reading import Table, notes_of, read_table
 from bayessim.data.reading.spelling import named
@@ -17,7 +18,6 @@ from bayessim.numerics.arrays import Bools, Ints
 # A label with more classes than this needs a few rows for each, or it is a measurement.
 _FEW_CLASSES = 20
 _ROWS_PER_CLASS = 3
-_MOST_NAMES_IN_A_NOTE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,11 +126,8 @@ class Dataset:
             return self
         if len(constant) == len(counts):
             raise InputError("No feature varies from row to row; add one that does.")
-        names = ", ".join(map(repr, constant[:_MOST_NAMES_IN_A_NOTE]))
-        if len(constant) > _MOST_NAMES_IN_A_NOTE:
-            names += f" and {len(constant) - _MOST_NAMES_IN_A_NOTE:,} more"
         remaining = replace(self, features=self.features.drop(columns=constant))
-        return remaining.noting(f"Left out {names}: the same in every row.")
+        return remaining.noting(f"Left out {listing(map(repr, constant))}: the same in every row.")
 
 
 def listed(names: Iterable[Any]) -> list[Any]:

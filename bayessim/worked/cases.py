@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayessim.core import InputError
 from bayessim.core.errors import suggest
+from bayessim.core.text import listing
 from bayessim.data.reading import OpenTable, Table, open_table
 from bayessim.data.reading.grid import Grid
 from bayessim.data.reading.options import Options
@@ -19,7 +20,6 @@ type Cases = Mapping[Any, Any] | pd.Series | Table
 
 _BOOLEAN_DIGITS = {"false": "0", "true": "1"}
 _MISSPELLING_SIMILARITY = 0.8
-_MOST_NAMES_IN_A_NOTE = 12
 
 
 def is_one_case(cases: Any) -> bool:
@@ -83,8 +83,7 @@ def _features_by_column(
         if not feature_of or get_close_matches(name, absent, cutoff=_MISSPELLING_SIMILARITY):
             raise InputError(f"There is no feature {name!r}. {suggest(name, features)}")
     if spare:
-        listed = ", ".join(map(repr, spare[:_MOST_NAMES_IN_A_NOTE]))
-        notes.append(f"Not features, so ignored: {listed}.")
+        notes.append(f"Not features, so ignored: {listing(map(repr, spare))}.")
     return feature_of
 
 

@@ -11,6 +11,7 @@ from bayessim.core import Costs, InputError
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.costs import NamedCosts
 from bayessim.core.errors import suggest
+from bayessim.core.text import listing
 from bayessim.data.dataset import Dataset, listed
 from bayessim.data.identifiers import identifiers
 from bayessim.data.reading import OpenTable, Table, open_table
@@ -117,10 +118,13 @@ def _in_known_spelling(column: pd.Series, levels: tuple[str, ...]) -> pd.Categor
 
 def _notes_on_new_levels(column: pd.Series, levels: pd.Index) -> list[str]:
     new = column[column.notna() & ~column.isin(levels)].unique().tolist()
-    return [
+    notes = [
         f"No row has {column.name} = {level!r}. {suggest(level, map(str, levels))}"
         for level in new[:_MOST_NEW_LEVELS_NOTED]
     ]
+    if others := new[_MOST_NEW_LEVELS_NOTED:]:
+        notes.append(f"Other values of {column.name} in no row: {listing(map(repr, others))}.")
+    return notes
 
 
 def _feature_likelihoods(model: NaiveBayes, column: pd.Series, logs: Floats) -> FeatureLikelihoods:

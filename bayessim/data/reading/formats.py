@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from bayessim.core import InputError
 from bayessim.core.limits import check_limit
+from bayessim.core.text import listing
 from bayessim.data.reading import typed_files
 from bayessim.data.reading.delimited import read_delimited
 from bayessim.data.reading.grid import Grid
@@ -138,7 +139,7 @@ def _only_member(data: bytes) -> bytes:
         raise _not_read("an Office file other than xlsx")
     files = [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX/")]
     if len(files) != 1:
-        listed = ", ".join(map(repr, files[:6]))
+        listed = listing(map(repr, files))
         raise InputError(f"This zip archive holds {len(files)} files ({listed}); unpack the table.")
     return archive.read(files[0])
 
