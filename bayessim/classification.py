@@ -12,7 +12,7 @@ from bayessim.worked import WorkedCases, Working
 from bayessim.worked.cases import Cases, is_one_case
 from bayessim.worked.from_problem import from_problem
 
-_CONFIGS = (".yaml", ".yml", ".json")
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def classify(
@@ -121,4 +121,4 @@ def work_through(
 
 
 def is_config(source: Any) -> bool:
-    return isinstance(source, str | PathLike) and Path(source).suffix.lower() in _CONFIGS
+    return isinstance(source, str | PathLike) and Path(source).suffix.lower() in _CONFIG_SUFFIXES

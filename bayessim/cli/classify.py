@@ -48,7 +48,7 @@ def classify(
     from bayessim.data.reading import open_table
     from bayessim.worked import Working
 
-    case = options.pairs([*(query or ()), *(more or ())], "--query")
+    case = options.query([*(query or ()), *(more or ())])
     if bool(case) == bool(cases):
         raise InputError("Give either --query NAME=VALUE ... or --cases FILE.")
     missing = missing or None
@@ -72,7 +72,7 @@ def classify(
             alpha=alpha,
             categorical=categorical or (),
             ignore=ignore or (),
-            priors=options.numbers(prior, "--prior", "CLASS=P") or None,
+            priors=options.priors(prior),
             costs=options.costs(cost),
         )
     if json:

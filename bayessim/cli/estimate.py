@@ -80,7 +80,7 @@ def estimate(
             opened,
             label,
             costs=options.costs(cost),
-            priors=options.numbers(prior, "--prior", "CLASS=P") or None,
+            priors=options.priors(prior),
             classifier=None if classifier is None else _estimator(classifier),
             predictions=_predictions(predictions or [], opened.names),
             group=group,
@@ -111,7 +111,7 @@ def _predictions(entries: list[str], columns: list[str]) -> str | dict[str, str]
         return None
     if len(entries) == 1 and (entries[0] in columns or "=" not in entries[0]):
         return entries[0]
-    by_class = {}
+    by_class = []
     for entry in entries:
         # Class names such as <=50K hold an =, and so may the columns that are named after them.
         known = [column for column in columns if entry.endswith(f"={column}")]
@@ -119,8 +119,8 @@ def _predictions(entries: list[str], columns: list[str]) -> str | dict[str, str]
         name = entry.removesuffix(column).removesuffix("=")
         if not name:
             raise bs.InputError(f"--predictions is {entry!r}; write each of several as CLASS=COL.")
-        by_class[name] = column
-    return by_class
+        by_class.append((name, column))
+    return options.once_each(by_class, "--predictions")
 
 
 def _check_figure_path(path: Path) -> None:

@@ -8,8 +8,6 @@ import typer
 from bayessim.cli import options
 from bayessim.cli.output import FAILED, say, working
 
-_SUFFIXES = (".yaml", ".yml", ".json")
-
 
 def experiments(
     folder: Annotated[Path, typer.Argument(help="A folder of configs.")],
@@ -53,10 +51,11 @@ def experiments(
 
 
 def _configs(folder: Path) -> dict[str, Path]:
+    from bayessim.classification import is_config
     from bayessim.core import InputError
     from bayessim.core.checks import distinct_names
 
-    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+    paths = sorted(path for path in folder.glob("[!.]*") if is_config(path))
     if not paths:
         raise InputError(f"{folder} holds no configs; give a folder of YAML or JSON files.")
     return dict(zip(distinct_names((path.stem for path in paths), "configs"), paths, strict=True))

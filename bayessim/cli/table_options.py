@@ -1,6 +1,6 @@
 """Options that the commands on tables share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
@@ -36,35 +36,46 @@ Cost = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def pairs(entries: Sequence[str] | None, option: str, form: str = "NAME=VALUE") -> dict[str, str]:
-    found = {}
-    for entry in entries or ():
-        name, equals, value = map(str.strip, entry.partition("="))
-        if not (name and equals):
-            raise bayessim.InputError(f"{option} is {entry!r}; write it as {form}.")
+def once_each[Name, Value](given: Iterable[tuple[Name, Value]], option: str) -> dict[Name, Value]:
+    """As `dict`, which would keep the last of two values without a word."""
+    found: dict[Name, Value] = {}
+    for name, value in given:
         if name in found:
             raise bayessim.InputError(f"{option} gives {name!r} twice; keep one.")
         found[name] = value
     return found
 
 
-def numbers(entries: Sequence[str] | None, option: str, form: str) -> dict[str, float]:
-    """Split at the last =, since class names such as <=50K hold one."""
-    found = {}
-    for entry in entries or ():
-        name, _, value = entry.rpartition("=")
-        try:
-            found[name.strip()] = float(value)
-        except ValueError:
-            raise bayessim.InputError(f"{option} is {entry!r}; write it as {form}.") from None
-    return found
+def query(entries: Sequence[str]) -> dict[str, str]:
+    given = []
+    for entry in entries:
+        name, equals, value = map(str.strip, entry.partition("="))
+        if not (name and equals):
+            raise bayessim.InputError(f"--query is {entry!r}; write it as NAME=VALUE.")
+        given.append((name, value))
+    return once_each(given, "--query")
+
+
+def priors(entries: Sequence[str] | None) -> dict[str, float] | None:
+    given = (_named_number(entry, "--prior", "CLASS=P") for entry in entries or ())
+    return once_each(given, "--prior") or None
 
 
 def costs(entries: Sequence[str] | None) -> dict[str, dict[str, float]] | None:
-    table: dict[str, dict[str, float]] = {}
-    for cell, cost in numbers(entries, "--cost", "TRUE:ACTION=COST").items():
+    given: dict[str, list[tuple[str, float]]] = {}
+    for entry in entries or ():
+        cell, cost = _named_number(entry, "--cost", "TRUE:ACTION=COST")
         true, colon, action = map(str.strip, cell.partition(":"))
         if not colon:
             raise bayessim.InputError(f"--cost names {cell!r}; write it as TRUE:ACTION=COST.")
-        table.setdefault(true, {})[action] = cost
-    return table or None
+        given.setdefault(true, []).append((action, cost))
+    return {true: once_each(row, f"--cost for {true!r}") for true, row in given.items()} or None
+
+
+def _named_number(entry: str, option: str, form: str) -> tuple[str, float]:
+    """Split at the last =, since class names such as <=50K hold one."""
+    name, _, value = entry.rpartition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise bayessim.InputError(f"{option} is {entry!r}; write it as {form}.") from None

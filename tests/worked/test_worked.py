@@ -118,6 +118,26 @@ def test_the_command_takes_priors_costs_and_loose_spelling(capsys):
     assert found["decision"] == "no"
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--prior", "yes=0.2", "--prior", "no=0.5", "--prior", "yes =0.5"], "gives 'yes' twice"),
+        (["--cost", "yes:no=1", "--cost", "yes: no=2"], "--cost for 'yes' gives 'no' twice"),
+        (["age=senior"], "--query gives 'age' twice"),
+    ],
+)
+def test_a_value_given_twice_is_refused(capsys, options, cause):
+    with pytest.raises(SystemExit, match="2"):
+        main(["classify", str(BUYS), "--label", "buys_computer", "-q", "age=youth", *options])
+    assert cause in capsys.readouterr().err
+
+
+def test_every_new_level_is_counted():
+    cases = pd.DataFrame({"age": [f"age {number}" for number in range(20)]})
+    notes = bs.classify(BUYS, cases, label="buys_computer")[0].notes
+    assert "'age 9' and 10 more" in notes[3]
+
+
 def test_a_new_level_is_answered_and_pointed_out():
     working = bs.classify(BUYS, {"age": "yuoth"}, label="buys_computer")
     assert working.likelihoods["age"] == pytest.approx({"yes": 1 / 13, "no": 1 / 9})
