@@ -66,8 +66,11 @@ def files():
     names = [f"Smith, no. {row}" for row in range(len(y))]
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(y)) % 900, "D")
     yield "the same, with names and dates", table.assign(name=names, day=days)
+    shuffled = np.random.default_rng(0).permutation(names)
+    yield "200,000 shuffled names and a number", table[["x0"]].assign(name=shuffled)
     words = np.array(["none", "low", "some", "high", "full"])[np.digitize(X, [-1, 0, 1, 2])]
     yield "200,000 × 8 words", pd.DataFrame(words).add_prefix("x")
+    yield "1,600 × 1,000 words", pd.DataFrame(words.reshape(-1, 1000)).add_prefix("x")
 
 
 def reading(folder):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import bayessim as bs
 from bayessim.core.limits import LIMITS
+from bayessim.data.reading.spelling import Spellings, as_levels, tidy
 
 CLEAN = "size,weight,kind\n1.5,1200,cat\n2.25,,dog\n-0.5,950,dog\n4,13000,cat\n3,800,\n"
 TRUTH = {
@@ -123,6 +124,22 @@ def test_levels_that_only_look_like_slips_are_kept(read):
     frame = read("gene,pain\n" + "AA,None\nAa,mild\naa,None\n" * 3)
     assert list(frame["gene"].cat.categories) == ["AA", "Aa", "aa"]
     assert frame["pain"].notna().all()
+
+
+def test_identifiers_that_differ_in_case_stay_apart(read):
+    ids = [f"{start}{number}" for number in range(600) for start in ("abc", "aBC")]
+    found = read("id,x\n" + "".join(f"{each},1\n" for each in ids))["id"]
+    assert found.tolist() == ids and found.cat.categories.tolist() == sorted(ids)
+
+
+@given(st.lists(st.text("aAeé\u0301ßsSσςΣ가\u1100\u1161ａ _.\u00a0\u200b", max_size=3), min_size=1))
+def test_two_cells_are_one_level_if_one_would_name_the_other(endings):
+    cells = [f"word{ending}" for ending in endings]
+    levels = as_levels(pd.Series(cells), [])
+    assert set(levels) == set(levels.categories) <= set(map(tidy, cells))
+    for cell, level in zip(cells, levels, strict=True):
+        same = [Spellings([tidy(cell)]).matching(other) is not None for other in cells]
+        assert (levels == level).tolist() == same
 
 
 def test_a_unit_beside_every_number_is_dropped(read):

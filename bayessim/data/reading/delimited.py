@@ -103,7 +103,7 @@ def _regular_body(data: bytes, separator: str, header: Header) -> Grid | None:
     if separator == _WHITESPACE or header.first_row is None:
         return None
     quote_after_space = f'"(?<=[{re.escape(separator)}\n ] ")'.encode()
-    if b'"' in data and re.search(quote_after_space, data):
+    if b' "' in data and re.search(quote_after_space, data):
         return None  # Arrow would not see that it opens a cell
     stream = io.BytesIO(data)
     above = b"".join(stream.readline() for _ in range(header.first_row - 1))

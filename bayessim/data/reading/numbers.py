@@ -1,6 +1,7 @@
 """Columns of numbers, whichever mark they use for decimals and thousands."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -156,11 +157,14 @@ def _is_plainly_words(written: Any) -> bool:
     if len(written) <= _SAMPLE_CELLS:
         return False
     positions = np.random.default_rng(0).integers(len(written), size=_SAMPLE_CELLS)
-    sample = [cell.strip() for cell in written.take(positions).drop_null().to_pylist()]
-    sample = [cell for cell in sample if cell not in NUMERIC_GAPS]
-    numbers = [cell for cell in sample if _LIKE_A_NUMBER.match(cell) and not _DATE.search(cell)]
-    is_mostly_filled = 2 * len(sample) > _SAMPLE_CELLS
-    return is_mostly_filled and 10 * len(numbers) < len(sample)
+    filled = numbers = 0
+    for written_cell, count in Counter(written.take(positions).drop_null().to_pylist()).items():
+        cell = written_cell.strip()
+        if cell not in NUMERIC_GAPS:
+            filled += count
+            if _LIKE_A_NUMBER.match(cell) and not _DATE.search(cell):
+                numbers += count
+    return 2 * filled > _SAMPLE_CELLS and 10 * numbers < filled
 
 
 def _matches(text: Any, pattern: str, in_gaps: bool) -> Bools:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from bayessim.core import InputError
 from bayessim.core.errors import suggest
+from bayessim.core.text import listing
 from bayessim.numerics.arrays import Ints
 
 ALWAYS_GAPS = ("", "?", "NaN", "nan", "#N/A", "<NA>")
@@ -31,10 +32,14 @@ NUMERIC_GAPS = frozenset(
 _CASELESS = {"no", "y", "n", "m", "f", "t"}
 _SHORTEST_WORD = 3
 _SLIP_SHARE = 0.05
+# Text that differs in nearly every row is no set of levels, and its letter case may matter.
+_FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE = 1000, 0.9
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
-# Only text that matches these can be changed by `tidy`, or by `_key` beyond its letter case.
-_MAY_BE_UNTIDY = r"[^ -~]|^ | $|  |\.0+$"
-_MAY_HAVE_OTHER_KEY = r"[^ -~]|_|\.$"
+# ASCII, and the Latin, Greek, Cyrillic, Japanese, Chinese and Korean letters that are composed.
+_TIDY_CHARACTERS = (
+    " -~\u00a1-\u02ff\u0388-\u0482\u3041-\u3096\u30a1-\u30ff\u4e00-\u9fff\uac00-\ud7a3"
+)
+_MAY_BE_UNTIDY = rf"[^{_TIDY_CHARACTERS}]|^ | $|  |\.0+$"  # `tidy` changes no other text
 
 
 def tidy(value: Any) -> str:
@@ -88,23 +93,22 @@ def as_levels(
 ) -> pd.Categorical:
     """Sorted levels, each under its commonest spelling. Declared levels stay, even if unused."""
     codes, written = _factorised(column)
-    texts = _changed_where(written, _MAY_BE_UNTIDY, tidy, written)
-    is_marker = pc.is_in(texts, pa.array(gaps, texts.type))
-    is_gap = pc.and_not(is_marker, pc.match_substring(written, QUOTED))
-    texts = pc.if_else(is_gap, None, texts)
+    texts = _tidied(written)
+    is_gap = pc.is_in(texts, pa.array(gaps, texts.type))
+    if is_gap.true_count:
+        texts = pc.if_else(pc.and_not(is_gap, pc.match_substring(written, QUOTED)), None, texts)
 
-    keys = _changed_where(texts, _MAY_HAVE_OTHER_KEY, _key, pc.ascii_lower(texts))
-    some_share_a_key = pc.count_distinct(keys).as_py() < len(keys) - keys.null_count
-    if some_share_a_key:
-        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-        texts = _merged(texts, keys, counts, column.name, notes)
+    names_each_row = len(texts) > max(_FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE * len(codes))
+    if not names_each_row:
+        texts = _merged(texts, codes, column.name, notes)
 
-    encoded = texts.dictionary_encode()
-    order = _natural_order(encoded.dictionary)
-    levels = pd.Index(encoded.dictionary.take(order).to_numpy(zero_copy_only=False), dtype=object)
-    # In each look-up the code of a gap, -1, finds the -1 at the end.
-    level_of_text = np.append(np.argsort(order), -1)[encoded.indices.fill_null(-1).to_numpy()]
-    return pd.Categorical.from_codes(np.append(level_of_text, -1)[codes], levels)
+    order = _natural_order(texts)[: len(texts) - texts.null_count]
+    levels = pc.run_end_encode(texts.take(order))
+    # The code of a gap, -1, finds the spare -1 at the end.
+    level_of_text = np.full(len(texts) + 1, -1)
+    run_lengths = np.diff(levels.run_ends, prepend=0)
+    level_of_text[order] = np.arange(len(run_lengths)).repeat(run_lengths)
+    return pd.Categorical.from_codes(level_of_text[codes], pd.Index(levels.values.to_pandas()))
 
 
 def _factorised(column: pd.Series) -> tuple[Ints, pa.Array]:
@@ -118,18 +122,29 @@ def _factorised(column: pd.Series) -> tuple[Ints, pa.Array]:
     return codes, written.combine_chunks() if isinstance(written, pa.ChunkedArray) else written
 
 
-def _changed_where(
-    texts: pa.Array, pattern: str, change: Callable[[str], str], otherwise: pa.Array
-) -> pa.Array:
-    """`change` of the texts that match, which are few as a rule, and `otherwise` for the rest."""
-    matches = pc.match_substring_regex(texts, pattern).fill_null(False)
-    changed = pa.array([change(text) for text in texts.filter(matches).to_pylist()], texts.type)
-    return pc.replace_with_mask(otherwise, matches, changed)
+def _tidied(texts: pa.Array) -> pa.Array:
+    """`tidy` of each text, called only on the few that it may change."""
+    is_suspect = pc.match_substring_regex(texts, _MAY_BE_UNTIDY)
+    if not is_suspect.true_count:
+        return texts
+    changed = pa.array(map(tidy, texts.filter(is_suspect).to_pylist()), texts.type)
+    return pc.replace_with_mask(texts, is_suspect, changed)
 
 
-def _merged(texts: pa.Array, keys: pa.Array, counts: Ints, name: Any, notes: list[str]) -> pa.Array:
+def _rough_keys(texts: pa.Array) -> pa.Array:
+    """Equal where `_key` is, and seldom elsewhere, but found for all the texts at once."""
+    folded = pc.utf8_lower(pc.utf8_upper(pc.utf8_normalize(texts, "NFKC")))
+    spaced = pc.replace_substring(pc.replace_substring(folded, "ß", "ss"), "_", " ")
+    return pc.ascii_rtrim(spaced, ".")
+
+
+def _merged(texts: pa.Array, codes: Ints, name: Any, notes: list[str]) -> pa.Array:
     """Each text under the commonest spelling of its key."""
-    by_text = keys.to_pandas()
+    keys = _rough_keys(texts).dictionary_encode()
+    if len(keys.dictionary) == len(keys) - keys.null_count:
+        return texts
+    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+    by_text = keys.indices.to_pandas()
     shares_key = (by_text.duplicated(keep=False) & by_text.notna()).to_numpy()
     clashing = texts.filter(shares_key).to_pylist()
     totals: Counter[str] = Counter()
@@ -138,7 +153,7 @@ def _merged(texts: pa.Array, keys: pa.Array, counts: Ints, name: Any, notes: lis
     spelling = _commonest(totals)
     changes = [f"{text!r} as {usual!r}" for text, usual in spelling.items() if text != usual]
     if changes:
-        notes.append(f"In {name!r}, read {', '.join(changes[:5])}.")
+        notes.append(f"In {name!r}, read {listing(changes)}.")
     usual = pa.array([spelling[text] for text in clashing], texts.type)
     return pc.replace_with_mask(texts, pa.array(shares_key), usual)
 
@@ -160,8 +175,10 @@ def _commonest(counts: Counter[str]) -> dict[str, str]:
 
 
 def _natural_order(levels: pa.Array) -> Ints:
-    """The order that puts numbers first, by their value, and then words."""
-    is_number = pc.match_substring_regex(levels, r"^-?\d+(\.\d+)?$")
-    values = pc.cast(pc.if_else(is_number, levels, None), pa.float64())
+    """The order that puts numbers first, by their value, then words, and then gaps."""
     by_text = pc.sort_indices(levels)
+    is_number = pc.match_substring_regex(levels, r"^-?\d+(\.\d+)?$")
+    if not is_number.true_count:
+        return by_text.to_numpy()
+    values = pc.cast(pc.if_else(is_number, levels, None), pa.float64())
     return by_text.take(pc.sort_indices(values.take(by_text))).to_numpy()
