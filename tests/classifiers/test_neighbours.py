@@ -80,3 +80,10 @@ def test_cross_validation_picks_the_best_left_out_score():
         )
         scores[k] = ((left_out[:, 1] - y) ** 2).sum()
     assert bs.KNN(k="cv").fit(X, y).k_ == min(scores, key=scores.get)
+
+
+def test_on_many_rows_a_sample_of_them_chooses_k():
+    X = np.random.default_rng(0).random((6000, 2))
+    squares = (30 * X).astype(int).sum(axis=1) % 2  # each holds about seven rows
+    assert bs.KNN(k="cv").fit(X, squares).k_ <= 5
+    assert bs.KNN(k="cv").fit(X, np.arange(6000) % 2).k_ >= 135

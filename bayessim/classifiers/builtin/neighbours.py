@@ -15,6 +15,7 @@ from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.neighbours import locality_order, neighbour_votes, votes_for_each_k
 
 _K_CHOICES = np.array([1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135, 201])
+_MOST_ROWS_LEFT_OUT = 4000  # in turn; every row would take the square of their number
 _WORTH_ORDERING = 1000  # training rows from which sorting the queries saves more than it costs
 # Tie-breakers: far too small to outweigh a vote, and large enough that a decision sees no tie.
 _NEARNESS_BONUS = 1e-7
@@ -33,7 +34,8 @@ class KNN(Classifier):
     ----------
     k : int or "cv", default 5
         The number of neighbours. "cv" picks the k up to 201 with the least leave-one-out Brier
-        score, and keeps it as `k_`.
+        score, and keeps it as `k_`. Past 4,000 rows, a fixed random 4,000 are scored, each from all
+        the other rows.
 
     Examples
     --------
@@ -137,12 +139,13 @@ def _best_k(rows: Floats, labels: Ints, classes: int) -> int:
         return 1
     order = locality_order(rows)
     rows, labels = rows[order], labels[order]
-    outcomes = labels == np.arange(classes)[:, None]
+    left_out = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS_LEFT_OUT])
+    outcomes = labels[left_out] == np.arange(classes)[:, None]
     _, distinct_row, copies = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
 
-    votes = votes_for_each_k(rows, labels, classes, choices + 1, rows.T)
+    votes = votes_for_each_k(rows, labels, classes, choices + 1, rows[left_out].T)
     # With more than k exact copies, a row has only a share of a vote.
-    own_vote = np.minimum((choices[:, None] + 1) / copies[distinct_row], 1)
+    own_vote = np.minimum((choices[:, None] + 1) / copies[distinct_row[left_out]], 1)
     votes -= outcomes * own_vote[:, None]
     shares = votes / votes.sum(axis=1, keepdims=True)
     brier = ((shares - outcomes) ** 2).sum(axis=(1, 2))
