@@ -9,6 +9,9 @@ _TITLES = {
     "error": "Bayes error",
     "new_rows": "  for new rows",
     "new_groups": "  for new groups",
+    "new_levels": "  for new levels",
+    "new_clusters": "  for new clusters",
+    "with_near_copies": "  with the near-copies",
     "baseline_error": "  majority-class baseline",
     "held_out_error": "  held-out error of the stack",
     "classifier_error": "  your error",
@@ -87,4 +90,4 @@ def _columns(found: Headroom) -> list[str]:
 
 def _digits(figure: float, error: float) -> str:
     """A figure far below its error is shown as 0, and not as 3e-06."""
-    return supported_digits(figure if abs(figure) > error / 100 else 0.0, error)
+    return supported_digits(figure if abs(figure) > error / 10 else 0.0, error)

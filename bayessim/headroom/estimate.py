@@ -12,7 +12,7 @@ from bayessim.core.limits import check_limit
 from bayessim.data.dataset import listed
 from bayessim.headroom.comparison import UserPredictions, prediction_columns
 from bayessim.headroom.findings import Findings, folds_of
-from bayessim.headroom.grouping import SecondRun, notes_on_dates, second_run, without_interpolated
+from bayessim.headroom.grouping import SecondRun, notes_on_dates, second_runs, without_interpolated
 from bayessim.headroom.held_out import Progress
 from bayessim.headroom.references import references
 from bayessim.headroom.result import Headroom
@@ -113,8 +113,8 @@ def estimate_bayes_error(
     # The classifier has a stream of its own, so the stack is the same with any classifier or none.
     stream, classifier_stream = generator(rng).spawn(2)
 
-    data, second = without_interpolated(table.data, stream)
-    if second is not None and priors_in_use is None:
+    data, with_near_copies = without_interpolated(table.data, stream)
+    if with_near_copies is not None and priors_in_use is None:
         # Leaving out the interpolated rows must not change the class shares.
         priors_in_use = table.data.counts / len(table.data)
     folds = folds_of(data, table.times, stream)
@@ -138,13 +138,15 @@ def estimate_bayes_error(
         notes.append(f"Tested on the latest {folds.tested.sum():,} rows, from earlier rows only.")
         notes += findings.notes_on_untested_classes()
 
-    if second is None and group is None:
-        second = second_run(findings, stream)
-    if second is not None:
-        both = _both_ways(error, second, table, priors_in_use, stream, progress)
+    runs = second_runs(findings, group is not None, stream)
+    if with_near_copies is not None:
+        runs.append(with_near_copies)
+    other_errors = _errors_of(runs, table, priors_in_use, stream, progress)
+    for run, other in zip(runs, other_errors, strict=True):
+        both = run.both_figures(error, other)
         percentages = {name: f"{found.value:.1%}" for name, found in both.items()}
-        notes.append(f"{second.heading}: {second.note.format(**percentages)}")
-        others |= both
+        notes.append(f"{run.heading}: {run.note.format(**percentages)}")
+        others |= both if run is runs[0] else {run.name: other}
     bounds = references(findings.encoding.points, data.labels, folds.case, stream)
     progress(1)
     return Headroom(
@@ -165,21 +167,20 @@ def estimate_bayes_error(
     )
 
 
-def _both_ways(
-    first: Estimate,
-    second: SecondRun,
+def _errors_of(
+    runs: list[SecondRun],
     table: LabelledTable,
     priors: Floats | None,
     rng: np.random.Generator,
     progress: Progress,
-) -> dict[str, Estimate]:
-    """Make the second run, and name its Bayes error and the first for what each assumes."""
+) -> list[Estimate]:
+    """The Bayes error that each second run finds."""
+    errors: list[Estimate] = []
 
     def report(done: float) -> None:
-        progress(_FIRST_RUN + (0.99 - _FIRST_RUN) * done)
+        progress(_FIRST_RUN + (0.99 - _FIRST_RUN) * (len(errors) + done) / len(runs))
 
-    folds = folds_of(second.data, table.times, rng)
-    other = Findings.of(second.data, folds, priors, rng, report).error.estimate
-    if second.is_for_new_groups:
-        return {"new_rows": first, "new_groups": other}
-    return {"new_rows": other, "new_groups": first}
+    for run in runs:
+        folds = folds_of(run.data, table.times, rng)
+        errors.append(Findings.of(run.data, folds, priors, rng, report).error.estimate)
+    return errors

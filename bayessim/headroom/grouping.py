@@ -1,7 +1,7 @@
 """Two Bayes errors where rows may belong together: one for new rows, and one for new groups.
 
 A table cannot show whether its next case will be a new row of a known town or a new patient. So
-where the answer depends on that, the stack runs a second time, the other way.
+for each such doubt that the answer depends on, the stack runs a second time, the other way.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bayessim.core import Estimate
 from bayessim.data.dataset import Dataset
 from bayessim.data.reading.spelling import as_levels
 from bayessim.headroom.findings import Findings
@@ -24,9 +25,16 @@ class SecondRun:
     """The dataset for the second figure, and a note with places for {new_rows} and {new_groups}."""
 
     data: Dataset
+    name: str  # of its figure, where an earlier doubt has taken "new_rows" and "new_groups"
     heading: str  # apart from the note, since a column's name may hold braces
     note: str
     is_for_new_groups: bool
+
+    def both_figures(self, reported: Estimate, own: Estimate) -> dict[str, Estimate]:
+        """The two Bayes errors, each named for what it assumes."""
+        if self.is_for_new_groups:
+            return {"new_rows": reported, "new_groups": own}
+        return {"new_rows": own, "new_groups": reported}
 
 
 def without_interpolated(
@@ -44,12 +52,20 @@ def without_interpolated(
         "rest weighted to keep the class shares: {new_groups} for new cases. With them, the "
         "figure rests on recalling their neighbours: {new_rows} for new rows of the same kind."
     )
-    return data.take(~made), SecondRun(data, heading, note, is_for_new_groups=False)
+    whole = SecondRun(data, "with_near_copies", heading, note, is_for_new_groups=False)
+    return data.take(~made), whole
 
 
-def second_run(findings: Findings, rng: np.random.Generator) -> SecondRun | None:
-    """The run that is called for, if any, where the user named no groups."""
-    return _known_subjects(findings) or _new_levels(findings) or _new_clusters(findings, rng)
+def second_runs(
+    findings: Findings, groups_are_named: bool, rng: np.random.Generator
+) -> list[SecondRun]:
+    """The runs that are called for. Named groups settle the columns' roles, but not near-copies."""
+    if groups_are_named:
+        runs = [_new_clusters(findings, rng)]
+    else:
+        # Clusters beside a column of many levels are, as a rule, those same levels.
+        runs = [_known_subjects(findings), _new_levels(findings) or _new_clusters(findings, rng)]
+    return [run for run in runs if run is not None]
 
 
 def notes_on_dates(findings: Findings) -> list[str]:
@@ -82,7 +98,7 @@ def _known_subjects(findings: Findings) -> SecondRun | None:
         "of the groups in the table. To use it as a feature, name it and the rest with --feature."
     )
     heading = f"{names[0]!r} was taken to group the rows"
-    return SecondRun(ungrouped, heading, note, is_for_new_groups=False)
+    return SecondRun(ungrouped, "known_subjects", heading, note, is_for_new_groups=False)
 
 
 def _new_levels(findings: Findings) -> SecondRun | None:
@@ -96,7 +112,7 @@ def _new_levels(findings: Findings) -> SecondRun | None:
             )
             heading = f"Accuracy rests on {name!r}, which may be a feature or a group"
             grouped = _grouped_by(data, data.features[name])
-            return SecondRun(grouped, heading, note, is_for_new_groups=True)
+            return SecondRun(grouped, "new_levels", heading, note, is_for_new_groups=True)
     return None
 
 
@@ -112,8 +128,10 @@ def _new_clusters(findings: Findings, rng: np.random.Generator) -> SecondRun | N
         "repeats one subject, the second is right; name their column with --group."
     )
     grouped = _grouped_by(data, pd.Series(codes, data.features.index, name="cluster"))
-    return SecondRun(grouped, "Accuracy rests on near-copies", note, is_for_new_groups=True)
+    heading = "Accuracy rests on near-copies"
+    return SecondRun(grouped, "new_clusters", heading, note, is_for_new_groups=True)
 
 
 def _grouped_by(data: Dataset, column: pd.Series) -> Dataset:
-    return replace(data, subjects=column.to_frame())
+    """The column comes first, so that it groups the rows even if the subjects cross it."""
+    return replace(data, subjects=pd.concat([column, data.subjects], axis=1))

@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
-from bayessim.headroom.learning import pairs
 from bayessim.headroom.learning.encoding import Encoding
 from bayessim.headroom.learning.learners import (
     KERNEL_CENTRES,
@@ -38,6 +37,7 @@ _LEAST_SHARE_OF_STACK = 0.05
 # A point on the learning curve needs no more held-out rows than this.
 _CURVE_ROWS = 10_000
 _CURVE_DIVISORS = (2, 4)
+_LEAST_SHARE_ON_CURVE = 0.005  # a learner that the full stack leaves unused is not run again
 _MOST_SHUFFLED_FEATURES = 20
 
 type Progress = Callable[[float], object]
@@ -94,16 +94,18 @@ def cross_fit(
         scores = [panel.scores(trains[0], tests[0], shuffles[0])]
         wide = len(encoding.kinds) > LEADING_COLUMNS
         if len(tests[0]) >= (_ROWS_TO_JUDGE_IF_WIDE if wide else _ROWS_TO_JUDGE):
-            kept = panel.drop_useless(scores[0], tests[0])
+            kept = panel.drop_useless(scores[0], tests[0], _LEAST_SHARE_OF_STACK)
             scores[0] = scores[0][kept]
         scores += map(panel.scores, trains[1:], tests[1:], shuffles[1:])
         full, shuffled_posterior = _stacked(scores, trains, tests, data.labels)
+        notes = panel.notes(full.training_rows)
         smaller = []
         curve_tests = tests[:curve_folds]
+        if thinned:
+            panel.drop_useless(full.learner_scores, full.rows, _LEAST_SHARE_ON_CURVE)
         for fewer_rows in thinned:
             curve_scores = list(map(panel.scores, fewer_rows, curve_tests))
             smaller.append(_stacked(curve_scores, fewer_rows, curve_tests, data.labels)[0])
-    notes = panel.notes(full.training_rows)
     return CrossFit(full, tuple(smaller), Shuffles.joined(shuffles), shuffled_posterior, notes)
 
 
@@ -114,6 +116,7 @@ class _Panel:
         self._data, self._encoding, self._case = data, encoding, case
         self._learners: Sequence[Learner] = LEARNERS
         self._report, self._rows_done = report, 0.0
+        self._notes_on_views: list[str] = []
 
     def relevant_features(self, train: Ints) -> Ints:
         """The positions of the features that are worth shuffling."""
@@ -136,6 +139,7 @@ class _Panel:
         if len(present) < 2:
             return scores
         views = Views(shown, labels, self._case[train])
+        self._notes_on_views += views.notes()
         for own, learner in zip(scores, self._learners, strict=True):
             rows = getattr(views, learner.view)
             found = learner.scores(rows[: len(train)], labels, rows[len(train) :]).T
@@ -145,25 +149,20 @@ class _Panel:
             self._report(self._rows_done)
         return scores
 
-    def drop_useless(self, scores: Floats, test: Ints) -> Ints:
+    def drop_useless(self, scores: Floats, test: Ints, least_share: float) -> Ints:
         """Go on without the learners that add nothing, and return the positions of the rest."""
         scores = scores[..., : len(test)]
         influence = Stack.fit(scores, self._data.labels[test]).weights * spreads(scores)
-        least = min(_LEAST_SHARE_OF_STACK * influence.sum(), influence.max())
+        least = min(least_share * influence.sum(), influence.max())
         kept = np.flatnonzero(influence >= least)
         self._learners = [self._learners[position] for position in kept.tolist()]
         return kept
 
     def notes(self, training_rows: int) -> tuple[str, ...]:
         """What was cut down for speed."""
-        notes, width = [], np.count_nonzero(~self._encoding.coded)
-        if width > LEADING_COLUMNS:
-            notes.append(
-                f"Logistic regression, kernels, neighbours and extra trees saw all {width:,} "
-                f"encoded columns; most other learners saw the {LEADING_COLUMNS} ranked first."
-            )
-        if width > pairs.MOST_COLUMNS:
-            notes.append(f"Pairs were sought among the leading {pairs.MOST_COLUMNS:,} columns.")
+        notes = list(dict.fromkeys(self._notes_on_views))
+        if self._data.features.shape[1] > _MOST_SHUFFLED_FEATURES:
+            notes.append(f"Only the {_MOST_SHUFFLED_FEATURES} likeliest features were shuffled.")
         if len(self._learners) < len(LEARNERS):
             names = ", ".join(learner.name for learner in self._learners)
             notes.append(f"After the first fold, only the learners that added to it ran: {names}.")
@@ -172,7 +171,8 @@ class _Panel:
                 f"Columns and pairs are ranked on {RANKING_ROWS:,} rows. Mixtures learn from at "
                 f"most {MIXTURE_ROWS:,} rows of a class, and the network and neighbours in many "
                 f"dimensions from at most {SLOW_LEARNER_ROWS:,}. The other learners use every row, "
-                f"the kernels through {KERNEL_CENTRES} centres."
+                f"the kernels through {KERNEL_CENTRES} centres. The learning curve is tested on "
+                f"as many folds as hold {_CURVE_ROWS:,} rows."
             )
         return tuple(notes)
 

@@ -62,8 +62,8 @@ class LeastLoss:
     def excess(self) -> float:
         """How much lower the stack's loss would be with unlimited rows."""
         most = _MOST_EXCESS * (self._blended_losses.mean() - self._floor)
-        # Rules also keep changing on pure noise, where nothing has been or will be learnt.
-        learnt = max(self._baseline_paid.mean() - self._paid.mean() - self.held_out.error, 0)
+        # Rules also keep changing on pure noise, so this is held to what was surely learnt.
+        learnt = max(self._baseline_paid.mean() - self.held_out.interval[1], 0)
         return float(min(self._uncapped_excess, most, learnt))
 
     @property

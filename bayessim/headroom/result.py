@@ -23,7 +23,8 @@ class Headroom(Estimate):
         best possible under `M`, the stack's under `held_out_M`, that of ignoring the features
         under `baseline_M`, and the user's under `classifier_M` and `gap_M`. For the error itself
         there are `held_out_error`, `baseline_error`, `classifier_error` and `gap`. Where rows may
-        belong together, `new_rows` and `new_groups` hold the Bayes error for each.
+        belong together, `new_rows` and `new_groups` hold the Bayes error for each. If they may do
+        so in several ways, the notes explain `new_levels`, `new_clusters` and `with_near_copies`.
     columns : dict of str to str
         How each column was read.
     importance : dict of str to Estimate

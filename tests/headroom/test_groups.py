@@ -78,6 +78,22 @@ def test_the_rows_that_smote_made_are_found():
     assert np.count_nonzero(found != (np.arange(1000) >= 550)) <= 10 and 445 <= found.sum() <= 452
 
 
+def test_subjects_and_oversampling_each_get_their_figure():
+    rng = np.random.default_rng(0)
+    who = np.arange(90).repeat(3)
+    visits = rng.normal(size=(90, 6))[who] + rng.normal(0, 0.3, (270, 6))
+    X, y = SMOTE(random_state=0).fit_resample(visits, rng.permutation(90)[who] < 18)
+    table = pd.DataFrame(X).assign(patient=pd.Series(who), y=y)
+    found = bs.estimate_bayes_error(table, "y", rng=1)
+    assert found.others["new_groups"].value == found.value and found.interval[1] > 0.5
+    assert found.others["new_rows"].value < 0.1 and found.others["with_near_copies"].value < 0.25
+
+
+def test_near_copies_across_named_groups_are_still_found():
+    found = bs.estimate_bayes_error(VISITS, "y", group=np.arange(200), rng=1)
+    assert found.value < 0.05 and found.others["new_groups"].interval[1] > 0.45
+
+
 def test_later_rows_show_that_a_drifting_label_cannot_be_predicted():
     dates = pd.date_range("2024-01-01", periods=400, freq="6h")
     # The label stands for ten rows at a time, so that folds at random would look perfect.

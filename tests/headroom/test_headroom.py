@@ -92,6 +92,16 @@ def test_many_levels_dates_and_a_pair_together():
     assert set(list(found.importance)[:4]) == {"town", "date", "x1", "x4"}
 
 
+def test_what_is_cut_down_is_said(few_learners):
+    rng = np.random.default_rng(0)
+    y = np.arange(240) % 12
+    table = pd.DataFrame(rng.normal(size=(240, 95)))
+    table["town"] = [f"town {code}" for code in rng.integers(18, size=240)]
+    notes = " ".join(bs.estimate_bayes_error(table, y, rng=1).notes)
+    for cap in ("100 ranked first", "8 directions", "4 commonest classes", "20 likeliest features"):
+        assert cap in notes
+
+
 def test_priors_and_gains(few_learners):
     rng = np.random.default_rng(0)
     y = 1 * (rng.random(1000) < 0.3)

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
-from sklearn.ensemble import ExtraTreesClassifier
+from scipy.special import expit, softmax
+from scipy.stats import multivariate_normal
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 
+from bayessim.headroom.learning.boosting import boosted_trees
 from bayessim.headroom.learning.forest import extra_trees
 from bayessim.headroom.learning.levels import behave_as_codes, target_encoded
+from bayessim.headroom.learning.mixtures import mixture_log_density
 from bayessim.headroom.learning.pairs import interactions
 from bayessim.headroom.learning.stack import Stack
 
@@ -31,6 +34,35 @@ def test_a_full_tree_recalls_the_class_shares_of_each_distinct_row(seed, rows):
     alike = (X[:, None] == X).all(axis=2)
     found = extra_trees(X, y, X, trees=2, tries=1, leaf=1)[0]
     assert found[:, 0] == pytest.approx(alike @ (1 - y) / alike.sum(axis=1))
+
+
+@pytest.mark.parametrize("cuts", [[0], [-0.3, 0.3]])
+def test_boosting_agrees_with_scikit_learns(cuts):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 4)).round(1).clip(-2, 2)  # few enough values for a bin each
+    y = np.digitize(X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 900), cuts)
+    ours = boosted_trees(X[:600], y[:600], X[600:], rounds=10, leaves=8, bins=63, watched=0)
+    peer = HistGradientBoostingClassifier(
+        learning_rate=0.15, max_iter=10, max_leaf_nodes=8, l2_regularization=3
+    )
+    theirs = peer.fit(X[:600], y[:600]).predict_proba(X[600:])
+    assert softmax(ours, axis=1) == pytest.approx(theirs, abs=1e-5)
+
+
+def test_boosting_stops_before_it_learns_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1200, 4)), rng.integers(2, size=1000)
+    scores = boosted_trees(X[:1000], y, X[1000:], rounds=100, leaves=8, bins=63, watched=300)
+    assert softmax(scores, axis=1).std() < 0.08
+
+
+@pytest.mark.parametrize(("tied", "scales"), [(True, [1, 1]), (False, [1, 0.5])])
+def test_a_mixtures_density_is_recovered(tied, scales):
+    shape = np.array([[1, 0.6], [0.6, 1]])
+    first, second = map(multivariate_normal, [[0, 0], [5, -1]], [scale * shape for scale in scales])
+    rows = np.vstack([first.rvs(3000, random_state=0), second.rvs(1000, random_state=1)])
+    found = mixture_log_density(rows, rows, components=2, tied=tied, ridge=1e-6)
+    assert np.abs(found - np.log(0.75 * first.pdf(rows) + 0.25 * second.pdf(rows))).mean() < 0.06
 
 
 def test_a_levels_encoding_never_holds_its_own_cases_label():

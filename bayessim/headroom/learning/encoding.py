@@ -20,8 +20,9 @@ from bayessim.numerics.arrays import Bools, Floats, Ints
 _FEW_LEVELS = 12
 _COMMON_SHARE = 1 / 64
 _ROWS_PER_CODE = 4
-# In spans of the middle 98%: one wild value would otherwise set the scale of its column.
-_CLIP_AT = 2
+# In spans of the middle 98%: one wild value would set the scale of its column, so such values
+# are squeezed together, in their order.
+_WILD_FROM, _WILD_ROOM = 2, 0.25
 
 
 class Kind(IntEnum):
@@ -111,7 +112,9 @@ def _standardised(values: Floats) -> Floats:
     low, median, high = np.quantile(values[known], [0.01, 0.5, 0.99])
     centred = np.where(known, values, median) - median
     if high > low:
-        centred = np.clip(centred / (high - low), -_CLIP_AT, _CLIP_AT)
+        in_spans = centred / (high - low)
+        tame = np.clip(in_spans, -_WILD_FROM, _WILD_FROM)
+        centred = tame + _WILD_ROOM * np.arctan(in_spans - tame)
     centred /= np.abs(centred).max()
     return (centred - centred.mean()) / centred.std()
 

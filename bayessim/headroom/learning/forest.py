@@ -8,7 +8,7 @@ faster than scikit-learn's forest.
 import numpy as np
 
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import inner_kernel, kernel
 
 _SAMPLE = 256
 
@@ -43,7 +43,7 @@ def _grow(
 ) -> None:
     """Add one tree's votes and gains. A node is a slice of `order` and one of `new_order`."""
     new_order, columns = np.arange(len(new)), np.arange(rows.shape[1])
-    counts, scratch = np.zeros(votes.shape[1]), np.zeros(votes.shape[1])
+    counts, scratch = np.zeros(votes.shape[1]), np.zeros((2, votes.shape[1]))
     nodes = [(0, len(order), 0, len(new))]
     while nodes:
         start, stop, new_start, new_stop = nodes.pop()
@@ -65,13 +65,13 @@ def _grow(
                     votes[row, label] += counts[label] / size
             continue
         gains[column] += gain * size
-        middle = start + _partition(rows, order[start:stop], column, cut)
-        new_middle = new_start + _partition(new, new_order[new_start:new_stop], column, cut)
+        middle = start + partition(rows, order[start:stop], column, cut)
+        new_middle = new_start + partition(new, new_order[new_start:new_stop], column, cut)
         nodes.append((start, middle, new_start, new_middle))
         nodes.append((middle, stop, new_middle, new_stop))
 
 
-@kernel
+@inner_kernel
 def _split(
     rows: Floats,
     labels: Ints,
@@ -79,10 +79,10 @@ def _split(
     columns: Ints,
     tries: int,
     rng: np.random.Generator,
-    below: Floats,
+    scratch: Floats,
 ) -> tuple[int, float, float]:
     """The best column, its cut and its gain a row; the column is -1 if none varies."""
-    counts = np.zeros(len(below))
+    counts, below = scratch[0], scratch[1]
     _count(labels, sample, counts)
     best_column, best_cut, best_gain = -1, 0.0, -1.0
     for drawn in range(len(columns)):
@@ -110,7 +110,7 @@ def _split(
     return best_column, best_cut, best_gain
 
 
-@kernel
+@inner_kernel
 def _gini_gain(below: Floats, counts: Floats, size: int) -> float:
     size_below, squares = below.sum(), 0.0
     for label in range(len(counts)):
@@ -118,15 +118,15 @@ def _gini_gain(below: Floats, counts: Floats, size: int) -> float:
     return squares / (size_below * (size - size_below))
 
 
-@kernel
+@inner_kernel
 def _count(labels: Ints, members: Ints, counts: Floats) -> None:
     counts[:] = 0
     for row in members:
         counts[labels[row]] += 1
 
 
-@kernel
-def _partition(rows: Floats, members: Ints, column: int, cut: float) -> int:
+@inner_kernel
+def partition(rows: Floats, members: Ints, column: int, cut: float) -> int:
     """Move the members at or below the cut to the front, and return their number."""
     front = 0
     for at in range(len(members)):

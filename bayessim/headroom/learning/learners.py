@@ -9,16 +9,16 @@ from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn import mixture
 from sklearn.covariance import ledoit_wolf
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
+from bayessim.headroom.learning.boosting import boosted_trees
 from bayessim.headroom.learning.forest import extra_trees
 from bayessim.headroom.learning.kernels import KernelRidge
+from bayessim.headroom.learning.mixtures import mixture_log_density
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.covariances import whitener
 from bayessim.numerics.mixtures import GaussianMixture
@@ -92,27 +92,23 @@ def gaussian_discriminant(rows: Floats, labels: Ints, new: Floats, covariance: s
     return np.column_stack([each.log_density(new.T) for each in classes])
 
 
-def mixtures(rows: Floats, labels: Ints, new: Floats, components: int, covariance: str) -> Floats:
+def mixtures(rows: Floats, labels: Ints, new: Floats, components: int, tied: bool) -> Floats:
     scores = []
     for label, count in enumerate(np.bincount(labels)):
-        model = mixture.GaussianMixture(
-            int(np.clip(count // 20, 1, components)),
-            covariance_type=covariance,
-            reg_covar=5 * _RIDGE + 1 / count,
-            max_iter=25,
-            tol=3e-3,
-            random_state=0,
+        log_density = mixture_log_density(
+            rows[labels == label][:MIXTURE_ROWS],
+            new,
+            components=int(np.clip(count // 20, 1, components)),
+            tied=tied,
+            ridge=5 * _RIDGE + 1 / count,
         )
-        own = rows[labels == label][:MIXTURE_ROWS]
-        if count == 1:  # scikit-learn needs two rows
-            own = own.repeat(2, axis=0)
-        scores.append(model.fit(own).score_samples(new) + np.log(count))
+        scores.append(log_density + np.log(count))
     return np.column_stack(scores)
 
 
-def kernel_ridge(rows: Floats, labels: Ints, new: Floats, sharpness: float) -> Floats:
+def kernel_ridge(rows: Floats, labels: Ints, new: Floats) -> Floats:
     # The factor brings a fitted probability to about the scale of a logit.
-    return 6 * KernelRidge(rows, labels, sharpness, centres=KERNEL_CENTRES)(new)
+    return 6 * KernelRidge(rows, labels, sharpness=1, centres=KERNEL_CENTRES)(new)
 
 
 def neighbours(rows: Floats, labels: Ints, new: Floats, count: int, flatness: float) -> Floats:
@@ -135,21 +131,10 @@ def forest(rows: Floats, labels: Ints, new: Floats) -> Floats:
 
 
 def boosting(rows: Floats, labels: Ints, new: Floats) -> Floats:
-    large = len(rows) > _MANY_ROWS
-    trees = HistGradientBoostingClassifier(
-        max_iter=100 if large else 60,
-        learning_rate=0.15,
-        max_leaf_nodes=24 if large else 8,
-        min_samples_leaf=int(np.clip(len(rows) // 20, 2, 20)),
-        max_bins=255 if large else 63,
-        l2_regularization=3,
-        # Stopping early sets rows aside, and needs some of every class among them.
-        early_stopping=bool(large and np.bincount(labels).min() >= 20),
-        n_iter_no_change=5,
-        tol=1e-4,
-        random_state=0,
-    )
-    return log(trees.fit(rows, labels).predict_proba(new))
+    if len(rows) > _MANY_ROWS:
+        watched = len(rows) // 10
+        return boosted_trees(rows, labels, new, rounds=100, leaves=24, bins=255, watched=watched)
+    return boosted_trees(rows, labels, new, rounds=60, leaves=8, bins=63, watched=0)
 
 
 def network(rows: Floats, labels: Ints, new: Floats) -> Floats:
@@ -181,17 +166,14 @@ LEARNERS = (
     Learner("QDA on ranks", "ranked", partial(gaussian_discriminant, covariance="per_class")),
     Learner("Student discriminant", "leading", student_discriminant),
     Learner("quadratic logistic", "few", quadratic_logistic),
-    Learner("full mixtures", "strong", partial(mixtures, components=3, covariance="full")),
-    Learner("tied mixtures", "strong", partial(mixtures, components=12, covariance="tied")),
-    Learner(
-        "rotated mixtures", "strong_rotated", partial(mixtures, components=4, covariance="tied")
-    ),
-    Learner("sharp kernel", "weighted", partial(kernel_ridge, sharpness=6)),
-    Learner("rotated kernel", "rotated", partial(kernel_ridge, sharpness=1)),
+    Learner("full mixtures", "strong", partial(mixtures, components=3, tied=False)),
+    Learner("tied mixtures", "strong", partial(mixtures, components=12, tied=True)),
+    Learner("rotated mixtures", "strong_rotated", partial(mixtures, components=4, tied=True)),
+    Learner("rotated kernel", "rotated", kernel_ridge),
     Learner("boosting", "leading_with_products", boosting),
     Learner("network", "ranked", network),
     Learner("extra trees", "with_products", forest),
     Learner("neighbours", "all", partial(neighbours, count=16, flatness=2)),
     Learner("weighted neighbours", "weighted", partial(neighbours, count=32, flatness=5)),
-    Learner("plain kernel", "all", partial(kernel_ridge, sharpness=1)),
+    Learner("plain kernel", "all", kernel_ridge),
 )

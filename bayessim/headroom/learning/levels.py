@@ -9,7 +9,7 @@ import numpy as np
 from bayessim.numerics.arrays import Floats, Ints
 
 _INNER_FOLDS = 20
-_MOST_DIRECTIONS = 8
+MOST_DIRECTIONS = 8
 _SIGNIFICANT = 4  # standard errors
 
 
@@ -29,7 +29,7 @@ def target_encoded(codes: Ints, labels: Ints, case: Ints) -> Floats:
         encoded[rows] = _log_shares(others[known[rows]] + prior)
     encoded -= encoded.mean(axis=0)
     strongest_first = np.linalg.eigh(encoded.T @ encoded)[1][:, ::-1]
-    encoded = encoded @ strongest_first[:, : min(counts.shape[1] - 1, _MOST_DIRECTIONS)]
+    encoded = encoded @ strongest_first[:, : min(counts.shape[1] - 1, MOST_DIRECTIONS)]
     return encoded / (encoded[:, 0].std() + 1e-9)
 
 

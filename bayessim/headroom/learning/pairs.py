@@ -12,15 +12,16 @@ from bayessim.numerics.arrays import Floats, Ints
 
 MOST_COLUMNS = 1000  # the tests take its square
 _WAVES_IN_ALL, _MOST_WAVES = 256, 4
-_MOST_PAIRS = 6
-_MOST_CLASSES = 4
+MOST_PRODUCTS = 6
+MOST_CLASSES = 4
 _CUTS = 128
 _FALSE_ALARMS = 0.05  # the expected number of useless products that pass
 
 
-def interactions(normal_scores: Floats, labels: Ints) -> tuple[Floats, Ints]:
+def interactions(normal_scores: Floats, labels: Ints) -> tuple[Floats, Ints, bool]:
     """Products (n + m, any number) that bear on the class, and the columns that they multiply.
 
+    The flag says whether some pair that passed was left out, to keep the products few.
     `labels` belong to the first rows of `normal_scores`, and only those rows are tested.
     """
     tested = normal_scores[: len(labels)]
@@ -32,12 +33,13 @@ def interactions(normal_scores: Floats, labels: Ints) -> tuple[Floats, Ints]:
     # About the normal quantile that so many tests would pass `_FALSE_ALARMS` times by chance.
     threshold = np.sqrt(2 * np.log(len(column) ** 2 / 2 / _FALSE_ALARMS)) - 0.5
     passing = np.argwhere(strength > threshold)
-    chosen = passing[np.argsort(-strength[*passing.T], kind="stable")[:_MOST_PAIRS]]
+    chosen = passing[np.argsort(-strength[*passing.T], kind="stable")[:MOST_PRODUCTS]]
     factors = _waves(normal_scores[:, column[chosen]], frequency[chosen])
     products = ((factors - centres[chosen]) / spreads[chosen]).prod(axis=2)
     crossovers = column[chosen[(frequency[chosen] == 1).all(axis=1)]]
     quadrants = [_quadrants(normal_scores[:, pair], labels) for pair in crossovers]
-    return np.column_stack([products, *quadrants]), np.unique(column[chosen])
+    left_out = len(np.unique(column[passing], axis=0)) > len(np.unique(column[chosen], axis=0))
+    return np.column_stack([products, *quadrants]), np.unique(column[chosen]), left_out
 
 
 def _quadrants(pair: Floats, labels: Ints) -> Floats:
@@ -69,7 +71,7 @@ def _waves(normal_scores: Floats, frequency: Ints) -> Floats:
 def _z_scores(waves: Floats, labels: Ints) -> Floats:
     """For each two waves, the largest |z| of their product over the commonest classes."""
     counts = np.bincount(labels)
-    classes = np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else _MOST_CLASSES]
+    classes = np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else MOST_CLASSES]
     targets = (labels[:, None] == classes).astype(np.float32)
     targets -= targets.mean(axis=0)
     ridge = np.eye(waves.shape[1], dtype=np.float32) * 4 * waves.shape[1]

@@ -5,6 +5,7 @@ are rescaled by how much the fit changes along them, and that is repeated: the a
 outer product of recursive feature machines.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayessim.headroom.learning import pairs
 from bayessim.headroom.learning.encoding import Encoding, Kind
 from bayessim.headroom.learning.forest import extra_trees
 from bayessim.headroom.learning.kernels import KernelRidge
-from bayessim.headroom.learning.levels import behave_as_codes, target_encoded
+from bayessim.headroom.learning.levels import MOST_DIRECTIONS, behave_as_codes, target_encoded
 from bayessim.numerics.arrays import Floats, Ints
 
 LEADING_COLUMNS = 100
@@ -55,7 +56,9 @@ class Views:
 
         self._importance = self._forest_importance(self.all)
         searched = np.sort(_largest(self._importance, pairs.MOST_COLUMNS))
-        self._products, parents = pairs.interactions(self._normal_scores[:, searched], self._labels)
+        self._products, parents, self._pairs_left_out = pairs.interactions(
+            self._normal_scores[:, searched], self._labels
+        )
         paired = searched[parents]
         self._importance[paired] = np.maximum(self._importance[paired], _PAIR_IMPORTANCE)
 
@@ -116,6 +119,29 @@ class Views:
         by_relevance = self._sources[np.argsort(-self._importance - self._weights, kind="stable")]
         first = np.unique(by_relevance, return_index=True)[1]
         return by_relevance[np.sort(first)[:most]]
+
+    def notes(self) -> Iterator[str]:
+        """What the views leave out, for speed."""
+        width, classes = self.all.shape[1], self._labels.max() + 1
+        if width > LEADING_COLUMNS:
+            yield (
+                "Logistic regression, naive Bayes, a kernel, neighbours and extra trees saw every "
+                f"encoded column; most other learners saw the {LEADING_COLUMNS} ranked first."
+            )
+        if self._codes and classes - 1 > MOST_DIRECTIONS:
+            yield (
+                "Logistic regression saw each level of a column with many. The other learners saw "
+                f"the {MOST_DIRECTIONS} directions in which the levels' class shares differ most."
+            )
+        if width > pairs.MOST_COLUMNS:
+            yield f"Pairs were sought among the leading {pairs.MOST_COLUMNS:,} columns."
+        if width > 1 and classes > pairs.MOST_CLASSES:
+            yield f"Pairs of columns were tested on the {pairs.MOST_CLASSES} commonest classes."
+        if self._pairs_left_out:
+            yield (
+                "Of the products of two encoded columns that bear on the class, the "
+                f"{pairs.MOST_PRODUCTS} strongest became features."
+            )
 
     def _heaviest(self, most: int, least_weight: float) -> Ints:
         columns = _largest(self._weights, most)
