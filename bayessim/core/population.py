@@ -42,9 +42,6 @@ class Source(Protocol):
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         """As `draw`, by inverse CDFs from normals (n, dimension); `rng` serves what has none."""
 
-    def steerable(self) -> "Source":
-        """The same, with slow inverse CDFs too, so that the normals decide more of a row."""
-
 
 class InformedDraws(NamedTuple):
     """Cases, as seen by someone who is told some draws of any latents that must be sampled.
@@ -183,14 +180,22 @@ class Population(ABC):
         ('x[1]',)
         """
 
-    def informed_draws(
-        self, counts: Sequence[int], rng: np.random.Generator, quasi_random: bool = False
-    ) -> InformedDraws:
-        """So many cases from each source in turn. It needs a density, exact or sampled.
-
-        The `quasi_random` cases of one call are spread evenly, and so are not independent.
-        """
+    def informed_draws(self, counts: Sequence[int], rng: np.random.Generator) -> InformedDraws:
+        """So many cases from each source in turn. It needs a density, exact or sampled."""
         drawn = [source.draw(n, rng) for source, n in zip(self.sources, counts, strict=True)]
+        rows, labels = map(np.concatenate, zip(*drawn, strict=True))
+        return InformedDraws(rows, labels, self.log_joint(rows))
+
+    @property
+    def informed_dimensions(self) -> Sequence[int]:
+        """How many standard normals `informed_transport` takes for a case of each source."""
+        return [source.dimension for source in self.sources]
+
+    def informed_transport(
+        self, normals: Mapping[int, Floats], rng: np.random.Generator
+    ) -> InformedDraws:
+        """As `informed_draws`, by inverse CDFs from the normals (dimension, n) of some sources."""
+        drawn = [self.sources[source].transport(own.T, rng) for source, own in normals.items()]
         rows, labels = map(np.concatenate, zip(*drawn, strict=True))
         return InformedDraws(rows, labels, self.log_joint(rows))
 

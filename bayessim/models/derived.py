@@ -1,7 +1,7 @@
 """A base for populations whose densities are formulas, and are not read from a graph."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -69,9 +69,6 @@ class NarrowedSource:
 
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         return self._narrowed(*self.source.transport(normals, rng))
-
-    def steerable(self) -> Source:
-        return replace(self, source=self.source.steerable())
 
     def _narrowed(self, rows: Floats, labels: Ints) -> tuple[Floats, Ints]:
         return rows[:, self.kept], labels

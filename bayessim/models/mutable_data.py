@@ -37,6 +37,8 @@ class ForwardingPopulation(Population):
     with_missing = _forwarded("with_missing")
     select = _forwarded("select")
     informed_draws = _forwarded("informed_draws")
+    informed_dimensions = _forwarded("informed_dimensions")
+    informed_transport = _forwarded("informed_transport")
     untransformed = _forwarded("untransformed")
     draw_labels = _forwarded("draw_labels")
 

@@ -1,10 +1,10 @@
 """Cases drawn from the distribution of one class, or from the joint one of features and label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from bayessim.core import InputError, Source
+from bayessim.core import InputError
 from bayessim.models.graph.noise import Noise
 from bayessim.models.inference.distribution import Distribution
 from bayessim.models.witness import Witness
@@ -34,9 +34,6 @@ class GraphSource:
 
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         return self.cases(self.distribution.draw(Noise(len(normals), rng, normals.T)))
-
-    def steerable(self) -> Source:
-        return replace(self, distribution=self.distribution.steerable())
 
     def cases(self, points: Floats) -> tuple[Floats, Ints]:
         """The rows and class indices of some points of the distribution."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from bayessim.core import Population, Problem, Rule
 from bayessim.montecarlo.proposals import AXIS_POINTS, Part, Product, Proposal, Shifted
-from bayessim.montecarlo.strata import PLAIN_NAME, Plan, SourceStratum, Stratum
+from bayessim.montecarlo.strata import PLAIN_NAME, Plan, SourceStratum, Stratum, cost_of
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 from bayessim.numerics.decision import cheapest, switches
 from bayessim.numerics.sobol import sobol_normals
@@ -63,7 +63,7 @@ def adapted_plan(problem: Problem, rule: Rule, size: int, rng: np.random.Generat
     spent = 0
     for index, source in enumerate(population.sources):
         # Unchecked, since far out rounding may leave the support.
-        stratum = SourceStratum(population, source.steerable(), checked=False)
+        stratum = SourceStratum(population, source, checked=False)
         axis_points = stratum.dimension * len(AXIS_POINTS)
         products = []
         if axis_points <= _MOST_ROUNDS_OF_AXIS_POINTS * size:
@@ -88,7 +88,7 @@ def rare_class_stratum(
         return [weights[k] ** power for k in rare for power in (1, 2)]
 
     (source,) = population.sources
-    stratum = SourceStratum(population, source.steerable(), checked=False)
+    stratum = SourceStratum(population, source, checked=False)
     fitted = _fit(stratum, [], risks, size, rng).proposal
     # The wide part is left out, since users' classifiers are asked about these points.
     plain, _, *aimed = fitted.parts
@@ -176,7 +176,7 @@ def _costs(problem: Problem, rule: Rule, weights: Floats) -> list[Floats]:
     excess = costs.matrix - costs.matrix.min(axis=1, keepdims=True)
     totals = [excess] if costs.is_zero_one else [excess, costs.wrong]
     actions = cheapest(weights, rule.loss)
-    return [(weights * total[:, actions]).sum(axis=0) for total in totals]
+    return [cost_of(actions, weights, total) for total in totals]
 
 
 def _tempered(log_ratios: Floats, log_stakes: Floats) -> tuple[Floats, float]:

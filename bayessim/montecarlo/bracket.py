@@ -12,14 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayessim.core import BayesRule, Estimate, Problem, Risk
+from bayessim.core import BayesRule, Estimate, Population, Problem, Risk
 from bayessim.core.estimate import midpoint
 from bayessim.montecarlo.budget import Budget, describe, floor_power_of_two
 from bayessim.montecarlo.count import CountedConfusion, count
 from bayessim.montecarlo.replicates import ReplicatedConfusion
-from bayessim.montecarlo.strata import posterior_weights
+from bayessim.montecarlo.rotation import best_rotation, trial_size
+from bayessim.montecarlo.strata import InformedStratum, cost_of, informed_points
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import cheapest
+from bayessim.numerics.sobol import sobol_normals
 
 _FEWEST_REPLICATES = 16
 _MOST_CASES_PER_REPLICATE = 4096
@@ -95,10 +97,12 @@ def _informed_bracket(
     cases = min(cap / _FEWEST_REPLICATES, _MOST_CASES_PER_REPLICATE)
     per_source = floor_power_of_two(cases / sources)
     most = max(cap // (per_source * sources), _FEWEST_REPLICATES)
+    rotations = _rotations(problem.population, rule, cap, rng)
     root = int(rng.integers(2**63))
 
     def replicate(number: int) -> _Tables:
-        return _tables(problem, rule, per_source, np.random.default_rng([root, number]))
+        own_rng = np.random.default_rng([root, number])
+        return _tables(problem.population, rule, rotations, per_source, own_rng)
 
     replicates: list[_Tables] = []
     wanted = most if budget.fixed else _FEWEST_REPLICATES
@@ -114,13 +118,32 @@ def _informed_bracket(
         wanted = min(math.ceil(wanted * min(max(growth, 1.1), 2)), most)
 
 
-def _tables(
-    problem: Problem, rule: BayesRule, per_source: int, rng: np.random.Generator
-) -> _Tables:
-    population = problem.population
+def _rotations(
+    population: Population, rule: BayesRule, draws: int, rng: np.random.Generator
+) -> list[Floats | None]:
+    """For the normals of each source."""
+
+    def cost(rows: Floats | None, weights: Floats) -> Floats:
+        return cost_of(cheapest(weights, rule.loss), weights, rule.loss)
+
     sources = len(population.sources)
-    rows, _, log_joint = population.informed_draws([per_source] * sources, rng, quasi_random=True)
-    weights = posterior_weights(population, log_joint)
+    size = trial_size(sources, draws)
+    return [best_rotation(InformedStratum(population, k), cost, size, rng) for k in range(sources)]
+
+
+def _tables(
+    population: Population,
+    rule: BayesRule,
+    rotations: list[Floats | None],
+    per_source: int,
+    rng: np.random.Generator,
+) -> _Tables:
+    sources = len(rotations)
+    normals = {}
+    for source, rotation in enumerate(rotations):
+        plain = sobol_normals(population.informed_dimensions[source], per_source, rng)
+        normals[source] = plain if rotation is None else rotation @ plain
+    rows, weights = informed_points(population, normals, rng)
     actions = cheapest(weights, rule.loss)
     first = np.arange(max(per_source // _CASES_PER_EXCESS, 1))
     subset = (per_source * np.arange(sources)[:, None] + first).ravel()

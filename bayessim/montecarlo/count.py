@@ -110,7 +110,7 @@ class _Counter:
         self._population, self._rule, self._batches, self._seed = population, rule, batches, seed
         self._shares = _shares(problem)
         self._per_batch = np.zeros(len(self._shares), dtype=int)  # drawn so far, by source
-        self._chunk = chunk_rows(max(len(population.columns), len(population.classes)))
+        self._chunk = chunk_rows(max(len(population.columns), len(population.classes)), population)
         counts = np.zeros((batches, *problem.costs.matrix.shape), dtype=np.int64)
         self.table = CountedConfusion(counts, population.priors if population.stratified else None)
         self._by_source = counts.reshape(batches, len(self._shares), -1)  # a view of the table

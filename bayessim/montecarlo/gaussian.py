@@ -61,12 +61,12 @@ def square(matrix: Floats) -> Floats:
     return np.diag(matrix) if matrix.ndim == 1 else matrix
 
 
-def fully_gaussian(population: Population) -> Gaussians | None:
-    """The population's Gaussians, if they cover every column and are few enough to be strata."""
+def fully_gaussian(population: Population, most: float = _MOST_COMPONENTS) -> Gaussians | None:
+    """The population's Gaussians, if they cover every column, with at `most` so many components."""
     gaussians = population.structure.gaussians
     if gaussians is None or len(gaussians.columns) < len(population.columns):
         return None
-    return gaussians if len(gaussians.owner) <= _MOST_COMPONENTS else None
+    return gaussians if len(gaussians.owner) <= most else None
 
 
 def components(gaussians: Gaussians) -> list[Normal]:

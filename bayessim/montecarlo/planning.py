@@ -1,4 +1,7 @@
-"""Choosing the strata: plain ones, or importance sampling where a pilot finds errors to be rare."""
+"""Choosing the strata by pilot runs: plain, rotated, or aimed at rare errors."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -6,9 +9,12 @@ from bayessim.core import Gaussians, Problem, Rule
 from bayessim.montecarlo.adaptive import adapted_plan
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.gaussian import components, fully_gaussian, gaussian_strata
+from bayessim.montecarlo.mixtures import mixture_strata
 from bayessim.montecarlo.replicates import decisions, is_posterior_rule
-from bayessim.montecarlo.strata import PLAIN_NAME, Plan, source_plan
+from bayessim.montecarlo.rotation import RotatedStratum, best_rotation, trial_size
+from bayessim.montecarlo.strata import MOST_SOURCE_STRATA, PLAIN_NAME, Plan, cost_of, source_plan
 from bayessim.montecarlo.tilting import tilted_normals
+from bayessim.numerics.arrays import Floats
 from bayessim.numerics.sobol import sobol_normals
 from bayessim.numerics.tallies import tally
 
@@ -25,6 +31,10 @@ def plain_plan(problem: Problem, keep_rows: bool) -> Plan:
     population = problem.population
     gaussians = fully_gaussian(population)
     if gaussians is None:
+        many = fully_gaussian(population, most=math.inf)
+        has_few_classes = len(population.classes) <= MOST_SOURCE_STRATA
+        if many is not None and many.is_mixture and not many.diagonal and has_few_classes:
+            return Plan(mixture_strata(population, many))
         return source_plan(population)
     normals = components(gaussians)
     strata = gaussian_strata(gaussians, population.priors, normals, [1] * len(normals), keep_rows)
@@ -48,7 +58,21 @@ def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator)
     adaptable = posterior_rule and steerable and size >= _FEWEST_ADAPTING_POINTS
     if adaptable and _error_share(plain, problem, rule, rng) < _RARE_FOR_ADAPTING:
         return adapted_plan(problem, rule, min(size, _MOST_ADAPTING_POINTS), rng)
-    return plain
+    return plain if gaussians is not None else _rotated_plan(plain, problem, rule, draws, rng)
+
+
+def _rotated_plan(
+    plain: Plan, problem: Problem, rule: Rule, draws: int, rng: np.random.Generator
+) -> Plan:
+    def cost(rows: Floats | None, weights: Floats) -> Floats:
+        return cost_of(decisions(rule, problem, rows, weights), weights, problem.costs.loss)
+
+    size = trial_size(len(plain.strata), draws)
+    strata = []
+    for stratum in plain.strata:
+        rotation = best_rotation(stratum, cost, size, rng)
+        strata.append(stratum if rotation is None else RotatedStratum(stratum, rotation))
+    return replace(plain, strata=strata)
 
 
 def _tilted_plan(problem: Problem, rule: Rule, gaussians: Gaussians) -> Plan:

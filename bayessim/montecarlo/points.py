@@ -14,9 +14,9 @@ from bayessim.core import OracleKind, Population, Problem, Seed
 from bayessim.montecarlo.adaptive import rare_class_stratum
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.planning import plain_plan
-from bayessim.montecarlo.strata import Stratum, posterior_weights
+from bayessim.montecarlo.strata import Stratum, informed_points
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.sobol import SobolNormals
+from bayessim.numerics.sobol import SobolNormals, sobol_normals
 
 _FEWEST_REPLICATES = 16
 _LABELLED_DRAWS = 2**17
@@ -114,11 +114,12 @@ def _informed(
     """As `_from_strata`. Each replicate is told draws of its own."""
     sources = len(population.sources)
     size, copies = _size_and_copies(draws, sources)
-    parts = [
-        population.informed_draws([size] * sources, rng, quasi_random=True) for _ in range(copies)
-    ]
-    rows = np.ascontiguousarray(np.concatenate([part.rows for part in parts]))
-    weights = posterior_weights(population, np.concatenate([part.log_joint for part in parts]))
+    parts = []
+    for _ in range(copies):
+        normals = [sobol_normals(width, size, rng) for width in population.informed_dimensions]
+        parts.append(informed_points(population, dict(enumerate(normals)), rng))
+    rows = np.ascontiguousarray(np.concatenate([rows for rows, _ in parts]))
+    weights = np.hstack([weights for _, weights in parts])
     replicate = np.arange(copies).repeat(size * sources)
     return rows, np.ascontiguousarray(weights) / len(rows), replicate
 

@@ -125,6 +125,9 @@ class Replicates:
         dimensions = [stratum.dimension for stratum in plan.strata]
         self._sequence = SobolNormals(max(dimensions), rng)
         self._shifts = [self._sequence.shifts(copies, rng)[:, :width] for width in dimensions]
+        population = problem.population
+        width = max(*dimensions, len(population.columns), len(problem.actions))
+        self._chunk = chunk_rows(width, population)
         self._root = int(rng.integers(2**63))
         self._sums = np.zeros((len(rules), copies, *problem.costs.matrix.shape))
         self._peaks = np.zeros((len(rules), *problem.costs.matrix.shape))
@@ -160,9 +163,8 @@ class Replicates:
 
     def _blocks(self, size: int) -> Iterator[_Block]:
         """The new points, in chunks that hold part of one copy or the whole of several."""
-        for index, stratum in enumerate(self.plan.strata):
-            width = max(len(self.problem.population.columns), len(self.problem.actions))
-            rows = chunk_rows(max(stratum.dimension, width))
+        rows = self._chunk
+        for index in range(len(self.plan.strata)):
             step = min(rows, size - self.size)
             together = max(rows // step, 1)
             for first in range(0, self.copies, together):

@@ -5,7 +5,7 @@ then carries the weight p_k f_k(x) / q(x) for every class k at once, in place of
 is multiple importance sampling with Veach's balance heuristic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,11 +13,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayessim.core import InputError, Population, Source
-from bayessim.numerics.arrays import POLE, Floats
+from bayessim.numerics.arrays import POLE, Floats, Ints
 
 PLAIN_NAME = "posterior-weighted Sobol points"
 # Each stratum evaluates every class's density, so their overhead grows as the square.
-_MOST_SOURCE_STRATA = 128
+MOST_SOURCE_STRATA = 128
 _MOST_IMPOSSIBLE_SHARE = 1e-3
 
 
@@ -81,9 +81,32 @@ class PooledStratum:
         return rows, posterior_weights(self.population, scores, checked=True)
 
 
+@dataclass(frozen=True)
+class InformedStratum:
+    """Points of one source, weighted as by someone who is told some draws of the latents."""
+
+    population: Population
+    index: int
+
+    @property
+    def dimension(self) -> int:
+        return self.population.informed_dimensions[self.index]
+
+    def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        return informed_points(self.population, {self.index: normals}, rng)
+
+
+def informed_points(
+    population: Population, normals: Mapping[int, Floats], rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Rows and weights, from the normals of some sources. All are told the same shared draws."""
+    rows, _, log_joint = population.informed_transport(normals, rng)
+    return rows, posterior_weights(population, log_joint)
+
+
 def source_plan(population: Population) -> Plan:
     """A stratum for each source, or one for them all if they are many."""
-    if len(population.sources) > _MOST_SOURCE_STRATA:
+    if len(population.sources) > MOST_SOURCE_STRATA:
         return Plan([PooledStratum(population)])
     return Plan([SourceStratum(population, source) for source in population.sources])
 
@@ -105,6 +128,11 @@ def posterior_weights(population: Population, scores: Floats, checked: bool = Fa
         sampled = weights.sum(axis=0)
     weights /= np.maximum(sampled, 1e-300)
     return weights
+
+
+def cost_of(actions: Ints, weights: Floats, costs: Floats) -> Floats:
+    """What each point with weights (K, n) adds to the total of costs (K, A), given its action."""
+    return (weights * costs[:, actions]).sum(axis=0)
 
 
 def check_possible(log_densities: Floats) -> None:

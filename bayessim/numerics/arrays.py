@@ -16,6 +16,12 @@ UNDERFLOW = 1e-280  # sums and products of numbers below this may lose digits
 POLE = 1e50  # a log density this large stands for an infinite one
 
 
+def as_slice(positions: Ints) -> Any:
+    """A slice if the positions are consecutive, since indexing by one copies nothing."""
+    consecutive = np.array_equal(positions, np.arange(positions[0], positions[0] + len(positions)))
+    return slice(positions[0], positions[-1] + 1) if consecutive else positions
+
+
 def log(values: Any) -> Floats:
     """The natural log, where zero gives -inf without a warning."""
     with np.errstate(divide="ignore"):

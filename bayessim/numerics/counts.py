@@ -1,7 +1,7 @@
 """Quantiles of counts whose parameters differ from case to case, by Panjer's recursion.
 
 The Poisson, binomial and negative binomial all have p(k) / p(k - 1) = a + b / k, so their masses
-follow from the mode outwards with no special function.
+follow from p(0) with no special function.
 """
 
 import math
@@ -9,43 +9,64 @@ import math
 import numpy as np
 
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import kernel, simd_kernel
+from bayessim.numerics.normals import normal_cdf
 
+_LARGEST_USUAL_COUNT = 500  # the mean plus three deviations
+_LARGEST_RATIO = 0.99  # of one mass to the one before, far out
+_LEAST_LOG_MASS_OF_ZERO = -650
+_FAR_SCORE = 4.5  # above this, a sum of masses from zero loses the tail's digits
 _NEGLIGIBLE = 1e-9  # of the tail that is sought
-_LARGEST_VARIANCE = 400
-_MOST_STEPS = 500
+_CASES_TOGETHER = 64
+
+
+def count_quantiles(scores: Floats, a: Floats, b: Floats) -> Floats:
+    """The quantiles at normal scores; NaN where the parameters alone make the search too long."""
+    with np.errstate(all="ignore"):
+        mean = (a + b) / (1 - a)
+        log_zero = -mean if not a.any() else np.where(a == 0, -b, (a + b) * np.log1p(-a) / a)
+        is_near = mean + 3 * np.sqrt(mean / (1 - a)) < _LARGEST_USUAL_COUNT
+    is_near &= (a < _LARGEST_RATIO) & (log_zero > _LEAST_LOG_MASS_OF_ZERO)
+    mass_of_zero = np.exp(np.where(is_near, log_zero, 0.0))
+    counts = _from_below(normal_cdf(np.minimum(scores, _FAR_SCORE)), a, b, mass_of_zero)
+    for i in np.flatnonzero((scores > _FAR_SCORE) & is_near).tolist():
+        counts[i] = _from_above(scores[i], a[i], b[i], mass_of_zero[i])
+    counts[~is_near] = np.nan
+    return counts
+
+
+@simd_kernel
+def _from_below(levels: Floats, a: Floats, b: Floats, mass_of_zero: Floats) -> Floats:
+    """The least counts whose cumulative masses reach the levels. Cases step up together."""
+    counts = np.zeros(len(levels))
+    for start in range(0, len(levels), _CASES_TOGETHER):
+        cases = slice(start, start + _CASES_TOGETHER)
+        own_counts, own_a, own_b = counts[cases], a[cases], b[cases]
+        masses = mass_of_zero[cases].copy()
+        missing = levels[cases] - masses
+        count = 0
+        still_short = 1
+        while still_short:
+            count += 1
+            still_short = 0
+            for i in range(len(masses)):
+                is_short = missing[i] > 0
+                own_counts[i] += is_short
+                masses[i] *= own_a[i] + own_b[i] / count if is_short else 0.0
+                missing[i] -= masses[i]
+                still_short += (missing[i] > 0) & (masses[i] > 0)
+    return counts
 
 
 @kernel
-def count_quantiles(scores: Floats, a: Floats, b: Floats, out: Floats) -> None:
-    """Fill `out` with the quantiles at normal scores; NaN where the masses spread too far."""
-    masses = np.empty(2 * _MOST_STEPS + 1)  # relative to the mode's, which is in the middle
-    for i in range(len(scores)):
-        out[i] = math.nan
-        # The variance is (a + b) / (1 - a)².
-        if not (a[i] < 1 and 0 <= a[i] + b[i] < _LARGEST_VARIANCE * (1 - a[i]) ** 2):
-            continue
-        tail = math.erfc(abs(scores[i]) / math.sqrt(2)) / 2
-        mode = max(math.floor(b[i] / (1 - a[i])), 0)
-        first_count = mode - _MOST_STEPS
-        low = high = _MOST_STEPS
-        masses[low] = total = 1.0
-        while low > 0 and first_count + low > 0 and masses[low] > _NEGLIGIBLE * tail:
-            count = first_count + low
-            masses[low - 1] = masses[low] * (count / (a[i] * count + b[i]))
-            low -= 1
-            total += masses[low]
-        while high < 2 * _MOST_STEPS and masses[high] > _NEGLIGIBLE * tail:
-            high += 1
-            masses[high] = masses[high - 1] * max(a[i] + b[i] / (first_count + high), 0.0)
-            total += masses[high]
-        if low == 0 or high == 2 * _MOST_STEPS:
-            continue
-        # Each tail is summed from its own end, to keep its digits.
-        position = low if scores[i] < 0 else high
-        step = 1 if scores[i] < 0 else -1
-        remaining = total * tail - masses[position]
-        while remaining >= 0:
-            position += step
-            remaining -= masses[position]
-        out[i] = first_count + position
+def _from_above(score: float, a: float, b: float, mass_of_zero: float) -> float:
+    """One quantile in the far upper tail, which is summed from its own end."""
+    tail = max(math.erfc(score / math.sqrt(2)) / 2, 1e-290)
+    masses = [mass_of_zero]
+    while masses[-1] > _NEGLIGIBLE * tail or len(masses) <= b / (1 - a):
+        masses.append(masses[-1] * max(a + b / len(masses), 0.0))
+    beyond = masses[-1]
+    while beyond <= tail:
+        masses.pop()
+        beyond += masses[-1]
+    return len(masses) - 1.0

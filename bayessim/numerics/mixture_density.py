@@ -12,8 +12,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
-from bayessim.numerics.arrays import Floats, log
+from bayessim.numerics.arrays import HUGE, Floats, log
 from bayessim.numerics.covariances import transform, whitener
+from bayessim.numerics.exponentials import exponentiate
 from bayessim.numerics.jit import simd_kernel
 
 # Expanding about a centre this many deviations away costs its square, times 1e-16, in accuracy.
@@ -123,9 +124,8 @@ def log_density(clusters: list[Cluster], points: Floats) -> Floats:
         block = points[:, start : start + step]
         parts = [cluster.log_terms(block) for cluster in clusters]
         terms = parts[0] if len(parts) == 1 else np.vstack(parts)
-        peaks = terms.max(axis=0)
-        terms -= np.where(np.isfinite(peaks), peaks, 0.0)
-        logs[start : start + step] = log(np.exp(terms, out=terms).sum(axis=0)) + peaks
+        peaks = exponentiate(terms, -HUGE)
+        logs[start : start + step] = log(np.ones(count) @ terms) + peaks
     return logs
 
 

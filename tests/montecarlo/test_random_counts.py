@@ -28,7 +28,7 @@ def test_the_normals_give_the_quantiles_of_the_count(name):
     family, law = FAMILIES[name]
     rng = np.random.default_rng(0)
     normals = rng.normal(0, 2, (500, 2)).clip(-6, 6)
-    rows, _ = population_of(family).sources[0].steerable().transport(normals, rng)
+    rows, _ = population_of(family).sources[0].transport(normals, rng)
     np.testing.assert_array_equal(rows[:, 1], law(rows[:, 0]).ppf(special.ndtr(normals[:, 1])))
 
 

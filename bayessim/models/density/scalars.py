@@ -12,7 +12,6 @@ import numpy as np
 import pymc as pm
 from pytensor.graph import Constant
 from pytensor.tensor import TensorType
-from scipy.special import ndtr
 
 from bayessim.models.graph.batches import with_case_axis
 from bayessim.models.graph.draws import Quantile
@@ -36,13 +35,13 @@ from bayessim.models.graph.variables import draws_in, fixed_parameters, is_integ
 from bayessim.numerics import quantiles
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.counts import count_quantiles
+from bayessim.numerics.normals import normal_cdf
 
 type TableLookup = Callable[[Floats, Floats], Any]  # (normal scores, the array to fill)
 
 _SMALLEST_LEVEL, _LARGEST_LEVEL = 1e-300, 1 - 2.0**-53
 _LARGEST_INTEGER = 2.0**62
 _MOST_INVERTED = 512  # Sobol points gain too little on a longer vector to pay for its tables
-_MOST_STEERED = 10  # a count costs some 100 ns, which a longer vector would feel
 # From the parameters to a and b in Panjer's recursion, p(k) / p(k - 1) = a + b / k.
 _MASS_RATIOS: dict[Family, Callable[..., tuple[Floats, Floats]]] = {
     Family.POISSON: lambda mu: (np.zeros_like(mu), mu),
@@ -138,13 +137,13 @@ def quantile_for(draw: Variable) -> Quantile | None:
     return table or _from_pymc(draw, varying)
 
 
-def thorough_quantile_for(draw: Variable) -> Quantile | None:
+def transport_for(draw: Variable) -> Quantile | None:
     """As `quantile_for`, and also for counts with random parameters.
 
-    Those are too slow for Sobol points alone, but importance sampling can then steer them.
+    Very large counts are drawn at random instead, so the scores may not decide them.
     """
     quantile = quantile_for(draw)
-    if quantile is None and family(draw) in _MASS_RATIOS and size_of(draw) <= _MOST_STEERED:
+    if quantile is None and family(draw) in _MASS_RATIOS and size_of(draw) <= _MOST_INVERTED:
         return partial(_counts_by_recursion, draw)
     return quantile
 
@@ -153,8 +152,7 @@ def _counts_by_recursion(draw: Variable, normals: Floats, *inputs: Any) -> Float
     given = with_case_axis(parameters_of(draw), parameters_of(draw, inputs))
     scores, *parameters = (each.ravel() for each in np.broadcast_arrays(normals, *given))
     ratios = [np.array(each, dtype=float) for each in _MASS_RATIOS[family(draw)](*parameters)]
-    counts = np.empty(len(scores))
-    count_quantiles(scores.copy(), *ratios, counts)
+    counts = count_quantiles(scores, *ratios)
     too_wide = np.isnan(counts)
     if too_wide.any():  # PyMC draws these, seeded by the scores' last digits
         rng = np.random.default_rng(scores[too_wide][:4].view(np.uint64))
@@ -222,7 +220,7 @@ def _from_pymc(draw: Variable, varying: list[Variable]) -> Quantile | None:
     positions = [draw.owner.inputs.index(each) for each in varying]
 
     def quantile(normals: Floats, *values: Any) -> Floats:
-        levels = np.clip(ndtr(normals), _SMALLEST_LEVEL, _LARGEST_LEVEL)
+        levels = np.clip(normal_cdf(normals), _SMALLEST_LEVEL, _LARGEST_LEVEL)
         return program(levels, *(values[position] for position in positions))[0]
 
     return quantile

@@ -16,7 +16,7 @@ import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
 from pytensor.graph import Apply, Constant
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr
 
 from bayessim.core import InputError
 from bayessim.models.graph import linear_algebra
@@ -39,6 +39,7 @@ from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.numerics import urns
+from bayessim.numerics.normals import normal_cdf
 
 type Quantile = Callable[..., Any]  # (normals, *the node's input values) -> draws
 
@@ -108,7 +109,9 @@ def _multivariate_normal(
 
 
 def _uniforms(noise: Noise, shape: Sequence[int]) -> Any:
-    return ndtr(noise.normals(shape)) if noise.inverts else noise.rng.random((*shape, noise.count))
+    if noise.inverts:
+        return normal_cdf(noise.normals(shape))
+    return noise.rng.random((*shape, noise.count))
 
 
 def _unit_weibull(noise: Noise, shape: Sequence[int], power: Any) -> Any:

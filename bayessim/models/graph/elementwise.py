@@ -8,7 +8,7 @@ import pytensor.scalar as ps
 from pytensor.graph import Apply
 from scipy.special import gammaln
 
-from bayessim.models.graph.batches import Step, aligned
+from bayessim.models.graph.batches import Step
 from bayessim.models.graph.internals import library_function, scalar_op
 
 _FEWEST_TABULATED = 1024  # a table of log Γ does not pay for fewer values
@@ -21,11 +21,14 @@ def step_for(node: Apply) -> Step:
     # NumPy would add booleans as "or", and take the log of a small integer in half precision.
     casts_inputs = dtype.kind != "b" and not isinstance(scalar, ps.Switch | ps.Cast)
 
+    input_dtype = dtype if casts_inputs else None
+    ndim = result.ndim  # every input has as many axes, and one more if it is batched
+
     def step(*values: Any) -> list[Any]:
-        arrays = aligned(node.inputs, values)
-        if casts_inputs:
-            arrays = [np.asarray(array, dtype=dtype) for array in arrays]
-        return [np.asarray(function(*arrays), dtype=dtype)]
+        arrays = [np.asarray(value, input_dtype) for value in values]
+        if ndim and any(array.ndim > ndim for array in arrays):
+            arrays = [array if array.ndim > ndim else array[..., None] for array in arrays]
+        return [np.asarray(function(*arrays), dtype)]
 
     return step
 
@@ -43,6 +46,12 @@ def numpy_function(scalar: Any, argument_count: int) -> Any:
 
 def _clip(value: Any, lower: Any, upper: Any) -> Any:
     return np.where(value < lower, lower, np.minimum(value, upper))
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    # NumPy has quick ways for a square or a root, but only if the exponent is a plain number.
+    is_plain = exponent.size == 1 and exponent.ndim <= base.ndim
+    return base ** exponent.item() if is_plain else np.power(base, exponent)
 
 
 def _softplus(x: Any) -> Any:
@@ -80,6 +89,7 @@ _OWN_FUNCTIONS: dict[type, Step] = {
     ps.Identity: lambda x: x,
     ps.Second: lambda like, value: np.broadcast_arrays(like, value)[1],
     ps.Clip: _clip,
+    ps.Pow: _power,
     ps.Softplus: _softplus,
     ps.Log1mexp: _log_one_minus_exp,
     ps.GammaLn: _log_gamma,

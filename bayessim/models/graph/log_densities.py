@@ -28,10 +28,12 @@ from bayessim.models.graph.internals import (
     support_ndim,
 )
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.whole_numbers import sum_of_lookups
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _TABULATED_FACTORIALS = 4096
 _LARGEST_RANDOM_COVARIANCE = 16
+_CASES_PER_ENTRY = 16  # that a table of a level's terms must serve, to be worth making
 _OWN_AXES = {
     Family.CATEGORICAL: (1,),
     Family.MULTINOMIAL: (0, 1),
@@ -158,9 +160,9 @@ def _binomial(successes: Ints, trials: Ints, chance: Floats) -> Floats:
 
 def _multinomial(counts: Ints, trials: Ints, chances: Floats) -> Floats:
     def term(count: Ints, chance: Floats) -> Floats:
-        return count * np.log(chance) - log_factorial(count)
+        return _times_log(count, chance) - log_factorial(count)
 
-    logs = log_factorial(trials) + _sum_over_seen(term, counts, chances)
+    logs = log_factorial(trials) + sum_over_levels(term, counts, chances)
     return np.where((counts.sum(axis=-2) == trials) & _sums_to_one(chances), logs, -np.inf)
 
 
@@ -170,13 +172,21 @@ def _dirichlet_multinomial(counts: Ints, trials: Ints, concentrations: Floats) -
 
     total = concentrations.sum(axis=-2)
     logs = log_factorial(trials) + gammaln(total) - gammaln(total + trials)
-    logs = logs + _sum_over_seen(term, counts, concentrations)
+    logs = logs + sum_over_levels(term, counts, concentrations)
     is_valid = (counts.sum(axis=-2) == trials) & (concentrations.min(axis=-2) > 0)
     return np.where(is_valid, logs, -np.inf)
 
 
-def _sum_over_seen(term: Callable[[Ints, Floats], Floats], counts: Ints, by_level: Floats) -> Any:
-    """Σ term(count, parameter) over the levels whose count is not zero: in a text, a few."""
+def sum_over_levels(term: Callable[[Ints, Floats], Floats], counts: Ints, by_level: Floats) -> Any:
+    """Σ term(count, parameter) over the levels, where a count of zero adds nothing."""
+    is_one_table = counts.ndim == 2 and by_level.shape == (len(counts), 1)
+    if is_one_table and counts.dtype == np.int64:
+        largest = int(counts.view(np.uint64).max(initial=0))  # a negative count wraps around
+        if largest < counts.shape[1] / _CASES_PER_ENTRY:
+            table = np.empty((len(counts), largest + 1))
+            table[:] = term(np.arange(largest + 1), by_level.astype(float))
+            return sum_of_lookups(table, np.ascontiguousarray(counts))
+    # In a text, few of the counts are not zero.
     counts, by_level = np.broadcast_arrays(counts, by_level.astype(float, copy=False))
     *batch, _, cases = counts.shape
     seen = np.unravel_index(np.flatnonzero(counts != 0), counts.shape)

@@ -72,4 +72,9 @@ def step_for(node: Apply, body: Any) -> Step:
 
 
 def _stacked(record: list[Any], variable: Variable) -> Any:
-    return np.array(np.broadcast_arrays(*aligned([variable] * len(record), record)))
+    rows = aligned([variable] * len(record), record)
+    shape = np.broadcast_shapes(*set(map(np.shape, rows)))
+    stacked = np.empty((len(rows), *shape), dtype=variable.dtype)
+    for time, row in enumerate(rows):
+        stacked[time] = row
+    return stacked

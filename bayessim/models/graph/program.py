@@ -66,7 +66,8 @@ class Program:
             for node, step, last_uses, takes_noise in self._instructions:
                 arguments = map(values.get, node.inputs)
                 results = step(noise, *arguments) if takes_noise else step(*arguments)
-                values.update(zip(node.outputs, results, strict=True))
+                for position, output in enumerate(node.outputs):
+                    values[output] = results[position]
                 for variable in last_uses:  # freed memory is reused while it is still in cache
                     del values[variable]
         return [values.get(output) for output in self.outputs]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bayessim.models.density.scalars import quantile_for
+from bayessim.models.density.scalars import transport_for
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
@@ -16,6 +16,7 @@ from bayessim.models.inference.branches import Branch
 from bayessim.models.inference.elimination.row_terms import WORK_PER_ELEMENT, cleaned
 from bayessim.numerics.arrays import POLE, Bools, Floats, log_sum
 from bayessim.numerics.mixtures import GaussianMixture
+from bayessim.numerics.whole_numbers import as_integers
 
 _LOG_DENSITY_BESIDE_POLE = 400
 
@@ -74,14 +75,20 @@ def split_among(outputs: Sequence[Variable], points: Floats) -> tuple[list[Any],
     for output in outputs:
         block = points[start : start + size_of(output)]
         start += len(block)
-        with np.errstate(invalid="ignore"):  # what does not fit is caught as not whole
-            typed = block.astype(output.dtype, copy=False)
-        if is_integer(output):
-            rounded = np.floor(typed) if typed.dtype.kind == "f" else typed
-            is_exact = (rounded == block).all(axis=0)
+        typed, is_exact = _typed(block, output)
+        if is_exact is not None:
             is_whole = is_exact if is_whole is None else is_whole & is_exact
         values.append(typed.reshape(*output.type.shape, points.shape[1]))
     return values, is_whole
+
+
+def _typed(block: Floats, output: Variable) -> tuple[Any, Bools | None]:
+    if not is_integer(output):
+        return block.astype(output.dtype, copy=False), None
+    integers, is_whole = as_integers(np.ascontiguousarray(block, dtype=float))
+    typed = integers.astype(output.dtype, copy=False)
+    fits = True if typed is integers else (typed == integers).all(axis=0)
+    return typed, is_whole & fits
 
 
 class BranchDensity(ABC):
@@ -135,7 +142,7 @@ class BranchDensity(ABC):
 
     @cached_property
     def _program(self) -> Program:
-        return Program(self.branch.outputs, quantile_for=quantile_for)
+        return Program(self.branch.outputs, quantile_for=transport_for)
 
 
 class GaussianDensity(BranchDensity):

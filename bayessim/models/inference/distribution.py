@@ -9,12 +9,12 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from bayessim.models import pickling
 from bayessim.models.density.point_masses import is_masked
-from bayessim.models.density.scalars import quantile_for, thorough_quantile_for
+from bayessim.models.density.scalars import transport_for
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.program import Program, QuantileFor
+from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import (
     components_in,
     draws_in,
@@ -25,7 +25,7 @@ from bayessim.models.graph.variables import (
 from bayessim.models.inference.densities import LogDensities
 from bayessim.models.inference.group import Group
 from bayessim.models.inference.rewrites.conjugacy import without_conjugate_priors
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints, as_slice
 from bayessim.numerics.mixtures import product
 
 _MOST_SPLIT = 256
@@ -49,16 +49,10 @@ class _Known:
 class Distribution:
     """Points have one row for each element of the outputs, and one column a case."""
 
-    def __init__(
-        self,
-        outputs: Sequence[Variable],
-        parent: "Distribution | None" = None,
-        quantiles: QuantileFor = quantile_for,
-    ) -> None:
+    def __init__(self, outputs: Sequence[Variable], parent: "Distribution | None" = None) -> None:
         """Groups that `parent` also has are not worked out again."""
         self.outputs = without_conjugate_priors(outputs)
         self._known: _Known = parent._known if parent else _Known()
-        self._quantiles = quantiles
         edges = np.cumsum([0, *map(size_of, outputs)])
         self.width = int(edges[-1])
         self._starts = edges[:-1]
@@ -101,7 +95,7 @@ class Distribution:
 
     @cached_property
     def program(self) -> Program:
-        return Program(self.outputs, quantile_for=self._quantiles)
+        return Program(self.outputs, quantile_for=transport_for)
 
     @cached_property
     def dimension(self) -> int:
@@ -112,10 +106,6 @@ class Distribution:
         if noise.count == 0:
             return np.empty((self.width, 0))
         return self.program.columns(noise=noise)
-
-    def steerable(self) -> "Distribution":
-        """The same, with slow inverse CDFs too."""
-        return Distribution(self.outputs, self, thorough_quantile_for)
 
     def log_density(self, points: Floats, careful: bool = False) -> LogDensities:
         """If `careful`, time is spent to be right for outliers too."""
@@ -131,10 +121,10 @@ class Distribution:
                 normals.append(group.mixture)
                 normal_columns.append(columns)
             else:
-                factors.append((_as_slice(columns), group.log_density))
+                factors.append((as_slice(columns), group.log_density))
         if normals:
             merged = product(normals)
-            rows = _as_slice(np.concatenate(normal_columns))
+            rows = as_slice(np.concatenate(normal_columns))
             factors.append((rows, lambda points, careful: LogDensities(merged.log_density(points))))
         return factors
 
@@ -189,8 +179,3 @@ def _dependent_sets(outputs: Sequence[Variable]) -> list[list[int]]:
         member = output.owner if output.owner in random_nodes else position
         sets.setdefault(linked[member], []).append(position)
     return list(sets.values())
-
-
-def _as_slice(columns: Ints) -> Any:
-    consecutive = np.array_equal(columns, np.arange(columns[0], columns[0] + len(columns)))
-    return slice(columns[0], columns[-1] + 1) if consecutive else columns

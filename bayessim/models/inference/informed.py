@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bayessim.models.density.scalars import quantile_for
+from bayessim.models.density.scalars import transport_for
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.inference.densities import LogDensities
@@ -37,7 +37,7 @@ class Informer:
         self.sampled = [placed for placed in distribution.placed if placed.group.is_sampled]
         self.exact = [placed for placed in distribution.placed if not placed.group.is_sampled]
         outputs = [output for group, _ in self.exact for output in group.outputs]
-        self.exact_program = Program(outputs, quantile_for=quantile_for)
+        self.exact_program = Program(outputs, quantile_for=transport_for)
 
     @cached_property
     def dimension(self) -> int:

@@ -6,7 +6,7 @@ the oracle integrates the missing values out, and learns from a gap that is like
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -77,9 +77,6 @@ class _IncompleteSource:
         for_values, for_gaps = np.hsplit(normals, [self.source.dimension])
         rows, labels = self.source.transport(for_values, rng)
         return self._hidden(rows, labels, for_gaps)
-
-    def steerable(self) -> Source:
-        return replace(self, source=self.source.steerable())
 
     def _hidden(self, rows: Floats, labels: Ints, normals: Floats) -> tuple[Floats, Ints]:
         rows = np.array(rows)

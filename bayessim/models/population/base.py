@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -35,9 +35,8 @@ from bayessim.models.learning import LearnedPosterior
 from bayessim.models.missing.population import with_missing
 from bayessim.models.sources import GraphSource
 from bayessim.numerics.arrays import POLE, Bools, Floats, Ints, log_sum, softmax
-from bayessim.numerics.sobol import sobol_normals
 
-_VALUES_PER_CHUNK, FEWEST_ROWS_PER_CHUNK = 2**19, 1024
+_VALUES_PER_CHUNK, FEWEST_ROWS_PER_CHUNK = 2**20, 1024
 _MOST_DOUBT = 0.05  # in a posterior probability
 
 
@@ -213,20 +212,30 @@ class GraphPopulation(Population):
         doubt = np.hstack([np.broadcast_to(chunk.doubt, chunk.logs.shape) for chunk in chunks])
         return logs.T, doubt.T
 
-    def informed_draws(
-        self, counts: Sequence[int], rng: np.random.Generator, quasi_random: bool = False
-    ) -> InformedDraws:
+    def informed_draws(self, counts: Sequence[int], rng: np.random.Generator) -> InformedDraws:
         if not self.density_is_sampled:
             return super().informed_draws(counts, rng)
-        informers = [informer_of(distribution) for distribution in self.distributions]
-        replicates = [Replicate(informer, rng) for informer in informers]
-        parts = []
-        for source, count in enumerate(counts):
-            if count:
-                normals = (
-                    sobol_normals(informers[source].dimension, count, rng) if quasi_random else None
-                )
-                parts.append(self._informed(replicates, source, Noise(count, rng, normals)))
+        return self._informed_cases({k: Noise(n, rng) for k, n in enumerate(counts) if n}, rng)
+
+    @property
+    def informed_dimensions(self) -> Sequence[int]:
+        if not self.density_is_sampled:
+            return super().informed_dimensions
+        return [informer_of(distribution).dimension for distribution in self.distributions]
+
+    def informed_transport(
+        self, normals: Mapping[int, Floats], rng: np.random.Generator
+    ) -> InformedDraws:
+        if not self.density_is_sampled:
+            return super().informed_transport(normals, rng)
+        noises = {source: Noise(own.shape[1], rng, own) for source, own in normals.items()}
+        return self._informed_cases(noises, rng)
+
+    def _informed_cases(
+        self, noises: Mapping[int, Noise], rng: np.random.Generator
+    ) -> InformedDraws:
+        replicates = [Replicate(informer_of(each), rng) for each in self.distributions]
+        parts = [self._informed(replicates, source, noise) for source, noise in noises.items()]
         return InformedDraws(*map(np.concatenate, zip(*parts, strict=True)))
 
     def with_missing(self, rates: MissingRates) -> Population:

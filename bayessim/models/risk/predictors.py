@@ -113,7 +113,7 @@ class DistributedPredictors:
         return NormalRegression(normal.means[0], normal.covariances[0], intercept, coefficients)
 
     def _sampled(self, coefficients: Floats) -> Floats:
-        source = self._without_outcome.sources[0].steerable()
+        source = self._without_outcome.sources[0]
         rng = np.random.default_rng(0)
         sequence = SobolNormals(source.dimension, rng)
         shift = sequence.shifts(1, rng)

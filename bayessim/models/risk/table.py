@@ -45,9 +45,6 @@ class TableSource:
         positions, labels = Witness([row, outcome]).draw(n, rng).T.astype(np.intp)
         return self.rows[positions], labels
 
-    def steerable(self) -> Source:
-        return self
-
     def model(self) -> Any:
         features = self.layout.features
         with pm.Model(coords={"class": list(self.layout.classes)}, model=None) as model:

@@ -22,6 +22,7 @@ from bayessim.models.inference.elimination.order import elimination_order
 from bayessim.models.inference.elimination.row_terms import LOG_OF_ZERO, RowTables
 from bayessim.models.inference.elimination.tabulation import Tabulation
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
+from bayessim.numerics.exponentials import exponentiate
 
 _MOST_LOOKUP_ENTRIES = 2**16
 _MOST_SUMMED_ENTRIES = 2**20
@@ -240,11 +241,9 @@ class Elimination:
         return log_peaks + deficits, np.where(log_peaks > LOG_OF_ZERO / 2, deficits, 0.0)
 
     def _exponentiated(self, tables: RowTables, scope: Scope, log_peaks: Floats) -> FactorTable:
-        logs = tables.table(scope)
-        peaks = np.maximum(logs.max(axis=tuple(range(len(scope)))), LOG_OF_ZERO)
-        log_peaks += peaks
-        logs -= peaks
-        return FactorTable(scope, np.exp(logs, out=logs)).sorted_by(self._rank)
+        table = np.ascontiguousarray(tables.table(scope))
+        log_peaks += exponentiate(table.reshape(-1, len(log_peaks)), LOG_OF_ZERO)
+        return FactorTable(scope, table).sorted_by(self._rank)
 
     def _in_logs(self, evidence: Evidence, count: int) -> Floats:
         codes, _ = self._tabulation.codes(evidence, count)

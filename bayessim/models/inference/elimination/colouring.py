@@ -91,6 +91,8 @@ class FactorTable:
     signs: Ints | None = None  # where the values are the logs of entries that may be negative
 
     def sorted_by(self, rank: Sequence[int]) -> "FactorTable":
+        if len(self.scope) < 2:
+            return self
         axes = sorted(range(len(self.scope)), key=lambda axis: rank[self.scope[axis]])
         values = self.values.transpose(*axes, *range(len(axes), self.values.ndim))
         signs = None if self.signs is None else self.signs.transpose(axes)

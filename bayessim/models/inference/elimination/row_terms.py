@@ -12,12 +12,17 @@ import numpy as np
 
 from bayessim.models.graph.batches import is_batched
 from bayessim.models.graph.internals import Family, Variable, operation_of
-from bayessim.models.graph.log_densities import LOG_ROOT_TWO_PI, LogDensity, log_factorial
+from bayessim.models.graph.log_densities import (
+    LOG_ROOT_TWO_PI,
+    LogDensity,
+    log_factorial,
+    sum_over_levels,
+)
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import nearest_draws, size_of
 from bayessim.models.inference.elimination.colouring import ColouredStates, Scope
 from bayessim.models.inference.elimination.factor_graph import Evidence, Term
-from bayessim.numerics.arrays import POLE, Floats, log
+from bayessim.numerics.arrays import POLE, Floats, Ints, as_slice, log
 
 WORK_PER_ELEMENT = 10.0  # of a density, for one state and row
 _WORK_PER_PRODUCT = 0.05
@@ -130,44 +135,52 @@ class _LinearTerm:
     def __init__(self, term: Term, states: ColouredStates, form: _NaturalForm) -> None:
         (self._value,) = term.observed
         self._read = form.read
-        self._members = term.over_latents.members
         is_invalid = np.isnan(form.coefficients).any(axis=1) | ~np.isfinite(form.constants)
         coefficients = np.where(is_invalid[:, None], 0.0, np.fmax(form.coefficients, LOG_OF_ZERO))
         constants = np.where(is_invalid, LOG_OF_ZERO, form.constants)
-        self._weights = {}
+        self._maps = {}
         self.work = WORK_PER_ELEMENT * size_of(self._value) / 2
-        for scope, members in self._members.items():
+        for scope, members in term.over_latents.members.items():
             positions = states.positions(scope)
-            matrix = coefficients[members].reshape(-1, states.count)[:, positions.ravel()]
-            matrices = _factorised(matrix.T)
-            self._weights[scope] = matrices, constants[members].sum(axis=0)[positions][..., None]
-            self.work += _WORK_PER_PRODUCT * sum(each.size for each in matrices)
+            matrix = coefficients[members].reshape(-1, states.count)[:, positions.ravel()].T
+            reduction, slopes = _factorised(matrix)
+            affine = np.column_stack([slopes, constants[members].sum(axis=0)[positions.ravel()]])
+            self._maps[scope] = _AffineMap(as_slice(members), reduction, affine, positions.shape)
+            products = slopes.size + (0 if reduction is None else reduction.size)
+            self.work += _WORK_PER_PRODUCT * products
 
     def __call__(self, evidence: Evidence, count: int) -> RowTables:
         statistics, base = self._read(evidence[self._value])
-
-        def table(scope: Scope) -> Floats:
-            matrices, constants = self._weights[scope]
-            own = statistics if len(self._members) == 1 else statistics[self._members[scope]]
-            logs = own.reshape(-1, count)
-            for matrix in matrices:
-                logs = matrix @ logs
-            logs = logs.reshape(*constants.shape[:-1], count)
-            logs += constants
-            return logs
-
-        return RowTables(table, base)
+        return RowTables(lambda scope: self._maps[scope].table(statistics), base)
 
 
-def _factorised(matrix: Floats) -> list[Floats]:
-    """Matrices to multiply by in turn, in place of one: two thin ones, if its rank is low.
+class _AffineMap(NamedTuple):
+    """From the statistics of some of a term's elements to their log factor in each state."""
+
+    members: Any  # those elements
+    reduction: Floats | None  # to fewer statistics, which are enough
+    coefficients: Floats  # (states, statistics + 1), with the constants last
+    shape: tuple[int, ...]  # of the states
+
+    def table(self, statistics: Floats) -> Floats:
+        count = statistics.shape[-1]
+        own = statistics[self.members].reshape(-1, count)
+        if self.reduction is not None:
+            own = self.reduction @ own
+        # A row of ones adds the constants without another pass over the table.
+        with_ones = np.concatenate([own, np.ones((1, count))])
+        return (self.coefficients @ with_ones).reshape(*self.shape, count)
+
+
+def _factorised(matrix: Floats) -> tuple[Floats | None, Floats]:
+    """Two thin matrices to multiply by in turn, if its rank is low; otherwise None and itself.
 
     The rank is low where many features follow a few latents smoothly, as a topic model's words do.
     The range is found by random projection (Halko, Martinsson and Tropp).
     """
     rank = min(min(matrix.shape) // 3, _MOST_RANK)
     if matrix.size < _FEWEST_FACTORISED or rank == 0 or matrix.min() <= LOG_OF_ZERO:
-        return [matrix]
+        return None, matrix
     # A feature in large units has tiny coefficients, which must not pass for zero.
     scales = np.clip(np.abs(matrix).max(axis=0), np.finfo(float).tiny, 1)
     scaled = matrix / scales
@@ -176,7 +189,7 @@ def _factorised(matrix: Floats) -> list[Floats]:
     directions = directions[:, sizes > _RANK_TOLERANCE]
     coordinates = directions.T @ scaled
     is_exact = np.abs(directions @ coordinates - scaled).max() < _RANK_TOLERANCE
-    return [coordinates * scales, directions] if is_exact else [matrix]
+    return (coordinates * scales, directions) if is_exact else (None, matrix)
 
 
 def _by_element(array: Floats, shape: tuple[int, ...]) -> Floats:
@@ -228,12 +241,18 @@ def _multivariate_normal(
     return _NaturalForm(coefficients, constants - width * LOG_ROOT_TWO_PI, read)
 
 
+def _sum_of_log_factorials(counts: Ints) -> Floats:
+    """Over all but the last axis."""
+    flat = counts.reshape(-1, counts.shape[-1])
+    return sum_over_levels(lambda count, _: log_factorial(count), flat, np.ones((len(flat), 1)))
+
+
 def _poisson(shape: tuple[int, ...], mean: Floats) -> _NaturalForm:
     mean = _by_element(mean, shape)
 
     def read(value: Any) -> tuple[Floats, Any]:
         counts = value.reshape(len(mean), 1, -1)
-        return np.maximum(counts, 0.0), -log_factorial(counts).sum(axis=(0, 1))
+        return np.maximum(counts, 0.0), -_sum_of_log_factorials(counts)
 
     return _NaturalForm(log(mean)[:, None], -mean, read)
 
@@ -246,7 +265,7 @@ def _binomial(shape: tuple[int, ...], trials: Floats, chance: Floats) -> _Natura
     def read(value: Any) -> tuple[Floats, Any]:
         successes = value.reshape(len(chance), -1)
         counts = np.stack([successes, trials - successes], axis=1)
-        log_ways = log_factorial(trials).sum() - log_factorial(counts).sum(axis=(0, 1))
+        log_ways = log_factorial(trials).sum() - _sum_of_log_factorials(counts)
         return np.maximum(counts, 0.0), log_ways
 
     coefficients = np.stack([log(chance), np.log1p(-chance)], axis=1)
@@ -261,7 +280,7 @@ def _multinomial(shape: tuple[int, ...], trials: Floats, chances: Floats) -> _Na
 
     def read(value: Any) -> tuple[Floats, Any]:
         counts = value.reshape(len(trials), shape[-1], -1)
-        log_ways = log_factorial(trials).sum() - log_factorial(counts).sum(axis=(0, 1))
+        log_ways = log_factorial(trials).sum() - _sum_of_log_factorials(counts)
         is_valid = (counts.sum(axis=1) == trials).all(axis=0)
         return np.maximum(counts, 0.0), np.where(is_valid, log_ways, -np.inf)
 

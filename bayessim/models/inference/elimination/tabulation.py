@@ -49,6 +49,7 @@ class Tabulation:
                 self.sizes[number] = values.shape[-1]
         self._log_weights = log_weights
         self._conditionals = conditionals
+        self._listed: set[Variable] = set()  # observed inputs that some table has axes for
         self._narrow: dict[tuple[bytes, ...], tuple[Bools, Floats]] = {}
 
     @property
@@ -66,6 +67,7 @@ class Tabulation:
                 raise Intractable("one variable depends on too many latents to list their values")
             if term.over_everything is not None and self._is_worth_listing(term, states):
                 fixed += self._tables(term, term.over_everything)
+                self._listed.update(term.observed)
             else:
                 latents = {latent: self._values(latent, states) for latent in term.latents}
                 by_row.append((row_term(term, states, latents), term.over_latents.members))
@@ -74,16 +76,17 @@ class Tabulation:
     def codes(self, evidence: Evidence, count: int) -> tuple[Ints, Bools]:
         """The state (columns, rows) of each listed column, and the rows where all have one."""
         codes = np.empty((len(self.sizes) - self.graph.count, count), dtype=np.intp)
-        start = 0
-        for variable, values in self.graph.ranges.items():
+        is_listed = np.ones(count, dtype=bool)
+        for variable in self._listed:
+            values = self.graph.ranges[variable]
+            start = self.graph.numbers[variable].flat[0] - self.graph.count
             block = codes[start : start + size_of(variable)]
-            np.subtract(
-                evidence[variable].reshape(block.shape), values.start, block, casting="unsafe"
-            )
-            start += len(block)
-        sizes = np.array(self.sizes[self.graph.count :], dtype=np.uintp)[:, None]
-        is_listed = (codes.view(np.uintp) < sizes).all(axis=0)  # a negative code wraps around
-        codes[:, ~is_listed] = 0
+            given = evidence[variable].reshape(block.shape)
+            np.subtract(given, values.start, block, casting="unsafe")
+            if block.view(np.uintp).max() >= len(values):  # a negative code wraps around
+                is_outside = (block.view(np.uintp) >= len(values)).any(axis=0)
+                block[:, is_outside] = 0
+                is_listed &= ~is_outside
         return codes, is_listed
 
     def _fits(self, term: Term, states: ColouredStates) -> bool:

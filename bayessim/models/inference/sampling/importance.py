@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from bayessim.models.density.scalars import quantile_for
+from bayessim.models.density.scalars import transport_for
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.inference.densities import BranchDensity, LogDensities
@@ -56,7 +56,7 @@ class Target:
     @cached_property
     def outputs(self) -> Program:
         """Draws the outputs, given the latents."""
-        return Program(self.likelihood.branch.outputs, self.likelihood.latents, quantile_for)
+        return Program(self.likelihood.branch.outputs, self.likelihood.latents, transport_for)
 
 
 class SampledDensity(BranchDensity):
