@@ -51,7 +51,7 @@ class Assessment:
     which: Ints  # (m,), increasing
     fitting: Fitting | None = None
     # Forecasts that are already made, by the positions of their rules.
-    _forecasts: dict[bytes, list[tuple[Ints, Forecasts]]] = field(default_factory=dict)
+    _forecasts: dict[bytes, list[Forecasts]] = field(default_factory=dict)
 
     @property
     def problem(self) -> Problem:
@@ -143,21 +143,18 @@ class Assessment:
 
         A quadrature cannot serve a function that jumps, or that needs each case's own true risk.
         """
-        return [
-            (chunk, self.cases.measured(forecasts, statistic))
-            for chunk, forecasts in self._forecasts_of(at)
-        ]
-
-    def _forecasts_of(self, at: Ints) -> list[tuple[Ints, Forecasts]]:
-        """The forecasts at `cases` of the rules at these positions, a few rules at a time."""
         if not len(at):
             return []
+        return [(at, self.cases.measured(self._forecasts_of(at), statistic))]
+
+    def _forecasts_of(self, at: Ints) -> list[Forecasts]:
+        """The forecasts at `cases` of the rules at these positions, a few rules at a time."""
         key = at.tobytes()
         if key not in self._forecasts:
             cases, found = self.cases, []
             for chunk in chunks(at, cases.pooled.truth.size):
                 scores = self._posteriors.scores(cases.rows[None], self.which[chunk])
-                found.append((chunk, Forecasts.from_scores(scores, cases.pooled)))
+                found.append(Forecasts.from_scores(scores, cases.pooled))
             self._forecasts[key] = found
         return self._forecasts[key]
 

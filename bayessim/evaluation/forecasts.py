@@ -5,8 +5,8 @@ from labels. Arrays put the classes first and the cases last; a statistic maps t
 between, which are the rules and, for its error, the replicates of the points.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Cases:
     truth: Floats  # (K, ..., P) the chance of each class at each case
     entropy: Floats | None = None  # (...) the mean entropy of `truth`, if it is the posterior
     kind: CaseKind = "sample"
+    _by_event: dict[int, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     @classmethod
     def weighted(cls, weights: Floats, kind: CaseKind) -> Self:
@@ -53,8 +54,10 @@ class Cases:
 
     def events_and_others(self, event: int) -> tuple[Floats, Floats]:
         """P(the class is `event`, case) and P(it is another, case), each (..., P)."""
-        others = np.delete(self.truth, event, axis=0).sum(axis=0)
-        return self.shares * self.truth[event], self.shares * others
+        if event not in self._by_event:
+            others = np.delete(self.truth, event, axis=0).sum(axis=0)
+            self._by_event[event] = self.shares * self.truth[event], self.shares * others
+        return self._by_event[event]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +80,10 @@ class Forecasts:
 
     def log_odds(self, event: int) -> Floats:
         """(m, ..., P); infinite where the event is called impossible or certain."""
-        others = np.delete(self.log_predicted, event, axis=0)
-        log_others = others[0] if len(others) == 1 else log_sum(others, axis=0)
-        return self.log_predicted[event] - log_others
+        logs = self.log_predicted
+        if len(logs) == 2:
+            return logs[event] - logs[1 - event]
+        return logs[event] - log_sum(np.delete(logs, event, axis=0), axis=0)
 
     def by_row(self, event: int, kernel: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
         """One value (m, ...) for each row of cases, from `kernel(log_odds, events, others)`.
@@ -139,19 +143,19 @@ class ReplicatedCases:
         """Values from cases that are point masses, whose only error is rounding."""
         return Measured(values, "analytic", _rounding(values))
 
-    def measured(self, forecasts: Forecasts, statistic: ForecastStatistic) -> Measured:
+    def measured(self, chunks: Sequence[Forecasts], statistic: ForecastStatistic) -> Measured:
         """A statistic of forecasts at the `pooled` cases, with its error from the replicates."""
-        values = statistic(forecasts)
         if self.pooled.kind == "point masses":
-            return self.summed(values)
-        shape = (*forecasts.predicted.shape[:2], self.replicates, -1)
-        split = Forecasts(
-            forecasts.log_predicted.reshape(shape),
-            forecasts.predicted.reshape(shape),
-            self.by_replicate,
-        )
-        found = Measured.from_replicates(values, statistic(split))
+            return self.summed(np.concatenate([statistic(chunk) for chunk in chunks]))
+        pairs = [(statistic(chunk), statistic(self._split(chunk))) for chunk in chunks]
+        values, by_replicate = map(np.concatenate, zip(*pairs, strict=True))
+        found = Measured.from_replicates(values, by_replicate)
         return replace(found, error_bound=found.error_bound + _rounding(values))
+
+    def _split(self, forecasts: Forecasts) -> Forecasts:
+        shape = (*forecasts.predicted.shape[:2], self.replicates, -1)
+        logs, predicted = forecasts.log_predicted.reshape(shape), forecasts.predicted.reshape(shape)
+        return Forecasts(logs, predicted, self.by_replicate)
 
 
 def _rounding(values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from bayessim.montecarlo.replicates import ReplicatedConfusion
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import cheapest, least_loss
 from bayessim.numerics.neighbours import locality_order
-from bayessim.numerics.tallies import tally
+from bayessim.numerics.tallies import tally, tally_changes
 
 _MOST_CELLS = 2**15
 
@@ -129,14 +129,13 @@ class SharedPoints(ScoringPoints):
         return self._less_the_oracles(actions) + self.half_bracket
 
     def _less_the_oracles(self, actions: Ints) -> Floats:
-        differing = np.flatnonzero(actions != self.oracle_actions)
-        count = len(self.problem.actions)
-        own = self._joint(actions, count, differing)
-        return own - self._joint(self.oracle_actions, count, differing)
+        shape = (self.replicates, len(self.problem.actions))
+        changes = tally_changes(self.weights, self.replicate, self.oracle_actions, actions, shape)
+        return changes * self.replicates
 
-    def _joint(self, actions: Ints, action_count: int, at: Ints | slice = slice(None)) -> Floats:
+    def _joint(self, actions: Ints, action_count: int) -> Floats:
         shape = (self.replicates, action_count)
-        return tally(self.weights[:, at], self.replicate[at], actions[at], shape) * self.replicates
+        return tally(self.weights, self.replicate, actions, shape) * self.replicates
 
 
 def has_few_cells(problem: Problem) -> bool:

@@ -13,7 +13,7 @@ from bayessim.evaluation.forecasts import ReplicatedCases
 from bayessim.evaluation.points import SharedPoints, has_few_cells
 from bayessim.evaluation.quadrature import Quadrature, true_log_odds
 from bayessim.evaluation.risks import as_problem
-from bayessim.evaluation.stacks import RuleStack, chunks, decisions
+from bayessim.evaluation.stacks import RuleStack, shared_decisions
 from bayessim.evaluation.tables import ExactTables, SampledTables
 from bayessim.montecarlo import Budget, draws_as_precise_as, scoring_points
 from bayessim.numerics.arrays import EPS, Floats, Ints
@@ -179,8 +179,5 @@ class Scorer:
     def sampled_tables(self, rules: RuleStack, which: Ints) -> SampledTables:
         """The tables of any rules, from their decisions at `stack_points`."""
         points, costs = self.stack_points, self.problem.costs.matrix
-        excess = []
-        for chunk in chunks(which, points.weights.size // 2):
-            actions = decisions(rules, points.rows[None], chunk, costs)
-            excess += [points.excess_joint(of_one_rule) for of_one_rule in actions]
-        return SampledTables(points, np.array(excess))
+        actions = shared_decisions(rules, points.rows, which, costs)
+        return SampledTables(points, np.array([points.excess_joint(each) for each in actions]))

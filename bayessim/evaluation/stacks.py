@@ -1,5 +1,6 @@
 """Stacks of rules, such as one classifier's fits to many training sets."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from bayessim.core import Rule, Scores
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.decision import least_loss
+from bayessim.numerics.decision import least_loss, log_stakes
+from bayessim.numerics.linear_rules import highest_scoring
 
 _VALUES_IN_CACHE = 2**16
+_MOST_ACTIONS_AT_ONCE = 2**21
 
 
 class RuleStack(Protocol):
@@ -61,7 +64,26 @@ def decisions(rules: RuleStack, rows: Floats, which: Ints, costs: Floats) -> Int
     return least_loss(by_point, rules.loss(costs)).reshape(scores.shape[1:])
 
 
-def chunks(positions: Ints, values_each: int) -> list[Ints]:
-    """Runs of `positions` whose arrays stay in the processor's cache."""
-    step = max(_VALUES_IN_CACHE // values_each, 1)
+def shared_decisions(rules: RuleStack, rows: Floats, which: Ints, costs: Floats) -> Iterator[Ints]:
+    """The actions (P,) of each rule in turn, at the same rows (P, d)."""
+    stakes = log_stakes(rules.loss(costs))
+    found = None if stakes is None or isinstance(rules, OneRule) else rules.forms(which)
+    if found is not None and _are_all_linear(found[1], which) and not np.isnan(rows.max()):
+        forms = found[1]
+        for chunk in chunks(np.arange(len(which)), len(rows), _MOST_ACTIONS_AT_ONCE):
+            own = forms[chunk]
+            yield from highest_scoring(rows, own.constant + stakes, own.origin, own.linear)
+    else:
+        for chunk in chunks(which, len(costs) * len(rows) // 2):
+            yield from decisions(rules, rows[None], chunk, costs)
+
+
+def _are_all_linear(forms: Scores, which: Ints) -> bool:
+    """True if each rule has a linear form, with arrays of its own."""
+    return forms.quadratic is None and len(which) == len(forms.linear) == len(forms.origin)
+
+
+def chunks(positions: Ints, values_each: int, most_values: int = _VALUES_IN_CACHE) -> list[Ints]:
+    """Runs of `positions` whose arrays hold `most_values`: by default, what stays in the cache."""
+    step = max(most_values // values_each, 1)
     return [positions[start : start + step] for start in range(0, len(positions), step)]

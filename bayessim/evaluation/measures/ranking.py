@@ -12,8 +12,8 @@ from bayessim.evaluation.assessment import Assessment
 from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import averaged_over, events_of
-from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.arrays import HUGE, Floats, Ints
+from bayessim.numerics.jit import inner_kernel, kernel
 
 _TIED_WITHIN = 1e-12  # log odds; equal risks may differ by rounding
 _ROC, _PRECISION_RECALL = 0, 1
@@ -33,38 +33,74 @@ def _area(forecasts: Forecasts, event: int, curve: int) -> Floats:
     point_masses = forecasts.cases.kind == "point masses"
 
     def areas(log_odds: Floats, events: Floats, others: Floats) -> Floats:
-        riskiest_first = -log_odds
-        order = np.argsort(riskiest_first)
-        return _sweep(riskiest_first, order, events, others, point_masses)[curve]
+        keys = -log_odds
+        return _sweep(keys, _rough_order(keys), events, others, curve, point_masses)
 
     return forecasts.by_row(event, areas)
 
 
+def _rough_order(keys: Floats) -> Ints:
+    """As `argsort`, but blind to the keys' last digits, and several times as fast.
+
+    Those digits are overwritten with each key's position, which a plain sort then carries along.
+    """
+    count = keys.shape[1]
+    last_digits = 2 ** (count - 1).bit_length() - 1
+    marked = np.fmin(np.fmax(keys, -HUGE), HUGE)  # only a finite number keeps its digits
+    bits = marked.view(np.int64)
+    bits &= ~last_digits
+    bits |= np.arange(count)
+    marked.sort()
+    bits &= last_digits
+    return bits
+
+
 @kernel
-def _sweep(keys: Floats, order: Ints, events: Floats, others: Floats, point_masses: bool) -> Floats:
-    """Both areas for each row of `keys`, taking its cases in `order`; shape (2, rows)."""
-    areas, count = np.empty((2, len(keys))), keys.shape[1]
+def _sweep(
+    keys: Floats, order: Ints, events: Floats, others: Floats, curve: int, point_masses: bool
+) -> Floats:
+    """The area for each row of `keys`, taking its cases from the lowest key up."""
+    areas = np.empty(len(keys))
     for row in range(len(keys)):
-        key, ranking = keys[row], order[row]
-        own_events, own_others = events[row % len(events)], others[row % len(others)]
-        events_above = others_above = roc_area = precision_area = 0.0
-        start = 0
-        while start < count:
-            stop, tied_events, tied_others = start, 0.0, 0.0
-            while stop < count and not key[ranking[stop]] > key[ranking[start]] + _TIED_WITHIN:
-                tied_events += own_events[ranking[stop]]
-                tied_others += own_others[ranking[stop]]
-                stop += 1
-            roc_area += tied_others * (events_above + tied_events / 2)
-            # A lone sampled case stands for a range of risks, half of which lie above it.
-            included = 1.0 if point_masses or stop > start + 1 else 0.5
-            if tied_events > 0:
-                hits = events_above + included * tied_events
-                precision = hits / (hits + others_above + included * tied_others)
-                precision_area += tied_events * precision if hits > 0 else 0.0
-            events_above += tied_events
-            others_above += tied_others
-            start = stop
-        areas[_ROC, row] = roc_area / (events_above * others_above)
-        areas[_PRECISION_RECALL, row] = precision_area / events_above
+        key, own_events, own_others = (
+            keys[row],
+            events[row % len(events)],
+            others[row % len(others)],
+        )
+        area, was_in_order = _swept(key, order[row], own_events, own_others, curve, point_masses)
+        if not was_in_order:
+            exact_order = np.argsort(key, kind="mergesort")
+            area, _ = _swept(key, exact_order, own_events, own_others, curve, point_masses)
+        areas[row] = area
     return areas
+
+
+@inner_kernel
+def _swept(
+    keys: Floats, order: Ints, events: Floats, others: Floats, curve: int, point_masses: bool
+) -> tuple[float, bool]:
+    """The area, and whether `order` did sort the keys."""
+    events_above = others_above = tied_events = tied_others = area = 0.0
+    tied_key, tied_count, in_order = keys[order[0]], 0, True
+    for rank in range(len(keys)):
+        tied_events += events[order[rank]]
+        tied_others += others[order[rank]]
+        tied_count += 1
+        if rank + 1 < len(keys):
+            next_key = keys[order[rank + 1]]
+            if not next_key > tied_key + _TIED_WITHIN:
+                in_order &= not next_key < tied_key - _TIED_WITHIN
+                continue
+            tied_key = next_key
+        if curve == _ROC:
+            area += tied_others * (events_above + tied_events / 2)
+        else:
+            # A lone sampled case stands for a range of risks, half of which lie above it.
+            included = 1.0 if point_masses or tied_count > 1 else 0.5
+            hits = events_above + included * tied_events
+            if hits > 0:
+                area += tied_events * (hits / (hits + others_above + included * tied_others))
+        events_above += tied_events
+        others_above += tied_others
+        tied_events, tied_others, tied_count = 0.0, 0.0, 0
+    return area / (events_above * others_above if curve == _ROC else events_above), in_order
