@@ -1,6 +1,7 @@
 """Cases to draw a picture from, and the ranges and scales on which they are best seen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -51,13 +52,18 @@ class Cases:
         return Cases(self.rows[kept], self.labels[kept], self.weights[kept])
 
     def by_class(self, values: Floats) -> list[Floats]:
-        return [values[self.labels == k] for k in np.unique(self.labels)]
+        return [values[members] for members in self.members]
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The positions of each class that has any."""
+        return [np.flatnonzero(self.labels == k) for k in np.unique(self.labels)]
 
     def spans(self, values: Floats, tail: float = 0.001) -> Floats:
         """The range of each class, (classes, 2), less `tail` and the far end of a heavy tail."""
         spans = []
         for in_class in self.by_class(values):
-            low, tenth, ninetieth, high = np.quantile(in_class, [tail, 0.1, 0.9, 1 - tail])
+            low, tenth, ninetieth, high = quantiles(in_class, [tail, 0.1, 0.9, 1 - tail])
             reach = _TAIL_REACH * (ninetieth - tenth) or np.inf
             spans.append((max(low, tenth - reach), min(high, ninetieth + reach)))
         return np.array(spans)
@@ -66,13 +72,19 @@ class Cases:
         """Whether the values are positive and skewed, and much less so in logs."""
         if values.min() <= 0:
             return False
-        quantiles = np.array([np.quantile(v, [0.02, 0.5, 0.98]) for v in self.by_class(values)])
-        plain, logged = _skewness(quantiles), _skewness(np.log(quantiles))
+        ends = np.array([quantiles(v, [0.02, 0.5, 0.98]) for v in self.by_class(values)])
+        plain, logged = _skewness(ends), _skewness(np.log(ends))
         return plain > _CLEARLY_SKEWED or (plain > _SOMEWHAT_SKEWED and logged < plain / 2)
 
 
-def _skewness(quantiles: Floats) -> float:
+def quantiles(values: Floats, levels: list[float]) -> Floats:
+    """The nearest order statistics along the first axis; a sort is quicker than `np.quantile`."""
+    ranks = np.rint(np.multiply(levels, len(values) - 1)).astype(int)
+    return np.sort(values, axis=0)[ranks]
+
+
+def _skewness(ends: Floats) -> float:
     """The size of the quantile (Bowley) skewness, from 0 to 1, averaged over the classes."""
-    below, above = np.diff(quantiles).T
+    below, above = np.diff(ends).T
     width = np.maximum(above + below, np.finfo(float).tiny)
     return float(np.mean(np.abs(above - below) / width))

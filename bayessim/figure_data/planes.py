@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from bayessim.core import Population
-from bayessim.figure_data.cases import Cases
+from bayessim.figure_data.cases import Cases, quantiles
 from bayessim.numerics.arrays import Floats, Ints
 
 _MOST_PROJECTED, _CASES_A_PROJECTED_COLUMN = 200, 10
@@ -68,12 +68,14 @@ def discriminant_axes(cases: Cases) -> list[Axis]:
     scalers = {j: _robust_scaler(cases, cases.rows[:, j]) for j in _most_informative(cases)}
 
     def scaled(rows: Floats) -> Floats:
-        return np.column_stack([scale(rows[:, j]) for j, scale in scalers.items()])
+        return np.array([scale(rows[:, j]) for j, scale in scalers.items()]).T
+
+    scaled_cases = scaled(cases.rows)
 
     def along(direction: Floats) -> Callable[[Floats], Floats]:
-        return lambda rows: scaled(rows) @ direction
+        return lambda rows: (scaled_cases if rows is cases.rows else scaled(rows)) @ direction
 
-    directions = _directions(cases.by_class(scaled(cases.rows)))
+    directions = _directions(cases.by_class(scaled_cases))
     return [Axis(f"discriminant {i + 1}", along(each)) for i, each in enumerate(directions.T)]
 
 
@@ -97,11 +99,9 @@ def _most_informative(cases: Cases) -> Ints:
     most = int(np.clip(count // _CASES_A_PROJECTED_COLUMN, 2, _MOST_PROJECTED))
     if columns <= most:
         return np.arange(columns)
-    quartiles = [
-        np.quantile(rows[:_CASES_FOR_QUARTILES], [0.25, 0.75], axis=0)
-        for rows in cases.by_class(cases.rows)
-    ]
-    spread = np.maximum(cases.rows.std(axis=0), np.finfo(float).tiny)
+    some = cases.where(np.concatenate([own[:_CASES_FOR_QUARTILES] for own in cases.members]))
+    quartiles = [quantiles(rows, [0.25, 0.75]) for rows in some.by_class(some.rows)]
+    spread = np.maximum(some.rows.std(axis=0), np.finfo(float).tiny)
     contrast = np.std(quartiles, axis=0).sum(axis=0) / spread
     return np.argsort(contrast)[-most:]
 

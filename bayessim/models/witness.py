@@ -9,10 +9,16 @@ import numpy as np
 import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
+from pytensor.compile.ops import ViewOp
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Constant, clone_replace
+from pytensor.graph import Constant, clone_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.scan.op import Scan
+from pytensor.tensor.basic import ScalarFromTensor
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.math import Dot
+from pytensor.tensor.shape import Reshape
+from pytensor.tensor.subtensor import Subtensor
 
 from bayessim.models.graph.internals import (
     Family,
@@ -22,8 +28,10 @@ from bayessim.models.graph.internals import (
     inner_graph,
     is_primitive,
     is_rng,
+    parameters_of,
+    support_ndim,
 )
-from bayessim.models.graph.variables import nearest_draws
+from bayessim.models.graph.variables import draws_in, nearest_draws, nodes_above, size_of
 from bayessim.numerics.arrays import Floats, Ints
 
 # Compiling would take seconds, which a few thousand cases cannot repay.
@@ -31,6 +39,11 @@ _UNCOMPILED = Mode(linker="py", optimizer=None)
 _VALUES_PER_OPERATION = 200  # arithmetic that takes as long as Python does to start an operation
 _SCAN_SLOWNESS = 4  # an operation inside a scan, against one outside
 _OPERATIONS_PER_CALL = 1000  # for a call of a user's Python function
+# PyTensor gives these an axis of cases safely. Others may fail, or share one draw among all cases.
+_PLAIN_OPERATIONS = (
+    Elemwise | DimShuffle | CAReduce | Dot | Reshape | Subtensor | ScalarFromTensor | ViewOp
+)
+_MOST_VALUES_IN_A_BATCHED_CASE = 2**11
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +74,7 @@ class Witness:
         }
         variables = clone_replace(list(self.variables), constants | streams)
         if self._is_batched:
-            variables = [change_dist_size(v, (n,), expand=True) for v in variables]
+            variables = _for_many_cases(variables, n)
         calls = 1 if self._is_batched else n
         with warnings.catch_warnings(action="ignore"):  # overflow in a branch that is not taken
             drawn = pm.draw(variables, calls, random_seed=rng, mode=_UNCOMPILED)
@@ -70,15 +83,45 @@ class Witness:
 
     @property
     def _is_batched(self) -> bool:
-        """Resizing is safe only for draws that depend on nothing random."""
-        return all(map(is_fixed_family, self.variables))
+        """True if PyMC can draw all the cases in one call."""
+        if all(map(is_fixed_family, self.variables)):
+            return True
+        random: set[Variable] = set()
+        for node in nodes_above(self.variables, stop=self.given):
+            if random.isdisjoint(node.inputs) and not any(map(is_rng, node.inputs)):
+                continue
+            result = node.outputs[-1]
+            is_plain = isinstance(node.op, _PLAIN_OPERATIONS) and len(node.outputs) == 1
+            if not (is_plain or _is_own_family(result)) or None in result.type.shape:
+                return False
+            random.add(result)
+        is_small = sum(map(size_of, random)) <= _MOST_VALUES_IN_A_BATCHED_CASE
+        return is_small and random.issuperset(self.variables)
 
 
 def is_fixed_family(variable: Variable) -> bool:
     """True for a draw from one of PyMC's own families, with parameters that are not random."""
-    if not is_primitive(variable) or family(variable) in (Family.CUSTOM, Family.SIMULATOR):
-        return False
-    return not nearest_draws(variable.owner.inputs)
+    return _is_own_family(variable) and not nearest_draws(variable.owner.inputs)
+
+
+def _is_own_family(variable: Variable) -> bool:
+    return is_primitive(variable) and family(variable) not in (Family.CUSTOM, Family.SIMULATOR)
+
+
+def _for_many_cases(variables: Sequence[Variable], n: int) -> list[Variable]:
+    """The same variables with a first axis of n cases, in each of which every draw is new."""
+    batched: dict[Variable, Variable] = {}
+    for draw in draws_in(variables):
+        if is_fixed_family(draw):
+            many = change_dist_size(draw, (n,), expand=True)
+        else:
+            # The size is stated, since PyTensor would infer it from the first parameter alone.
+            node = draw.owner
+            size = (n, *draw.type.shape[: draw.ndim - support_ndim(draw)])
+            parameters = vectorize_graph(list(parameters_of(draw)), batched)
+            many = node.op.make_node(node.op.rng_param(node), size, *parameters).outputs[-1]
+        batched[draw] = many.copy()  # PyTensor cannot replace one output of a draw by another's
+    return vectorize_graph(list(variables), batched)
 
 
 def _operation_count(outputs: Sequence[Variable], steps: int) -> int:

@@ -7,7 +7,7 @@ the events are independent given the features. It also holds when a fixed number
 at random among the cases (Hoeffding's comparison of sampling with and without replacement).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -21,7 +21,9 @@ _LOWER_CUTS = np.array([1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
 _CUTS = np.concatenate([_LOWER_CUTS, [1 / 2], 1 - _LOWER_CUTS[::-1]])
 _MOST_COLUMNS = 48
 _MOST_PAIRS = 48
-_KEPT_BITS = 16
+_KEPT_BITS, _BITS_OF_A_FLOAT = 16, 53
+_ROWS_FOR_SCALE = 1024
+_VALUES_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,34 @@ class Departure:
 
 def feature_functions(rows: Floats, names: Sequence[str]) -> dict[str, Floats]:
     """Functions (n,) by name: columns, products that show dependence, and summaries of a row."""
-    rows = coarse(rows)
     columns = _evenly_spaced(len(names), _MOST_COLUMNS)
-    functions = {names[at]: rows[:, at] for at in columns}
+    functions = {names[at]: coarse(rows[:, at]) for at in columns}
     if len(names) == 1:
         return functions
-    scores = _bounded_scores(rows)
+    to_scores = _bounded_scores(coarse(rows[:_ROWS_FOR_SCALE]))
+    step = max(_VALUES_IN_CACHE // len(names), 1)
+    chosen_scores, summaries = [], []
+    for start in range(0, len(rows), step):
+        scores = to_scores(coarse(rows[start : start + step]))
+        chosen_scores.append(scores[:, columns])
+        summaries.append(_summaries(scores))
+    by_column = dict(zip(columns, np.concatenate(chosen_scores).T, strict=True))
     pairs = list(combinations(columns, 2))
     for at in _evenly_spaced(len(pairs), _MOST_PAIRS):
         first, second = pairs[at]
-        functions[f"{names[first]} × {names[second]}"] = scores[:, first] * scores[:, second]
-    return functions | {
+        functions[f"{names[first]} × {names[second]}"] = by_column[first] * by_column[second]
+    for name in summaries[0]:
+        functions[name] = np.concatenate([each[name] for each in summaries])
+    return functions
+
+
+def _summaries(scores: Floats) -> dict[str, Floats]:
+    width, steps = scores.shape[1], np.diff(scores, axis=1)
+    return {
         "the mean of the features": scores.mean(axis=1),
         "the spread of the features": scores.std(axis=1),
-        "the size of the features": np.square(scores).mean(axis=1),
-        "the steps between features": np.square(np.diff(scores, axis=1)).mean(axis=1),
+        "the size of the features": np.vecdot(scores, scores) / width,
+        "the steps between features": np.vecdot(steps, steps) / (width - 1),
     }
 
 
@@ -60,8 +75,9 @@ def coarse(values: Floats) -> Floats:
 
     Values that are equal but for rounding would otherwise be sorted by class, or by sampler.
     """
-    fractions, exponents = np.frexp(values)
-    return np.ldexp(np.round(fractions * 2**_KEPT_BITS), exponents - _KEPT_BITS)
+    dropped = _BITS_OF_A_FLOAT - _KEPT_BITS
+    bits = np.asarray(values, dtype=float).view(np.int64)
+    return ((bits + (1 << dropped - 1)) & -(1 << dropped)).view(float)  # rounded to the nearest
 
 
 def largest_departure(
@@ -86,24 +102,32 @@ def _evenly_spaced(count: int, most: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
-def _bounded_scores(rows: Floats) -> Floats:
-    """Each column centred, scaled and squashed into (-1, 1), so that no heavy tail dominates."""
-    rows = np.nan_to_num(np.clip(rows, -HUGE, HUGE))
-    low, high = np.quantile(rows[:1024], [0.1, 0.9], axis=0)
-    return np.tanh((rows - (low + high) / 2) / np.where(high > low, high - low, 1))
+def _bounded_scores(some_rows: Floats) -> Callable[[Floats], Floats]:
+    """A map that centres, scales and squashes columns into (-1, 1), so no heavy tail dominates."""
+
+    def finite(rows: Floats) -> Floats:
+        return np.clip(np.where(np.isnan(rows), 0.0, rows), -HUGE, HUGE)
+
+    low, high = np.quantile(finite(some_rows), [0.1, 0.9], axis=0)
+    centre, scale = (low + high) / 2, np.where(high > low, high - low, 1)
+    return lambda rows: np.tanh((finite(rows) - centre) / scale)
 
 
 def _bins(functions: Sequence[Floats]) -> csr_array:
     """A row for each function and bin, with a 1 for each case in it."""
     count = len(functions[0])
     width = len(_CUTS) + 1
-    places = np.empty((count, len(functions)), dtype=np.intp)
+    places = np.empty((count, len(functions)), dtype=np.int32)
     for at, values in enumerate(functions):
         cuts = np.sort(values)[(_CUTS * count).astype(int)]
         # Ties go outwards at each end, so that a rare value of a discrete feature stands alone.
-        lower, upper = np.split(cuts, [len(_LOWER_CUTS)])
-        bins = lower.searchsorted(values, "right") + upper.searchsorted(values)
-        places[:, at] = at * width + bins
+        lower, upper = np.split(cuts[:, None], [len(_LOWER_CUTS)])
+        values = np.ascontiguousarray(values)
+        passed = np.vstack([lower <= values, upper < values])
+        bins = passed.sum(axis=0, dtype=np.int8)
+        missing = np.isnan(values)  # they come last, as in a sort
+        bins[missing] = len(_CUTS)
+        places[:, at] = bins.astype(np.int32) + at * width
     starts = np.arange(0, places.size + 1, len(functions))
     shape = count, width * len(functions)
     return csr_array((np.ones(places.size), places.ravel(), starts), shape=shape).T

@@ -70,15 +70,14 @@ def _joined(parts: list[_Cases]) -> _Cases:
 def _difference(population: Population, theirs: _Cases, rng: np.random.Generator) -> str:
     """Where our draws differ from theirs by more than chance allows; empty if nowhere."""
     columns = _compared_columns(len(population.columns))
-    parts = [_Cases(theirs.rows[:, columns], theirs.labels)]
-    for _ in range(_OUR_CASES_FOR_EACH):  # in parts, since whole rows may be very wide
-        rows, labels = population.draw(len(theirs.labels), rng)
-        parts.append(_Cases(rows[:, columns], labels))
-    rows, labels = _joined(parts)
-    by_pymc = np.arange(len(rows)) < len(theirs.labels)
+    count = len(theirs.labels)
     # Features are scaled by the first rows, so the order must not tell who drew a row.
-    order = np.random.default_rng(0).permutation(len(rows))
-    rows, labels, by_pymc = rows[order], labels[order], by_pymc[order]
+    places = np.random.default_rng(0).permutation((1 + _OUR_CASES_FOR_EACH) * count)
+    rows, labels = np.empty((len(places), len(columns))), np.empty(len(places), dtype=np.intp)
+    for part, at in enumerate(places.reshape(-1, count)):  # in parts, since rows may be very wide
+        drawn = theirs if part == 0 else _Cases(*population.draw(count, rng))
+        rows[at], labels[at] = drawn.rows.take(columns, axis=1), drawn.labels
+    by_pymc = np.isin(np.arange(len(places)), places[:count])
     groups = min(len(population.classes), _MOST_CLASS_GROUPS)
     members = (labels % groups)[:, None] == np.arange(groups)
     members = np.column_stack([members, np.ones(len(rows), dtype=bool)])
