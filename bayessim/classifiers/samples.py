@@ -76,10 +76,12 @@ class Samples:
     def standardisation(self) -> tuple[Floats, Floats]:
         """Means and reciprocal standard deviations (M, 1, d); the latter 0 for a constant."""
         first_rows = self.rows[:, :1]
-        shifted = np.ascontiguousarray((self.rows - first_rows).mT)
-        spread = shifted.std(axis=2)
+        deviations = np.subtract(self.rows.mT, first_rows.mT, order="C")
+        shift = deviations.mean(axis=2, keepdims=True)
+        deviations -= shift
+        spread = np.sqrt(np.vecdot(deviations, deviations) / deviations.shape[2])
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
-        return first_rows + shifted.mean(axis=2)[:, None], scale[:, None]
+        return first_rows + shift.mT, scale[:, None]
 
     def folds(self, count: int) -> Iterator[tuple[Self, Self]]:
         """Kept and held-out rows of each fold."""

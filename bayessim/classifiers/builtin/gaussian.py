@@ -16,7 +16,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core import Scores
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Bools, Floats, Ints
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import kernel, simd_kernel
 
 type Covariance = Literal["pooled", "per_class", "diagonal"]
 
@@ -152,55 +152,57 @@ def class_scatter(samples: Samples, kind: Covariance) -> tuple[Floats, Floats]:
     """Class means, and sums of products of deviations from them, shaped as the covariances."""
     sets, _, width = samples.rows.shape
     classes = len(samples.classes)
+    matrices = 1 if kind == "pooled" else classes
     if kind != "diagonal":
-        matrices = 1 if kind == "pooled" else classes
         check_limit("values in fitted covariance matrices", matrices * width**2)
 
-    deviations = np.array(samples.rows, dtype=float, order="C")
-    labels = np.array(samples.labels, dtype=np.intp, order="C")
-    means, shifts = np.zeros((2, sets, classes, width))
-    _centre_by_class(deviations, labels, np.maximum(samples.counts, 1), means, shifts)
-    if kind == "pooled":
-        return means, (deviations.mT @ deviations)[:, None]
-
-    columns = np.ascontiguousarray(deviations.mT)
-    scatter = []
-    for k in range(classes):
-        own = columns * (labels == k)[:, None]
-        scatter.append((own**2).sum(axis=2) if kind == "diagonal" else own @ deviations)
-    return means, np.stack(scatter, axis=1)
+    rows = np.ascontiguousarray(samples.rows, dtype=float)
+    labels = np.ascontiguousarray(samples.labels, dtype=np.intp)
+    means = np.zeros((sets, classes, width))
+    scatter = np.zeros((sets, matrices, 1 if kind == "diagonal" else width, width))
+    _add_scatter(rows, labels, means, scatter)
+    return means, scatter[:, :, 0] if kind == "diagonal" else scatter
 
 
 @kernel
-def _centre_by_class(
-    rows: Floats, labels: Ints, counts: Ints, means: Floats, shifts: Floats
-) -> None:
-    """Turn `rows` into deviations from their class's mean, and fill `means`. `shifts` starts at 0.
-
-    Each class is measured from one of its own rows, so a constant has a variance of exactly 0.
-    """
+def _add_scatter(rows: Floats, labels: Ints, means: Floats, scatter: Floats) -> None:
+    """Fill `means` (M, K, d) and `scatter` (M, K or 1, d or 1, d), which start at 0."""
     sets, size, width = rows.shape
-    classes = counts.shape[1]
+    members, deviations = np.empty(size, dtype=np.intp), np.empty(width * size)
     for m in range(sets):
-        for k in range(classes):
-            anchor = 0
-            while anchor < size - 1 and labels[m, anchor] != k:
-                anchor += 1
-            for j in range(width):
-                means[m, k, j] = rows[m, anchor, j]
-        for i in range(size):
-            k = labels[m, i]
-            for j in range(width):
-                rows[m, i, j] -= means[m, k, j]
-                shifts[m, k, j] += rows[m, i, j]
-        for k in range(classes):
-            for j in range(width):
-                shifts[m, k, j] /= counts[m, k]
-                means[m, k, j] += shifts[m, k, j]
-        for i in range(size):
-            k = labels[m, i]
-            for j in range(width):
-                rows[m, i, j] -= shifts[m, k, j]
+        for k in range(means.shape[1]):
+            count = 0
+            for i in range(size):
+                members[count] = i
+                count += labels[m, i] == k
+            if count == 0:
+                continue
+            columns = deviations[: width * count].reshape(width, count)
+            _centre(rows[m], members[:count], means[m, k], columns)
+            total = scatter[m, k % scatter.shape[1]]
+            if len(total) == 1:
+                for j in range(width):
+                    total[0, j] += np.dot(columns[j], columns[j])
+            else:
+                total += np.dot(columns, columns.T)
+
+
+@simd_kernel
+def _centre(rows: Floats, members: Ints, mean: Floats, columns: Floats) -> None:
+    """Fill in the mean (d,) of some rows, and their deviations from it (d, members).
+
+    They are first measured from one of their own, so a constant has a variance of exactly 0.
+    """
+    for j in range(len(mean)):
+        anchor, column, total = rows[members[0], j], columns[j], 0.0
+        for i in range(len(members)):
+            column[i] = rows[members[i], j] - anchor
+        for i in range(len(members)):
+            total += column[i]
+        shift = total / len(members)
+        for i in range(len(members)):
+            column[i] -= shift
+        mean[j] = anchor + shift
 
 
 def diagonals(matrices: Floats) -> Floats:

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csc_array
 
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, Ints
 
 _TESTS = 6
 _NEAREST, _FARTHEST = 0.1, 10  # in spreads
@@ -82,31 +82,35 @@ def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMa
     if (np.abs(test_responses[-1] + mirrored_response) > tolerance).any():
         return None  # an affine map answers opposite moves with opposite responses
 
-    def passes(slopes: Any) -> bool:
-        return bool((np.abs((tests - centre) @ slopes - test_responses) <= tolerance).all())
+    moves = tests - centre
 
-    slopes = _one_input_each(plain_response, marked_response, spread)
-    if passes(slopes):
-        return AffineMap(centre, image, slopes)
+    def passes(predicted: Floats) -> bool:
+        return bool((np.abs(predicted - test_responses) <= tolerance).all())
+
+    inputs, gains = _one_input_each(plain_response, marked_response, spread)
+    if passes(moves[:, inputs] * gains):
+        sparse = csc_array((gains, inputs, np.arange(len(image) + 1)), shape=(width, len(image)))
+        return AffineMap(centre, image, sparse)
     if size < width:  # a map learnt from the rows, as PCA's is, has its slopes in their span
         span = np.linalg.qr((region.rows - centre).T).Q.T
         slopes = _slopes_along(span, function, region, image)
-        if passes(slopes):
+        if passes(moves @ slopes):
             return AffineMap(centre, image, slopes)
     if width <= _MOST_AXES:
         slopes = _slopes_along(np.eye(width), function, region, image)
-        if passes(slopes):
+        if passes(moves @ slopes):
             return AffineMap(centre, image, slopes)
     return None
 
 
-def _one_input_each(plain_response: Floats, marked_response: Floats, spread: Floats) -> Any:
-    """Sparse slopes, where input j was moved by its spread and then by 1 + j / d times it."""
-    width, outputs = len(spread), len(plain_response)
+def _one_input_each(
+    plain_response: Floats, marked_response: Floats, spread: Floats
+) -> tuple[Ints, Floats]:
+    """Each output's input and slope, where input j moved by 1 and then by 1 + j / d spreads."""
+    width = len(spread)
     marks = marked_response / np.where(plain_response == 0, np.inf, plain_response)
     inputs = np.clip(np.rint((marks - 1) * width), 0, width - 1).astype(np.intp)
-    slopes = plain_response / spread[inputs]
-    return csc_array((slopes, inputs, np.arange(outputs + 1)), shape=(width, outputs))
+    return inputs, plain_response / spread[inputs]
 
 
 def _slopes_along(

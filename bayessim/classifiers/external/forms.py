@@ -185,7 +185,7 @@ def _repeats_predictions(form: QuadraticScores, fitted: Predictions, region: Reg
     count = min(max(_VALUES_IN_PROBES // len(form.origin), _FEWEST_PROBES), _MOST_PROBES)
     probes = np.vstack([region.rows[:count], region.probes(count)])
     if fitted.gives_posteriors:
-        differences = softmax(form(probes)) - softmax(fitted(probes))
+        differences = softmax(form(probes)) - fitted.probabilities(probes)
         return bool(np.abs(differences).max() < _POSTERIOR_TOLERANCE)
     if form.quadratic is not None:  # only a linear boundary can be probed
         return False

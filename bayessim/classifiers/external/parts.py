@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+
+_NEVER_PARTS = (type(None), str, int, float, type, FrozenEstimator)
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -34,7 +36,7 @@ def parts_of(value: Any) -> Iterator[Any]:
 
     A frozen estimator is passed over: its clones share it with the user, so it must not change.
     """
-    if isinstance(value, type | FrozenEstimator):
+    if isinstance(value, _NEVER_PARTS):
         return
     if isinstance(value, Mapping):
         yield from parts_of(list(value.values()))
@@ -59,11 +61,18 @@ def seeded_clone(template: Any, seed: int) -> Any:
     unseeded = [part for part in parts_of(estimator) if getattr(part, "random_state", 0) is None]
     states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1  # to fit an int32
     for part, state in zip(unseeded, states.tolist(), strict=True):
-        if hasattr(part, "get_params") and "random_state" in part.get_params(deep=False):
+        if _needs_set_params(part):
             part.set_params(random_state=state)
         else:
             part.random_state = state
     return estimator
+
+
+def _needs_set_params(part: Any) -> bool:
+    """False where `set_params` would only set the attribute, after a slow look at signatures."""
+    if getattr(type(part), "set_params", None) in (None, BaseEstimator.set_params):
+        return False
+    return hasattr(part, "get_params") and "random_state" in part.get_params(deep=False)
 
 
 @contextmanager

@@ -124,7 +124,13 @@ class Predictions:
             raise FitFailed("Its predictions are not names of the classes.")
         return np.where(chosen, 0.0, -np.inf)
 
-    def _log_posteriors(self, rows: Any) -> Floats:
+    def probabilities(self, rows: Any) -> Floats:
+        """Its `predict_proba` (P, K), with any zeros that rounding has left."""
+        with as_failure():
+            chances = self._checked_probabilities(rows).astype(float)[:, self.order]
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def _checked_probabilities(self, rows: Any) -> Any:
         given = np.asarray(self.estimator.predict_proba(self.table(rows)))
         if given.shape != (len(rows), len(self.names)):
             wanted = f"one probability for each row and each of the {len(self.names)} classes"
@@ -135,6 +141,11 @@ class Predictions:
                 "Its predictions are not probabilities: some are infinite, negative or missing, "
                 "or a row is all 0."
             )
+        return given
+
+    def _log_posteriors(self, rows: Any) -> Floats:
+        given = self._checked_probabilities(rows)
+        chances = given.astype(float)
         if chances.all():
             return np.log(chances)[:, self.order]
         precision = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
