@@ -132,14 +132,10 @@ class BayesRule(Rule):
         return table
 
     def as_best_measure(self, estimate: Estimate, bound: Bound) -> Estimate:
-        """A measure of this rule, which if it is not exact only bounds the best possible value.
+        """A measure of this rule when it is learned, which only bounds the best possible value.
 
         A measure with a `bound` is a loss that cannot fall below 0, or a rate that cannot pass 1.
         """
-        if self.is_exact:
-            return estimate
-        if self.kind is OracleKind.BOUNDED:
-            return replace(estimate, bound=bound)
         learned = replace(estimate, method="learned")
         if bound == "at most":
             return as_least(learned, floor=0)

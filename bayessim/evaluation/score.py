@@ -13,6 +13,7 @@ from bayessim.core import (
     Declined,
     Estimate,
     InputError,
+    OracleKind,
     Population,
     Problem,
     Risk,
@@ -21,8 +22,10 @@ from bayessim.core import (
     Seed,
 )
 from bayessim.core.checks import generator
+from bayessim.core.estimate import midpoint
 from bayessim.evaluation import methods
 from bayessim.evaluation.assessment import Assessment
+from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measures import (
     GivenMeasures,
     Measure,
@@ -37,7 +40,7 @@ from bayessim.evaluation.scorer import Scorer
 from bayessim.evaluation.stacks import OneRule, RuleStack
 from bayessim.evaluation.tables import ExactTables
 from bayessim.montecarlo import Budget
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints, log
 
 _DRAWS = 2**17
 _MOST_VALUES = 2**24  # points times columns and classes
@@ -141,7 +144,10 @@ class _RuleScoring:
         if measure.name in _RISKS:
             return {measure.name: getattr(self._risk, measure.name)}
         found = measured_by([measure], self._assessment)
-        return {name: self._labelled(each.estimate(), measure) for name, each in found.items()}
+        estimates = {name: each.estimate() for name, each in found.items()}
+        if self._rule is not self._problem.oracle:
+            return estimates
+        return {name: self._as_best(each, measure) for name, each in estimates.items()}
 
     @cached_property
     def _risk(self) -> Risk:
@@ -149,11 +155,16 @@ class _RuleScoring:
         rule = methods.restated_for(self._problem.population, self._rule)
         return methods.risk_by(self._method, self._problem, rule, self._budget, self._rng)
 
-    def _labelled(self, estimate: Estimate, measure: Measure) -> Estimate:
+    def _as_best(self, estimate: Estimate, measure: Measure) -> Estimate:
+        """The best possible value, from that of an oracle which may fall short of it."""
         oracle = self._problem.oracle
-        if self._rule is not oracle:
+        if oracle.kind is OracleKind.LEARNED:
+            return oracle.as_best_measure(estimate, _BOUND_BY_BEST[measure.best])
+        if oracle.is_exact or measure.best is None or estimate.method == "analytic":
             return estimate
-        return oracle.as_best_measure(estimate, _BOUND_BY_BEST[measure.best])
+        own = self._assessment
+        informed = _InformedAssessment(own.scorer, own.rules, own.which)
+        return midpoint(estimate, measured_by([measure], informed)[measure.name].estimate())
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +187,18 @@ class _OneRuleAssessment(Assessment):
             return []
         values, bounds = table.values[None], table.errors[None]
         return [(self.which, ExactTables.from_conditional(values, bounds, population.priors))]
+
+
+@dataclass(frozen=True, eq=False)
+class _InformedAssessment(Assessment):
+    """The other side of a bounded oracle's bracket: the posterior that weights the points.
+
+    It is exact for someone who is told some draws of the latents, so no rule can do better.
+    """
+
+    def _forecasts_of(self, at: Ints) -> list[Forecasts]:
+        cases = self.cases.pooled
+        return [Forecasts(log(cases.truth), cases.truth, cases)]
 
 
 def _form_of(rule: Rule) -> Scores | None:

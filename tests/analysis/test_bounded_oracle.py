@@ -69,3 +69,18 @@ def test_the_regret_of_fits_is_against_the_bayes_rule(population, distortion):
     ecm = (MASSES[0, 7:].sum() + MASSES[1, :7].sum()) / 2
     assert_holds(assessment.regret().estimate(), ecm - least_error(0.5), distortion)
     assert_holds(assessment.total(1 - np.eye(2)).estimate(), ecm, distortion)
+
+
+def test_the_best_measures_of_probabilities(population, distortion):
+    joint = MASSES / 2
+    risks = joint[1] / joint.sum(axis=0)
+    truths = {
+        "auc": np.trapezoid(POWERS, FALSE_ALARMS),
+        "brier": joint[0] @ risks,
+        "log_loss": -(joint * np.log(joint / joint.sum(axis=0))).sum(),
+        "net_benefit@0.4": np.maximum(joint[1] - joint[0] * 0.4 / 0.6, 0).sum(),
+    }
+    found = bs.score(population, None, list(truths), draws=DRAWS, rng=1)
+    for name, truth in truths.items():
+        assert found[name].interval[0] <= truth <= found[name].interval[1]
+        assert found[name].error < (0.1 if distortion else 0.02) and not found[name].bound
