@@ -4,15 +4,13 @@ The expected loss of action a is proportional to loss[0, a] + exp(T) loss[1, a],
 in the odds exp(T). The intervals are the pieces of the lower envelope of those lines.
 """
 
-import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from bayessim.analytic.tails import Tails
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.decision import TIE
+from bayessim.numerics.decision import lower_envelope
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +36,5 @@ class ScoreIntervals:
 
 def score_intervals(loss: Floats) -> ScoreIntervals:
     first, second = loss.tolist()
-    return _lower_envelope(tuple(first), tuple(second))
-
-
-@lru_cache(maxsize=64)
-def _lower_envelope(intercepts: tuple[float, ...], slopes: tuple[float, ...]) -> ScoreIntervals:
-    every_action = range(len(slopes))
-    actions = [min(every_action, key=lambda a: (intercepts[a], slopes[a]))]
-    thresholds = []
-    while slopes[actions[-1]] > min(slopes):
-        best = actions[-1]
-        crossings = {
-            rival: (intercepts[rival] - intercepts[best]) / (slopes[best] - slopes[rival])
-            for rival in every_action
-            if slopes[rival] < slopes[best]
-        }
-        soonest = min(crossings.values())
-        tied = [rival for rival, odds in crossings.items() if odds <= soonest * (1 + TIE)]
-        actions.append(min(tied, key=lambda a: slopes[a]))
-        thresholds.append(math.log(soonest))
-    return ScoreIntervals(np.array(thresholds), actions, len(slopes))
+    actions, thresholds = lower_envelope(tuple(first), tuple(second))
+    return ScoreIntervals(np.array(thresholds), list(actions), len(first))

@@ -1,6 +1,6 @@
 """The action with the least expected loss."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -67,15 +67,35 @@ def log_stakes(loss: Floats) -> Floats | None:
     return None
 
 
-def switches(loss: Floats, k: int, rival: int) -> Iterator[tuple[int, float]]:
+def switches(loss: Floats, k: int, rival: int) -> list[tuple[int, float]]:
     """As the rival's odds against class k rise: each action that takes over, and the log odds."""
-    if_own, if_rival = loss[k], loss[rival]
-    action = int(np.lexsort((if_rival, if_own))[0])
-    while if_rival[action] > if_rival.min():
-        better = np.flatnonzero(if_rival < if_rival[action])
-        odds = (if_own[better] - if_own[action]) / (if_rival[action] - if_rival[better])
-        action = int(better[np.lexsort((if_rival[better], odds))[0]])
-        yield action, float(log(odds.min()))
+    actions, log_odds = lower_envelope(tuple(loss[k].tolist()), tuple(loss[rival].tolist()))
+    return list(zip(actions[1:], log_odds, strict=True))
+
+
+@lru_cache(maxsize=64)
+def lower_envelope(
+    intercepts: tuple[float, ...], slopes: tuple[float, ...]
+) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """The best actions as the odds rise from 0, and the log odds at which one follows another.
+
+    Between two classes, an action's expected loss is proportional to intercept + slope × odds.
+    """
+    every_action = range(len(slopes))
+    actions = [min(every_action, key=lambda a: (intercepts[a], slopes[a]))]
+    odds_at_switches = []
+    while slopes[actions[-1]] > min(slopes):
+        best = actions[-1]
+        crossings = {
+            rival: (intercepts[rival] - intercepts[best]) / (slopes[best] - slopes[rival])
+            for rival in every_action
+            if slopes[rival] < slopes[best]
+        }
+        soonest = min(crossings.values())
+        tied = [rival for rival, odds in crossings.items() if odds <= soonest * (1 + TIE)]
+        actions.append(min(tied, key=lambda a: slopes[a]))
+        odds_at_switches.append(soonest)
+    return tuple(actions), tuple(log(np.array(odds_at_switches)).tolist())
 
 
 def _first_within(expected: Floats, limit: Floats) -> Ints:
