@@ -18,21 +18,28 @@ _DAY = pd.Timedelta(days=1).as_unit("s")
 _LEAST_SHARE = 0.95
 
 
-def as_days(column: pd.Series) -> Floats | None:
+def as_days(column: pd.Series, notes: list[str]) -> Floats | None:
     """Days since 1970, NaN at a gap, or None unless the column's levels are dates."""
     if not isinstance(column.dtype, pd.CategoricalDtype) or column.cat.categories.empty:
         return None
     texts, codes = column.cat.categories.astype(str), column.cat.codes.to_numpy()
-    best, best_share = None, 0.0
-    for form in _formats(texts[len(texts) // 2]):
-        moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-        days = ((moments - _EPOCH) / _DAY).to_numpy(float)
-        share = np.isfinite(days[codes[codes >= 0]]).mean()
-        if share > best_share:
-            best, best_share = days, share
-    if best is None or best_share < _LEAST_SHARE:
+    filled = codes[codes >= 0]
+    readings = {form: _days(texts, form) for form in _formats(texts[len(texts) // 2])}
+    counts = {form: np.isfinite(days[filled]).sum() for form, days in readings.items()}
+    most = max(counts.values(), default=0)
+    if most == 0 or most < _LEAST_SHARE * len(filled):
         return None
-    return np.where(codes >= 0, best[codes], np.nan)
+    chosen, *as_good = (form for form, count in counts.items() if count == most)
+    days = readings[chosen]
+    if most < len(filled):
+        unread = len(filled) - most
+        notes.append(f"In {column.name!r}, {unread:,} cells are not dates, and count as gaps.")
+    if any(not np.array_equal(readings[form], days, equal_nan=True) for form in as_good):
+        notes.append(
+            f"In {column.name!r}, the day and the month could be either way round. They were read "
+            f"as {chosen}; if that is wrong, write them as YYYY-MM-DD."
+        )
+    return np.where(codes >= 0, days[codes], np.nan)
 
 
 def calendar_parts(days: Floats) -> list[Floats]:
@@ -42,6 +49,11 @@ def calendar_parts(days: Floats) -> list[Floats]:
     by_period = {1: days % 1, 7: moments.day_of_week, 31: moments.day, 366: moments.day_of_year}
     parts = [np.asarray(part, float) for period, part in by_period.items() if span > period]
     return [part for part in parts if np.nanmax(part) > np.nanmin(part)]
+
+
+def _days(texts: pd.Index, form: str) -> Floats:
+    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+    return ((moments - _EPOCH) / _DAY).to_numpy(float)
 
 
 def _formats(example: str) -> list[str]:

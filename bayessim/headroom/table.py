@@ -148,17 +148,13 @@ def _distinct_uses(uses: Sequence[tuple[str, str | None]]) -> dict[str, str]:
 
 def _convert_dates(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """Replace each column of dates by days, and return their names."""
-    dates = []
+    dates, notes = [], notes_of(frame)
     for name in names:
-        days = as_days(frame[name])
-        if days is None:
-            continue
-        unread = np.count_nonzero(np.isnan(days) & frame[name].notna())
-        if unread:
-            note = f"In {name!r}, {unread:,} cells are not dates, and count as gaps."
-            frame.attrs["notes"] = [*notes_of(frame), note]
-        frame[name] = days
-        dates.append(name)
+        days = as_days(frame[name], notes)
+        if days is not None:
+            frame[name] = days
+            dates.append(name)
+    frame.attrs["notes"] = notes
     return dates
 
 

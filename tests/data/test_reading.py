@@ -126,6 +126,10 @@ def test_levels_that_only_look_like_slips_are_kept(read):
     assert frame["pain"].notna().all()
 
 
+def test_a_first_case_with_a_typographic_minus_is_no_header(read):
+    assert read("1,7.5,−0.4,a\n2,3.5,0.2,a\n1,2.5,0.1,b\n")["V3"].tolist() == [-0.4, 0.2, 0.1]
+
+
 def test_identifiers_that_differ_in_case_stay_apart(read):
     ids = [f"{start}{number}" for number in range(600) for start in ("abc", "aBC")]
     found = read("id,x\n" + "".join(f"{each},1\n" for each in ids))["id"]

@@ -90,7 +90,7 @@ def _filled_positions(row: list[str]) -> set[int]:
 
 
 def _normalised(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).strip()
+    return unicodedata.normalize("NFKC", cell).replace("−", "-").strip()
 
 
 def _is_number(cell: str) -> bool:
