@@ -32,13 +32,20 @@ def exponentiate(logs: Floats, least_peak: float) -> Floats:
     for state in range(len(logs)):
         row = logs[state]
         for i in range(len(row)):
-            # exp(x) = 2^k exp(r), where k is whole and r is small.
             x = row[i] - peaks[i]
-            k = np.rint((x if x > _LEAST_EXPONENT else _LEAST_EXPONENT) / _LOG_OF_TWO)
-            r = x - k * _LOG_OF_TWO
-            series = 0.0
-            for power in range(_DEGREE, -1, -1):
-                series = series * r + _TAYLOR[power]
-            bits = (np.int32(k) + _EXPONENT_BIAS) << _MANTISSA_BITS
-            row[i] = 0.0 if x < _LEAST_EXPONENT else series * np.int64(bits).view(np.float64)
+            power = exp_within_range(x if x > _LEAST_EXPONENT else _LEAST_EXPONENT)
+            row[i] = 0.0 if x < _LEAST_EXPONENT else power
     return peaks
+
+
+@simd_kernel
+def exp_within_range(x: float) -> float:
+    """For |x| up to 700. A loop that calls `math.exp` would not vectorise."""
+    # exp(x) = 2^k exp(r), where k is whole and r is small.
+    k = np.rint(x / _LOG_OF_TWO)
+    r = x - k * _LOG_OF_TWO
+    series = 0.0
+    for power in range(_DEGREE, -1, -1):
+        series = series * r + _TAYLOR[power]
+    bits = (np.int32(k) + _EXPONENT_BIAS) << _MANTISSA_BITS
+    return series * np.int64(bits).view(np.float64)

@@ -15,6 +15,7 @@ from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import averaged_over, events_of
 from bayessim.numerics.arrays import Floats
+from bayessim.numerics.exponentials import exp_within_range
 from bayessim.numerics.jit import kernel, simd_kernel
 
 _MOST_STEPS = 200
@@ -28,7 +29,6 @@ _PLAUSIBLE_LOG_ODDS = 5.0  # predictions that spread no further are a good start
 _LONGEST_STEP = 10.0  # in log odds, beyond their own spread
 _MOST_OVERSHOOT = 0.5
 _LEAST_EXPONENT = -300.0
-_SQUARINGS, _TAYLOR_TERMS = 9, 12  # a relative error of 1e-13 for exponents above -100
 
 
 def calibration_intercept(assessment: Assessment, event: str | None = None) -> Measured:
@@ -124,7 +124,7 @@ def _derivatives(
         x, event, other = _case(log_odds[i], events[i], others[i])
         x -= centre
         fitted = intercept + slope * x
-        lesser_odds = _exp_of_negative(-abs(fitted))
+        lesser_odds = exp_within_range(max(-abs(fitted), _LEAST_EXPONENT))
         greater = 1 / (1 + lesser_odds)  # the likelier outcome's probability
         lesser = lesser_odds * greater
         risk, no_risk = (greater, lesser) if fitted > 0 else (lesser, greater)
@@ -142,18 +142,6 @@ def _derivatives(
 def _case(log_odds: float, event: float, other: float) -> tuple[float, float, float]:
     """A case without finite log odds gets no mass."""
     return (log_odds, event, other) if abs(log_odds) < math.inf else (0.0, 0.0, 0.0)
-
-
-@simd_kernel
-def _exp_of_negative(x: float) -> float:
-    """By scaling and squaring a Taylor series, since a call of `math.exp` does not vectorise."""
-    scaled = max(x, _LEAST_EXPONENT) / 2**_SQUARINGS
-    result = 1.0
-    for n in range(_TAYLOR_TERMS, 0, -1):
-        result = 1 + result * (scaled / n)
-    for _ in range(_SQUARINGS):
-        result *= result
-    return result
 
 
 @kernel
