@@ -73,6 +73,21 @@ def test_pymc_draws_without_our_evaluator_and_leaves_the_model_alone(monkeypatch
     assert stream.get_value().bit_generator.state == state
 
 
+def test_cases_drawn_in_one_call_share_no_draw(monkeypatch):
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        spread = 1 + pm.Bernoulli("wide", 0.5)
+        pm.Normal("x", 0, spread + y, shape=3)
+    source = bs.from_model(model, "y", ["x"]).sources[1]
+    calls, draw = [], pm.draw
+    monkeypatch.setattr(pm, "draw", lambda v, n, **rest: calls.append(n) or draw(v, n, **rest))
+    rows, _ = source.draw_by_pymc(100_000, np.random.default_rng(0))
+    assert calls == [1]
+    np.testing.assert_allclose(np.cov(rows.T), (4 + 9) / 2 * np.eye(3), atol=0.15)
+    # The elements of one case do share their spread.
+    assert np.mean((rows[:, 0] * rows[:, 1]) ** 2) == pytest.approx((16 + 81) / 2, rel=0.06)
+
+
 def test_a_misread_model_is_caught_though_all_three_methods_agree():
     population, misread = normals(1), normals(2)
     for source, other in zip(misread.sources, population.sources, strict=True):
