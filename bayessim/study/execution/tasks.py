@@ -7,8 +7,6 @@ from typing import Any
 
 import xarray as xr
 
-from bayessim.study.execution.keys import content_key
-
 type Groups = dict[str, xr.Dataset]
 type Attempt = Callable[[Task], Groups]  # runs a task in a process of its own, or raises `Lost`
 
@@ -37,6 +35,8 @@ class Task:
 
     @cached_property
     def key(self) -> str:
+        from bayessim.study.execution.keys import content_key  # loads Numba; reports need none
+
         return content_key(self.function.__module__, self.function.__name__, self.arguments)
 
     def run(self, workers: int = 1, progress: Callable[[float], object] | None = None) -> Groups:
