@@ -30,7 +30,8 @@ _VALUES_PER_BATCH = 2**21
 _FOREIGN_BATCH = 16  # fitted estimators held at once; a forest can be large
 _FOREIGN_ROWS_PER_TASK = 2**17
 _SLOW_FITS_PER_TASK = 64
-_BLOCKS_PER_TASK = 4
+_FEWEST_BLOCKS_PER_TASK, _MOST_BLOCKS_PER_TASK = 4, 16
+_QUICK_FITS_PER_TASK = 128  # where that many blocks allow; they share each pass over the points
 _MOST_CONFUSION_CELLS = 256
 
 
@@ -65,9 +66,11 @@ def task_size(estimator: Any, n: int, problem: Problem) -> int:
     capabilities = capabilities_of(estimator)
     if not capabilities.batched:
         return min(_FOREIGN_BATCH, floor_power_of_two(_FOREIGN_ROWS_PER_TASK / n))
+    block = block_size(problem, n)
     if capabilities.slow:
-        return min(block_size(problem, n), _SLOW_FITS_PER_TASK)
-    return _BLOCKS_PER_TASK * block_size(problem, n)
+        return min(block, _SLOW_FITS_PER_TASK)
+    fewest, most = _FEWEST_BLOCKS_PER_TASK * block, _MOST_BLOCKS_PER_TASK * block
+    return min(max(_QUICK_FITS_PER_TASK, fewest), most)
 
 
 def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Training) -> int:
