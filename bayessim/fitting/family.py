@@ -30,6 +30,9 @@ class Family(Fit):
     ) -> Iterator[PosteriorDraw]:
         """The posterior: the first draw of each chain, then the second, and so on."""
 
+    def refitted_rule(self, used: Bools, rng: np.random.Generator) -> LogJoint:
+        return self.point_fit(used, rng).log_joint
+
     def population(self, rng: np.random.Generator) -> Population:
         return self.point_fit(np.ones(len(self.data), dtype=bool), rng)
 
@@ -47,10 +50,10 @@ class Family(Fit):
         mistakes = []
         for test in Folds.of(self.data, self.fold_count, rng).tests:
             try:
-                refitted = self.point_fit(~test, rng)
+                rule = self.refitted_rule(~test, rng)
             except InputError:  # without this fold a class is too small
                 continue
-            predicted = refitted.log_joint(self.rows[test]).argmax(axis=1)
+            predicted = rule(self.rows[test]).argmax(axis=1)
             mistakes.append(predicted != self.data.labels[test])
         if not mistakes:
             raise InputError(

@@ -35,6 +35,7 @@ class Fit(ABC):
     data: Dataset
     rows: Floats  # (n, d), in the population's order of columns
     notes: tuple[str, ...] = ()
+    has_smooth_points = False  # whether, under one seed, nearby draws give nearly the same points
 
     @abstractmethod
     def population(self, rng: np.random.Generator) -> Population:

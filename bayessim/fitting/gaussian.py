@@ -13,6 +13,7 @@ from bayessim.core import InputError, Population
 from bayessim.data.dataset import Dataset
 from bayessim.fitting.em import best_size, fit_mixture
 from bayessim.fitting.family import Family, as_numbers
+from bayessim.fitting.fit import LogJoint
 from bayessim.fitting.gibbs import Moments, Sampler
 from bayessim.fitting.parameters import Components, Parameters
 from bayessim.models.layout import Layout
@@ -24,6 +25,7 @@ _WARM_UP_DRAWS, _SWEEPS_PER_DRAW = 100, 5
 
 class GaussianFamily(Family):
     fold_count = 10
+    has_smooth_points = True
 
     def __init__(self, data: Dataset, family: str, components: int | None) -> None:
         self.name = NAMES[family]
@@ -44,10 +46,10 @@ class GaussianFamily(Family):
         self._class_of = np.repeat(np.arange(len(data.classes)), self._sizes)
 
     def point_fit(self, used: Bools, rng: np.random.Generator) -> Population:
-        counts = self._class_counts(used)
-        tables = [table / table.sum(axis=1, keepdims=True) for table in self._level_counts(used)]
-        components = self._fitted_components(used) if self._numeric_count else None
-        return Parameters(self._layout, counts / counts.sum(), components, tables).population()
+        return self._best_parameters(used).population()
+
+    def refitted_rule(self, used: Bools, rng: np.random.Generator) -> LogJoint:
+        return self._best_parameters(used).log_joint  # which spares stating it in PyMC
 
     def sample(
         self, used: Bools, chains: int, count: int, rng: np.random.Generator
@@ -59,6 +61,12 @@ class GaussianFamily(Family):
         for components in numeric_draws:
             tables = [np.array([rng.dirichlet(row) for row in table]) for table in level_counts]
             yield Parameters(self._layout, rng.dirichlet(class_counts + 1), components, tables)
+
+    def _best_parameters(self, used: Bools) -> Parameters:
+        counts = self._class_counts(used)
+        tables = [table / table.sum(axis=1, keepdims=True) for table in self._level_counts(used)]
+        components = self._fitted_components(used) if self._numeric_count else None
+        return Parameters(self._layout, counts / counts.sum(), components, tables)
 
     def _class_counts(self, used: Bools) -> Ints:
         return np.bincount(self.data.labels[used], minlength=len(self.data.classes))

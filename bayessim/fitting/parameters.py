@@ -5,17 +5,21 @@ PyMC takes tens of milliseconds to state a mixture, so posterior draws are score
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pymc as pm
 
-from bayessim.core import Population
+from bayessim.core import BestPosterior, Gaussians, OracleKind, Population, Structure
 from bayessim.models import from_distributions
 from bayessim.models.layout import Layout
+from bayessim.models.mutable_data import ForwardingPopulation
 from bayessim.models.population import ClassPopulation
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
+from bayessim.numerics.covariances import transform
 from bayessim.numerics.mixtures import GaussianMixture
+from bayessim.numerics.normals import standard_normals
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,33 +35,33 @@ class Components:
     def is_diagonal(self) -> bool:
         return self.covariances.ndim == 2
 
+    @property
+    def symmetric_covariances(self) -> Floats:
+        """An inverse, as the sampler's are, is symmetric only up to rounding."""
+        if self.is_diagonal:
+            return self.covariances
+        return (self.covariances + self.covariances.mT) / 2
+
     def log_terms(self, k: int, rows: Floats) -> Floats:
         """log weight + log density of each of class k's components, (components, n)."""
         return np.array([self._densities[c].log_density(rows.T) for c in self._of_class(k)])
 
-    def draw(self, k: int, n: int, rng: np.random.Generator) -> Floats:
-        """Rows (n, d) of class k, grouped by component."""
-        own = self._of_class(k)
-        blocks = []
-        for c, count in zip(own, rng.multinomial(n, self.weights[own]), strict=True):
-            normals = rng.standard_normal((count, self.means.shape[1]))
-            if self.is_diagonal:
-                deviations = normals * np.sqrt(self.covariances[c])
-            else:
-                deviations = normals @ np.linalg.cholesky(self.covariances[c]).T
-            blocks.append(self.means[c] + deviations)
-        return np.vstack(blocks)
+    def transformed(self, c: int, normals: Floats) -> Floats:
+        """Points (d, n) of component c, from standard normals of that shape."""
+        covariance = self.covariances[c]
+        root = np.sqrt(covariance) if self.is_diagonal else np.linalg.cholesky(covariance)
+        return self.means[c, :, None] + transform(root, normals)
 
     def distribution(self, k: int) -> Any:
         """Class k in PyMC. A mixture with diagonal covariances has only one column."""
         own = self._of_class(k)
-        weights, means, covariances = self.weights[own], self.means[own], self.covariances[own]
+        weights, means = self.weights[own], self.means[own]
+        covariances = self.symmetric_covariances[own]
         if self.is_diagonal and len(own) > 1:
             return pm.NormalMixture.dist(weights, means[:, 0], np.sqrt(covariances[:, 0]))
         if self.is_diagonal:
             return pm.Normal.dist(means[0], np.sqrt(covariances[0]))
-        symmetric = (covariances + covariances.mT) / 2
-        normals = [pm.MvNormal.dist(mean, cov) for mean, cov in zip(means, symmetric, strict=True)]
+        normals = list(map(pm.MvNormal.dist, means, covariances))
         return pm.Mixture.dist(weights, normals) if len(normals) > 1 else normals[0]
 
     def _of_class(self, k: int) -> Ints:
@@ -90,16 +94,28 @@ class Parameters:
     def analytic_population(self, priors: Floats | None) -> Population | None:
         if self.components is None or len(self.components.class_of) != 2 or self.tables:
             return None
-        return (self if priors is None else replace(self, priors=priors)).population()
+        return _TwoGaussians(self if priors is None else replace(self, priors=priors))
 
     def points(self, n: int, rng: np.random.Generator) -> Floats:
-        by_class = []
-        for k, count in enumerate(rng.multinomial(n, self.priors)):
-            columns = [self.components.draw(k, count, rng)] if self.components else []
-            for table in self.tables:
-                columns.append(rng.choice(len(table[k]), (count, 1), p=table[k]).astype(float))
-            by_class.append(np.hstack(columns))
-        return np.vstack(by_class)
+        """Under one seed, nearby parameters give nearly the same points."""
+        components = self.components
+        class_of, shares, numeric_count = np.arange(len(self.priors)), self.priors, 0
+        if components:
+            class_of, numeric_count = components.class_of, components.means.shape[1]
+            shares = self.priors[class_of] * components.weights
+        # Systematic sampling gives each component its share of the points, as one block.
+        starts = np.floor(n * np.cumsum(shares)[:-1] + rng.random()).astype(int)
+        normals = standard_normals((numeric_count, n), rng)
+        uniforms = rng.random((len(self.tables), n))
+        points = np.empty((numeric_count + len(self.tables), n))
+        for c, (start, stop) in enumerate(pairwise([0, *starts, n])):
+            block = slice(start, stop)
+            if components:
+                points[:numeric_count, block] = components.transformed(c, normals[:, block])
+            for j, table in enumerate(self.tables):
+                edges = np.cumsum(table[class_of[c]])[:-1]
+                points[numeric_count + j, block] = np.searchsorted(edges, uniforms[j, block])
+        return points.T
 
     def log_joint(self, rows: Floats) -> Floats:
         numeric_count = rows.shape[1] - len(self.tables)
@@ -111,3 +127,47 @@ class Parameters:
         for table, codes in zip(self.tables, rows[:, numeric_count:].T, strict=True):
             logs += log(table).take(codes.astype(np.intp), axis=1)
         return logs.T
+
+
+class _TwoGaussians(ForwardingPopulation):
+    """Answers what a formula asks from the arrays, and is stated in PyMC only for anything else."""
+
+    missing = None
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._parameters = parameters
+
+    @cached_property
+    def current(self) -> Population:
+        return self._parameters.population()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._parameters.layout.classes
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self._parameters.layout.columns
+
+    @property
+    def priors(self) -> Floats:
+        return self._parameters.priors
+
+    @property
+    def best_posterior(self) -> BestPosterior:
+        return BestPosterior(OracleKind.EXACT, self._parameters.log_joint)
+
+    @cached_property
+    def structure(self) -> Structure:
+        components, width = self._parameters.components, len(self.columns)
+        assert components is not None
+        gaussians = Gaussians(
+            log_weights=log(components.weights),
+            means=components.means,
+            covariances=components.symmetric_covariances,
+            logged=np.zeros(width, dtype=bool),
+            columns=np.arange(width),
+            owner=components.class_of,
+        )
+        no_columns = np.arange(0)
+        return Structure(gaussians, (), no_columns, lambda j: self.current.structure.line(j))

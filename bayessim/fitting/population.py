@@ -8,7 +8,7 @@ import numpy as np
 from bayessim.core import Problem, Seed
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.costs import Costs, NamedCosts
-from bayessim.fitting.assessment import Assessment, by_chain, risks_at
+from bayessim.fitting.assessment import Assessment, DrawRisks, by_chain
 from bayessim.fitting.check import check_fit
 from bayessim.fitting.fit import Fit, PosteriorDraw
 from bayessim.models.mutable_data import ForwardingPopulation
@@ -78,14 +78,14 @@ class FittedPopulation(ForwardingPopulation):
         prices = Problem(self.current, costs).costs
         stream = generator(rng)
         chains, posterior = self.fit.draws(chains, draws, stream)
-        risks = []
+        risks = DrawRisks(self.fit, prices, self._known_priors, stream)
         checked: list[PosteriorDraw] = []
         spacing = 1  # of the draws kept for the check, which stay evenly spread
         for position, draw in enumerate(posterior):
-            risks.append(risks_at(draw, prices, self._known_priors, len(self.fit.data), stream))
+            risks.add(draw)
             if position % spacing == 0:
                 checked.append(draw)
             if len(checked) == _MOST_CHECKED_DRAWS:
                 checked, spacing = checked[::2], 2 * spacing
         check = partial(check_fit, self.fit, self._as_fitted, checked, stream.spawn(1)[0])
-        return Assessment(by_chain(risks, chains), check)
+        return Assessment(by_chain(risks.results(), chains), check)

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import invwishart, norm, ttest_ind
 
 import bayessim as bs
+from bayessim.fitting.assessment import DrawRisks
 from bayessim.fitting.gibbs import Moments, Sampler, _wishart
 from tests.reference import CASES, problem
 
@@ -110,6 +111,28 @@ def test_a_draws_arrays_and_its_pymc_population_are_one_distribution(features):
     assert drawn.log_joint(ours) == pytest.approx(population.log_joint(ours))
     logs = [population.log_joint(rows).max(axis=1) for rows in (ours, theirs)]
     assert abs(ttest_ind(*logs).statistic) < 4
+
+
+@pytest.mark.parametrize("family", ["gaussian", "naive_bayes"])
+def test_two_gaussians_have_the_same_risk_from_arrays_as_from_pymc(family):
+    fit = bs.from_data(DATA / "pima.csv", "diabetes", family).fit
+    drawn = next(fit.sample(np.ones(len(fit.data), dtype=bool), 1, 1, np.random.default_rng(0)))
+    from_arrays = drawn.analytic_population(np.array([0.9, 0.1]))
+    expected = bs.bayes_error(drawn.population().with_priors([0.9, 0.1])).value
+    assert bs.bayes_error(from_arrays).value == pytest.approx(expected, rel=1e-9)
+
+
+def test_draws_that_share_points_keep_their_own_risks():
+    means = {"a": 0, "b": 1, "c": 2.5}
+    truth = bs.from_distributions({name: pm.Normal.dist(mu) for name, mu in means.items()})
+    fit, rng = bs.from_data(table_of(truth, 10_000), "y").fit, np.random.default_rng(0)
+    risks, exact = DrawRisks(fit, bs.Problem(truth).costs, None, rng), []
+    grid = np.linspace(-8, 10, 20_001)
+    for drawn in fit.draws(1, 60, rng)[1]:
+        risks.add(drawn)
+        exact.append(1 - np.trapezoid(np.exp(drawn.log_joint(grid[:, None])).max(axis=1), grid))
+    errors = np.array([each.bayes_error for each in risks.results()]) - exact
+    assert risks._shared_points and np.sqrt(np.mean(errors**2)) < 0.2 * np.std(exact)
 
 
 def test_wishart_draws_have_the_right_mean():
