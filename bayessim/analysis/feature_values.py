@@ -18,6 +18,8 @@ from bayessim.evaluation.scorer import Scorer
 from bayessim.numerics.decision import least_loss
 
 _DRAWS = 2**15
+# A formula for each feature left out takes time in the square of the columns that it convolves.
+_MOST_CONVOLVED_COLUMNS = 16
 
 
 def features(
@@ -70,12 +72,14 @@ class _SubsetRisks:
         self._ecm = cache(self._ecm_with)  # of two features, either alone is without the other
         self.everything = self._risk(problem).ecm
         self.nothing = Estimate.exact((problem.population.priors @ problem.costs.matrix).min())
+        is_wide = len(problem.population.structure.others) > _MOST_CONVOLVED_COLUMNS
+        self._pairs_rules = self.everything.method != "analytic" or (method == "auto" and is_wide)
 
     def row(self, name: str, own: list[str]) -> dict[str, Any]:
         """The table's row for a feature with the columns `own`."""
         columns, everything = self._problem.population.columns, self.everything
         gain = None
-        if everything.method != "analytic" and len(own) == 1 and len(columns) > 1:
+        if self._pairs_rules and len(own) == 1 and len(columns) > 1:
             gain = self._cost_of_losing(columns.index(own[0]))
         if gain is not None:
             error = math.hypot(everything.error, gain.error)

@@ -1,5 +1,6 @@
 """Wrong priors and costs, the minimax rule, rejection and the value of features."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -152,3 +153,17 @@ def test_calibration_finds_a_rule_built_for_other_priors():
 def test_bad_questions_are_refused(call, cause):
     with pytest.raises(bs.InputError, match=cause):
         call()
+
+
+def test_many_unlike_features_are_simulated_near_their_formulas():
+    rates = np.linspace(1, 4, 18)
+    population = bs.from_distributions(
+        {"a": pm.Poisson.dist(rates), "b": pm.Poisson.dist(rates + 1)}
+    )
+    for analyse, field in [
+        (partial(analysis.features, names=["x[0]"]), "without"),
+        (partial(analysis.prevalence, values=[0.2]), "best"),
+    ]:
+        quick, exact = (analyse(population, method=m, rng=0).data for m in ("auto", "analytic"))
+        assert quick[f"{field}_method"].item() == "simulate"
+        assert abs(quick[field] - exact[field]).item() < 4 * quick[f"{field}_error"].item() < 0.005

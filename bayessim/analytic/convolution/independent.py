@@ -25,6 +25,7 @@ from bayessim.numerics.log_sums import log_difference
 ACCURACY = 1e-5
 _ROUNDING = 1e-9
 _LARGEST_HALF = 2**17  # the point masses of a sum are listed as two halves of at most this many
+_MOST_QUICK_PARTS = 16  # each takes about 5 ms
 
 
 def independent(query: Query) -> Answer:
@@ -51,7 +52,8 @@ def independent(query: Query) -> Answer:
     table = intervals.table(Tails(*tails))
     _break_ties_at_infinity(table, parts, intervals, query.loss)
     log_values, log_errors = table[:, None]
-    return Answer(log_values, log_errors, "convolution of independent features", ACCURACY)
+    detail = "convolution of independent features"
+    return Answer(log_values, log_errors, detail, ACCURACY, slow=len(parts) > _MOST_QUICK_PARTS)
 
 
 def _both_tails(parts: Sequence[Contribution], k: int, tail: Tail, log_finite: float) -> Floats:
