@@ -54,7 +54,9 @@ def distribution(spec: Any, key: Key) -> Any:
         keyword = "dist" if argument == "of" else argument
         arguments[keyword] = _argument(name, argument, value, (*key, argument))
     if name in ("Mixture", "NormalMixture"):
-        _check_whole_cases(name, arguments, key)
+        unshaped = _mixture_of_whole_cases(name, arguments, key)
+        if "shape" not in arguments:
+            return unshaped
     return _built(name, arguments, key)
 
 
@@ -116,8 +118,8 @@ def _check_probabilities(name: str, values: np.ndarray, key: Key) -> None:
             raise InputError(f"{name} is {shown(row)}, with sum {sum(row):.10g}; {remedy}.", key)
 
 
-def _check_whole_cases(name: str, arguments: dict[str, Any], key: Key) -> None:
-    """PyMC mixes the coordinates of a vector of scalar distributions each on its own."""
+def _mixture_of_whole_cases(name: str, arguments: dict[str, Any], key: Key) -> Any:
+    """The mixture without its `shape`; refused if PyMC would mix each coordinate on its own."""
     parts = arguments.get("comp_dists")
     weights = np.atleast_1d(arguments["w"]).shape[-1]
     if isinstance(parts, list) and (len(parts) != weights or weights < 2):
@@ -133,6 +135,7 @@ def _check_whole_cases(name: str, arguments: dict[str, Any], key: Key) -> None:
             "each a feature.",
             key,
         )
+    return mixture
 
 
 def _built(name: str, arguments: dict[str, Any], key: Key) -> Any:

@@ -75,10 +75,13 @@ def _may_import(module_name: str, name: str) -> bool:
 
 
 def _builds_on_scikit_learn(package: str) -> bool:
-    for distribution in metadata.packages_distributions().get(package, ()):
-        requirements = metadata.requires(distribution) or ()
-        if any(requirement.startswith("scikit-learn") for requirement in requirements):
-            return True
+    # Not `metadata.packages_distributions`, which takes seconds to list every installed file.
+    for distribution in metadata.distributions():
+        if any(needed.startswith("scikit-learn") for needed in distribution.requires or ()):
+            declared = (distribution.read_text("top_level.txt") or "").split()
+            found = (file.parts[0].removesuffix(".py") for file in distribution.files or ())
+            if package in declared or package in found:
+                return True
     return False
 
 

@@ -162,9 +162,11 @@ def test_any_classifier_class_may_be_named(tmp_path, monkeypatch):
     assert cell.classifiers["bag"].estimator.C == 3
 
 
-FULL = CASES["narrow_spike"]["config"] | {
+# Kept apart, since a mixture takes long to build and settings need only some population.
+MIXTURE = CASES["narrow_spike"]["config"] | {"levels": {}}
+SETTINGS = {
+    "classes": {name: {"features": {"x": {"dist": "Normal"}}} for name in "ab"},
     "seed": 1,
-    "levels": {},
     "simulation": {"draws": 1000, "tolerance": 0.01},
     "classifiers": {"knn": {"k": "$k"}, "svm": {"estimator": "sklearn.svm.SVC", "params": {}}},
     "training": {"sizes": [10], "label_noise": 0.1, "population": {"priors": [0.5, 0.5]}},
@@ -184,10 +186,12 @@ def places(value, key=()):
             yield from places(item, (*key, at))
 
 
-@settings(max_examples=150)
-@given(place=st.sampled_from(list(places(FULL))), value=ODD_VALUES)
-def test_any_value_anywhere_gives_a_study_or_an_input_error(tmp_path, place, value):
-    config = section = copy.deepcopy(FULL)
+@pytest.mark.parametrize("valid", [MIXTURE, SETTINGS], ids=["population", "settings"])
+@settings(max_examples=75)
+@given(data=st.data(), value=ODD_VALUES)
+def test_any_value_anywhere_gives_a_study_or_an_input_error(tmp_path, valid, data, value):
+    place = data.draw(st.sampled_from(list(places(valid))))
+    config = section = copy.deepcopy(valid)
     for part in place[:-1]:
         section = section[part]
     section[place[-1]] = value
