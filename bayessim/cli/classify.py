@@ -1,15 +1,18 @@
 """`bayessim classify`."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bayessim.cli import table_options as options
-from bayessim.cli.output import print_json, say, working
+from bayessim.cli.output import print_json, print_json_list, say, working
 
 if TYPE_CHECKING:
     from bayessim.worked import WorkedCases
+
+_CASES_AT_ONCE = 1000
 
 
 def classify(
@@ -75,9 +78,12 @@ def classify(
             priors=options.priors(prior),
             costs=options.costs(cost),
         )
-    if json:
-        records = worked.records()
-        print_json(records if cases else records[0])
+    if json and cases:
+        starts = range(0, len(worked), _CASES_AT_ONCE)
+        batches = (worked.records(slice(start, start + _CASES_AT_ONCE)) for start in starts)
+        print_json_list(chain.from_iterable(batches))
+    elif json:
+        print_json(worked.records()[0])
     elif cases:
         _print_cases(worked)
     else:

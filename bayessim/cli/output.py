@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -26,6 +26,16 @@ def say(message: str) -> None:
 def print_json(value: Any) -> None:
     """Strict JSON, in which a number that is not finite is null."""
     print(json.dumps(_finite(value), indent=1, allow_nan=False), flush=True)
+
+
+def print_json_list(values: Iterable[Any]) -> None:
+    """As `print_json`, but a value a line and as they come: there may be millions."""
+    separator = "\n"
+    print("[", end="")
+    for value in values:
+        print(separator, json.dumps(_finite(value), allow_nan=False), end="")
+        separator = ",\n"
+    print("\n]", flush=True)
 
 
 def _finite(value: Any) -> Any:
