@@ -1,3 +1,6 @@
+import gc
+
+import pytest
 import scipy.linalg  # noqa: F401  (loads the BLAS that is limited below)
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
@@ -14,3 +17,16 @@ settings.load_profile("seeded")
 
 # The tests already run in one process a core.
 threadpool_limits(1)
+
+# As in the command line. A full collection takes most of a second once PyMC is loaded.
+gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture
+def quick_learning(monkeypatch):
+    """For tests that need a learned oracle, but not a good one."""
+    monkeypatch.setattr("bayessim.models.learning.effort._MOST_DRAWS", 2**13)

@@ -63,8 +63,8 @@ def reject(
         rows.append({"doubt": doubt, **rates})
     shown = min(rows, key=lambda row: abs(row["reject_rate"].value - _QUOTED_REJECT_RATE))
     summary = (
-        f"A reject rate of {quoted(shown['reject_rate'])} leaves an error rate of "
-        f"{quoted(shown['accepted_tpm'])} among the accepted cases."
+        f"When the reject rate is {quoted(shown['reject_rate'])}, the error rate among the "
+        f"accepted cases is {quoted(shown['accepted_tpm'])}."
     )
     own = _rates(scorer.bayes_table(costs.matrix), costs)
     facts = {"oracle_reject_rate": own["reject_rate"], "oracle_tpm": own["tpm"]}

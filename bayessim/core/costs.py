@@ -99,3 +99,8 @@ def _misspelling_hint(rows: dict[str, dict[str, Any]], classes: Sequence[str]) -
             if action not in classes and any(action not in other for other in rows.values()):
                 return f" If {action!r} is a misspelt name, correct it instead."
     return ""
+
+
+def reject_rate_title(actions: Sequence[str]) -> str:
+    """In the user's own words for the actions that name no class, where there are any."""
+    return f"{' or '.join(actions) or 'reject'} rate"

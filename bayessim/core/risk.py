@@ -6,9 +6,10 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from bayessim.core.confusion import Confusion
-from bayessim.core.costs import Costs
+from bayessim.core.costs import Costs, reject_rate_title
 from bayessim.core.display import html_table
 from bayessim.core.estimate import Estimate, table_columns
+from bayessim.core.text import printable
 from bayessim.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -82,15 +83,17 @@ class Risk:
 
     def _headlines(self) -> dict[str, Estimate]:
         shown = {"ECM": self.ecm, "TPM": self.tpm}
-        if self.costs.rejects.any():
-            shown["reject rate"] = self.reject_rate
+        extra_actions = self.costs.actions[len(self.costs.classes) :]
+        if extra_actions:
+            shown[reject_rate_title(extra_actions)] = self.reject_rate
         if self.regret.value + self.regret.error > 0:
             shown["regret"] = self.regret
         return shown
 
     def __repr__(self) -> str:
-        lines = [f"{name:<12}{estimate}" for name, estimate in self._headlines().items()]
-        return "\n".join([*lines, f"{'method':<12}{self.detail}"])
+        entries = {**self._headlines(), "method": self.detail}
+        width = max(11, *map(len, entries))
+        return "\n".join(f"{printable(name):<{width}} {entry}" for name, entry in entries.items())
 
     def _repr_html_(self) -> str:
         shown = self._headlines()

@@ -88,7 +88,7 @@ def region_data(
         **_case_variables(shown, axes, stream),
     }
     if as_patterns:
-        variables |= _pattern_variables([problem.oracle, *rules.values()], cases, positions)
+        variables |= _pattern_variables([problem.oracle, *rules.values()], cases, positions, stream)
     names = {"true": problem.classes, "action": problem.actions, "rule": tuple(rules)}
     return xr.Dataset(variables, {dim: np.array(each, dtype=str) for dim, each in names.items()})
 
@@ -114,23 +114,27 @@ def _case_variables(cases: Cases, axes: list[Axis], rng: np.random.Generator) ->
     return variables
 
 
-def _pattern_variables(rules: list[Rule], cases: Cases, positions: list[Floats]) -> dict[str, Any]:
-    """The places where most cases land, their chances, and each rule's usual action there.
+def _pattern_variables(
+    rules: list[Rule], cases: Cases, positions: list[Floats], rng: np.random.Generator
+) -> dict[str, Any]:
+    """The places where cases land, their chances, and each rule's usual action there.
 
-    The oracle is the first of the `rules`.
+    Of too many places, some are drawn by their counts: the commonest alone may all lie in one
+    corner. The oracle is the first of the `rules`.
     """
     places, landed_at, counts = np.unique(
         np.column_stack(positions).round(9), axis=0, return_inverse=True, return_counts=True
     )
-    commonest = np.argsort(-counts, kind="stable")[:_SHOWN_PATTERNS]
-    usual = np.empty((len(rules), len(commonest)), dtype=np.int16)
+    drawn = np.argsort(rng.exponential(1 / counts))[:_SHOWN_PATTERNS]
+    shown = drawn[np.argsort(-counts[drawn], kind="stable")]
+    usual = np.empty((len(rules), len(shown)), dtype=np.int16)
     for index, rule in enumerate(rules):
         votes = coo_array((cases.weights, (landed_at, rule.decide(cases.rows)))).tocsr()
-        usual[index] = votes[commonest].toarray().argmax(axis=1)
+        usual[index] = votes[shown].toarray().argmax(axis=1)
     return {
-        "pattern_x": ("pattern", places[commonest, 0]),
-        "pattern_y": ("pattern", places[commonest, 1]),
-        "pattern_chance": ("pattern", np.bincount(landed_at, cases.weights)[commonest]),
+        "pattern_x": ("pattern", places[shown, 0]),
+        "pattern_y": ("pattern", places[shown, 1]),
+        "pattern_chance": ("pattern", np.bincount(landed_at, cases.weights)[shown]),
         "pattern_oracle": ("pattern", usual[0]),
         "pattern_fitted": (("rule", "pattern"), usual[1:]),
     }

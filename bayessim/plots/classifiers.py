@@ -15,7 +15,7 @@ from bayessim.core.errors import suggest
 from bayessim.plots import style
 from bayessim.plots.sources import At, Results, Source, cell, data_of, group
 from bayessim.study.execution.tasks import Groups
-from bayessim.study.results.layout import best_method
+from bayessim.study.results.layout import best_method, oracle_kind
 from bayessim.study.results.names import title_of
 
 FAILURE_ENTRY = ("some fits failed", Line2D([], [], **style.FAILURE_MARK))
@@ -89,7 +89,8 @@ def learning_curves(
             any_crossed = True
     best = _oracle_value(groups, quantity)
     if best is not None:
-        legend.append(("oracle", ax.axhline(best, color=style.INK, linewidth=1, linestyle="--")))
+        label = "learned oracle" if oracle_kind(groups) == "learned" else "oracle"
+        legend.append((label, ax.axhline(best, color=style.INK, linewidth=1, linestyle="--")))
     if any_crossed:
         legend.append(FAILURE_ENTRY)
     style.log_scale(ax, "x")

@@ -14,10 +14,10 @@ from bayessim.analysis.fitted import Rules
 from bayessim.analysis.positive_classes import Positive
 from bayessim.core import InputError, Population, Problem
 from bayessim.core.confidence import critical_value
+from bayessim.core.costs import reject_rate_title
 from bayessim.plots import style
 from bayessim.plots.classifiers import rule_looks
 from bayessim.plots.sources import At, Source, cell, data_of
-from bayessim.study.results.names import reject_rate_title
 
 _ORACLE_MARK: style.Look = {"color": style.INK, "marker": "*", "markersize": 11, "ls": "none"}
 _FIRST_COLOUR, _SECOND_COLOUR = style.rule_look(0)["color"], style.rule_look(1)["color"]
@@ -333,6 +333,10 @@ def _draw_curve(ax: Axes, x: np.ndarray, data: xr.Dataset, field: str, look: sty
     """With its 95% band, unless it is analytic throughout."""
     if (data[f"{field}_method"] != "analytic").any():
         low, high = data[f"{field}_lower"].values, data[f"{field}_upper"].values
+        if f"{field}_bound" in data:  # an interval that is open on one side would fill the figure
+            is_open = data[f"{field}_bound"].values != ""
+            values, margins = data[field].values, critical_value() * data[f"{field}_error"].values
+            low, high = np.where(is_open, [values - margins, values + margins], [low, high])
         ax.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
     marker = "o" if len(x) < 3 else ""
     return ax.plot(x, data[field].values, linewidth=1.6, marker=marker, **look)[0]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from bayessim.core.estimate import supported_digits
+from bayessim.core.text import listing
 from bayessim.report import ranking
 from bayessim.report.best_possible import best_possible, inexact_oracles
 from bayessim.report.cells import CellResults, condition_for
@@ -11,7 +12,7 @@ from bayessim.report.classifier_tables import measures_of, size_needed
 from bayessim.report.rows import sample_sizes
 from bayessim.report.statement import Statement
 from bayessim.report.tables import findings_of, summary_of
-from bayessim.report.text import listed, with_error
+from bayessim.report.text import bounded, with_error
 from bayessim.report.verdict import Verdict
 
 _MOST_CHECKS, _MOST_MEASURES = 3, 6
@@ -59,8 +60,8 @@ def _measures(cell: CellResults) -> Statement | None:
             if n == size and quantity in scores
         ]
         if oracle and means:
-            best = supported_digits(oracle["value"], oracle["error"], most=4)
-            items.append(f"{cell.title_of(quantity)}: {listed(means)}; the oracle has {best}.")
+            best = bounded(oracle, supported_digits(oracle["value"], oracle["error"], most=4))
+            items.append(f"{cell.title_of(quantity)}: {listing(means)}; the oracle has {best}.")
     if not items:
         return None
     return Statement(f"Means with {size:,} training cases:", items[:_MOST_MEASURES], "Measures")
@@ -108,5 +109,5 @@ def _stated_rules(cell: CellResults) -> dict[str, str]:
     regrets = [r for r in cell.rows if r["quantity"] == "regret" and "n_train" not in r]
     if not regrets:
         return {}
-    costs = listed(f"{row['rule']} costs {with_error(row)}" for row in regrets)
+    costs = listing(f"{row['rule']} costs {with_error(row)}" for row in regrets)
     return {"The stated rules": f"{costs} a case above the least."}

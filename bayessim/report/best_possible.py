@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+from bayessim.core.text import listing
 from bayessim.report.cells import CellResults, condition_for
 from bayessim.report.rows import Row
-from bayessim.report.text import listed, percent, with_error
+from bayessim.report.text import METHOD_WORDS, percent, with_error
 
 _LONGEST_RULE = 160
 _INEXACT_WORDINGS = {
     "bounded": (
         "The oracle is bounded, not exact{where}: the model's latent variables could only be "
-        "sampled. The least risk lies between two bounds, and its interval covers both."
+        "sampled. Each least risk is the middle of two bounds, and its ± includes half of the gap "
+        "between them, as does each regret's."
     ),
     "learned": (
         "The oracle is learned, not exact{where}: it is a classifier fitted to the model's draws. "
@@ -79,7 +81,7 @@ def _value(cell: CellResults, quantity: str) -> float:
 
 def _of_one_problem(cell: CellResults) -> list[str]:
     error = _row(cell, "bayes_error")
-    details = [f"That is the Bayes error, {with_error(error)} ({error['method']})."]
+    details = [f"That is the Bayes error, {with_error(error)} ({METHOD_WORDS[error['method']]})."]
     if cell.oracle_kind != "exact":
         details.append("The percentage comes from its 95% interval.")
     if cell.is_zero_one:
@@ -108,9 +110,10 @@ def _of_a_fitted_model(cell: CellResults) -> list[str]:
 
 
 def _with_costs(cell: CellResults) -> str:
+    rule = "The learned rule" if cell.oracle_kind == "learned" else "The rule that reaches it"
     sentence = (
-        f"With the stated costs, the least expected cost is {least_cost(cell)} a case. The rule "
-        f"that reaches it names a wrong class in {percent(_row(cell, 'tpm'))} of cases"
+        f"With the stated costs, the least expected cost is {least_cost(cell)} a case. "
+        f"{rule} names a wrong class in {percent(_row(cell, 'tpm'))} of cases"
     )
     rejects = cell.oracle_row("reject_rate")
     if rejects is None:
@@ -126,7 +129,7 @@ def _no_referrals_caveat(cells: Sequence[CellResults]) -> str:
 
 
 def _quoted(actions: list[str]) -> str:
-    return listed((f"“{action}”" for action in actions), last="or")
+    return listing((f"“{action}”" for action in actions), last="or")
 
 
 def _over_the_sweep(known: list[CellResults], cells: Sequence[CellResults]) -> list[str]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayessim.core.costs import reject_rate_title
 from bayessim.report.rows import Row, cell_rows
 from bayessim.study.execution.tasks import Groups
 from bayessim.study.results import layout
-from bayessim.study.results.names import reject_rate_title, title_of
+from bayessim.study.results.names import title_of
 from bayessim.study.results.standings import Standing, standings
 from bayessim.study.sweep import cell_name, value_name
 
@@ -101,7 +102,11 @@ class CellResults:
     @property
     def note(self) -> str:
         """Why the oracle is not exact, or why it has no analytic value."""
-        return self.problem["note"].item()
+        note = self.problem["note"].item()
+        was_simulated = ("ecm", "simulate") in self.oracle_rows
+        if note and was_simulated and ("ecm", "analytic") not in self.oracle_rows:
+            return f"No value is analytic, because {note.rstrip('.')}."
+        return note
 
     @cached_property
     def extra_actions(self) -> list[str]:

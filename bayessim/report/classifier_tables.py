@@ -4,10 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from bayessim.core.text import listing
 from bayessim.report.cells import CellResults
 from bayessim.report.exports import Table
 from bayessim.report.rows import Row, sample_sizes
-from bayessim.report.text import listed, with_error
+from bayessim.report.text import with_error
 from bayessim.study.results.layout import records
 from bayessim.study.results.standings import Standing
 
@@ -43,7 +44,7 @@ def winners(cell: CellResults) -> Table:
 
 
 def _best(standing: Standing) -> str:
-    words = listed(standing.best) or "none"
+    words = listing(standing.best) or "none"
     if len(standing.best) == len(standing.classifiers):
         words = "all tie"
     elif len(standing.best) > 1:

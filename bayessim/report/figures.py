@@ -15,6 +15,7 @@ import xarray as xr
 from matplotlib.figure import Figure as Canvas
 
 from bayessim import plots
+from bayessim.core.text import listing
 from bayessim.plots.loops import INCHES_A_STAIRCASE
 from bayessim.plots.oracle import VALUES_FOR_A_SMOOTH_DENSITY
 from bayessim.plots.predictions import net_benefit_thresholds
@@ -23,7 +24,6 @@ from bayessim.report.cells import CellResults
 from bayessim.report.classifier_tables import measures_of
 from bayessim.report.ranking import has_contest, stretch_of_sizes
 from bayessim.report.tables import findings_of, summary_of
-from bayessim.report.text import listed
 from bayessim.study.results.layout import axes_of
 from bayessim.study.sweep import varying_axes
 
@@ -154,11 +154,11 @@ def _regions(cell: CellResults) -> Figure:
     fitted = [name for name in names if name in best][:1]
     stated = [name for name in names if name not in classifiers][:2]
     drawn = fitted + stated
-    subjects = listed([*(f"one fit of {name}" for name in fitted), *stated])
+    subjects = listing([*(f"one fit of {name}" for name in fitted), *stated])
     if "pattern" in data.dims:
         sentences = [
             "Each square is a pattern of values. Its colour is the oracle's action, and its area "
-            "follows its chance."
+            "follows its chance. Where there are many, a random few hundred are drawn."
         ]
         if drawn:
             sentences.append(f"Black marks are the patterns decided otherwise by {subjects}.")
@@ -240,6 +240,8 @@ def of_findings(cell: CellResults) -> Iterator[Figure]:
         if name not in _FINDING_PLOTS or is_flat:
             continue
         caption = summary_of(cell, name)
+        if cell.oracle_kind == "learned":
+            caption += " The true oracle may do better than is drawn."
         if name == "roc" and "operating_points" in cell.groups:
             caption += " Classifiers are means at the largest training size."
         yield Figure(title, caption, partial(_FINDING_PLOTS[name], cell.groups))

@@ -8,21 +8,16 @@ from collections.abc import Sequence
 import xarray as xr
 from ruamel.yaml import YAML
 
+from bayessim.core.text import listing
 from bayessim.report.cells import CellResults
 from bayessim.report.ranking import failed_fits, has_contest
-from bayessim.report.text import listed, shortened
+from bayessim.report.text import METHOD_WORDS, shortened
 from bayessim.study.results.layout import axes_of, records
 from bayessim.study.results.verdict import FALSE_ALARM_RATE
 from bayessim.study.sweep import value_name
 
 _LONGEST_CONFIG, _LONGEST_ENTRY = 20_000, 1200
 _MOST_DETAILS = 3
-_METHOD_HEADINGS = {
-    "analytic": "Analytic",
-    "count": "Counted",
-    "simulate": "Simulated",
-    "learned": "Learned",
-}
 _USUAL_AIM = "To find the least error and cost that a rule can have."
 _DRAWS = (
     "PyMC states the model and its log densities. Counted and simulated cases come from "
@@ -41,14 +36,14 @@ _RANKING = (
 def account(tree: xr.DataTree, cells: Sequence[CellResults]) -> dict[str, str]:
     """Sentences by heading."""
     first, versions = cells[0], json.loads(tree.attrs["versions"])
-    axes = (f"{axis}: {listed(map(value_name, values))}" for axis, values in axes_of(tree).items())
+    axes = (f"{axis}: {listing(map(value_name, values))}" for axis, values in axes_of(tree).items())
     entries = {
         "Aim": tree.attrs["description"] or _USUAL_AIM,
         "Sweep": "; ".join(axes),
         **_problem(cells),
         "Data": first.groups["fit"]["notes"].item() if first.is_fitted else "",
         **_oracle_methods(cells),
-        "Errors": _ERRORS if "oracle" in first.groups else "",
+        "Errors": _errors(cells) if "oracle" in first.groups else "",
         "Draws": _DRAWS if "witness" in tree else "",
         "Notes": " ".join(dict.fromkeys(cell.note for cell in cells)),
         "Classifiers": _training(cells),
@@ -84,8 +79,14 @@ def _oracle_methods(cells: Sequence[CellResults]) -> dict[str, str]:
     for cell in cells:
         for record in records(cell.groups.get("oracle"), "detail"):
             if record["detail"]:
-                details[_METHOD_HEADINGS[record["by"]]].append(record["detail"])
-    return {name: listed(dict.fromkeys(each), _MOST_DETAILS) for name, each in details.items()}
+                details[METHOD_WORDS[record["by"]].capitalize()].append(record["detail"])
+    return {name: listing(dict.fromkeys(each), _MOST_DETAILS) for name, each in details.items()}
+
+
+def _errors(cells: Sequence[CellResults]) -> str:
+    if any(cell.oracle_kind == "bounded" for cell in cells):
+        return f"{_ERRORS} A bounded oracle's ± also includes half of the gap between its bounds."
+    return _ERRORS
 
 
 def _training(cells: Sequence[CellResults]) -> str:
@@ -93,7 +94,7 @@ def _training(cells: Sequence[CellResults]) -> str:
     if not rows:
         return ""
     names, counts, sizes = (
-        listed(dict.fromkeys(row[field] for row in rows), 12)
+        listing(dict.fromkeys(row[field] for row in rows), 12)
         for field in ("rule", "n_replications", "n_train")
     )
     sentences = [f"{names}: each was fitted to the same {counts} training sets of size {sizes}."]
@@ -101,7 +102,7 @@ def _training(cells: Sequence[CellResults]) -> str:
     simulated = {row["rule"] for row in scored if row["method"] != "analytic"}
     analytic = sorted({row["rule"] for row in scored} - simulated)
     if analytic:
-        sentences.append(f"Fits of {listed(analytic, 12)} were scored analytically.")
+        sentences.append(f"Fits of {listing(analytic, 12)} were scored analytically.")
     if simulated:
         subject = "Other fits" if analytic else "Fits"
         sentences.append(f"{subject} were scored by simulation, on shared points.")

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from bayessim.core.text import listing
 from bayessim.report.cells import CellResults, condition_for
 from bayessim.report.statement import Statement
-from bayessim.report.text import counted, listed, shortened, with_error
+from bayessim.report.text import counted, shortened, with_error
 from bayessim.study.results.layout import records
 from bayessim.study.results.standings import Standing
 
@@ -68,7 +69,7 @@ def _overall(cells: Sequence[CellResults]) -> str:
         return f"The best classifier{everywhere} is {always[0]}."
     if len(always) == 1:
         return f"Only {always[0]} is among the best{everywhere}."
-    return f"No classifier wins outright: {listed(always)} tie{everywhere}."
+    return f"No classifier wins outright: {listing(always)} tie{everywhere}."
 
 
 def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]) -> str:
@@ -95,7 +96,7 @@ def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]
 def _outcome(standing: Standing) -> str:
     if not standing.best:
         return "every fit fails"
-    names = listed(standing.best)
+    names = listing(standing.best)
     if not standing.is_contest:
         return f"{names} has no rival"
     outcome = f"{names} wins" if len(standing.best) == 1 else f"{names} tie"
@@ -117,7 +118,7 @@ def _passed_over(standings: Iterable[Standing]) -> str:
             has_a_mean = failed < standing.replications
             if has_a_mean and standing.mostly_fails(name) and name not in standing.best:
                 names.append(name)
-    return f"Not ranked where most fits fail: {listed(dict.fromkeys(names))}." if names else ""
+    return f"Not ranked where most fits fail: {listing(dict.fromkeys(names))}." if names else ""
 
 
 def stretch_of_sizes(sizes: list[int]) -> str:
@@ -131,11 +132,11 @@ def closest(cell: CellResults) -> str:
         return ""
     size, names = fitted[-1].n_train, fitted[-1].best
     scores = [cell.scores[name, size] for name in names]
-    opening = f"With {size:,} training cases, {listed(names)}"
+    opening = f"With {size:,} training cases, {listing(names)}"
     if "regret" not in scores[0]:
-        costs = listed(with_error(each["ecm"]) for each in scores)
+        costs = listing(with_error(each["ecm"]) for each in scores)
         return f"{opening} {'has' if len(names) == 1 else 'have'} the least expected cost, {costs}."
-    regrets = listed(with_error(each["regret"]) for each in scores)
+    regrets = listing(with_error(each["regret"]) for each in scores)
     if len(names) == 1:
         return f"{opening} comes closest: its mean cost is {regrets} above the least."
     return f"{opening} come closest: their mean costs are {regrets} above the least."
@@ -162,7 +163,7 @@ def failed_fits(cells: Sequence[CellResults]) -> Statement | None:
     for name in failing[:_MOST_FAILING]:
         sizes = [size for size, count in failed[name].items() if count]
         attempts = sum(tried[name][size] for size in sizes)
-        at_sizes = listed((f"{size:,}" for size in sizes), last="or")
+        at_sizes = listing((f"{size:,}" for size in sizes), last="or")
         item = f"{name}: {totals[name]:,} of {attempts:,} with {at_sizes} training cases."
         if causes[name]:
             ((cause, _),) = causes[name].most_common(1)
@@ -170,7 +171,7 @@ def failed_fits(cells: Sequence[CellResults]) -> Statement | None:
             item += f" {lead}: {shortened(cause, _LONGEST_CAUSE)}"
         items.append(item)
     if len(failing) > _MOST_FAILING:
-        items.append(f"Also {listed(failing[_MOST_FAILING:])}.")
+        items.append(f"Also {listing(failing[_MOST_FAILING:])}.")
     all_tried = sum(by_size.total() for by_size in tried.values())
     text = f"{totals.total():,} of {all_tried:,} fits failed, and the means leave them out."
     return Statement(text, items, is_alarm=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
 
 import xarray as xr
 
@@ -19,7 +18,8 @@ _COLUMN_MEANINGS = (
     "Regret is the expected cost (ECM) above the oracle's, and “fitted” counts the training sets "
     "on which the fit succeeded."
 )
-_MOST_CELL_FIGURES = 100  # each takes up to a fifth of a second
+# A figure takes about a tenth of a second and 15 kB, where a cell takes twice as long to run.
+_MOST_CELLS_DRAWN, _MOST_CELL_FIGURES = 500, 100
 _MOST_ROWS_REPEATED = 2000  # of a table whose rows also stand in their cells
 _OPEN_TABLES = {"posterior", "winners", "classifiers", "measures", "rules", "sample_size"}
 _CELL_TABLES = (
@@ -137,10 +137,7 @@ def _of_a_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> list[Section
 def _every_cell(cells: Sequence[CellResults]) -> Section:
     first = cells[0]
     pictures = [*figures.of_table(first), *figures.of_problem(first), *figures.of_draws(first)]
-    wanted = [
-        [*figures.of_classifiers(cell), *figures.of_findings(cell), *figures.of_measures(cell)]
-        for cell in cells
-    ]
+    wanted = [_most_useful_first(cell) for cell in cells]
     drawn = [wanted[0] + pictures, *_shared_out(wanted[1:])]
     lead = ["Open a cell for its figures and tables. The first also has pictures of its problem."]
     if any(len(has) < len(wants) for has, wants in zip(drawn, wanted, strict=True)):
@@ -152,21 +149,19 @@ def _every_cell(cells: Sequence[CellResults]) -> Section:
     return Section("cells", "Every cell", lead=[" ".join(lead)], parts=parts)
 
 
-def _shared_out(wanted: list[list[Figure]]) -> list[list[Figure]]:
-    """The figures that these cells get: each its first, then each its second, while all fit.
+def _most_useful_first(cell: CellResults) -> list[Figure]:
+    """Learning curves or else regret, the analyses and measures asked for, and then the rest."""
+    comparisons = list(figures.of_classifiers(cell))
+    asked_for = [*figures.of_findings(cell), *figures.of_measures(cell)]
+    return [*comparisons[:1], *asked_for, *comparisons[1:]]
 
-    Only the first round may stop part of the way through the cells.
-    """
-    granted: list[list[Figure]] = [[] for _ in wanted]
-    room = _MOST_CELL_FIGURES
-    for round_number, one_each in enumerate(zip_longest(*wanted)):
-        offered = [(index, figure) for index, figure in enumerate(one_each) if figure]
-        if round_number > 0 and len(offered) > room:
-            break
-        for index, figure in offered[:room]:
-            granted[index].append(figure)
-        room -= len(offered)
-    return granted
+
+def _shared_out(wanted: list[list[Figure]]) -> list[list[Figure]]:
+    """Each cell gets its first figure; then each its second, and so on, while they all fit."""
+    most = max(map(len, wanted), default=0)
+    while most > 1 and sum(len(own[:most]) for own in wanted) > _MOST_CELL_FIGURES:
+        most -= 1
+    return [own[:most] if index < _MOST_CELLS_DRAWN else [] for index, own in enumerate(wanted)]
 
 
 def _cell_section(index: int, cell: CellResults, drawn: list[Figure]) -> Section:

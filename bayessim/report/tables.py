@@ -7,10 +7,10 @@ from functools import partial
 import xarray as xr
 
 from bayessim.analysis import Finding
+from bayessim.core.text import listing
 from bayessim.report import classifier_tables, oracle_tables
 from bayessim.report.cells import CellResults
 from bayessim.report.exports import Table
-from bayessim.report.text import listed
 from bayessim.study.sweep import value_name
 
 FINDINGS = {
@@ -32,7 +32,7 @@ def findings_of(cell: CellResults) -> dict[str, str]:
         if name in cell.groups and cell.groups[name]["summary"].item()
     }
     if "reject" in titles and cell.extra_actions:
-        titles["reject"] = f"Choosing “{listed(cell.extra_actions, last='or')}” for hard cases"
+        titles["reject"] = f"Choosing “{listing(cell.extra_actions, last='or')}” for hard cases"
     return titles
 
 

@@ -11,6 +11,7 @@ from bayessim.report.cells import CellResults, cells_of
 from bayessim.report.classifier_tables import flag_meanings
 from bayessim.report.statement import Statement
 from bayessim.report.tables import findings_of, stacked, summary_of
+from bayessim.report.text import METHOD_WORDS
 from bayessim.report.verdict import verdict
 from bayessim.study.results import layout
 
@@ -101,7 +102,9 @@ def _methods(cells: Sequence[CellResults]) -> list[str]:
     oracles = [cell.groups["oracle"] for cell in cells if "oracle" in cell.groups]
     capped = sum(bool((oracle["capped"] == 1).any()) for oracle in oracles)
     if len(oracles) == 1:
-        lines += labelled("Methods", "; ".join(oracles[0]["detail"].values))
+        used = zip(oracles[0]["by"].values, oracles[0]["detail"].values, strict=True)
+        details = (f"{METHOD_WORDS[method]}: {detail}" for method, detail in used)
+        lines += labelled("Methods", "; ".join(details))
     elif capped:
         notes.append(
             f"In {capped} of the cells a simulation stopped at its cap, short of its goal."

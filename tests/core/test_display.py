@@ -33,6 +33,13 @@ def test_a_risk_has_a_row_for_each_number(population):
     assert risk.detail in page
 
 
+def test_a_risk_uses_the_name_of_the_extra_action(population):
+    classes = population.classes
+    costs = {true: dict.fromkeys(classes, 1) | {true: 0, "biopsy": 0.2} for true in classes}
+    risk = bs.risk(bs.Problem(population, costs))
+    assert "biopsy rate" in risk._repr_html_() and "biopsy rate" in repr(risk)
+
+
 @pytest.mark.parametrize("method", ["count", "simulate"])
 def test_a_simulation_reports_its_progress(population, method, monkeypatch):
     shares = []

@@ -181,3 +181,9 @@ def test_discrete_features_get_an_action_for_each_pattern_and_no_regions():
     assert len(patterns) == 4 and (data["pattern_oracle"] == joint.argmax(axis=0)).all()
     np.testing.assert_allclose(data["pattern_chance"], joint.sum(axis=0), atol=0.01)
     assert not plots.regions(data, ax=axes()).patches
+
+
+def test_too_many_patterns_are_sampled_from_every_class():
+    counts = {"a": pm.Poisson.dist(3, shape=12), "b": pm.Poisson.dist(5, shape=12)}
+    data = region_data(bs.Problem(bs.from_distributions(counts)), rng=0)
+    assert 0.4 < data["pattern_oracle"].mean() < 0.6

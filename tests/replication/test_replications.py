@@ -232,7 +232,7 @@ def test_training_population_and_label_noise():
             assert abs(events.mean() - rate) <= 4 * np.sqrt(rate * (1 - rate) / len(events))
 
 
-def test_without_a_density_errors_are_counted_and_there_is_no_true_risk():
+def test_without_a_density_errors_are_counted_and_there_is_no_true_risk(quick_learning):
     def draw(mu, rng, size):
         return rng.normal(mu, size=size)
 

@@ -89,8 +89,9 @@ def test_every_cell_has_its_tables_whatever_the_budget_for_figures(swept, monkey
     tables = bs.Report(swept).tables
     for name in ("winners", "classifiers", "differences", "confusion", "problem", "arviz"):
         assert {line[:2] for line in tables[name].rows} == set(product("13", ["0.7", "1"]))
+    monkeypatch.setattr(sections, "_MOST_CELL_FIGURES", 1)
     for budget, curves in ((100, 4), (2, 3)):
-        monkeypatch.setattr(sections, "_MOST_CELL_FIGURES", budget)
+        monkeypatch.setattr(sections, "_MOST_CELLS_DRAWN", budget)
         parts = sections.sections(swept, cells_of(swept))[-1].parts
         assert [{"differences", "confusion"} <= {t.name for t in p.tables} for p in parts] == [
             True
@@ -100,7 +101,7 @@ def test_every_cell_has_its_tables_whatever_the_budget_for_figures(swept, monkey
 
 @pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 def test_the_figures_of_a_sweep_are_legible_on_a_desktop_and_a_phone(swept, tmp_path, monkeypatch):
-    monkeypatch.setattr(sections, "_MOST_CELL_FIGURES", 0)
+    monkeypatch.setattr(sections, "_MOST_CELLS_DRAWN", 0)
     for layout in layouts(bs.Report(swept).html, tmp_path):
         assert layout["figures"] >= 8
         assert layout["faults"] == []
@@ -124,7 +125,7 @@ def test_a_condition_picks_out_exactly_its_cells(chosen):
 def test_distributions_and_actions_have_the_users_own_names(tmp_path):
     tree = bs.run(written(tmp_path, LAWS), report=False)
     opening = words(tree._repr_html_()).partition("The groups of")[0]
-    assert "Where law = Normal(mu=3): A biopsy rate of" in opening
+    assert "Where law = Normal(mu=3): When the biopsy rate is" in opening
     assert "every case is given a class, never “biopsy”" in opening
     assert "reject" not in opening and '"dist"' not in opening + screen(tree)
     for value in ("Normal(mu=3)", {"dist": "Normal", "mu": 3}):

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pymc as pm
 import pytest
+from scipy.stats import nbinom
 
 import bayessim as bs
 from bayessim.cli import main
@@ -100,13 +101,18 @@ def test_a_report_links_to_an_index_above_it(tmp_path):
     assert 'href="./normals/report.html"' in (tmp_path / "all/index.html").read_text("utf-8")
 
 
-def test_a_bounded_oracle_is_called_so_and_given_by_its_interval(folder):
-    tree = bs.load_results(folder)
-    tree["problem/oracle"] = "bounded"
-    for end, value in (("lower", 0.15), ("upper", 0.17)):
-        tree["oracle"][end].loc["bayes_error", "analytic"] = value
+def test_a_bounded_oracle_is_called_so_and_given_by_its_interval():
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        pm.Poisson("x", pm.Gamma("z", (1 + y) / 2, 1, shape=6).sum())
+    study = bs.Study(bs.from_model(model, "y", ["x"]), simulation={"draws": 4000})
+    tree = bs.run(study, report=False)
     opening = words(tree._repr_html_())
-    assert "is between 15% and 17%" in opening and "The oracle is bounded, not exact" in opening
+    low, high = map(float, re.search(r"is between ([\d.]+)% and ([\d.]+)%", opening).groups())
+    # The count is negative binomial in each class.
+    truth = nbinom.pmf(np.arange(200), [[3], [6]], 0.5).min(axis=0).sum() / 2
+    assert low < 100 * truth < high and "The oracle is bounded, not exact" in opening
+    assert "No value is analytic, because" in repr(bs.Report(tree))
 
 
 def test_drawing_can_be_skipped_and_done_later(tmp_path):
@@ -115,24 +121,27 @@ def test_drawing_can_be_skipped_and_done_later(tmp_path):
     assert "Where the classes overlap" in bs.Report(tmp_path)._repr_html_()
 
 
-def test_a_model_with_no_density_gets_a_page():
+def test_a_model_with_no_density_gets_a_page(quick_learning):
     def opaque(shift):
         return pm.CustomDist.dist(shift, random=lambda mu, rng, size: rng.normal(mu, size=size))
 
     population = bs.from_distributions({"a": opaque(0), "b": opaque(2)})
-    study = bs.Study(population, {"lda": bs.LDA()}, {"sizes": [30, 60], "replications": 3})
+    training = {"sizes": [30, 60], "replications": 3, "measures": ["auc"], "draws": 8192}
+    study = bs.Study(population, {"lda": bs.LDA()}, training, simulation={"draws": 20_000})
     text = words(bs.Report(bs.run(study, workers=1)).html)
     assert "The oracle is learned, not exact" in text
     assert "lda comes closest: its mean cost is at least" in text
+    assert "the oracle has at least 0.9" in text and "learned oracle" in text
 
 
 @pytest.fixture(scope="module")
 def crowded():
     means = np.random.default_rng(0).normal(size=(10, 12)) / 1.5
+    scales = np.linspace(0.9, 1.1, 10)  # equal ones would be solved by formula, which is slower
     names = [*NAMES, *"vwxyz"]
     study = bs.Study(
         bs.from_distributions(
-            {n: {"측정 $": pm.Normal.dist(m)} for n, m in zip(names, means, strict=True)}
+            {name: {"측정 $": pm.Normal.dist(means[k], scales[k])} for k, name in enumerate(names)}
         ),
         {name: bs.LDA() for name in NAMES[1:3]},
         {"sizes": [100, 200], "replications": 2, "draws": 2048},

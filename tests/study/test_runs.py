@@ -116,7 +116,7 @@ def test_cells_may_differ_in_their_classes_and_axes_may_share_a_name_with_a_vari
     assert "[0, 1, 2]" in screen(tree)
 
 
-def test_classifiers_are_scored_where_there_is_no_density(tmp_path):
+def test_classifiers_are_scored_where_there_is_no_density(tmp_path, quick_learning):
     written(tmp_path, CUSTOM_MODEL, "m.py")
     text = "model: {file: m.py, args: {shift: 0}}\nclassifiers: [lda]\n"
     tree = bs.run(written(tmp_path, text + "training: {sizes: [500], replications: 4}"))
