@@ -56,8 +56,10 @@ def test_fits_are_reused_until_something_outside_the_code_changes_them(tmp_path,
     training = {"sizes": [20], "replications": 12}
     monkeypatch.setattr(own.own_settings, "SCALE", 2)  # which a worker cannot read from the file
     written(tmp_path, "0", "offset")
-    _, first, fits = run()
-    _, again, repeated = run()
+    with monkeypatch.context() as patch:  # a worker takes seconds to start, so only one does
+        patch.setattr("bayessim.study.classifier_tasks.needs_own_process", lambda estimator: False)
+        _, first, fits = run()
+        _, again, repeated = run()
     assert again.identical(first) and 0 < repeated <= fits * 3 / 12
     written(tmp_path, "0.5", "offset")
     study, edited, _ = run()

@@ -103,7 +103,7 @@ def test_the_risk_is_counted_on_pymcs_cases():
     assert group["agrees"].values.tolist() == [1, 0]
 
 
-def test_a_wrong_sampler_is_caught_where_there_is_no_density(tmp_path, monkeypatch):
+def test_a_wrong_sampler_is_caught_where_there_is_no_density(tmp_path, monkeypatch, quick_learning):
     written(tmp_path, CUSTOM_MODEL, "m.py")
     config = written(tmp_path, "model: {file: m.py, args: {shift: 0}}")
     judged = verdict(bs.run(config, report=False))

@@ -174,6 +174,9 @@ def _run_or_salvage(job: bytes) -> Outcome:
 
 
 def _salvaged(job: bytes) -> Outcome:
+    from numba.core.registry import cpu_target
+
+    cpu_target.target_context.refresh()  # or each child would spend half a second on it
     task, losses = _unpacked(job), []
 
     def attempt(part: Task) -> Groups:
