@@ -6,7 +6,6 @@ from functools import partial
 
 import xarray as xr
 
-from bayessim.analysis import Finding
 from bayessim.core.text import listing
 from bayessim.report import classifier_tables, oracle_tables
 from bayessim.report.cells import CellResults
@@ -51,6 +50,8 @@ def _finding(name: str, cell: CellResults) -> Table:
         data = data.dropna(
             "row", how="all", subset=[n for n in data if _is_numeric_column(data[n])]
         )
+    from bayessim.analysis import Finding  # loads Numba
+
     frame = Finding(data).readable()
     frame = frame.rename(columns={"reject_rate": cell.title_of("reject_rate")})
     return Table.of(titles[name], frame.columns, frame.to_numpy().tolist())
