@@ -9,6 +9,7 @@ from functools import reduce
 
 import numpy as np
 
+from bayessim.analytic.accuracy import relative_error
 from bayessim.analytic.cells import Cells, score_factors, scored, value_factors
 from bayessim.analytic.line.counts import counts_as_tables
 from bayessim.analytic.query import Answer, Inapplicable, Method, Query
@@ -16,6 +17,8 @@ from bayessim.core import Scores
 from bayessim.numerics.arrays import EPS, Floats, log_sum
 
 _MOST_ENTRIES = 2**22  # cells times the size of the confusion table
+_LOG_OF_LIGHT = -40.0
+_UNSEEN = 1e-13  # a relative error that is lost in the others
 
 
 def by_cells(query: Query, solve_rest: Method) -> Answer:
@@ -40,10 +43,23 @@ def _sum_over_cells(query: Query, solve_rest: Method) -> Answer:
     if form is None or form.separable:
         parts = [scored(table, form) for table in query.tables]
         cells = reduce(Cells.product, score_factors(parts, most_cells)).merged()
-        offsets = cells.keys
     else:
         width = form.origin.shape[1]
         cells = reduce(Cells.product, value_factors(query.tables, width, most_cells // width))
+    # Most cells of several counts lie far out in two tails at once, and matter only to rare errors.
+    is_light = cells.log_mass.max(axis=1) < _LOG_OF_LIGHT
+    if is_light.mean() > 1 / 2:
+        answer = _weighted_answers(query, cells[~is_light], solve_rest)
+        log_left_out = log_sum(cells.log_mass[is_light], axis=0)[:, None]
+        log_added = np.broadcast_to(log_left_out, answer.log_values.shape)
+        if relative_error(answer.log_values, log_added, query.priors, query.loss).max() < _UNSEEN:
+            return replace(answer, log_errors=np.logaddexp(answer.log_errors, log_added))
+    return _weighted_answers(query, cells, solve_rest)
+
+
+def _weighted_answers(query: Query, cells: Cells, solve_rest: Method) -> Answer:
+    form, offsets = query.form, cells.keys
+    if form is not None and not form.separable:
         offsets, form = _given_each_cell(query, form, cells)
     answer = solve_rest(replace(query, tables=(), offsets=query.offsets + offsets, form=form))
     log_mass = cells.log_mass[..., None]

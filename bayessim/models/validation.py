@@ -124,6 +124,8 @@ def _fault(draw: Variable) -> str | None:
             fault = _covariance_fault(covariance.data)
             if fault or kind is Family.MV_NORMAL:  # which has nothing else to check
                 return fault
+    if kind in (Family.BERNOULLI, Family.CATEGORICAL) and not isinstance(inputs[0], Constant):
+        return None  # nothing is fixed, and a network has hundreds
     condition = _failed_condition(draw)
     if condition is None:
         return None

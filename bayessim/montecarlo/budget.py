@@ -27,7 +27,6 @@ _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**16
 _FEWEST_WIDE_ROWS = (1024, 8192)  # for graphs of few operations, and of many
 _ROWS_PER_OPERATION = 16
-_LARGE_BLOCK = 30 * 2**20
 
 
 @dataclass(frozen=True)
@@ -85,9 +84,6 @@ class Budget:
         self, work: Callable[[Task], Result], tasks: Iterable[Task]
     ) -> Iterator[Result]:
         """Results in the order of the tasks, so that sums do not depend on the workers."""
-        # Freeing one large block makes glibc keep freed memory. Otherwise it returns each chunk's
-        # arrays to the system, and the page faults take as long as the arithmetic.
-        np.empty(_LARGE_BLOCK, dtype=np.uint8)
         # BLAS threads would fight the workers for the cores, and might sum in another order.
         with _thread_pools().limit(limits=1, user_api="blas"):
             yield from map(work, tasks) if self.workers == 1 else self._on_threads(work, tasks)

@@ -15,7 +15,6 @@ from bayessim.numerics.arrays import Bools, Floats
 from bayessim.numerics.covariances import transform, whitener
 from bayessim.numerics.mixtures import GaussianMixture
 
-_MOST_COMPONENTS = 48
 _LARGEST_ROTATED_DIAGONAL = 64
 _NEGLIGIBLE = 1e-11  # a singular value of the differences between densities
 _NARROW = 0.2  # a deviation, in those of the stratum's own normal
@@ -61,12 +60,12 @@ def square(matrix: Floats) -> Floats:
     return np.diag(matrix) if matrix.ndim == 1 else matrix
 
 
-def fully_gaussian(population: Population, most: float = _MOST_COMPONENTS) -> Gaussians | None:
-    """The population's Gaussians, if they cover every column, with at `most` so many components."""
+def fully_gaussian(population: Population) -> Gaussians | None:
+    """The population's Gaussians, if they cover every column."""
     gaussians = population.structure.gaussians
     if gaussians is None or len(gaussians.columns) < len(population.columns):
         return None
-    return gaussians if len(gaussians.owner) <= most else None
+    return gaussians
 
 
 def components(gaussians: Gaussians) -> list[Normal]:

@@ -14,6 +14,8 @@ from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.jit import simd_kernel
 from bayessim.numerics.quantiles import edge_scores
 
+_FEWEST_COLUMNS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class MixtureStratum:
@@ -37,8 +39,15 @@ class MixtureStratum:
         return rows, posterior_weights(self.population, scores, checked=True)
 
 
+def has_costly_covariances(gaussians: Gaussians) -> bool:
+    """Otherwise the graph is better, since its latents are continuous, as Sobol points like."""
+    if gaussians.diagonal or len(gaussians.columns) < _FEWEST_COLUMNS:
+        return False
+    own = gaussians.covariances[gaussians.owner == 0]
+    return bool(np.abs(own[0] - own[-1]).max() > 1e-6 * own[0].max())
+
+
 def mixture_strata(population: Population, gaussians: Gaussians) -> list[MixtureStratum]:
-    """For components with full covariances."""
     strata = []
     for k in range(len(population.classes)):
         own = gaussians.owner == k

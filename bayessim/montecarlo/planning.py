@@ -1,6 +1,5 @@
 """Choosing the strata by pilot runs: plain, rotated, or aimed at rare errors."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from bayessim.core import Gaussians, Problem, Rule
 from bayessim.montecarlo.adaptive import adapted_plan
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.gaussian import components, fully_gaussian, gaussian_strata
-from bayessim.montecarlo.mixtures import mixture_strata
+from bayessim.montecarlo.mixtures import has_costly_covariances, mixture_strata
 from bayessim.montecarlo.replicates import decisions, is_posterior_rule
 from bayessim.montecarlo.rotation import RotatedStratum, best_rotation, trial_size
 from bayessim.montecarlo.strata import MOST_SOURCE_STRATA, PLAIN_NAME, Plan, cost_of, source_plan
@@ -19,6 +18,8 @@ from bayessim.numerics.sobol import sobol_normals
 from bayessim.numerics.tallies import tally
 
 _PILOT_POINTS = 512
+_MOST_COMPONENTS = 48  # that may each be a stratum
+_LOG_OF_NO_WEIGHT, _MOST_WEIGHTLESS = -14.0, 3
 # Errors below these shares of what is at stake are rare. Tilting costs less, so it starts sooner.
 _RARE_FOR_TILTING = 0.02
 _RARE_FOR_ADAPTING = 0.003
@@ -31,14 +32,21 @@ def plain_plan(problem: Problem, keep_rows: bool) -> Plan:
     population = problem.population
     gaussians = fully_gaussian(population)
     if gaussians is None:
-        many = fully_gaussian(population, most=math.inf)
-        has_few_classes = len(population.classes) <= MOST_SOURCE_STRATA
-        if many is not None and many.is_mixture and not many.diagonal and has_few_classes:
-            return Plan(mixture_strata(population, many))
         return source_plan(population)
-    normals = components(gaussians)
-    strata = gaussian_strata(gaussians, population.priors, normals, [1] * len(normals), keep_rows)
-    return Plan(strata, smooth=all(stratum.smooth for stratum in strata))
+    if _suits_a_stratum_each(gaussians):
+        normals = components(gaussians)
+        copies = [1] * len(normals)
+        strata = gaussian_strata(gaussians, population.priors, normals, copies, keep_rows)
+        return Plan(strata, smooth=all(stratum.smooth for stratum in strata))
+    if has_costly_covariances(gaussians) and len(population.classes) <= MOST_SOURCE_STRATA:
+        return Plan(mixture_strata(population, gaussians))
+    return source_plan(population)
+
+
+def _suits_a_stratum_each(gaussians: Gaussians) -> bool:
+    """A grid over a latent does not: most of its points would go to components with no weight."""
+    is_grid = np.count_nonzero(gaussians.log_weights < _LOG_OF_NO_WEIGHT) > _MOST_WEIGHTLESS
+    return len(gaussians.owner) <= _MOST_COMPONENTS and not is_grid
 
 
 def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator) -> Plan:
@@ -48,9 +56,12 @@ def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator)
     plain = plain_plan(problem, keep_rows=not posterior_rule)
 
     gaussians = fully_gaussian(population)
-    if gaussians is not None and (posterior_rule or (rule.form and not gaussians.logged.any())):
-        rare = _error_share(plain, problem, rule, rng) < _RARE_FOR_TILTING
-        return _tilted_plan(problem, rule, gaussians) if rare else plain
+    if gaussians is not None and len(gaussians.owner) <= _MOST_COMPONENTS:
+        tiltable = posterior_rule or (rule.form and not gaussians.logged.any())
+        if tiltable and _error_share(plain, problem, rule, rng) < _RARE_FOR_TILTING:
+            return _tilted_plan(problem, rule, gaussians)
+        if _suits_a_stratum_each(gaussians):  # those strata are rotated already
+            return plain
 
     size = floor_power_of_two(draws / (_ROUNDS_IN_BUDGET * len(population.sources)))
     steerable = all(source.dimension for source in population.sources)
@@ -58,7 +69,7 @@ def plan_for(problem: Problem, rule: Rule, draws: int, rng: np.random.Generator)
     adaptable = posterior_rule and steerable and size >= _FEWEST_ADAPTING_POINTS
     if adaptable and _error_share(plain, problem, rule, rng) < _RARE_FOR_ADAPTING:
         return adapted_plan(problem, rule, min(size, _MOST_ADAPTING_POINTS), rng)
-    return plain if gaussians is not None else _rotated_plan(plain, problem, rule, draws, rng)
+    return _rotated_plan(plain, problem, rule, draws, rng)
 
 
 def _rotated_plan(

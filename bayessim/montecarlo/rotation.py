@@ -24,7 +24,7 @@ _DRAWS_PER_TRIAL_POINT = 8
 _POINTS_PER_COORDINATE = 8  # that the regression needs
 _MOST_RIVALS = 3
 _LEAST_EXPLAINED = 0.5  # share of the variance of the log odds, for a direction to be tried
-_LEAST_GAIN = 1.5  # a smaller one may be the trial's own noise
+_LEAST_GAIN = 1.2  # a smaller one may be the trial's own noise
 
 
 @dataclass(frozen=True, eq=False)

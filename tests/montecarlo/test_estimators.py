@@ -187,8 +187,7 @@ def test_threads_change_no_digit(method, name):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_memory_does_not_grow_with_the_draws(method, monkeypatch):
-    monkeypatch.setattr("bayessim.montecarlo.budget._LARGE_BLOCK", 1)
+def test_memory_does_not_grow_with_the_draws(method):
     stated, peaks = problem("two_normals"), []
     for draws in (10**4, 10**7, 4 * 10**7):
         tracemalloc.start()

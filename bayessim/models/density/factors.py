@@ -19,6 +19,7 @@ from bayessim.models.density.censoring import censored_factor
 from bayessim.models.density.inversion import Factor, free_draws, inverted_factor
 from bayessim.models.density.scans import series_as_draws
 from bayessim.models.density.subspaces import is_on_surface
+from bayessim.models.density.urns import urns_as_draws
 from bayessim.models.graph.folding import copy_of, fold
 from bayessim.models.graph.internals import Family, Variable, family, is_scan, parameter
 from bayessim.models.graph.log_densities import has_formula, log_density_of
@@ -56,7 +57,7 @@ class Factors:
 
 def derive(branch: Branch) -> Factors:
     """Raises `NoDensity` if none can be derived."""
-    series = series_as_draws(branch.outputs, _step_density)
+    series = series_as_draws(branch.outputs, _step_density) | urns_as_draws(branch.outputs)
     if series:
         with suppress(NoDensity):
             factors = _derive(branch.given(series))

@@ -117,7 +117,7 @@ def by_pymc(
     except (AttributeError, NotImplementedError, RuntimeError, TypeError, ValueError):
         return None
     try:
-        (derived,) = fold([derived], {new: old for old, new in stand_ins.items()})
+        (derived,) = fold([derived], {new: old for old, new in stand_ins.items()}, inline=True)
     except InputError as error:
         raise InputError(f"{name_of(output)} {error}.") from None
     is_solved = all(draw in stand_ins for draw in nearest_draws([derived], parents))

@@ -18,6 +18,7 @@ from bayessim.models.graph.draws import Quantile
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import (
+    PARAMETER_NAMES,
     Family,
     Variable,
     draw_with_parameters,
@@ -42,6 +43,15 @@ type TableLookup = Callable[[Floats, Floats], Any]  # (normal scores, the array 
 _SMALLEST_LEVEL, _LARGEST_LEVEL = 1e-300, 1 - 2.0**-53
 _LARGEST_INTEGER = 2.0**62
 _MOST_INVERTED = 512  # Sobol points gain too little on a longer vector to pay for its tables
+# Their inverse CDFs are slow.
+_LOCATION_SCALE = (
+    Family.GAMMA,
+    Family.HALF_NORMAL,
+    Family.INVERSE_GAMMA,
+    Family.LAPLACE,
+    Family.STUDENT_T,
+)
+_STANDARD_VALUES = {"mu": 0.0, "scale": 1.0}
 # From the parameters to a and b in Panjer's recursion, p(k) / p(k - 1) = a + b / k.
 _MASS_RATIOS: dict[Family, Callable[..., tuple[Floats, Floats]]] = {
     Family.POISSON: lambda mu: (np.zeros_like(mu), mu),
@@ -133,7 +143,7 @@ def quantile_for(draw: Variable) -> Quantile | None:
         return _dirichlet(draw) if family(draw) is Family.DIRICHLET else None
     inputs = dict.fromkeys(draw.owner.inputs)
     varying = [each for each in inputs if not (isinstance(each, Constant) or is_rng(each))]
-    table = None if varying else _tabulated(draw)
+    table = _from_standard_member(draw) or (None if varying else _tabulated(draw))
     return table or _from_pymc(draw, varying)
 
 
@@ -158,6 +168,45 @@ def _counts_by_recursion(draw: Variable, normals: Floats, *inputs: Any) -> Float
         rng = np.random.default_rng(scores[too_wide][:4].view(np.uint64))
         counts[too_wide] = run_sampler(draw.owner.op, rng, [p[too_wide] for p in parameters], None)
     return counts.reshape(normals.shape)
+
+
+def _from_standard_member(draw: Variable) -> Quantile | None:
+    """A shift and a scaling of one table, where the draws differ in nothing else."""
+    if family(draw) not in _LOCATION_SCALE:
+        return None
+    names = PARAMETER_NAMES[family(draw)]
+    standard = []
+    for name, stated in zip(names, parameters_of(draw), strict=True):
+        if name in _STANDARD_VALUES:
+            standard.append(_STANDARD_VALUES[name])
+        elif isinstance(stated, Constant) and not np.ptp(stated.data):
+            standard.append(float(stated.data.flat[0]))
+        else:
+            return None
+    look_up = _standard_lookup(draw.owner.op, tuple(standard))
+    if look_up is None:
+        return None
+
+    def quantile(normals: Floats, *inputs: Any) -> Floats:
+        values = with_case_axis(parameters_of(draw), parameters_of(draw, inputs))
+        given = dict(zip(names, values, strict=True))
+        standard_draws = np.empty(normals.shape)
+        look_up(normals.ravel(), standard_draws.ravel())
+        scale = np.where(given["scale"] >= 0, given["scale"], np.nan)
+        return given.get("mu", 0.0) + scale * standard_draws
+
+    return quantile
+
+
+@lru_cache(maxsize=256)
+def _standard_lookup(op: Any, parameters: tuple[float, ...]) -> TableLookup | None:
+    (scalar,) = fold([draw_with_parameters(op, list(map(np.float64, parameters)))])
+    return _laplace_quantiles if family(scalar) is Family.LAPLACE else _table_lookup(scalar)
+
+
+def _laplace_quantiles(scores: Floats, out: Floats) -> None:
+    """Its kink would spoil a table."""
+    np.copysign(np.log(2 * normal_cdf(-np.abs(scores))), scores, out=out)
 
 
 def _dirichlet(draw: Variable) -> Quantile | None:

@@ -99,7 +99,7 @@ def _as_draws(
 ) -> dict[Variable, Variable]:
     """The first series gets the joint density, and takes the others, with none, as parameters."""
     first, *others = series
-    other_draws = [_draw_like(each, [], lambda value: pt.zeros(())) for each in others]
+    other_draws = [draw_with_density(each, [], lambda value: pt.zeros(())) for each in others]
     arrays = [each for each in scan.inputs if not (isinstance(each, Constant) or is_rng(each))]
     # PyMC joins densities as it joins values, as when a series follows its initial value.
     is_joined = any(isinstance(n.op, Join) and first in n.inputs for n in nodes_above(outputs))
@@ -110,13 +110,15 @@ def _as_draws(
         by_step = _log_densities(scan, step, inputs, [value, *parameters[len(arrays) :]])
         return by_step if is_joined else by_step.sum()
 
-    first_draw = _draw_like(first, [*arrays, *other_draws], logp)
+    first_draw = draw_with_density(first, [*arrays, *other_draws], logp)
     return dict(zip(series, [first_draw, *other_draws], strict=True))
 
 
-def _draw_like(
+def draw_with_density(
     series: Variable, parameters: list[Variable], logp: Callable[..., Variable]
 ) -> Variable:
+    """A draw shaped like `series` that has this log density, and no sampler."""
+
     def axes(variable: Variable) -> str:
         return f"({','.join(map(str, variable.type.shape))})"
 

@@ -54,6 +54,10 @@ def _power(base: Any, exponent: Any) -> Any:
     return base ** exponent.item() if is_plain else np.power(base, exponent)
 
 
+def _sigmoid(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
 def _softplus(x: Any) -> Any:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
@@ -90,6 +94,7 @@ _OWN_FUNCTIONS: dict[type, Step] = {
     ps.Second: lambda like, value: np.broadcast_arrays(like, value)[1],
     ps.Clip: _clip,
     ps.Pow: _power,
+    ps.Sigmoid: _sigmoid,
     ps.Softplus: _softplus,
     ps.Log1mexp: _log_one_minus_exp,
     ps.GammaLn: _log_gamma,

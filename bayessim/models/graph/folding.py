@@ -4,7 +4,7 @@ This is constant folding, or partial evaluation. In a folded graph every shape i
 float has double precision, and a variable's parents are only those that can affect it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +21,8 @@ from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 from pytensor.tensor import TensorType
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from pytensor.xtensor.type import XTensorType
@@ -35,6 +37,8 @@ from bayessim.models.graph.internals import (
     has_density_of_inner_graph,
     inner_graph,
     is_rng,
+    operands,
+    operation_of,
     scalar_op,
     stacked_rows,
     without_new_axis,
@@ -54,10 +58,12 @@ def fold(
 
     Parts that are already so, and that nothing given touches, stay the same objects.
     `given` replaces variables by values or by other variables. `inline` also opens up
-    composite distributions, which can then be drawn from but no longer have a density.
+    composite distributions, which can then be drawn from but no longer have a density, and
+    merges repeated arithmetic.
     """
     given = given or {}
     folded: dict[Variable, Variable] = {}
+    rebuilt: dict[Hashable, list[Variable]] = {}
 
     def look_up(variable: Variable) -> Variable:
         if variable not in folded:
@@ -68,7 +74,10 @@ def fold(
     with np.errstate(all="ignore"):
         for node in nodes_above(outputs, given):
             inputs = [_detached(each) if is_rng(each) else look_up(each) for each in node.inputs]
-            for old, new in zip(node.outputs, _rebuild(node, inputs, inline), strict=True):
+            key = _computation(node, inputs) if inline else node
+            if key not in rebuilt:
+                rebuilt[key] = _rebuild(node, inputs, inline)
+            for old, new in zip(node.outputs, rebuilt[key], strict=True):
                 if old in given or is_rng(old):
                     continue
                 folded[old] = new
@@ -148,6 +157,17 @@ def _rebuild(node: Apply, inputs: list[Variable], inline: bool) -> list[Variable
     return node.outputs if _is_unchanged(node, fresh) else fresh.outputs
 
 
+def _computation(node: Apply, inputs: list[Variable]) -> Hashable:
+    """The same for nodes that must give the same result, of which PyMC's densities have many."""
+    if not isinstance(node.op, Elemwise | DimShuffle):
+        return node
+    parts: list[Hashable] = [node.op]
+    for each in inputs:
+        is_number = isinstance(each, Constant) and each.data.size == 1
+        parts.append((each.dtype, each.data.shape, each.data.tobytes()) if is_number else each)
+    return tuple(parts)
+
+
 def _are_constants(variables: Sequence[Variable]) -> bool:
     return all(isinstance(each, Constant) for each in variables)
 
@@ -196,6 +216,9 @@ def _simplified(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
         return None if simplified is None else [simplified]
     if isinstance(op, ViewOp | DeepCopyOp | SpecifyShape):
         return [first]
+    if isinstance(op, Alloc) and _are_constants(others):
+        is_full = first.type.shape == tuple(int(size.data) for size in others)
+        return [first] if is_full else None
     if isinstance(op, Sum) and first.ndim == 0 and result.dtype == first.dtype:
         return [first]  # pm.CAR sums a scalar over axis 0
     if isinstance(op, Shape):
@@ -213,16 +236,18 @@ def _simplified(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
     return None if row is None else [row]
 
 
-def _simplified_elementwise(result: Variable, operands: list[Variable]) -> Variable | None:
+def _simplified_elementwise(result: Variable, inputs: list[Variable]) -> Variable | None:
     scalar = scalar_op(result)
     if isinstance(scalar, ps.Identity):
-        return operands[0]
+        return inputs[0]
     if isinstance(scalar, ps.Cast):
-        return _simplified_cast(operands[0], scalar.o_type.dtype)
-    chosen = _deciding_operand(scalar, operands)
+        return _simplified_cast(inputs[0], scalar.o_type.dtype)
+    if isinstance(scalar, ps.Log1mexp) and not _are_constants(inputs):
+        return _complement_of(inputs[0])
+    chosen = _deciding_operand(scalar, inputs)
     if chosen is None:
         return None
-    shape = np.broadcast_shapes(*(operand.type.shape for operand in operands))
+    shape = np.broadcast_shapes(*(operand.type.shape for operand in inputs))
     if isinstance(chosen, Constant):
         return constant(result, np.broadcast_to(chosen.data, shape))
     return chosen if chosen.type.shape == shape else None
@@ -237,19 +262,40 @@ def _simplified_cast(value: Variable, dtype: str) -> Variable | None:
     return fold([pt.cast(value, "float64")])[0] if dtype == "float32" else None
 
 
-def _deciding_operand(scalar: Any, operands: list[Variable]) -> Variable | None:
+def _complement_of(log_chance: Variable) -> Variable | None:
+    """log(1 - chance), where the log chance was itself made as such a complement.
+
+    That is how PyMC gets a Weibull's survival from its CDF, slowly, and with underflow in the tail.
+    """
+    if isinstance(log_chance, Constant):
+        return fold([pt.log1mexp(log_chance)])[0]
+    scalar = scalar_op(log_chance)
+    if isinstance(scalar, ps.Log1mexp):
+        return operands(log_chance)[0]
+    if isinstance(scalar, ps.Switch):
+        condition, *branches = operands(log_chance)
+        inputs = [condition, *map(_complement_of, branches)]
+    elif isinstance(operation_of(log_chance), CheckAndRaise):
+        checked, *conditions = log_chance.owner.inputs
+        inputs = [_complement_of(checked), *conditions]
+    else:
+        return None
+    return None if any(each is None for each in inputs) else copy_of(log_chance, inputs=inputs)
+
+
+def _deciding_operand(scalar: Any, inputs: list[Variable]) -> Variable | None:
     """The operand that is the result, whatever the others are."""
     if isinstance(scalar, ps.Second):
-        _shape_giver, value = operands
+        _shape_giver, value = inputs
         return value
     if isinstance(scalar, ps.Switch):
-        condition, if_true, if_false = operands
+        condition, if_true, if_false = inputs
         if isinstance(condition, Constant) and condition.data.all():
             return if_true
         if isinstance(condition, Constant) and not condition.data.any():
             return if_false
     if isinstance(scalar, ps.AND | ps.Mul):  # so 0 × z is a constant, and z no longer a parent
-        zeros = (each for each in operands if isinstance(each, Constant) and not each.data.any())
+        zeros = (each for each in inputs if isinstance(each, Constant) and not each.data.any())
         return next(zeros, None)
     return None
 

@@ -62,9 +62,12 @@ class Family(Enum):
     FLAT = "FlatRV"
     GAMMA = "GammaRV"
     HALF_FLAT = "HalfFlatRV"
+    HALF_NORMAL = "HalfNormalRV"
     HURDLE = "_HurdleRV"
     HYPERGEOMETRIC = "HyperGeometricRV"
     INTERPOLATED = "InterpolatedRV"
+    INVERSE_GAMMA = "InvGammaRV"
+    LAPLACE = "LaplaceRV"
     LKJ_CHOLESKY_COV = "_LKJCholeskyCovRV"
     LKJ_CORR = "LKJCorrRV"
     LOG_NORMAL = "LogNormalRV"
@@ -77,6 +80,7 @@ class Family(Enum):
     POISSON = "PoissonRV"
     RANDOM_WALK = "RandomWalkRV"
     STICK_BREAKING = "StickBreakingWeightsRV"
+    STUDENT_T = "StudentTRV"
     TRUNCATED = "TruncatedRV"
     TRUNCATED_NORMAL = "TruncatedNormalRV"
     UNIFORM = "UniformRV"
@@ -103,7 +107,10 @@ PARAMETER_NAMES = {
     Family.DIRICHLET_MULTINOMIAL: ("n", "a"),
     Family.DISCRETE_UNIFORM: ("lower", "upper"),
     Family.GAMMA: ("alpha", "scale"),
+    Family.HALF_NORMAL: ("mu", "scale"),
     Family.HYPERGEOMETRIC: ("good", "bad", "n"),
+    Family.INVERSE_GAMMA: ("alpha", "scale"),
+    Family.LAPLACE: ("mu", "scale"),
     Family.LKJ_CHOLESKY_COV: ("n", "eta", "sd"),
     Family.LKJ_CORR: ("n", "eta"),
     Family.LOG_NORMAL: ("mu", "sigma"),
@@ -113,6 +120,7 @@ PARAMETER_NAMES = {
     Family.NEGATIVE_BINOMIAL: ("n", "p"),
     Family.NORMAL: ("mu", "sigma"),
     Family.POISSON: ("mu",),
+    Family.STUDENT_T: ("nu", "mu", "scale"),
     Family.UNIT_WEIBULL: ("alpha",),
 }
 

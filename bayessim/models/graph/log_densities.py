@@ -34,6 +34,8 @@ LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _TABULATED_FACTORIALS = 4096
 _LARGEST_RANDOM_COVARIANCE = 16
 _CASES_PER_ENTRY = 16  # that a table of a level's terms must serve, to be worth making
+_SHAPE_NAMES = {Family.NEGATIVE_BINOMIAL: "n", Family.STUDENT_T: "nu"}
+_LARGEST_SHAPE = 1e4
 _OWN_AXES = {
     Family.CATEGORICAL: (1,),
     Family.MULTINOMIAL: (0, 1),
@@ -78,6 +80,9 @@ def has_formula(draw: Variable) -> bool:
     if family(draw) is Family.MV_NORMAL:  # PyMC's graph factorises a fixed covariance only once
         is_small = draw.type.shape[-1] <= _LARGEST_RANDOM_COVARIANCE
         return is_small and not isinstance(parameter(draw, "cov"), Constant)
+    if family(draw) in _SHAPE_NAMES:  # a huge one would cost these formulas their digits
+        shape = parameter(draw, _SHAPE_NAMES[family(draw)])
+        return isinstance(shape, Constant) and shape.data.max() < _LARGEST_SHAPE
     return family(draw) in _FORMULAS
 
 
@@ -108,10 +113,22 @@ def _times_log(counts: Any, positive: Floats) -> Floats:
 
 
 def _normal(value: Floats, mean: Floats, deviation: Floats) -> Floats:
-    logs = np.square((value - mean) / deviation)
+    logs = (value - mean) * (1 / deviation)
+    logs *= logs
     logs *= -0.5
     logs -= np.log(deviation, dtype=float) + LOG_ROOT_TWO_PI
     return logs
+
+
+def _log_normal(value: Floats, mean: Floats, deviation: Floats) -> Floats:
+    log_value = np.log(value)
+    return np.where(value > 0, _normal(log_value, mean, deviation) - log_value, -np.inf)
+
+
+def _student_t(value: Floats, freedom: Floats, centre: Floats, scale: Floats) -> Floats:
+    log_peak = gammaln((freedom + 1) / 2) - gammaln(freedom / 2) - np.log(freedom * math.pi) / 2
+    squares = np.square((value - centre) / scale) / freedom
+    return log_peak - np.log(scale, dtype=float) - (freedom + 1) / 2 * np.log1p(squares)
 
 
 def _multivariate_normal(value: Floats, mean: Floats, covariance: Floats) -> Floats:
@@ -158,6 +175,19 @@ def _binomial(successes: Ints, trials: Ints, chance: Floats) -> Floats:
     return log_ways + _times_log(successes, chance) + _times_log(failures, 1 - chance)
 
 
+def _negative_binomial(failures: Ints, successes: Floats, chance: Floats) -> Floats:
+    chance = chance.astype(float, copy=False)
+    logs = successes * np.log(chance) + _times_log(failures, 1 - chance)
+    return logs + log_ways_to_fail(failures, successes)
+
+
+def log_ways_to_fail(failures: Ints, successes: Floats) -> Floats:
+    """The negative binomial's coefficient; -inf for a negative count."""
+    successes = successes.astype(float)
+    rising = gammaln(np.maximum(failures, 0) + successes) - gammaln(successes)
+    return rising - log_factorial(failures)
+
+
 def _multinomial(counts: Ints, trials: Ints, chances: Floats) -> Floats:
     def term(count: Ints, chance: Floats) -> Floats:
         return _times_log(count, chance) - log_factorial(count)
@@ -199,11 +229,14 @@ def sum_over_levels(term: Callable[[Ints, Floats], Floats], counts: Ints, by_lev
 
 _FORMULAS: dict[Family, Callable[..., Floats]] = {
     Family.NORMAL: _normal,
+    Family.LOG_NORMAL: _log_normal,
+    Family.STUDENT_T: _student_t,
     Family.MV_NORMAL: _multivariate_normal,
     Family.BERNOULLI: _bernoulli,
     Family.CATEGORICAL: _categorical,
     Family.POISSON: _poisson,
     Family.BINOMIAL: _binomial,
+    Family.NEGATIVE_BINOMIAL: _negative_binomial,
     Family.MULTINOMIAL: _multinomial,
     Family.DIRICHLET_MULTINOMIAL: _dirichlet_multinomial,
 }

@@ -148,6 +148,8 @@ class ScalarGrids:
             each: prior for each, prior in likelihood.priors.items() if each not in self._roots
         }
         self._graph = likelihood.factor_graph(likelihood.unknowns, list(priors.values()))
+        if self._graph.most_continuous_in_a_factor > MOST_JOINT_DIMENSIONS:
+            raise Intractable("one variable depends on too many latents for a grid of them all")
         self._conditionals = {priors[stand_in]: stand_in for stand_in in others}
         self._spans = dict(zip(others, _spans(list(others.values())), strict=True))
         self._reach = _REACH + 0.5

@@ -4,6 +4,7 @@ Quadrature and importance sampling both start from one of these, which is how me
 discrete latents are eliminated, or normal ones integrated in closed form, inside each evaluation.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,8 @@ import numpy as np
 from pytensor.graph import Constant
 
 from bayessim.models.density.factors import derive
-from bayessim.models.graph.internals import Variable
+from bayessim.models.graph.equations import derivative_of
+from bayessim.models.graph.internals import Variable, is_equation
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_integer, nearest_draws, size_of
 from bayessim.models.inference.branches import Branch
@@ -36,6 +38,7 @@ from bayessim.numerics.mixtures import GaussianMixture
 _MOST_LISTED_VALUES = 64
 _CASES_PER_RUN = 8192
 _WORK_PER_OPERATION = 0.8  # for one element of one node of a graph
+_SLOPES_PER_SOLUTION, _WORK_PER_SOLVER_STEP = 200, 30  # of a differential equation
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,10 @@ class Observed:
     @property
     def count(self) -> int:
         return int(self.values[0].shape[-1])
+
+    @property
+    def width(self) -> int:
+        return sum(math.prod(value.shape[:-1]) for value in self.values)
 
     def __getitem__(self, rows: Any) -> "Observed":
         is_possible = None if self.is_possible is None else self.is_possible[rows]
@@ -94,9 +101,14 @@ class Likelihood(ABC):
 
 def work_of(program: Program) -> float:
     """A rough time for one case, in nanoseconds."""
-    arrays = (result for node in program.nodes for result in node.outputs)
-    sizes = [size_of(array) for array in arrays if hasattr(array.type, "shape")]
-    return _WORK_PER_OPERATION * sum(sizes)
+    work = 0.0
+    for node in program.nodes:
+        arrays = [result for result in node.outputs if hasattr(result.type, "shape")]
+        work += _WORK_PER_OPERATION * sum(map(size_of, arrays))
+        if is_equation(node):
+            derivative = Program(*derivative_of(node))
+            work += _SLOPES_PER_SOLUTION * (work_of(derivative) + _WORK_PER_SOLVER_STEP)
+    return work
 
 
 class GaussianLikelihood(Likelihood):

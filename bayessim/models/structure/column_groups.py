@@ -20,7 +20,7 @@ from bayessim.numerics.covariances import stack_covariances
 from bayessim.numerics.mixtures import GaussianMixture, product
 
 _MOST_CELLS = 2 * 10**7
-_MOST_TABLE_WORK = 1e10  # in nanoseconds, where latents are summed over for each cell
+_MOST_TABLE_WORK = 4e9  # in nanoseconds, where latents are summed over for each cell
 _WORK_PER_VALUE = 20
 _CELLS_PER_CHUNK = 2**14
 _MOST_COMBINED_COMPONENTS = 256

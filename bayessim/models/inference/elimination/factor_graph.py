@@ -59,6 +59,11 @@ class FactorGraph:
             for log_density, each in zip(terms, scopes, strict=True)
         ]
 
+    @property
+    def most_continuous_in_a_factor(self) -> int:
+        scopes = (scope for term in self.terms for scope in term.over_latents.members)
+        return max((int(self._is_continuous[list(scope)].sum()) for scope in scopes), default=0)
+
     def kind_of(self, number: int) -> tuple[bool, bool]:
         """Numbers of one kind have about as many states as each other."""
         return number >= self.count, bool(self._is_continuous[number])

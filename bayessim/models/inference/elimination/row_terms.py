@@ -4,30 +4,26 @@ For an exponential family, the parameters are found once for each state of the u
 the rows' tables are then one matrix product. Any other term is run on every state and row.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bayessim.models.graph.batches import is_batched
-from bayessim.models.graph.internals import Family, Variable, operation_of
+from bayessim.models.graph.internals import Variable, operation_of
 from bayessim.models.graph.log_densities import (
-    LOG_ROOT_TWO_PI,
     LogDensity,
-    log_factorial,
-    sum_over_levels,
 )
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import nearest_draws, size_of
 from bayessim.models.inference.elimination.colouring import ColouredStates, Scope
 from bayessim.models.inference.elimination.factor_graph import Evidence, Term
-from bayessim.numerics.arrays import POLE, Floats, Ints, as_slice, log
+from bayessim.models.inference.elimination.natural_forms import NATURAL_FORMS, NaturalForm
+from bayessim.numerics.arrays import POLE, Floats, as_slice
 
 WORK_PER_ELEMENT = 10.0  # of a density, for one state and row
 _WORK_PER_PRODUCT = 0.05
 _VALUES_PER_RUN = 2**16
-_MOST_RELATIVE_MEAN = 300  # in deviations; expanding a square costs its square, times 1e-16
 _FEWEST_FACTORISED = 2**15  # entries
 _MOST_RANK, _RANK_TOLERANCE = 96, 1e-7
 # Stands for log(0) in a product, where 0 × -inf would be NaN.
@@ -51,7 +47,7 @@ def row_term(term: Term, states: ColouredStates, latents: Mapping[Variable, Any]
     """`latents` holds the value of each of the term's latents in each combination of `states`."""
     values = [latents[latent] for latent in term.latents]
     op = operation_of(term.log_density)
-    if isinstance(op, LogDensity) and op.family in _NATURAL_FORMS and term.latents:
+    if isinstance(op, LogDensity) and op.family in NATURAL_FORMS and term.latents:
         value, *parameters = term.log_density.owner.inputs
         if term.observed == [value] and value not in nearest_draws(parameters, stop=[value]):
             found = Program(parameters, term.latents)(*values)
@@ -60,7 +56,7 @@ def row_term(term: Term, states: ColouredStates, latents: Mapping[Variable, Any]
                 for array, parameter in zip(found, parameters, strict=True)
             ]
             with np.errstate(all="ignore"):
-                form = _NATURAL_FORMS[op.family](value.type.shape, *arrays)
+                form = NATURAL_FORMS[op.family](value.type.shape, *arrays)
             if form is not None:
                 return _LinearTerm(term, states, form)
     return _GeneralTerm(term, states, values)
@@ -120,19 +116,10 @@ class _GeneralTerm:
         return logs.reshape(self._size, stop - start, count)
 
 
-class _NaturalForm(NamedTuple):
-    """log p(x) = Σ coefficients × statistics(x) + constants + base(x), for each element."""
-
-    coefficients: Floats  # (elements, statistics, states)
-    constants: Floats  # (elements, states)
-    # From the value (..., rows) to the statistics (elements, statistics, rows), and Σ base(x).
-    read: Callable[[Any], tuple[Floats, Any]]
-
-
 class _LinearTerm:
     """An exponential family, whose log density is linear in some statistics of the row."""
 
-    def __init__(self, term: Term, states: ColouredStates, form: _NaturalForm) -> None:
+    def __init__(self, term: Term, states: ColouredStates, form: NaturalForm) -> None:
         (self._value,) = term.observed
         self._read = form.read
         is_invalid = np.isnan(form.coefficients).any(axis=1) | ~np.isfinite(form.constants)
@@ -190,107 +177,3 @@ def _factorised(matrix: Floats) -> tuple[Floats | None, Floats]:
     coordinates = directions.T @ scaled
     is_exact = np.abs(directions @ coordinates - scaled).max() < _RANK_TOLERANCE
     return (coordinates * scales, directions) if is_exact else (None, matrix)
-
-
-def _by_element(array: Floats, shape: tuple[int, ...]) -> Floats:
-    return np.broadcast_to(array, (*shape, array.shape[-1])).reshape(math.prod(shape), -1)
-
-
-def _normal(shape: tuple[int, ...], mean: Floats, deviation: Floats) -> _NaturalForm | None:
-    mean, deviation = _by_element(mean, shape), _by_element(deviation, shape)
-    centre = np.median(mean, axis=1, keepdims=True)
-    scores = (mean - centre) / deviation
-    if not np.abs(scores).max() < _MOST_RELATIVE_MEAN:
-        return None
-
-    def read(value: Floats) -> tuple[Floats, Any]:
-        statistics = np.empty((len(centre), 2, value.shape[-1]))
-        np.subtract(value.reshape(len(centre), -1), centre, out=statistics[:, 0])
-        np.square(statistics[:, 0], out=statistics[:, 1])
-        return statistics, 0.0
-
-    coefficients = np.stack([scores / deviation, -0.5 / deviation**2], axis=1)
-    return _NaturalForm(coefficients, -0.5 * scores**2 - log(deviation) - LOG_ROOT_TWO_PI, read)
-
-
-def _multivariate_normal(
-    shape: tuple[int, ...], mean: Floats, covariance: Floats
-) -> _NaturalForm | None:
-    width, count = shape[-1], math.prod(shape[:-1])
-    mean = _by_element(mean, shape).reshape(count, width, -1)
-    centre = np.median(mean, axis=2, keepdims=True)
-    by_state = np.moveaxis(covariance, -1, -3)
-    signs, log_determinants = np.linalg.slogdet(by_state)
-    if not (signs > 0).all():
-        return None
-    precision = np.moveaxis(np.linalg.inv(by_state), -3, -1)
-    precision = _by_element(precision, (*shape, width)).reshape(count, width, width, -1)
-    slopes = np.einsum("eijs,ejs->eis", precision, mean - centre)
-    distances = (slopes * (mean - centre)).sum(axis=1)
-    if not distances.max() < _MOST_RELATIVE_MEAN**2:
-        return None
-    rows, columns = np.triu_indices(width)
-
-    def read(value: Floats) -> tuple[Floats, Any]:
-        centred = value.reshape(count, width, -1) - centre
-        return np.concatenate([centred, centred[:, rows] * centred[:, columns]], axis=1), 0.0
-
-    curvatures = precision[:, rows, columns] * np.where(rows == columns, -0.5, -1.0)[:, None]
-    constants = -(distances + _by_element(log_determinants, shape[:-1])) / 2
-    coefficients = np.concatenate([slopes, curvatures], axis=1)
-    return _NaturalForm(coefficients, constants - width * LOG_ROOT_TWO_PI, read)
-
-
-def _sum_of_log_factorials(counts: Ints) -> Floats:
-    """Over all but the last axis."""
-    flat = counts.reshape(-1, counts.shape[-1])
-    return sum_over_levels(lambda count, _: log_factorial(count), flat, np.ones((len(flat), 1)))
-
-
-def _poisson(shape: tuple[int, ...], mean: Floats) -> _NaturalForm:
-    mean = _by_element(mean, shape)
-
-    def read(value: Any) -> tuple[Floats, Any]:
-        counts = value.reshape(len(mean), 1, -1)
-        return np.maximum(counts, 0.0), -_sum_of_log_factorials(counts)
-
-    return _NaturalForm(log(mean)[:, None], -mean, read)
-
-
-def _binomial(shape: tuple[int, ...], trials: Floats, chance: Floats) -> _NaturalForm | None:
-    if np.ptp(trials, axis=-1).any():
-        return None
-    trials, chance = _by_element(trials, shape)[:, :1].astype(int), _by_element(chance, shape)
-
-    def read(value: Any) -> tuple[Floats, Any]:
-        successes = value.reshape(len(chance), -1)
-        counts = np.stack([successes, trials - successes], axis=1)
-        log_ways = log_factorial(trials).sum() - _sum_of_log_factorials(counts)
-        return np.maximum(counts, 0.0), log_ways
-
-    coefficients = np.stack([log(chance), np.log1p(-chance)], axis=1)
-    return _NaturalForm(coefficients, np.zeros(chance.shape), read)
-
-
-def _multinomial(shape: tuple[int, ...], trials: Floats, chances: Floats) -> _NaturalForm | None:
-    if np.ptp(trials, axis=-1).any():
-        return None
-    trials = _by_element(trials, shape[:-1])[:, :1].astype(int)
-    log_chances = log(_by_element(chances, shape)).reshape(len(trials), shape[-1], -1)
-
-    def read(value: Any) -> tuple[Floats, Any]:
-        counts = value.reshape(len(trials), shape[-1], -1)
-        log_ways = log_factorial(trials).sum() - _sum_of_log_factorials(counts)
-        is_valid = (counts.sum(axis=1) == trials).all(axis=0)
-        return np.maximum(counts, 0.0), np.where(is_valid, log_ways, -np.inf)
-
-    return _NaturalForm(log_chances, np.zeros((len(trials), log_chances.shape[-1])), read)
-
-
-_NATURAL_FORMS: dict[Family, Callable[..., _NaturalForm | None]] = {
-    Family.NORMAL: _normal,
-    Family.MV_NORMAL: _multivariate_normal,
-    Family.POISSON: _poisson,
-    Family.BINOMIAL: _binomial,
-    Family.MULTINOMIAL: _multinomial,
-}

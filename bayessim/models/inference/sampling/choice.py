@@ -18,6 +18,7 @@ from bayessim.models.inference.sampling.importance import (
     SampledDensity,
     Target,
 )
+from bayessim.models.inference.sampling.laplace import laplace_fit
 from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats
 
@@ -71,11 +72,19 @@ def _laplace(target: Target, rival_cost: float, pilot: Floats) -> SampledDensity
     curvature = curvature_for(target.likelihood, target.scores, target.likelihood.observe(pilot))
     fewest, most = _LAPLACE_DRAWS
 
+    plainest = LaplaceSampled(target, fewest, curvature, 1.0)
+    if plainest.work > 2 * rival_cost:
+        raise Intractable("another proposal is quicker")
+    points, latents = plainest.draw(Noise(_trial_rows(plainest), np.random.default_rng(0)))
+    fit = laplace_fit(curvature, target.likelihood.observe(points))  # it serves every proposal
+
     def tried(draws: int, widening: float) -> LaplaceSampled:
         density = LaplaceSampled(target, draws, curvature, widening)
         if density.work > 2 * rival_cost:
             raise Intractable("another proposal is quicker")
-        density.variance = _variance(density, density)
+        rows = np.arange(_trial_rows(density))
+        informed = density.informed_from(fit[rows], latents[:, rows], np.random.default_rng(0))
+        density.variance = _variance(informed, density.log_density_from(fit[rows]))
         return density
 
     best = tried(fewest, 1.0)
@@ -102,7 +111,8 @@ def _from_prior(targets: Sequence[Target]) -> SampledDensity | None:
 
     def tried(target: Target, draws: int) -> PriorSampled:
         density = PriorSampled(target, draws, rng)
-        density.variance = _variance(density, density.resampled(rng))
+        points, _ = density.draw(Noise(_trial_rows(density), np.random.default_rng(0)))
+        density.variance = _variance(density(points).logs, density.resampled(rng)(points).logs)
         return density
 
     trials = {}
@@ -121,13 +131,14 @@ def _from_prior(targets: Sequence[Target]) -> SampledDensity | None:
     return density if density.variance <= _USELESS else None
 
 
-def _variance(informed: SampledDensity, uninformed: SampledDensity) -> float:
+def _trial_rows(density: SampledDensity) -> int:
+    if density.work > _MOST_WORK:
+        raise Intractable(f"each row would take about {density.work / 1e6:,.0f} ms")
+    return int(np.clip(_TRIAL_WORK / density.work, *_TRIAL_ROWS))
+
+
+def _variance(informed: Floats, uninformed: Floats) -> float:
     """Half the mean square gap between two log estimates, of which one knows the true latents."""
-    if informed.work > _MOST_WORK:
-        raise Intractable(f"each row would take about {informed.work / 1e6:,.0f} ms")
-    rng = np.random.default_rng(0)
-    rows = int(np.clip(_TRIAL_WORK / informed.work, *_TRIAL_ROWS))
-    points, latents = informed.draw(Noise(rows, rng))
     with np.errstate(invalid="ignore"):
-        gaps = informed.informed(points, latents, rng).logs - uninformed(points).logs
+        gaps = informed - uninformed
     return float(np.mean(2 * np.tanh(np.nan_to_num(gaps) / 2) ** 2))  # bounded for rare wide gaps

@@ -26,6 +26,7 @@ _MOST_DIFFERENCED = 40
 _MOST_SCORES = 4000
 _MOST_PAIRS = 2 * 10**7
 _PROBES = 3
+_VALUES_PER_RUN = 2**16
 _DENSE_SHARE = 0.1
 
 
@@ -41,6 +42,7 @@ class Curvature(ABC):
     envelope: Envelope
     order: Ints  # the scores, in the order that makes the envelope small
     work: float  # of one expansion and factorisation for one row, in nanoseconds
+    copies: int = 4  # roughly, of each row's arrays, that an expansion holds at once
 
     def __init__(self, likelihood: Likelihood, scores: NormalScores) -> None:
         self.likelihood = likelihood
@@ -96,7 +98,8 @@ class _Differences(Curvature):
         axes = np.eye(scores.dimension)
         corners = axes[:, self._rows] + axes[:, self._columns]
         self._shifts = _STEP * np.hstack([np.zeros((scores.dimension, 1)), axes, -axes, corners])
-        self.work = self._shifts.shape[1] * self.work_of_value + self.envelope.products / 2
+        self.copies = self._shifts.shape[1]
+        self.work = self.copies * self.work_of_value + self.envelope.products / 2
 
     def expand(self, observed: Observed, scores: Floats) -> Expansion:
         dimension, count = scores.shape
@@ -218,13 +221,18 @@ class _GaussNewton(Curvature):
         return Expansion(value + priors, slope + prior_slope[self.order], curvature)
 
     def _jacobian(self, observed: Observed, scores: Floats, predicted: Floats) -> Floats:
-        """Its entries (entries, n), from one run for each colour."""
-        changes = np.empty((self._colours.max() + 1, *predicted.shape))
-        for colour, change in enumerate(changes):
-            moved = scores.copy()
-            moved[self.order[self._colours == colour]] += _JACOBIAN_STEP
-            np.subtract(self._predict(observed, moved), predicted, out=change)
-        return changes[self._colours[self._columns], self._rows] / _JACOBIAN_STEP
+        """Its entries (entries, n), from a copy of the rows for each colour."""
+        colours = self._colours.max() + 1
+        together = max(_VALUES_PER_RUN // predicted.size, 1)
+        changes = np.empty((len(predicted), colours, observed.count))
+        for start in range(0, colours, together):
+            own = np.arange(start, min(start + together, colours))
+            moves = np.zeros((len(scores), len(own), 1))
+            moves[self.order, :, 0] = _JACOBIAN_STEP * (self._colours[:, None] == own)
+            moved = (scores[:, None] + moves).reshape(len(scores), -1)
+            found = self._predict(observed.repeated(len(own)), moved)
+            changes[:, own] = found.reshape(len(predicted), len(own), -1) - predicted[:, None]
+        return changes[self._rows, self._colours[self._columns]] / _JACOBIAN_STEP
 
     def _of_terms(
         self, observed: Observed, predicted: Floats, spreads: Floats

@@ -127,8 +127,7 @@ class LaplaceSampled(SampledDensity):
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
         if careful:
             return self._target.careful(points)
-        normals = self._normals(self._fixed_shift)
-        return self._estimate(points, lambda fit, rows: normals)
+        return self._estimate(points, lambda fit, rows: self.log_density_from(fit))
 
     def draw(self, noise: Noise) -> tuple[Floats, Floats]:
         scores = noise.normals((self._target.scores.dimension,))
@@ -139,18 +138,26 @@ class LaplaceSampled(SampledDensity):
     def informed(
         self, points: Floats, latents: Floats | None, rng: np.random.Generator
     ) -> LogDensities:
-        def normals_for(fit: LaplaceFit, rows: slice) -> Floats:
-            shifts = self._net.shifts(fit.observed.count, rng)
-            if latents is None:
-                return self._normals(shifts)
-            is_told = ~np.isnan(latents[0, rows])
-            true_normals = fit.normals(latents[:, None, rows])[:, 0, is_told] / self.widening
-            shifts[is_told] = digits_of(true_normals.T)
-            normals = self._normals(shifts)
-            normals[:, 0, is_told] = true_normals  # the same, but for its last digits
-            return normals
+        def informed_from(fit: LaplaceFit, rows: slice) -> Floats:
+            return self.informed_from(fit, None if latents is None else latents[:, rows], rng)
 
-        return self._estimate(points, normals_for)
+        return self._estimate(points, informed_from)
+
+    def log_density_from(self, fit: LaplaceFit) -> Floats:
+        return self._log_mean_weight(fit, self._normals(self._fixed_shift))
+
+    def informed_from(
+        self, fit: LaplaceFit, latents: Floats | None, rng: np.random.Generator
+    ) -> Floats:
+        shifts = self._net.shifts(fit.observed.count, rng)
+        if latents is None:
+            return self._log_mean_weight(fit, self._normals(shifts))
+        is_told = ~np.isnan(latents[0])
+        true_normals = fit.normals(latents[:, None])[:, 0, is_told] / self.widening
+        shifts[is_told] = digits_of(true_normals.T)
+        normals = self._normals(shifts)
+        normals[:, 0, is_told] = true_normals  # the same, but for its last digits
+        return self._log_mean_weight(fit, normals)
 
     def _normals(self, shifts: Ints) -> Floats:
         """Half of the draws (scores, draws / 2, rows), with a shift for each row."""
@@ -158,16 +165,16 @@ class LaplaceSampled(SampledDensity):
         return np.ascontiguousarray(normals.reshape(len(normals), len(shifts), -1).swapaxes(1, 2))
 
     def _estimate(
-        self, points: Floats, normals_for: Callable[[LaplaceFit, slice], Floats]
+        self, points: Floats, logs_from: Callable[[LaplaceFit, slice], Floats]
     ) -> LogDensities:
         likelihood = self._target.likelihood
         observed = likelihood.observe(points)
         logs = np.empty(observed.count)
-        step = rows_per_fit(self._curvature)
+        step = rows_per_fit(self._curvature, observed)
         for start in range(0, observed.count, step):
             rows = slice(start, start + step)
             fit = laplace_fit(self._curvature, observed[rows])
-            logs[rows] = self._log_mean_weight(fit, normals_for(fit, rows))
+            logs[rows] = logs_from(fit, rows)
         return LogDensities(logs, likelihood.masses(observed))
 
     def _log_mean_weight(self, fit: LaplaceFit, normals: Floats) -> Floats:

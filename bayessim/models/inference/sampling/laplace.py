@@ -68,7 +68,7 @@ class LaplaceFit:
 
     @property
     def draws_per_run(self) -> int:
-        values = sum(value.size for value in self.observed.values) + self.mode.size
+        values = self.observed.width * self.observed.count + self.mode.size
         return min(max(_VALUES_PER_RUN // values, 1), 128)
 
     @cached_property
@@ -117,7 +117,7 @@ def laplace_fit(curvature: Curvature, observed: Observed) -> LaplaceFit:
     return LaplaceFit(curvature, observed, best + step, factors)
 
 
-def rows_per_fit(curvature: Curvature) -> int:
+def rows_per_fit(curvature: Curvature, observed: Observed) -> int:
     """As many as keep one expansion's arrays near the cache."""
-    values = curvature.envelope.entries + curvature.work / 20
+    values = curvature.envelope.entries + curvature.copies * (observed.width + len(curvature.order))
     return int(np.clip(2**19 // values, 64, 2048))
