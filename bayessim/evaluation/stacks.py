@@ -67,20 +67,24 @@ def decisions(rules: RuleStack, rows: Floats, which: Ints, costs: Floats) -> Int
 def shared_decisions(rules: RuleStack, rows: Floats, which: Ints, costs: Floats) -> Iterator[Ints]:
     """The actions (P,) of each rule in turn, at the same rows (P, d)."""
     stakes = log_stakes(rules.loss(costs))
-    found = None if stakes is None or isinstance(rules, OneRule) else rules.forms(which)
-    if found is not None and _are_all_linear(found[1], which) and not np.isnan(rows.max()):
-        forms = found[1]
-        for chunk in chunks(np.arange(len(which)), len(rows), _MOST_ACTIONS_AT_ONCE):
-            own = forms[chunk]
-            yield from highest_scoring(rows, own.constant + stakes, own.origin, own.linear)
-    else:
+    forms = None if stakes is None else _linear_forms(rules, which)
+    if stakes is None or forms is None or np.isnan(rows.max()):
         for chunk in chunks(which, len(costs) * len(rows) // 2):
             yield from decisions(rules, rows[None], chunk, costs)
+        return
+    for chunk in chunks(np.arange(len(which)), len(rows), _MOST_ACTIONS_AT_ONCE):
+        own = forms[chunk]
+        yield from highest_scoring(rows, own.constant + stakes, own.origin, own.linear)
 
 
-def _are_all_linear(forms: Scores, which: Ints) -> bool:
-    """True if each rule has a linear form, with arrays of its own."""
-    return forms.quadratic is None and len(which) == len(forms.linear) == len(forms.origin)
+def _linear_forms(rules: RuleStack, which: Ints) -> Scores | None:
+    """The forms of fits that are all linear, each with arrays of its own."""
+    found = None if isinstance(rules, OneRule) else rules.forms(which)
+    if found is None:
+        return None
+    _, forms = found
+    has_every_rule = len(which) == len(forms) == len(forms.linear) == len(forms.origin)
+    return forms if has_every_rule and forms.quadratic is None else None
 
 
 def chunks(positions: Ints, values_each: int, most_values: int = _VALUES_IN_CACHE) -> list[Ints]:

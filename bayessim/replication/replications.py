@@ -15,7 +15,7 @@ from bayessim.core import Problem
 from bayessim.core.checks import whole_number
 from bayessim.evaluation.assessment import Assessment, Fitting, forecast_points
 from bayessim.evaluation.measured import ERROR_TERMS, Measured
-from bayessim.evaluation.measures import measured_by
+from bayessim.evaluation.measures import Needs, measured_by
 from bayessim.evaluation.scorer import Scorer
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.numerics.arrays import TINY, Floats, Ints
@@ -30,8 +30,8 @@ _VALUES_PER_BATCH = 2**21
 _FOREIGN_BATCH = 16  # fitted estimators held at once; a forest can be large
 _FOREIGN_ROWS_PER_TASK = 2**17
 _SLOW_FITS_PER_TASK = 64
-_FEWEST_BLOCKS_PER_TASK, _MOST_BLOCKS_PER_TASK = 4, 16
-_QUICK_FITS_PER_TASK = 128  # where that many blocks allow; they share each pass over the points
+_BLOCKS_PER_TASK = 16
+_BLOCKS_PER_REFITTING_TASK = 4  # where a measure fits each set many times
 _MOST_CONFUSION_CELLS = 256
 
 
@@ -61,7 +61,7 @@ def score_replications(
     return {name: Replications.joined(batches) for name, batches in parts.items()}
 
 
-def task_size(estimator: Any, n: int, problem: Problem) -> int:
+def task_size(estimator: Any, n: int, problem: Problem, training: Training) -> int:
     """Replications worth one task: enough to hide its overhead, and few enough to share out."""
     capabilities = capabilities_of(estimator)
     if not capabilities.batched:
@@ -69,8 +69,10 @@ def task_size(estimator: Any, n: int, problem: Problem) -> int:
     block = block_size(problem, n)
     if capabilities.slow:
         return min(block, _SLOW_FITS_PER_TASK)
-    fewest, most = _FEWEST_BLOCKS_PER_TASK * block, _MOST_BLOCKS_PER_TASK * block
-    return min(max(_QUICK_FITS_PER_TASK, fewest), most)
+    measures = training.all_measures(problem)
+    if any(measure.needs is Needs.TRAINING_SET for measure in measures):
+        return _BLOCKS_PER_REFITTING_TASK * block
+    return _BLOCKS_PER_TASK * block
 
 
 def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Training) -> int:

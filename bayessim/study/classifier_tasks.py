@@ -90,7 +90,8 @@ class ClassifierTasks:
     def _block_tasks(self, name: str, n: int) -> list[Task]:
         """The first block of a foreign classifier is a short one, and a canary for the rest."""
         design, count = self._design(name, n), self._cell.training.replications
-        edges = {*range(0, count, task_size(design.estimator, n, design.problem)), count}
+        step = task_size(design.estimator, n, design.problem, design.training)
+        edges = {*range(0, count, step), count}
         if self._is_foreign[name]:
             edges.add(min(_CANARY_FITS, count))
         label = f"{self._label([name])}, n_train {n}"
