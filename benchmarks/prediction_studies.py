@@ -1,6 +1,6 @@
 """Clinical prediction studies through `bs.run`, against the loops of a skilled user."""
 
-import time
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -29,15 +29,16 @@ WIDE_ROWS = 40
 def run_seconds(problem, classifiers, training):
     """CPU seconds a replication: of a whole run, and beyond those of a run of two replications."""
 
-    def timed(replications, seed):
+    seeds = itertools.count(1)  # a new one for each run, so that none finds another's points
+
+    def timed(replications, repeats):
         design = {**training, "replications": replications}
-        start = time.process_time()
-        bs.run(bs.Study(problem, classifiers, design, seed=seed), workers=1)
-        return time.process_time() - start
+        studies = (bs.Study(problem, classifiers, design, seed=seed) for seed in seeds)
+        return seconds(lambda: bs.run(next(studies), workers=1), repeats)
 
     count = training["replications"]
-    timed(2, seed=1)  # loads the kernels
-    fixed, whole = timed(2, seed=2), timed(count, seed=3)
+    timed(2, repeats=1)  # loads the kernels
+    fixed, whole = timed(2, repeats=2), timed(count, repeats=2)
     return whole / count, (whole - fixed) / (count - 2)
 
 
