@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bayessim.cli import options
-from bayessim.cli.output import working
+from bayessim.cli.output import say, working
 from bayessim.cli.summary import fail_on_disagreement, print_results
 
 if TYPE_CHECKING:
     from xarray import DataTree
+
+_CELLS_DRAWN_QUICKLY = 40
 
 
 def run(
@@ -28,6 +30,7 @@ def run(
 ) -> None:
     """Compare analytic with simulated values, and classifiers with the oracle."""
     from bayessim import runner
+    from bayessim.study.results.layout import cell_count
 
     folder, stdout = out or Path("results", config.stem), sys.stdout
 
@@ -37,6 +40,8 @@ def run(
                 print_results(tree, json)
         except BrokenPipeError:  # a reader such as `head` has left; the report is still due
             os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+        if report and cell_count(tree) > _CELLS_DRAWN_QUICKLY:
+            say(f"Drawing the report of {cell_count(tree):,} cells; --no-report skips this.")
 
     with working(config.stem) as progress:
         tree = runner.run(

@@ -18,7 +18,7 @@ _COLUMN_MEANINGS = (
     "Regret is the expected cost (ECM) above the oracle's, and “fitted” counts the training sets "
     "on which the fit succeeded."
 )
-# A figure takes about a tenth of a second and 15 kB, where a cell takes twice as long to run.
+# A figure takes about 15 kB, and as long to draw as a quick cell takes to run.
 _MOST_CELLS_DRAWN, _MOST_CELL_FIGURES = 500, 100
 _MOST_ROWS_REPEATED = 2000  # of a table whose rows also stand in their cells
 _OPEN_TABLES = {"posterior", "winners", "classifiers", "measures", "rules", "sample_size"}
