@@ -3,16 +3,17 @@
 The stack's own loss is too high by what it has yet to learn. That excess is read from a second
 stack, trained on half the rows, in two parts:
 
-- the gain from doubling the rows, which is the whole excess where it falls as 1 / rows;
-- the regret of the smaller stack's rule under the larger one's posterior. Rules keep changing
-  where faint structure is buried in noise, which is learnt far more slowly, so this part counts
-  in proportion to the noise: the stack's loss over that of ignoring the features.
+- the gain from doubling the rows;
+- the regret of the smaller stack's rule under the larger one's posterior.
+
+Structure that is buried in noise is learnt far more slowly than clear structure, so both count in
+proportion to the noise: the stack's loss over that of ignoring the features.
 
 A loss is *paid* against a row's label, and *expected* under the stack's own posterior. The plug-in
 estimate is a *blend* of the two.
 
-The constants were set on the tuned tables of `experiments/estimate_accuracy.py`. Any loss seen on
-held-out rows bounds the least loss from above, and the result respects them all.
+The constants were set on the tuned tables and populations of `experiments/estimate_accuracy.py`.
+Any loss seen on held-out rows bounds the least loss from above, and the result respects them all.
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ from bayessim.numerics.arrays import Floats, Ints, softmax
 
 # Expected losses vary less than paid ones, but are too low where the stack is overconfident.
 _PAID_WEIGHT = 0.25
-_REGRET_WEIGHT = 1.75
+_EXCESS_WEIGHT = 1.75
 # A steep curve may be about to level off, so the value gives up no more than this share of the
 # loss. The interval still reaches down by the rest.
 _MOST_EXCESS = 0.12
@@ -52,7 +53,7 @@ class LeastLoss:
         # What the stack paid is already part of the blend, so it bounds only the interval.
         value = min(extrapolated, *(other.value for other in competitors))
         found = self.tested.around(value, self._paid, self.measure.span, self._floor, "stack")
-        low = found.interval[0] - self._uncapped_excess / 2
+        low = found.interval[0] - self._reach
         low = min(low, self._best_learners_loss(), *(other.value for other in seen))
         high = min(found.interval[1] + self.excess / 2, *(other.interval[1] for other in seen))
         interval = max(low, self._floor), max(high, found.value)
@@ -85,7 +86,7 @@ class LeastLoss:
         value = paid.mean() - self.estimate.value
         found = self.tested.around(value, paid - self._blended_losses, self.measure.span)
         low, high = found.interval
-        interval = max(low - self.excess / 2, 0), high + self._uncapped_excess / 2
+        interval = max(low - self.excess / 2, 0), high + self._reach
         return Estimate(found.value, found.error, interval, found.method)
 
     def learning_curve(self) -> dict[int, Estimate]:
@@ -125,16 +126,28 @@ class LeastLoss:
         return float(self.measure.losses(self.tested.outcomes, self.tested.outcomes).mean())
 
     @cached_property
-    def _uncapped_excess(self) -> float:
-        """The two parts of the excess, before it is capped."""
+    def _last_doubling(self) -> tuple[float, float]:
+        """Its gain and its regret."""
         half = self.fit.smaller[0]
         full = self.fit.full.posterior[self._among_tested(half)]
         expected = self.measure.losses(full, full).mean()
         gain = self.measure.losses(half.posterior, half.posterior).mean() - expected
         regret = self.measure.losses(half.posterior, full).mean() - expected
+        return float(max(gain, 0)), float(max(regret, 0))
+
+    @cached_property
+    def _uncapped_excess(self) -> float:
+        posterior = self.fit.full.posterior
+        expected = self.measure.losses(posterior, posterior).mean()
         at_stake = self._baseline_paid.mean() - self._floor
         noise = np.clip((expected - self._floor) / at_stake, 0, 1) if at_stake > 0 else 0
-        return float(max(gain, 0) + _REGRET_WEIGHT * noise * max(regret, 0))
+        return float(_EXCESS_WEIGHT * noise * sum(self._last_doubling))
+
+    @property
+    def _reach(self) -> float:
+        """How much further down the interval goes. A loss falling as 1 / rows has a gain to go."""
+        gain, _ = self._last_doubling
+        return max(self._uncapped_excess / 2, gain)
 
     def _blended(self, posterior: Floats, outcomes: Floats) -> Floats:
         expected = self.measure.losses(posterior, posterior)
