@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -44,7 +44,8 @@ def contributions(query: Query) -> list[Contribution]:
     for line in lines:
         alike[_signature(line, form)].append(line)
     for group in alike.values():
-        found.append(replace(_of_line(group[0], form), count=len(group)))
+        one = _of_line_for_oracle(group[0]) if form is None else _of_line(group[0], form)
+        found.append(replace(one, count=len(group)))
     return found
 
 
@@ -130,6 +131,11 @@ def _of_line(line: Line, form: Scores | None) -> Contribution:
         for k in range(2)
     ]
     return replace(discrete, terms=terms, lost_mass=np.abs(total_mass - 1))
+
+
+@lru_cache(maxsize=32)  # the Bayes rules along a curve differ only in their thresholds
+def _of_line_for_oracle(line: Line) -> Contribution:
+    return _of_line(line, None)
 
 
 def _as_scores(values: Floats) -> Floats:
