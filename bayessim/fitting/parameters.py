@@ -99,7 +99,8 @@ class Parameters:
     def points(self, n: int, rng: np.random.Generator) -> Floats:
         """Under one seed, nearby parameters give nearly the same points."""
         components = self.components
-        class_of, shares, numeric_count = np.arange(len(self.priors)), self.priors, 0
+        class_of: Ints = np.arange(len(self.priors))
+        shares, numeric_count = self.priors, 0
         if components:
             class_of, numeric_count = components.class_of, components.means.shape[1]
             shares = self.priors[class_of] * components.weights
@@ -132,30 +133,22 @@ class Parameters:
 class _TwoGaussians(ForwardingPopulation):
     """Answers what a formula asks from the arrays, and is stated in PyMC only for anything else."""
 
+    # Plain attributes, in place of those that are forwarded.
+    classes: Any = ()
+    columns: Any = ()
+    priors: Any = ()
+    best_posterior: Any = None
     missing = None
 
     def __init__(self, parameters: Parameters) -> None:
         self._parameters = parameters
+        self.classes, self.columns = parameters.layout.classes, parameters.layout.columns
+        self.priors = parameters.priors
+        self.best_posterior = BestPosterior(OracleKind.EXACT, parameters.log_joint)
 
     @cached_property
     def current(self) -> Population:
         return self._parameters.population()
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self._parameters.layout.classes
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self._parameters.layout.columns
-
-    @property
-    def priors(self) -> Floats:
-        return self._parameters.priors
-
-    @property
-    def best_posterior(self) -> BestPosterior:
-        return BestPosterior(OracleKind.EXACT, self._parameters.log_joint)
 
     @cached_property
     def structure(self) -> Structure:
