@@ -5,7 +5,7 @@ explicit method (Dormand and Prince) comes first, and LSODA takes over if the sy
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def step_for(node: Apply, derivative: Any) -> Step:
     return step
 
 
-def _by_explicit_steps(slopes: Slopes, starts: Floats, times: Floats) -> Floats | None:
+def _by_explicit_steps(slopes: Slopes, starts: Floats, times: Sequence[float]) -> Floats | None:
     """The states (times after the first, states, cases); None if it would take many steps."""
 
     def flat_slopes(time: float, flat: Floats) -> Floats:
@@ -87,7 +87,7 @@ def _by_explicit_steps(slopes: Slopes, starts: Floats, times: Floats) -> Floats 
     return None
 
 
-def _by_lsoda(slopes: Slopes, starts: Floats, times: Floats) -> Floats | None:
+def _by_lsoda(slopes: Slopes, starts: Floats, times: Sequence[float]) -> Floats | None:
     """The cases' states lie side by side, so that the Jacobian is banded and stays cheap."""
     width, count = starts.shape
     solution, report = odeint(

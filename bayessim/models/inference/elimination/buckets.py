@@ -19,7 +19,7 @@ import numpy as np
 from bayessim.models.inference.elimination.colouring import FactorTable, Scope
 from bayessim.models.inference.elimination.factor_graph import Evidence
 from bayessim.models.inference.elimination.order import elimination_order
-from bayessim.models.inference.elimination.row_terms import LOG_OF_ZERO, RowTables
+from bayessim.models.inference.elimination.row_terms import LOG_OF_ZERO, WORK_PER_PRODUCT, RowTables
 from bayessim.models.inference.elimination.tabulation import Tabulation
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
 from bayessim.numerics.exponentials import exponentiate
@@ -32,7 +32,7 @@ _FEWEST_ROWS, _MOST_ROWS = 32, 8192  # in a chunk
 _PRODUCTS_PER_RESCALING = 6
 # Nothing that underflows can matter to a sum that is within this of its factors' largest entries.
 _SAFE_LOG_DEFICIT = -600.0
-_WORK_PER_ENTRY, _WORK_PER_EXPONENTIAL, _WORK_PER_PRODUCT = 1.0, 3.0, 0.05
+_WORK_PER_ENTRY, _WORK_PER_EXPONENTIAL = 1.0, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +105,9 @@ class Elimination:
         logs[~(logs > LOG_OF_ZERO / 2)] = -np.inf
         return logs
 
-    @staticmethod
-    def _chunks(count: int, width: int) -> list[slice]:
-        fewest = min(_FEWEST_ROWS, _MOST_VALUES_PER_CHUNK // width)
+    def _chunks(self, count: int, width: int) -> list[slice]:
+        wanted = max((term.fewest_rows for term, _ in self._row_terms), default=_FEWEST_ROWS)
+        fewest = min(wanted, _MOST_VALUES_PER_CHUNK // width)
         step = min(max(_VALUES_PER_CHUNK // width, fewest, 1), _MOST_ROWS)
         return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
@@ -160,7 +160,7 @@ class Elimination:
         self._steps.append(_Step(place, scope, lookups, bucket.row_factors, fixed))
         self._widest = max(self._widest, self._size(scope), self._size(unknowns[1:]))
         self.work += _WORK_PER_ENTRY * (len(scopes) * (self._size(scope) + 2))
-        self.work += _WORK_PER_PRODUCT * self._size(unknowns)
+        self.work += WORK_PER_PRODUCT * self._size(unknowns)
 
     def _merged(self, tables: Iterable[FactorTable]) -> list[FactorTable]:
         """Fewer and larger tables, so long as no row's slice of one grows."""

@@ -125,6 +125,10 @@ def _binomial(shape: tuple[int, ...], trials: Floats, chance: Floats) -> Natural
     return NaturalForm(coefficients, np.zeros(chance.shape), read)
 
 
+def _bernoulli(shape: tuple[int, ...], chance: Floats) -> NaturalForm | None:
+    return _binomial(shape, np.ones(chance.shape), chance)
+
+
 def _negative_binomial(shape: tuple[int, ...], successes: Floats, chance: Floats) -> NaturalForm:
     """Its successes are fixed, or it would have no formula."""
     successes, chance = _by_element(successes, shape)[:, :1], _by_element(chance, shape)
@@ -157,6 +161,7 @@ NATURAL_FORMS: dict[Family, Callable[..., NaturalForm | None]] = {
     Family.LOG_NORMAL: _log_normal,
     Family.MV_NORMAL: _multivariate_normal,
     Family.POISSON: _poisson,
+    Family.BERNOULLI: _bernoulli,
     Family.BINOMIAL: _binomial,
     Family.NEGATIVE_BINOMIAL: _negative_binomial,
     Family.MULTINOMIAL: _multinomial,

@@ -22,7 +22,7 @@ from bayessim.models.inference.elimination.natural_forms import NATURAL_FORMS, N
 from bayessim.numerics.arrays import POLE, Floats, as_slice
 
 WORK_PER_ELEMENT = 10.0  # of a density, for one state and row
-_WORK_PER_PRODUCT = 0.05
+WORK_PER_PRODUCT = 0.05
 _VALUES_PER_RUN = 2**16
 _FEWEST_FACTORISED = 2**15  # entries
 _MOST_RANK, _RANK_TOLERANCE = 96, 1e-7
@@ -39,6 +39,7 @@ class RowTables(NamedTuple):
 
 class RowTerm(Protocol):
     work: float
+    fewest_rows: int  # that it should be called on at once
 
     def __call__(self, evidence: Evidence, count: int) -> RowTables: ...
 
@@ -69,6 +70,8 @@ def cleaned(logs: Floats) -> Floats:
 
 class _GeneralTerm:
     """Runs the term's graph on every state and row."""
+
+    fewest_rows = 32
 
     def __init__(self, term: Term, states: ColouredStates, latent_values: list[Any]) -> None:
         self._term = term
@@ -119,6 +122,8 @@ class _GeneralTerm:
 class _LinearTerm:
     """An exponential family, whose log density is linear in some statistics of the row."""
 
+    fewest_rows = 32
+
     def __init__(self, term: Term, states: ColouredStates, form: NaturalForm) -> None:
         (self._value,) = term.observed
         self._read = form.read
@@ -134,7 +139,7 @@ class _LinearTerm:
             affine = np.column_stack([slopes, constants[members].sum(axis=0)[positions.ravel()]])
             self._maps[scope] = _AffineMap(as_slice(members), reduction, affine, positions.shape)
             products = slopes.size + (0 if reduction is None else reduction.size)
-            self.work += _WORK_PER_PRODUCT * products
+            self.work += WORK_PER_PRODUCT * products
 
     def __call__(self, evidence: Evidence, count: int) -> RowTables:
         statistics, base = self._read(evidence[self._value])

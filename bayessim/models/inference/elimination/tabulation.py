@@ -1,6 +1,7 @@
 """The factors of a factor graph as tables, once the states of its unknowns are chosen."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,12 @@ import numpy as np
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import size_of
-from bayessim.models.inference.elimination.colouring import ColouredStates, FactorTable, Scope
+from bayessim.models.inference.elimination.colouring import (
+    ColouredStates,
+    FactorTable,
+    Scope,
+    greedy_colours,
+)
 from bayessim.models.inference.elimination.factor_graph import (
     ElementsByScope,
     Evidence,
@@ -17,9 +23,13 @@ from bayessim.models.inference.elimination.factor_graph import (
 )
 from bayessim.models.inference.elimination.order import MOST_JOINT_STATES, Intractable
 from bayessim.models.inference.elimination.row_terms import RowTerm, cleaned, row_term
-from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
-from bayessim.numerics.moment_weights import narrow_normal_weights
+from bayessim.models.inference.elimination.siblings import SiblingSum, sibling_sets
+from bayessim.numerics.arrays import Bools, Floats, Ints, log_sum
+from bayessim.numerics.moment_weights import normal_on_grid
 
+type _ByRow = tuple[RowTerm, Collection[Scope]]
+
+_TOO_MANY = "one variable depends on too many latents to list their values"
 _MOST_TERM_VALUES = 2**25
 _MOST_COLUMN_COMBINATIONS = 4096  # beyond this, a table of all values costs more than it saves
 
@@ -50,28 +60,52 @@ class Tabulation:
         self._log_weights = log_weights
         self._conditionals = conditionals
         self._listed: set[Variable] = set()  # observed inputs that some table has axes for
-        self._narrow: dict[tuple[bytes, ...], tuple[Bools, Floats]] = {}
+        self._normals: dict[Hashable, tuple[Floats, Ints | None]] = {}
 
     @property
     def scopes(self) -> list[Scope]:
         """The unknowns of each factor."""
         return [scope for term in self.graph.terms for scope in term.over_latents.members]
 
-    def factors(self) -> tuple[list[FactorTable], list[tuple[RowTerm, Collection[Scope]]]]:
+    def factors(self) -> tuple[list[FactorTable], list[_ByRow]]:
         """The log tables that hold for every row, and the other terms with their scopes."""
-        fixed = [FactorTable((unknown,), logs) for unknown, logs in self._log_weights.items()]
-        by_row: list[tuple[RowTerm, Collection[Scope]]] = []
+        conditionals: dict[int, FactorTable] = {}
+        others = []
         for term in self.graph.terms:
-            states = ColouredStates(term.over_latents.colours, self.sizes)
-            if not self._fits(term, states):
-                raise Intractable("one variable depends on too many latents to list their values")
-            if term.over_everything is not None and self._is_worth_listing(term, states):
+            if self._is_normal(term):
+                conditionals |= self._normal_tables(term)
+            else:
+                others.append(term)
+        by_row: list[_ByRow] = []
+        summed_out: set[int] = set()
+        for siblings, terms in sibling_sets(conditionals, others):
+            by_row.append(self._sibling_sum(siblings, conditionals[siblings[0]], terms))
+            others = [term for term in others if term not in terms]
+            summed_out.update(siblings)
+        weights = {each: FactorTable((each,), logs) for each, logs in self._log_weights.items()}
+        fixed = [
+            table
+            for unknown, table in [*weights.items(), *conditionals.items()]
+            if unknown not in summed_out
+        ]
+        for term in others:
+            if term.over_everything is not None and self._is_worth_listing(term):
                 fixed += self._tables(term, term.over_everything)
                 self._listed.update(term.observed)
             else:
-                latents = {latent: self._values(latent, states) for latent in term.latents}
-                by_row.append((row_term(term, states, latents), term.over_latents.members))
+                by_row.append(self._by_row(term))
         return fixed, by_row
+
+    def _by_row(self, term: Term) -> _ByRow:
+        states = ColouredStates(term.over_latents.colours, self.sizes)
+        if not self._fits(term, states):
+            raise Intractable(_TOO_MANY)
+        latents = {latent: self._values(latent, states) for latent in term.latents}
+        return row_term(term, states, latents), term.over_latents.members
+
+    def _sibling_sum(self, siblings: list[int], table: FactorTable, terms: list[Term]) -> _ByRow:
+        weighted = replace(table, values=table.values + self._log_weights[siblings[0]])
+        return SiblingSum(siblings, weighted, list(map(self._by_row, terms))), [table.scope[:-1]]
 
     def codes(self, evidence: Evidence, count: int) -> tuple[Ints, Bools]:
         """The state (columns, rows) of each listed column, and the rows where all have one."""
@@ -93,10 +127,10 @@ class Tabulation:
         widest = max(map(size_of, [term.log_density, *term.latents]))
         return states.count <= MOST_JOINT_STATES and states.count * widest <= _MOST_TERM_VALUES
 
-    def _is_worth_listing(self, term: Term, latent_states: ColouredStates) -> bool:
+    def _is_worth_listing(self, term: Term) -> bool:
         assert term.over_everything is not None
         states = ColouredStates(term.over_everything.colours, self.sizes)
-        combinations = states.count // latent_states.count
+        combinations = states.count // ColouredStates(term.over_latents.colours, self.sizes).count
         return combinations <= _MOST_COLUMN_COMBINATIONS and self._fits(term, states)
 
     def _values(self, variable: Variable, states: ColouredStates) -> Any:
@@ -113,45 +147,58 @@ class Tabulation:
         ]
         if term.log_density not in self._conditionals:
             return tables
-        latent = self._conditionals[term.log_density]
-        positions = [int(members[0]) for members in elements.members.values()]
-        owners = self.graph.unknowns[latent].ravel()[positions].tolist()
-        tables = list(map(self._normalised, tables, owners))
-        if term.normal_parameters is None:
-            return tables
-        program, shape = term.normal_parameters, (*latent.type.shape, states.count)
-        parameters = []
-        for values, parameter in zip(program(*inputs), program.outputs, strict=True):
-            by_state = Program.with_cases(values, parameter, states.count)
-            parameters.append(np.broadcast_to(by_state, shape).reshape(-1, states.count))
-        means, deviations = parameters
-        nodes = self._states[latent].reshape(size_of(latent), -1)
-        sharpened = []
-        for table, owner, position in zip(tables, owners, positions, strict=True):
-            parents = states.positions(tuple(each for each in table.scope if each != owner))
-            normals = means[position, parents], deviations[position, parents]
-            sharpened.append(self._sharpened(table, owner, nodes[position], *normals))
-        return sharpened
+        owners = self._owners(term, elements)
+        return [self._normalised(table, owners[table.scope]) for table in tables]
+
+    def _owners(self, term: Term, elements: ElementsByScope) -> dict[Scope, int]:
+        """For the density of a latent on a grid, the element of it that each scope is about."""
+        unknowns = self.graph.unknowns[self._conditionals[term.log_density]].ravel()
+        return {scope: int(unknowns[members[0]]) for scope, members in elements.members.items()}
 
     def _normalised(self, table: FactorTable, unknown: int) -> FactorTable:
         weights = FactorTable((unknown,), self._log_weights[unknown]).spread_over(table.scope)
         totals = log_sum(table.values + weights, table.scope.index(unknown), keepdims=True)
         return FactorTable(table.scope, table.values - np.where(np.isfinite(totals), totals, 0.0))
 
-    def _sharpened(
-        self, table: FactorTable, unknown: int, nodes: Floats, means: Floats, deviations: Floats
-    ) -> FactorTable:
-        """A normal's table, mended where its parents make it narrower than the grid's step."""
-        key = nodes.tobytes(), means.tobytes(), deviations.tobytes()  # groups are often alike
-        if key not in self._narrow:
-            self._narrow[key] = narrow_normal_weights(nodes, means.ravel(), deviations.ravel())
-        is_narrow, weights = self._narrow[key]
-        if not len(weights):
-            return table
-        logs = np.moveaxis(table.values, table.scope.index(unknown), -1).copy()
-        signs = np.ones(logs.shape, dtype=np.int8)
-        logs[is_narrow.reshape(means.shape)] = log(np.abs(weights)) - self._log_weights[unknown]
-        signs[is_narrow.reshape(means.shape)] = np.sign(weights)
-        return FactorTable(
-            (*(each for each in table.scope if each != unknown), unknown), logs, signs
-        )
+    def _is_normal(self, term: Term) -> bool:
+        """Whether it is the density of a normal latent on a grid, given other latents."""
+        is_conditional = term.log_density in self._conditionals and not term.observed
+        return is_conditional and term.normal_parameters is not None
+
+    def _normal_tables(self, term: Term) -> dict[int, FactorTable]:
+        """By element of the latent, which is last in its scope. Like elements share an array."""
+        latent, program = self._conditionals[term.log_density], term.normal_parameters
+        assert program is not None
+        owners = self._owners(term, term.over_latents)
+        parents = {
+            owner: tuple(each for each in scope if each != owner) for scope, owner in owners.items()
+        }
+        states = ColouredStates(greedy_colours(parents.values(), self.graph.kind_of), self.sizes)
+        if not self._fits(term, states):
+            raise Intractable(_TOO_MANY)
+        found = program(*(self._values(each, states) for each in term.latents))
+        parameters = []
+        for values, parameter in zip(found, program.outputs, strict=True):
+            by_state = Program.with_cases(values, parameter, states.count)
+            by_element = np.broadcast_to(by_state, (*latent.type.shape, states.count))
+            parameters.append(by_element.reshape(-1, states.count))
+        means, deviations = parameters
+        nodes = self._states[latent].reshape(size_of(latent), -1)
+        tables = {}
+        for position, owner in enumerate(self.graph.unknowns[latent].ravel().tolist()):
+            picks = states.positions(parents[owner])
+            normals = np.asarray(means[position, picks]), np.asarray(deviations[position, picks])
+            logs, signs = self._normal_table(nodes[position], self._log_weights[owner], *normals)
+            tables[owner] = FactorTable((*parents[owner], owner), logs, signs)
+        return tables
+
+    def _normal_table(
+        self, nodes: Floats, log_weights: Floats, means: Floats, deviations: Floats
+    ) -> tuple[Floats, Ints | None]:
+        key = means.shape, *(each.tobytes() for each in (nodes, log_weights, means, deviations))
+        if key not in self._normals:
+            entries = sum(logs.size for logs, _ in self._normals.values())
+            if entries + means.size * len(nodes) > _MOST_TERM_VALUES:
+                raise Intractable(_TOO_MANY)
+            self._normals[key] = normal_on_grid(nodes, log_weights, means, deviations)
+        return self._normals[key]

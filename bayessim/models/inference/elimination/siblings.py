@@ -1,0 +1,116 @@
+"""Many latents with the same parents and the same distribution, such as groups' random effects.
+
+Summing one out is a product of its likelihood with a large table. Where the features are counts,
+the same few likelihoods recur in every group and row, since the group's total is often all that
+matters. Each distinct one is then multiplied once, and a row's log factor is a weighted sum of the
+results, in a time that hardly depends on the number of groups.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from bayessim.models.graph.variables import is_integer
+from bayessim.models.inference.elimination.colouring import FactorTable, Scope
+from bayessim.models.inference.elimination.factor_graph import Evidence, Term
+from bayessim.models.inference.elimination.row_terms import (
+    LOG_OF_ZERO,
+    WORK_PER_PRODUCT,
+    RowTables,
+    RowTerm,
+)
+from bayessim.numerics.arrays import TINY, Floats, Ints
+from bayessim.numerics.exponentials import exponentiate
+
+_FEWEST_ENTRIES = 2**13  # of a table; a smaller one is quicker as part of the elimination
+_RECURRENCES = 32  # of a likelihood among the rows of one call, as assumed for the work
+_WORK_PER_STATE = 3.0
+_VALUES_PER_BLOCK = 2**21
+_DENSE_SHARE = 0.03
+_KEY_RESOLUTION = 2.0**-30
+_ODD_MULTIPLIER = 0x2545F4914F6CDD1D  # mixes two keys into one
+
+
+def sibling_sets(
+    conditionals: Mapping[int, FactorTable], terms: Sequence[Term]
+) -> Iterator[tuple[list[int], list[Term]]]:
+    """Childless latents that share a large table, with the terms that are about them alone."""
+    by_table = defaultdict(list)
+    for unknown, table in conditionals.items():
+        by_table[id(table.values), table.scope[:-1]].append(unknown)
+    parents = {parent for table in conditionals.values() for parent in table.scope[:-1]}
+    for siblings in by_table.values():
+        if len(siblings) < 2 or conditionals[siblings[0]].values.size < _FEWEST_ENTRIES:
+            continue
+        members = set(siblings)
+        own = [term for term in terms if any(map(members.intersection, term.over_latents.members))]
+        if parents.isdisjoint(members) and all(_counts_one_each(term, members) for term in own):
+            yield siblings, own
+
+
+def _counts_one_each(term: Term, siblings: set[int]) -> bool:
+    """Whether it is the density of whole numbers that each depend on one sibling and no more."""
+    is_about_counts = bool(term.observed) and all(map(is_integer, term.observed))
+    scopes = term.over_latents.members
+    return is_about_counts and all(len(scope) == 1 and scope[0] in siblings for scope in scopes)
+
+
+class SiblingSum:
+    """A row term over the parents, with the `siblings` summed out.
+
+    `table` has the log chances (*parents, states) of each sibling, and `terms` all their evidence.
+    """
+
+    fewest_rows = 512
+
+    def __init__(
+        self,
+        siblings: Sequence[int],
+        table: FactorTable,
+        terms: Sequence[tuple[RowTerm, Collection[Scope]]],
+    ) -> None:
+        *self._shape, states = table.values.shape
+        chances = np.exp(table.values) * (1 if table.signs is None else table.signs)
+        self._chances = chances.reshape(-1, states)
+        self._places = {sibling: place for place, sibling in enumerate(siblings)}
+        self._terms = terms
+        self._probes = np.random.default_rng(0).standard_normal((2, states)) / _KEY_RESOLUTION
+        for_each = _WORK_PER_STATE * states + WORK_PER_PRODUCT * chances.size / _RECURRENCES
+        self.work = sum(term.work for term, _ in terms) + len(siblings) * for_each
+
+    def __call__(self, evidence: Evidence, count: int) -> RowTables:
+        likelihoods = np.zeros((self._chances.shape[1], len(self._places), count))
+        offset = np.zeros(count)
+        for term, scopes in self._terms:
+            found = term(evidence, count)
+            offset += found.offset
+            for scope in scopes:
+                likelihoods[:, self._places[scope[0]]] += found.table(scope)
+        columns = likelihoods.reshape(len(likelihoods), -1)
+        offset += exponentiate(columns, LOG_OF_ZERO).reshape(-1, count).sum(axis=0)
+        logs = self._log_products(columns, count).reshape(*self._shape, count)
+        return RowTables(lambda scope: logs, offset)
+
+    def _log_products(self, columns: Floats, count: int) -> Floats:
+        """Σ log(chances @ column) over each row's siblings, (parents' states, rows)."""
+        firsts, kinds = self._distinct(columns)
+        rows = np.tile(np.arange(count), len(self._places))
+        tallies = csc_array((np.ones(len(rows)), (rows, kinds)), (count, len(firsts)))
+        total = np.zeros((len(self._chances), count))
+        step = max(_VALUES_PER_BLOCK // len(self._chances), 1)
+        for start in range(0, len(firsts), step):
+            sums = self._chances @ columns[:, firsts[start : start + step]]
+            logs = np.log(np.maximum(sums, TINY, out=sums), out=sums)
+            block = tallies[:, start : start + step].T
+            is_dense = block.nnz > _DENSE_SHARE * count * block.shape[0]
+            total += logs @ (block.toarray() if is_dense else block)
+        return total
+
+    def _distinct(self, columns: Floats) -> tuple[Ints, Ints]:
+        """One column of each kind, and each column's kind. Rounding does not make a new kind."""
+        first_key, second_key = np.rint(self._probes @ columns).astype(np.int64)
+        keys = first_key * _ODD_MULTIPLIER + second_key
+        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        return firsts, kinds
