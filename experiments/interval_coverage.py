@@ -23,6 +23,33 @@ def gamma_poisson(latents: int) -> bs.Problem:
     return bs.Problem(bs.from_model(model, "y", ["x"]))
 
 
+def shared_rate() -> bs.Problem:
+    """The counts' total is all that matters, and it is negative binomial."""
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        pm.Poisson("x", pm.Gamma("rate", 3 + 3 * y, 1) / 6, shape=6)
+    return bs.Problem(bs.from_model(model, "y", ["x"]))
+
+
+def hidden_chain() -> bs.Problem:
+    with pm.Model() as model:
+        stay = pm.math.switch(pm.Bernoulli("y", 0.5), 0.9, 0.6)
+        states = [pm.Bernoulli("s0", 0.5)]
+        for t in range(1, 10):
+            states.append(pm.Bernoulli(f"s{t}", pm.math.switch(states[-1], stay, 1 - stay)))
+        pm.Bernoulli("x", 0.1 + 0.8 * pm.math.stack(states))
+    return bs.Problem(bs.from_model(model, "y", ["x"]))
+
+
+def simulator() -> bs.Problem:
+    def counts(rng, successes, size=None):
+        return rng.negative_binomial(successes, 0.5, size)
+
+    with pm.Model() as model:
+        pm.Simulator("x", counts, 3 + 3 * pm.Bernoulli("y", 0.5), epsilon=1)
+    return bs.Problem(bs.from_model(model, "y", ["x"]))
+
+
 def problems() -> dict[str, tuple[bs.Problem, float]]:
     normal, mixture = pm.Normal.dist, pm.NormalMixture.dist
     three = bs.from_distributions({"a": normal(-2, 1), "b": normal(0, 0.7), "c": normal(3, 1.5)})
@@ -46,7 +73,10 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
     cases = {name: (problem, problem) for name, problem in stated.items()}
     marginal = pair(*(pm.NegativeBinomial.dist(n=n, p=0.5) for n in (3, 6)))
     cases["one latent (quadrature)"] = gamma_poisson(1), marginal
+    cases["six counts, one latent (rotated points)"] = shared_rate(), marginal
+    cases["hidden Markov model (elimination)"] = hidden_chain(), hidden_chain()
     cases["six latents (bracket)"] = gamma_poisson(6), marginal
+    cases["a simulator (learned)"] = simulator(), marginal
     return {
         name: (p, bs.risk(same, method="analytic").ecm.value) for name, (p, same) in cases.items()
     }
@@ -54,10 +84,10 @@ def problems() -> dict[str, tuple[bs.Problem, float]]:
 
 def settings(problem: bs.Problem, truth: float) -> list[dict]:
     """Count and simulate, each with `draws` and with `tolerance`."""
-    if not problem.oracle.is_exact:  # both methods are then the bracket
+    if not problem.oracle.is_exact:  # both methods are then the bracket, or the learned rule
         return [{"draws": 4000}, {"tolerance": 1e-2}]
     if problem.population.density_cost > 1:
-        budgets = [{"draws": 4000}, {"tolerance": 4e-3}] * 2
+        budgets = [{"draws": 4000}, {"tolerance": 4e-3}, {"draws": 2**14}, {"tolerance": 4e-3}]
     else:
         budgets = [
             {"draws": 10_000},
@@ -79,7 +109,7 @@ def coverage_of(name: str, seeds: int, **options) -> float:
     return coverage(*problems()[name], seeds, **options)
 
 
-def main(seeds: int = 1000) -> None:
+def main(seeds: int = 400) -> None:
     print("| problem | count, draws | count, tolerance | simulate, draws | simulate, tolerance |")
     print("|---|---|---|---|---|")
     with Parallel(n_jobs=-1) as parallel:

@@ -40,6 +40,12 @@ CONJUGATE = {
         lambda y: pm.Poisson("x", np.arange(1, 4) * pm.Gamma("rate", 1 + y, 2, shape=3)),
         lambda x, y: stats.nbinom.logpmf(x, 1 + y, 2 / np.arange(3, 6)).sum(axis=1),
     ),
+    "Dirichlet under Categoricals": (
+        lambda y: pm.Categorical("x", pm.Dirichlet("p", 0.3 + y * np.arange(8)), shape=5),
+        lambda x, y: stats.dirichlet_multinomial.logpmf(
+            (x[..., None] == np.arange(8)).sum(axis=1), 0.3 + y * np.arange(8), 5
+        ),
+    ),
     "Dirichlet-multinomial": (
         lambda y: pm.Multinomial("x", 5, pm.Dirichlet("p", 0.3 + y * np.arange(8))),
         lambda x, y: stats.dirichlet_multinomial.logpmf(x, 0.3 + y * np.arange(8), 5),
@@ -67,6 +73,91 @@ def test_groups_with_a_random_spread():
     population = population_of(build)
     assert population.best_posterior.kind is OracleKind.EXACT
     assert_posterior(population, population.sample(4, rng=0)[0], log_likelihood, 1e-3)
+
+
+@pytest.mark.parametrize("response", ["counts", "yes or no"])
+def test_many_groups_that_share_a_mean_and_a_spread(response):
+    doses = np.array([-0.3, 0, 0.4])
+
+    def build(y):
+        effects = pm.Normal("mean", 0.5 * y, 0.4) + pm.HalfNormal("spread", 0.5) * pm.Normal(
+            "z", shape=(15, 1)
+        )
+        if response == "counts":
+            pm.Poisson("x", pt.exp(effects + doses))
+        else:
+            pm.Bernoulli("x", logit_p=effects + doses)
+
+    def log_likelihood(rows, y):
+        scores, weights = SCORES[60:-60:2], WEIGHTS[60:-60:2]
+        means, spreads = 0.5 * y + 0.4 * scores[:, None, None], 0.5 * np.abs(scores)[:, None]
+        predictors = (means + spreads * scores)[..., None] + doses
+        cumulants = np.exp(predictors) if response == "counts" else np.logaddexp(0, predictors)
+        totals = rows.reshape(-1, 15, 3).sum(axis=2).astype(int)  # they are sufficient
+        by_total = np.array(
+            [
+                np.exp(total * predictors[..., 1] - cumulants.sum(axis=-1)) @ weights
+                for total in range(totals.max() + 1)
+            ]
+        )
+        logs = np.log(by_total)[totals].sum(axis=1)
+        return special.logsumexp(logs, axis=(1, 2), b=np.outer(weights, weights))
+
+    population = population_of(build)
+    assert population.best_posterior.kind is OracleKind.EXACT
+    assert_posterior(population, population.sample(6, rng=0)[0], log_likelihood, 1e-3)
+
+
+RESPONSES = {
+    "log-normal": (
+        lambda level: pm.LogNormal("x", level, 0.8, shape=5),
+        lambda x, level: stats.lognorm.logpdf(x, 0.8, scale=np.exp(level)),
+    ),
+    "negative binomial": (
+        lambda level: pm.NegativeBinomial("x", mu=pt.exp(level), alpha=2.5, shape=5),
+        lambda x, level: stats.nbinom.logpmf(x, 2.5, 2.5 / (2.5 + np.exp(level))),
+    ),
+    "censored Weibull": (
+        lambda level: pm.Censored("x", pm.Weibull.dist(1.5, pt.exp(level)), None, 2, shape=5),
+        lambda x, level: np.where(
+            x == 2,
+            stats.weibull_min.logsf(2, 1.5, scale=np.exp(level)),
+            stats.weibull_min.logpdf(x, 1.5, scale=np.exp(level)),
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RESPONSES)
+def test_responses_that_share_one_latent(name):
+    respond, log_density = RESPONSES[name]
+
+    def log_likelihood(rows, y):
+        logs = log_density(rows[..., None], y + 0.5 * SCORES).sum(axis=1)
+        return special.logsumexp(logs, axis=1, b=WEIGHTS)
+
+    population = population_of(lambda y: respond(pm.Normal("level", y, 0.5)))
+    assert_posterior(population, population.sample(100, rng=0)[0], log_likelihood, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("family", "law"),
+    [
+        (lambda s: pm.StudentT("x", 3, mu=s, sigma=2 * s), lambda s: stats.t(3, s, 2 * s)),
+        (lambda s: pm.Laplace("x", s, 2 * s), lambda s: stats.laplace(s, 2 * s)),
+        (lambda s: pm.Gamma("x", 2.5, s), lambda s: stats.gamma(2.5, scale=1 / s)),
+        (lambda s: pm.InverseGamma("x", 2.5, s), lambda s: stats.invgamma(2.5, scale=s)),
+        (lambda s: pm.HalfNormal("x", s), lambda s: stats.halfnorm(scale=s)),
+    ],
+)
+def test_a_random_location_and_scale_move_one_table_of_quantiles(family, law):
+    with pm.Model() as model:
+        family(pm.Uniform("s", 1, 2 + pm.Bernoulli("y", 0.5)))
+    rng = np.random.default_rng(0)
+    normals = rng.normal(0, 1.5, (200, 2))
+    rows, _ = bs.from_model(model, "y", ["s", "x"]).sources[0].transport(normals, rng)
+    expected = law(rows[:, 0]).ppf(special.ndtr(normals[:, 1]))
+    np.testing.assert_allclose(rows[:, 1], expected, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -189,6 +280,19 @@ def test_an_equation_is_solved_for_all_cases_at_once():
     speeds = np.array([0.5, 1, 3])
     (solution,) = Program([ode(y0=[1.0, 0], theta=[speed])], [speed])(speeds)
     np.testing.assert_allclose(solution[:, 0], np.cos(times[:, None] * speeds), atol=1e-6)
+
+
+def test_a_stiff_equation_is_solved_too():
+    times = np.array([0.5, 2.0])
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        ode = pm.ode.DifferentialEquation(
+            lambda u, t, p: [-p[0] * u[0], 1e5 * (u[0] - u[1])], times, n_states=2, n_theta=1
+        )
+    rate = pt.tensor(dtype="float64", shape=())
+    rates = np.array([0.5, 2])
+    (solution,) = Program([ode(y0=[1.0, 0], theta=[rate])], [rate])(rates)
+    expected = np.exp(-times[:, None] * rates) / (1 - rates / 1e5)
+    np.testing.assert_allclose(solution[:, 1], expected, atol=1e-7)
 
 
 def test_a_vine_of_betas_has_lkj_correlations():

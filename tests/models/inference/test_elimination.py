@@ -150,6 +150,9 @@ def test_hidden_counts_that_share_a_parent():
     ("draw", "values"),
     [
         (lambda: pm.Normal.dist([0, 1], 2), [[0.5, -3]]),
+        (lambda: pm.LogNormal.dist([0, 1], 2), [[0.5, 300], [0, -1]]),
+        (lambda: pm.StudentT.dist([1, 7.5], mu=1, sigma=2), [[0.5, -3], [1e9, 1]]),
+        (lambda: pm.NegativeBinomial.dist(n=[0.5, 3], p=[0.9, 0.2]), [[0, 30], [2, -1]]),
         (lambda: pm.Bernoulli.dist([0, 1e-30, 0.3]), [[0, 1, 0], [1, 0, 1], [-1, 2, 1]]),
         (lambda: pm.Categorical.dist([[0, 1], [0.2, 0.8]]), [[0, 1], [1, 0], [-1, 2]]),
         (lambda: pm.Poisson.dist([0, 2.5]), [[0, 3], [1, -1], [0, 10**6]]),
