@@ -1,6 +1,6 @@
 """Populations whose Bayes error is known, for `estimate_accuracy.py`.
 
-The learners were chosen on other samples of the TUNED ones. Parity is the known failure.
+The learners and constants were chosen on the TUNED ones. Parity is the known failure.
 """
 
 import numpy as np
