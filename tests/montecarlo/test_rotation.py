@@ -40,7 +40,7 @@ def test_a_random_covariance_is_drawn_from_its_grid():
         lambda y: pm.MvNormal("x", np.zeros(10), pm.InverseGamma("s", 4, 4 + 4 * y) * shape)
     )
     assert all(isinstance(stratum, MixtureStratum) for stratum in strata_of(problem))
-    # The squared distance over 10 is F(10, 8) times the class's scale, and the densities cross once.
+    # The squared distance over 10 is F(10, 8) times the class's scale. The densities cross once.
     distances = np.linspace(1e-3, 400, 400_000)
     crossing = distances[(stats.f.pdf(distances, 10, 8) < stats.f.pdf(distances / 2, 10, 8) / 2)][0]
     truth = (special.fdtrc(10, 8, crossing) + special.fdtr(10, 8, crossing / 2)) / 2
