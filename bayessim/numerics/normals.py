@@ -20,18 +20,19 @@ _CENTRAL = 6.25  # of w = -log(4 u (1 - u)); holds all but 0.1% of the mass
 _DEGREE = 17  # three passes of six coefficients
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _FEWEST_FOR_KERNEL = 2**14
+_SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
+_SPLITMIX_FIRST, _SPLITMIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _FEWEST_FOR_CDF_KERNEL = 512
 _CDF_DEGREE = 19
 _CDF_SCALE = 5.0  # the score that lies midway along the CDF polynomial's range
 
 
 def standard_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    """Independent draws; many at once come twice as fast as from NumPy's ziggurat."""
+    """Independent draws; many at once come several times as fast as from NumPy's ziggurat."""
     if math.prod(shape) < _FEWEST_FOR_KERNEL:
         return rng.standard_normal(shape)
-    digits = rng.integers(2**BITS, size=math.prod(shape))
-    out = np.empty(len(digits))
-    _convert(digits, polynomial(), out)
+    out = np.empty(math.prod(shape))
+    _fill_at_random(rng.integers(2**64, dtype=np.uint64), polynomial(), out)
     return out.reshape(shape)
 
 
@@ -85,11 +86,17 @@ def _interpolating_polynomial(function: Callable[[Floats], Floats], degree: int)
     return np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].astype(float)
 
 
-@kernel
-def _convert(digits: Ints, coefficients: Floats, out: Floats) -> None:
-    scratch = np.empty((3, BLOCK))
+@simd_kernel
+def _fill_at_random(seed: np.uint64, coefficients: Floats, out: Floats) -> None:
+    """The digits come from SplitMix64 (Steele, Lea and Flood), whose steps vectorise."""
+    digits, scratch = np.empty(BLOCK, dtype=np.int64), np.empty((3, BLOCK))
     for at in range(0, len(out), BLOCK):
-        quantiles(digits[at : at + BLOCK], np.int64(0), coefficients, scratch, out[at : at + BLOCK])
+        for i in range(BLOCK):
+            state = seed + np.uint64(at + i + 1) * _SPLITMIX_STEP
+            state = (state ^ (state >> np.uint64(30))) * _SPLITMIX_FIRST
+            state = (state ^ (state >> np.uint64(27))) * _SPLITMIX_SECOND
+            digits[i] = (state ^ (state >> np.uint64(31))) >> np.uint64(64 - BITS)
+        quantiles(digits, np.int64(0), coefficients, scratch, out[at : at + BLOCK])
 
 
 @simd_kernel

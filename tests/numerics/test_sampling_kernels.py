@@ -13,8 +13,17 @@ def test_normal_quantiles_in_the_centre_and_both_tails():
     random = np.random.default_rng(1).integers(2**normals.BITS, size=10**4)
     digits = np.concatenate([[0], edges, 2**normals.BITS - edges, random])
     found = np.empty(len(digits))
-    normals._convert(digits, normals.polynomial(), found)
+    normals.quantiles(digits, 0, normals.polynomial(), np.empty((3, len(digits))), found)
     np.testing.assert_allclose(found, special.ndtri((digits + 0.5) / 2**normals.BITS), atol=2e-12)
+
+
+def test_many_normals_at_once_are_normal_and_independent():
+    rng = np.random.default_rng(0)
+    first, second = (normals.standard_normals((2**18,), rng) for _ in range(2))
+    assert stats.kstest(first, "norm").pvalue > 1e-3
+    for other in (second, *(np.roll(first, lag) for lag in (1, 2, 256, 1024))):
+        assert abs(np.mean(first * other)) < 4 / 2**9
+        assert abs(np.mean((first**2 - 1) * (other**2 - 1))) < 8 / 2**9
 
 
 def test_direction_numbers_give_scipys_points():

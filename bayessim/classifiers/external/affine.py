@@ -89,8 +89,7 @@ def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMa
 
     inputs, gains = _one_input_each(plain_response, marked_response, spread)
     if passes(moves[:, inputs] * gains):
-        sparse = csc_array((gains, inputs, np.arange(len(image) + 1)), shape=(width, len(image)))
-        return AffineMap(centre, image, sparse)
+        return AffineMap(centre, image, _sparse_slopes(inputs, gains, width))
     if size < width:  # a map learnt from the rows, as PCA's is, has its slopes in their span
         span = np.linalg.qr((region.rows - centre).T).Q.T
         slopes = _slopes_along(span, function, region, image)
@@ -101,6 +100,16 @@ def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMa
         if passes(moves @ slopes):
             return AffineMap(centre, image, slopes)
     return None
+
+
+def selection(inputs: Ints, region: Region) -> AffineMap:
+    """The map that keeps these inputs."""
+    slopes = _sparse_slopes(inputs, np.ones(len(inputs)), len(region.centre))
+    return AffineMap(region.centre, region.centre[inputs], slopes)
+
+
+def _sparse_slopes(inputs: Ints, gains: Floats, width: int) -> csc_array:
+    return csc_array((gains, inputs, np.arange(len(inputs) + 1)), shape=(width, len(inputs)))
 
 
 def _one_input_each(

@@ -1,10 +1,10 @@
 """Fitting any scikit-learn classifier: a fresh, seeded clone for each training set."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, NuSVC
@@ -58,7 +58,17 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
         priors = None
     report_separation = isinstance(final_step(estimator), LogisticRegression)
     diagnostics = ["unconverged", "separated"] if report_separation else ["unconverged"]
-    fit_one = partial(_fit_one, template, priors, report_separation)
+    has_fixed_parameters = all(map(_has_fixed_parameters, parts_of(estimator)))
+    has_fitted = False
+
+    def fit_one(rows: Floats, labels: Ints, seed: int) -> SingleFit:
+        nonlocal has_fitted
+        # Checking the same parameters again takes a sixth of a small fit.
+        with config_context(skip_parameter_validation=has_fitted and has_fixed_parameters):
+            fit = _fit_one(template, priors, report_separation, rows, labels, seed)
+        has_fitted = True
+        return fit
+
     fits, model = fit_one_by_one(samples, fit_one, diagnostics)
 
     if template.gives_posteriors:
@@ -67,6 +77,13 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     if template.own_decisions and hasattr(estimator, "predict_proba"):
         posteriors = replace(fits, model=_through_predict_proba(model, template))
     return replace(fits, labels_only=True, ignored_posteriors=posteriors)
+
+
+def _has_fixed_parameters(part: Any) -> bool:
+    """Whether one fit checks every parameter. A search, or a user's class, may try others."""
+    is_from_library = type(part).__module__.startswith(("sklearn.", "imblearn."))
+    is_search = hasattr(part, "param_grid") or hasattr(part, "param_distributions")
+    return is_from_library and not is_search
 
 
 def _template(estimator: Any, samples: Samples) -> Predictions:

@@ -1,9 +1,9 @@
 """The linear or quadratic form of a fitted estimator, which lets it be scored exactly.
 
 The transformers of a pipeline are judged by behaviour: together they must act as an affine map,
-whatever their classes. The last step's form is read from its attributes, or else found in the same
-way. Last, the form must repeat the whole estimator's own predictions. It is only ever tested on
-complete rows, and says nothing of the others.
+whatever their classes, though a lone selector is just asked. The last step's form is read from its
+attributes, or else found in the same way. Last, the form must repeat the whole estimator's own
+predictions. It is only ever tested on complete rows, and says nothing of the others.
 """
 
 from dataclasses import replace
@@ -14,11 +14,12 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn import config_context
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.feature_selection import SelectorMixin
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, NuSVC
 
 from bayessim.classifiers.builtin.base import is_builtin
-from bayessim.classifiers.external.affine import AffineMap, Region, affine_map
+from bayessim.classifiers.external.affine import AffineMap, Region, affine_map, selection
 from bayessim.classifiers.external.parts import is_sampler, steps_of
 from bayessim.classifiers.external.predictions import Predictions, as_failure, by_class
 from bayessim.classifiers.fits import FitFailed
@@ -59,7 +60,10 @@ def _proposed_form(fitted: Predictions, region: Region) -> QuadraticScores | Non
     transformers = [step for step in earlier if not is_sampler(step)]
     if not transformers:
         return _stated_form(final, region.centre) or _observed_form(fitted, [], final, region)
-    inner = affine_map(partial(_as_dense_features, fitted, transformers), region)
+    if len(transformers) == 1 and isinstance(transformers[0], SelectorMixin):
+        inner: AffineMap | None = selection(transformers[0].get_support(indices=True), region)
+    else:
+        inner = affine_map(partial(_as_dense_features, fitted, transformers), region)
     if inner is None:
         return None
     form = _stated_form(final, inner.image)

@@ -87,7 +87,8 @@ def _formula_for(draw: Variable) -> Step | None:
 
 
 def _normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
-    values = noise.normals(shape) * scale
+    values = noise.normals(shape)
+    values = np.multiply(values, scale, out=None if noise.inverts else values)  # Sobol's are shared
     values += mean
     return values
 
