@@ -85,8 +85,7 @@ class ColumnTypes:
             gaps = ("", *self.options.missing)
         else:
             gaps = ALWAYS_GAPS if self.grid.is_typed else TEXT_GAPS
-        values = column.array if self.grid.is_typed else pd.arrays.ArrowExtensionArray(column)
-        return as_levels(pd.Series(values, name=name, copy=False), self.notes, gaps)
+        return as_levels(column, self.notes, gaps, name)
 
     def _decimal_marks(self, numerals: dict[str, Numerals]) -> dict[str, str | None]:
         """A column that could be read either way follows the rest of the table."""

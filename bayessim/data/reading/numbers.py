@@ -1,10 +1,9 @@
 """Columns of numbers, whichever mark they use for decimals and thousands."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +27,7 @@ _MOST_UNITS = 3  # more endings than this are codes, such as the seat 12A
 _LEAST_LEVEL_SHARE = 0.05
 _CODE = r"^\pL.*\d|^\d+\pL+\d"  # such as PC 17599 or 12B34
 _FEWEST_CODES = 2
-_SAMPLE_CELLS = 256
+_FIRST_CELLS, _SAMPLE_CELLS = 8, 256
 _LIKE_A_NUMBER = re.compile(r"\W*\d")
 _DATE = re.compile(r"\d[-:/]\d")
 
@@ -142,8 +141,8 @@ class Numerals:
 def _plain_numbers(text: Any) -> Floats | None:
     """The values, if there are some and every cell is a finite number with no frills, or a gap."""
     try:
-        if len(text) > _SAMPLE_CELLS:  # Arrow is slow to fail, as it goes on to the last cell
-            text[:_SAMPLE_CELLS].cast(pa.float64())
+        if len(text) > _SAMPLE_CELLS:  # Arrow is slow on each word, and goes on to the last cell
+            text[:_FIRST_CELLS].cast(pa.float64())
         values = text.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
@@ -154,17 +153,23 @@ def _plain_numbers(text: Any) -> Floats | None:
 
 def _is_plainly_words(written: Any) -> bool:
     """True if a sample has next to no numbers, which saves looking at every cell."""
-    if len(written) <= _SAMPLE_CELLS:
-        return False
-    positions = np.random.default_rng(0).integers(len(written), size=_SAMPLE_CELLS)
+    sample = written
+    if len(written) > _SAMPLE_CELLS:
+        sample = written.take(_sample_positions(len(written)))
+    counts = pc.value_counts(sample.drop_null())
     filled = numbers = 0
-    for written_cell, count in Counter(written.take(positions).drop_null().to_pylist()).items():
+    for written_cell, count in zip(*(each.to_pylist() for each in counts.flatten()), strict=True):
         cell = written_cell.strip()
         if cell not in NUMERIC_GAPS:
             filled += count
             if _LIKE_A_NUMBER.match(cell) and not _DATE.search(cell):
                 numbers += count
-    return 2 * filled > _SAMPLE_CELLS and 10 * numbers < filled
+    return 2 * filled > len(sample) and 10 * numbers < filled
+
+
+@lru_cache(maxsize=1)
+def _sample_positions(count: int) -> pa.Array:
+    return pa.array(np.random.default_rng(0).integers(count, size=_SAMPLE_CELLS))
 
 
 def _matches(text: Any, pattern: str, in_gaps: bool) -> Bools:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from bayessim.core import InputError
 from bayessim.core.errors import suggest
 from bayessim.core.text import listing
 from bayessim.numerics.arrays import Ints
+
+type _Numbering = tuple[Ints, pd.CategoricalDtype]  # each text's level, and the levels
 
 ALWAYS_GAPS = ("", "?", "NaN", "nan", "#N/A", "<NA>")
 # In quotes, or in a source that has gaps of its own, these are levels: NA is also North America.
@@ -34,6 +37,7 @@ _SHORTEST_WORD = 3
 _SLIP_SHARE = 0.05
 # Text that differs in nearly every row is no set of levels, and its letter case may matter.
 _FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE = 1000, 0.9
+_FEW_TEXTS = 32
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
 # ASCII, and the Latin, Greek, Cyrillic, Japanese, Chinese and Korean letters that are composed.
 _TIDY_CHARACTERS = (
@@ -89,30 +93,58 @@ def named(name: Any, known: Iterable[str], what: str = "column") -> str:
 
 
 def as_levels(
-    column: pd.Series, notes: list[str], gaps: Sequence[str] = ALWAYS_GAPS
+    column: Any, notes: list[str], gaps: Sequence[str] = ALWAYS_GAPS, name: str = ""
 ) -> pd.Categorical:
-    """Sorted levels, each under its commonest spelling. Declared levels stay, even if unused."""
+    """Sorted levels, each under its commonest spelling, of a Series or of Arrow text.
+
+    Declared levels stay, even if unused. `name` is for the notes.
+    """
     codes, written = _factorised(column)
+    numbering = None
+    if len(written) <= _FEW_TEXTS:
+        numbering = _numbering_of_few(tuple(written.to_pylist()), tuple(gaps))
+    if numbering is None:
+        texts = _tidied_or_null(written, gaps)
+        names_each_row = len(texts) > max(_FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE * len(codes))
+        if not names_each_row:
+            texts = _merged(texts, codes, name, notes)
+        numbering = _numbering(texts)
+    level_of_text, levels = numbering
+    return pd.Categorical.from_codes(level_of_text[codes], dtype=levels, validate=False)
+
+
+@lru_cache(maxsize=1024)
+def _numbering_of_few(written: tuple[str, ...], gaps: tuple[str, ...]) -> _Numbering | None:
+    """A survey's columns repeat the same answers. None if their counts must settle a spelling."""
+    texts = _tidied_or_null(pa.array(written, pa.large_string()), gaps)
+    keys = _rough_keys(texts).drop_null()
+    return _numbering(texts) if len(pc.unique(keys)) == len(keys) else None
+
+
+def _tidied_or_null(written: pa.Array, gaps: Sequence[str]) -> pa.Array:
     texts = _tidied(written)
     is_gap = pc.is_in(texts, pa.array(gaps, texts.type))
-    if is_gap.true_count:
-        texts = pc.if_else(pc.and_not(is_gap, pc.match_substring(written, QUOTED)), None, texts)
+    if not is_gap.true_count:
+        return texts
+    return pc.if_else(pc.and_not(is_gap, pc.match_substring(written, QUOTED)), None, texts)
 
-    names_each_row = len(texts) > max(_FEWEST_IDENTIFIERS, _IDENTIFIER_SHARE * len(codes))
-    if not names_each_row:
-        texts = _merged(texts, codes, column.name, notes)
 
+def _numbering(texts: pa.Array) -> _Numbering:
     order = _natural_order(texts)[: len(texts) - texts.null_count]
     levels = pc.run_end_encode(texts.take(order))
     # The code of a gap, -1, finds the spare -1 at the end.
     level_of_text = np.full(len(texts) + 1, -1)
     run_lengths = np.diff(levels.run_ends, prepend=0)
     level_of_text[order] = np.arange(len(run_lengths)).repeat(run_lengths)
-    return pd.Categorical.from_codes(level_of_text[codes], pd.Index(levels.values.to_pandas()))
+    return level_of_text, pd.CategoricalDtype(pd.Index(levels.values.to_pandas()))
 
 
-def _factorised(column: pd.Series) -> tuple[Ints, pa.Array]:
+def _factorised(column: Any) -> tuple[Ints, pa.Array]:
     """Codes (n,), -1 where missing, and the text of each distinct value."""
+    if isinstance(column, pa.ChunkedArray):
+        encoded = column.dictionary_encode().combine_chunks()
+        indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        return indices.to_numpy(), encoded.dictionary.cast(pa.large_string())
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, values = column.array.codes.astype(np.intp), column.array.categories
     else:
