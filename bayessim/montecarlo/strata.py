@@ -17,7 +17,7 @@ from bayessim.numerics.arrays import POLE, Floats, Ints
 
 PLAIN_NAME = "posterior-weighted Sobol points"
 # Each stratum evaluates every class's density, so their overhead grows as the square.
-MOST_SOURCE_STRATA = 128
+MOST_SOURCE_STRATA = 32
 _MOST_IMPOSSIBLE_SHARE = 1e-3
 
 

@@ -24,6 +24,7 @@ from bayessim.models.graph.variables import (
 )
 from bayessim.models.inference.densities import LogDensities
 from bayessim.models.inference.group import Group
+from bayessim.models.inference.mass_tables import MassTables, has_few_values
 from bayessim.models.inference.rewrites.conjugacy import without_conjugate_priors
 from bayessim.numerics.arrays import Floats, Ints, as_slice
 from bayessim.numerics.mixtures import product
@@ -113,15 +114,24 @@ class Distribution:
 
     @cached_property
     def _factors(self) -> list[tuple[Any, Callable[[Floats, bool], LogDensities]]]:
-        """Some rows of the points, and their density. Independent normals are taken together."""
+        """Some rows of the points, and their density.
+
+        Independent normals are taken together, and so are independent columns with few values.
+        """
         factors: list[tuple[Any, Callable[[Floats, bool], LogDensities]]] = []
         normals, normal_columns = [], []
+        finite: list[Placed] = []
         for group, columns in self.placed:
             if group.mixture is not None and group.mixture.is_separable:
                 normals.append(group.mixture)
                 normal_columns.append(columns)
+            elif has_few_values(group):
+                finite.append(Placed(group, columns))
             else:
                 factors.append((as_slice(columns), group.log_density))
+        if finite:
+            rows = as_slice(np.concatenate([columns for _, columns in finite]))
+            factors.append((rows, MassTables([group for group, _ in finite])))
         if normals:
             merged = product(normals)
             rows = as_slice(np.concatenate(normal_columns))

@@ -31,7 +31,8 @@ type _ByRow = tuple[RowTerm, Collection[Scope]]
 
 _TOO_MANY = "one variable depends on too many latents to list their values"
 _MOST_TERM_VALUES = 2**25
-_MOST_COLUMN_COMBINATIONS = 4096  # beyond this, a table of all values costs more than it saves
+# Beyond these, a table of all the columns' values costs more than it saves.
+_FEW_COLUMN_COMBINATIONS, _MOST_COLUMN_COMBINATIONS, _MOST_LISTED = 64, 4096, 2**19
 
 
 class Tabulation:
@@ -131,7 +132,8 @@ class Tabulation:
         assert term.over_everything is not None
         states = ColouredStates(term.over_everything.colours, self.sizes)
         combinations = states.count // ColouredStates(term.over_latents.colours, self.sizes).count
-        return combinations <= _MOST_COLUMN_COMBINATIONS and self._fits(term, states)
+        is_small = combinations <= _MOST_COLUMN_COMBINATIONS and states.count <= _MOST_LISTED
+        return (is_small or combinations <= _FEW_COLUMN_COMBINATIONS) and self._fits(term, states)
 
     def _values(self, variable: Variable, states: ColouredStates) -> Any:
         return states.values(self.graph.numbers[variable], self._states[variable])
