@@ -17,7 +17,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Constant
 
-from bayessim.models.density.scalars import count_masses, pilot_draws
+from bayessim.models.density.scalars import count_masses
 from bayessim.models.graph.elements import element, take
 from bayessim.models.graph.folding import constant, copy_of, fold
 from bayessim.models.graph.internals import (
@@ -38,10 +38,10 @@ from bayessim.models.graph.variables import (
     size_of,
 )
 from bayessim.models.inference.comparisons import Option, intervals
+from bayessim.models.inference.discrete import counts_of
 
 MOST_BRANCHES = 1024
 _MOST_ELEMENTS = 10  # of one latent; with two values each, more would make too many branches
-_PILOT_COUNTS = 2**16
 _MOST_COMPARED = 4  # with more latents, each side of a comparison would still need sampling
 
 
@@ -84,6 +84,12 @@ def branches_of(outputs: Sequence[Variable], choices: Choices) -> list[Branch]:
 def makes_one_choice(draw: Variable) -> bool:
     """Whether it is a mixture that picks one component for its whole value."""
     return is_mixture(draw) and math.prod(draw.type.shape[: draw.ndim - support_ndim(draw)]) == 1
+
+
+def is_count_given_features(draw: Variable, outputs: Sequence[Variable]) -> bool:
+    """Whether a discrete latent is a scalar that depends on an output and has no list of values."""
+    is_count = draw.ndim == 0 and finite_values(draw) is None
+    return is_count and not set(outputs).isdisjoint(draws_in([draw]))
 
 
 def _split(branch: Branch, budget: int, choices: Choices) -> Iterator[Branch]:
@@ -165,12 +171,9 @@ def _candidates(draw: Variable, position: int, outputs: Sequence[Variable]) -> S
     values = finite_values(draw)
     if values is not None:
         return values.tolist()
-    if draw.ndim == 0 and not set(outputs).isdisjoint(draws_in([draw])):
+    if is_count_given_features(draw, outputs):
         # Given a feature, a count can be neither sampled nor inverted: go far past every draw.
-        seen = pilot_draws(draw, _PILOT_COUNTS)
-        low, high = int(seen.min()), int(seen.max())
-        reach = high - low + 8
-        return range(low - reach if low < 0 else max(low - reach, 0), high + reach)
+        return counts_of([draw])[0].values
     scalar = element(draw, position)
     counts = None if scalar is None else count_masses(scalar)
     return [] if counts is None else counts[0].tolist()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +17,7 @@ from bayessim.models.inference.branches import (
     Branch,
     Choices,
     branches_of,
+    is_count_given_features,
     makes_one_choice,
 )
 from bayessim.models.inference.densities import (
@@ -26,6 +28,7 @@ from bayessim.models.inference.densities import (
 )
 from bayessim.models.inference.discrete import (
     all_combinations,
+    counts_of,
     discrete_latents,
     joint_states,
     listed_values,
@@ -98,6 +101,10 @@ class Group:
     def error(self) -> float:
         """How far the density may be from the true one, in total variation."""
         error = max(d.error + (d.mixture.rounding if d.mixture else 0.0) for d in self.densities)
+        if self._has_branches_for_counts:
+            latents = discrete_latents(self.outputs)
+            cut = [each for each in latents if is_count_given_features(each, self.outputs)]
+            error += sum(counts.missed for counts in counts_of(cut))
         return error + (0.0 if self.mixture else coarseness(self.outputs))
 
     @cached_property
@@ -111,10 +118,23 @@ class Group:
         return parts[0] if len(parts) == 1 else blend(weights, parts)
 
     def log_density(self, points: Floats, careful: bool = False) -> LogDensities:
-        has_grid = any(density.latents for density in self.densities)
+        densities = self._careful_densities if careful else self.densities
+        has_grid = any(density.latents for density in densities)
         if self.mixture is not None and not (careful and has_grid):
             return LogDensities(self.mixture.log_density(points))
-        return _weighted_sum(self.densities, [each(points, careful) for each in self.densities])
+        return _weighted_sum(densities, [each(points, careful) for each in densities])
+
+    @cached_property
+    def _has_branches_for_counts(self) -> bool:
+        is_summed = any(density.method == "elimination" for density in self.densities)
+        has_counts = any(listed_values(each) is None for each in discrete_latents(self.outputs))
+        return has_counts and len(self.densities) > 1 and not is_summed
+
+    @cached_property
+    def _careful_densities(self) -> list[BranchDensity]:
+        """Branches stop at a hidden count's usual range, but elimination follows an outlier."""
+        eliminated = _by_elimination(self.outputs) if self._has_branches_for_counts else None
+        return eliminated or self.densities
 
 
 class InformedGroup:
@@ -160,6 +180,10 @@ def _densities_of(outputs: Sequence[Variable]) -> list[BranchDensity]:
     if mixture is not None:
         return [GaussianDensity(Branch(0.0, tuple(outputs)), mixture)]
     mixtures = list(filter(makes_one_choice, draws_in(outputs)))
+    if not mixtures and any(is_count_given_features(each, outputs) for each in latents):
+        eliminated = _by_elimination(outputs)
+        if eliminated:
+            return eliminated
     count = _count_of_branches(latents, mixtures)
     if count > MOST_BRANCHES or (not mixtures and _suits_elimination(outputs, latents, count)):
         try:
@@ -179,6 +203,15 @@ def _densities_of(outputs: Sequence[Variable]) -> list[BranchDensity]:
 
 def _conditioned(outputs: Sequence[Variable], choices: Choices) -> list[BranchDensity]:
     return list(map(density_of, branches_of(outputs, choices)))
+
+
+def _by_elimination(outputs: Sequence[Variable]) -> list[BranchDensity] | None:
+    """None if there is then no density, or it has to be sampled."""
+    with suppress(NoDensity):
+        densities = _conditioned(outputs, Choices.THRESHOLDS)
+        if not any(each.is_sampled for each in densities):
+            return densities
+    return None
 
 
 def _count_of_branches(latents: Sequence[Variable], mixtures: Sequence[Variable]) -> float:

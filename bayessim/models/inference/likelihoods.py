@@ -216,7 +216,7 @@ class GraphLikelihood(Likelihood):
 
     def over_nodes(self, nodes: Sequence[Any], log_weights: Floats) -> Evaluator:
         if self.masses_vary:
-            return _NodeByNode(self, nodes, log_weights)
+            return NodeByNode(self, nodes, log_weights)
         states = self.discrete_states() | dict(zip(self.latents, nodes, strict=True))
         choice = self._graph_with_nodes.count - 1
         return self.summed(Tabulation(self._graph_with_nodes, states, {choice: log_weights}, {}))
@@ -314,10 +314,10 @@ class _Eliminated:
 
 
 @dataclass(frozen=True, eq=False)
-class _NodeByNode:
-    """The slow sum, for nodes that differ in their point masses."""
+class NodeByNode:
+    """The slow sum, for nodes that differ in their point masses or lie too far out for tables."""
 
-    likelihood: GraphLikelihood
+    likelihood: Likelihood
     nodes: Sequence[Any]
     log_weights: Floats
 

@@ -2,7 +2,8 @@
 
 The mean relative gap between two densities, over draws from one, estimates their distance in total
 variation. That bounds what the grid adds to any risk. It says nothing of an outlier, so a careful
-evaluation asks a second grid, and hands the rows on which they differ to importance sampling.
+evaluation asks a second grid, and hands the rows on which they differ to importance sampling,
+along with any that both call impossible but that latents further out could give.
 """
 
 import math
@@ -59,9 +60,14 @@ class Quadrature(BranchDensity):
         found = self._grid(points, careful)
         if not careful:
             return found
+        others = np.array([grid(points, careful).logs for grid in self._other_grids])
         with np.errstate(invalid="ignore"):
-            gaps = np.abs(self._second_grid(points, careful).logs - found.logs)
-        outliers = np.flatnonzero(gaps > _SETTLED_LOG_DENSITY)
+            is_outlier = (np.abs(others - found.logs) > _SETTLED_LOG_DENSITY).any(axis=0)
+        # Grids also agree on a row that lies beyond them all, or on which they all underflow.
+        zeros = np.flatnonzero(np.isneginf(found.logs) & ~is_outlier)
+        if len(zeros):
+            is_outlier[zeros] = self._sampler.are_possible(points[:, zeros])
+        outliers = np.flatnonzero(is_outlier)
         if not len(outliers):
             return found
         logs, doubt = found.logs.copy(), np.zeros(len(found.logs))
@@ -69,8 +75,12 @@ class Quadrature(BranchDensity):
         return LogDensities(logs, found.masses, doubt)
 
     @cached_property
-    def _second_grid(self) -> Evaluator:
-        return self._grids.check(self._steps, None)
+    def _other_grids(self) -> list[Evaluator]:
+        """One that is finer in every latent or, if that is too large, those that checked this."""
+        try:
+            return [self._grids.check(self._steps, None)]
+        except Intractable:
+            return [self._grids.check(self._steps, kind) for kind in range(self._grids.kinds)]
 
     @cached_property
     def _sampler(self) -> CarefulSampler:

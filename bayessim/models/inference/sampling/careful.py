@@ -2,6 +2,7 @@
 
 Draws come from a mixture of the row's Laplace fit, a wider copy of it, and the prior, with the
 balance heuristic of Veach and Guibas. Batches are added until their spread is small enough.
+A row that none of those draws can explain is tried on far wider copies of the prior.
 """
 
 import math
@@ -15,13 +16,13 @@ from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.inference.densities import LogDensities
 from bayessim.models.inference.elimination import Intractable
-from bayessim.models.inference.likelihoods import Likelihood, Observed
+from bayessim.models.inference.likelihoods import Likelihood, NodeByNode, Observed
 from bayessim.models.inference.sampling.curvature import Curvature, curvature_for
 from bayessim.models.inference.sampling.importance import prior_nodes
 from bayessim.models.inference.sampling.laplace import LaplaceFit, laplace_fit
 from bayessim.models.inference.scores import NormalScores, UnboundedScores
-from bayessim.numerics.arrays import Floats, Ints, log_sum
-from bayessim.numerics.sobol import SobolNormals
+from bayessim.numerics.arrays import Bools, Floats, Ints, log_sum
+from bayessim.numerics.sobol import SobolNormals, sobol_normals
 
 type _Batch = Callable[[Ints, np.random.Generator], Floats]  # log estimates for some of the rows
 
@@ -32,6 +33,7 @@ _FITTED_DRAWS, _WIDE_DRAWS, _PRIOR_DRAWS = 128, 32, 32
 _PRIOR_NODES = 1024
 _FARTHEST_TABULATED = 6.0
 _ROWS_PER_FIT = 128
+_PRIOR_WIDENINGS, _DRAWS_PER_WIDENING = np.array([1.0, 3.0, 6.0, 12.0]), 64
 
 
 class CarefulSampler:
@@ -40,6 +42,21 @@ class CarefulSampler:
         self._scores = scores
 
     def __call__(self, points: Floats) -> LogDensities:
+        logs, masses, doubt = self._from_nearby(points)
+        missed = np.flatnonzero(np.isneginf(logs))
+        missed = missed[self.are_possible(points[:, missed])]
+        if len(missed):
+            own_masses = np.broadcast_to(masses, len(logs))[missed]
+            logs[missed], doubt[missed] = self._from_afar(points[:, missed], own_masses)
+        return LogDensities(logs, masses, doubt)
+
+    def are_possible(self, points: Floats) -> Bools:
+        """Whether any of some widely spread values of the latents could give each row."""
+        if not points.shape[1]:
+            return np.zeros(0, dtype=bool)
+        return self._over_wide_nodes(points, np.random.default_rng(0)).logs > -np.inf
+
+    def _from_nearby(self, points: Floats) -> LogDensities:
         if self._curvature is None:
             return self._from_prior(points)
         logs, doubt = np.empty((2, points.shape[1]))
@@ -90,6 +107,27 @@ class CarefulSampler:
 
         logs, doubt = _averaged(batch, points.shape[1], first.work)
         return LogDensities(logs, masses, doubt)
+
+    def _from_afar(self, points: Floats, masses: Ints) -> tuple[Floats, Floats]:
+        """For rows that are possible only in a far tail, as where a latent bounds a feature."""
+
+        def batch(rows: Ints, rng: np.random.Generator) -> Floats:
+            found = self._over_wide_nodes(points[:, rows], rng)
+            return np.where(found.masses == masses[rows], found.logs, -np.inf)
+
+        work = len(_PRIOR_WIDENINGS) * _DRAWS_PER_WIDENING * self._likelihood.work
+        return _averaged(batch, points.shape[1], work)
+
+    def _over_wide_nodes(self, points: Floats, rng: np.random.Generator) -> LogDensities:
+        dimension = self._scores.dimension
+        normals = sobol_normals(dimension, _DRAWS_PER_WIDENING, rng)
+        scores = np.hstack([widening * normals for widening in _PRIOR_WIDENINGS])
+        squares, widenings = np.square(scores).sum(axis=0), _PRIOR_WIDENINGS[:, None]
+        log_parts = -0.5 * squares / widenings**2 - dimension * np.log(widenings)
+        log_weights = -0.5 * squares - log_sum(log_parts, axis=0) - math.log(_DRAWS_PER_WIDENING)
+        with np.errstate(all="ignore"):
+            nodes = self._scores.values(scores, rng)
+            return NodeByNode(self._likelihood, nodes, log_weights)(points, careful=True)
 
 
 def _around(fit: LaplaceFit) -> tuple[Floats, Floats]:
