@@ -57,7 +57,8 @@ class Factors:
 
 def derive(branch: Branch) -> Factors:
     """Raises `NoDensity` if none can be derived."""
-    series = series_as_draws(branch.outputs, _step_density) | urns_as_draws(branch.outputs)
+    series = series_as_draws(branch.outputs, _step_density)
+    series |= urns_as_draws(branch.outputs, branch.terms)
     if series:
         with suppress(NoDensity):
             factors = _derive(branch.given(series))

@@ -520,6 +520,16 @@ def stacked_rows(variable: Variable) -> list[Variable] | None:
     return None
 
 
+def without_new_axes(variable: Variable) -> Variable:
+    """`array`, if the variable is that with some leading axes of length one; otherwise itself."""
+    while isinstance(op := operation_of(variable), DimShuffle):
+        array = variable.owner.inputs[0]
+        if tuple(op.new_order) != (*["x"] * (variable.ndim - array.ndim), *range(array.ndim)):
+            break
+        variable = array
+    return variable
+
+
 def without_new_axis(variable: Variable) -> Variable | None:
     """`array`, if the variable is `array[None]`."""
     op = operation_of(variable)
