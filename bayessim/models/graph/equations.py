@@ -22,6 +22,7 @@ type Slopes = Callable[[float, Floats], Floats]  # from a time and states (state
 
 _TOLERANCE = 1e-9
 _MOST_EXPLICIT_STEPS = 200
+_STARTING_STEPS = 12  # which may be short in any system
 
 
 def derivative_of(node: Apply) -> tuple[list[Variable], list[Variable]]:
@@ -76,8 +77,11 @@ def _by_explicit_steps(slopes: Slopes, starts: Floats, times: Sequence[float]) -
         flat_slopes, times[0], starts.ravel(), times[-1], rtol=tolerance, atol=tolerance
     )
     found: list[Floats] = []
-    for _ in range(_MOST_EXPLICIT_STEPS):
+    for taken in range(_MOST_EXPLICIT_STEPS):
         if not np.isfinite(solver.f).all() or solver.step() is not None:
+            return None
+        steps_left = (times[-1] - solver.t) / solver.step_size
+        if taken >= _STARTING_STEPS and steps_left > 4 * _MOST_EXPLICIT_STEPS:
             return None
         passed = [time for time in times[1 + len(found) :] if time <= solver.t]
         if passed:
