@@ -46,7 +46,7 @@ def read_case(
         folded = dict(zip(stated, fold(list(stated.values())), strict=True))
     row_count = _row_count({name: folded[name] for name in names})
     for potential in model.potentials:
-        _check_potential(potential.name, folded[potential.name], row_count)
+        _check_potential(model, potential, folded[potential.name], label, row_count)
 
     # A variable with a value for each row belongs to a case, and a new case draws its own.
     parameters = [rv.name for rv in model.free_RVs if row_count not in folded[rv.name].type.shape]
@@ -97,12 +97,17 @@ def read_case(
     return case, samples
 
 
-def _check_potential(name: str, potential: Variable, row_count: int) -> None:
+def _check_potential(
+    model: pm.Model, potential: Variable, folded: Variable, label: str, row_count: int
+) -> None:
     """One on the parameters alone is part of the prior, and the posterior draws allow for it."""
-    if any(row_count in getattr(each.type, "shape", ()) for each in value_ancestors([potential])):
+    ancestors = value_ancestors([folded])
+    has_rows = any(row_count in getattr(each.type, "shape", ()) for each in ancestors)
+    # Folding leaves no trace of the rows in a summary of them, such as their mean.
+    if has_rows or model_data.reads_outcomes(model, potential, label):
         raise InputError(
-            f"The Potential {name!r} changes the likelihood of the rows, but a new case cannot be "
-            "drawn from it; express it as a distribution, such as Truncated or Censored."
+            f"The Potential {potential.name!r} changes the likelihood of the rows, but a new case "
+            "cannot be drawn from it; express it as a distribution, such as Truncated or Censored."
         )
 
 

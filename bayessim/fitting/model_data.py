@@ -94,6 +94,18 @@ def check_unchanged(model: pm.Model, fitted_data: xr.Dataset, summarised: Iterab
             )
 
 
+def reads_outcomes(model: pm.Model, variable: Variable, label: str) -> bool:
+    """Whether it depends on the label's values or on those of an observed variable."""
+    outcomes = [present_value(model, label)]
+    outcomes += [observed_value(model, observed) for observed in model.observed_RVs]
+    ancestors = value_ancestors([variable])
+    arrays = [each.data for each in ancestors if isinstance(each, Constant)]
+    arrays += [each.get_value() for each in ancestors if each in model.data_vars]
+    row_count = len(outcomes[0])
+    by_row = [values for values in outcomes if values.shape[:1] == (row_count,)]
+    return any(np.array_equal(array, values) for array in arrays for values in by_row)
+
+
 def _observations(model: pm.Model) -> dict[Variable, Variable]:
     """Each `pm.Data` that is given as `observed=`, with the variable that it is given to."""
     return {
