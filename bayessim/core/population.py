@@ -200,6 +200,11 @@ class Population(ABC):
         return InformedDraws(rows, labels, self.log_joint(rows))
 
     @property
+    def step_count(self) -> int:
+        """Roughly the array operations that drawing takes, however many the rows."""
+        return 1
+
+    @property
     def untransformed(self) -> "Population":
         """The population before one-to-one maps of its features, with the same Bayes risk."""
         return self

@@ -30,6 +30,7 @@ class ForwardingPopulation(Population):
     fingerprint = _forwarded("fingerprint")
     best_posterior = _forwarded("best_posterior")
     density_cost = _forwarded("density_cost")
+    step_count = _forwarded("step_count")
     log_joint = _forwarded("log_joint")
     posterior = _forwarded("posterior")
     with_priors = _forwarded("with_priors")

@@ -25,8 +25,8 @@ _DRAWS_PER_TRAINING_DRAW = 8  # of a learned oracle
 # waiting. Larger ones leave the cache, which slows one thread and does not speed up two.
 _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**16
-_FEWEST_WIDE_ROWS = (1024, 8192)  # for graphs of few operations, and of many
-_ROWS_PER_OPERATION = 16
+_FEWEST_WIDE_ROWS = (1024, 8192)  # for graphs of few steps, and of many
+_ROWS_PER_STEP = 48
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,7 @@ def chunk_rows(width: int, population: Population) -> int:
     Very wide rows, and graphs with many steps, go in bigger chunks to spread Python's overhead.
     """
     width = max(width, 1)
-    operations = population.sources[0].pymc_cost
-    wanted = np.clip(_ROWS_PER_OPERATION * operations, *_FEWEST_WIDE_ROWS)
+    wanted = np.clip(_ROWS_PER_STEP * population.step_count, *_FEWEST_WIDE_ROWS)
     fewest = min(wanted, 8 * _VALUES_PER_CHUNK / width)
     return min(floor_power_of_two(max(_VALUES_PER_CHUNK / width, fewest)), _MOST_ROWS_PER_CHUNK)
 

@@ -1,6 +1,7 @@
 """A folded graph made ready to run: an interpreter that takes one NumPy step for each node."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from pytensor.scan.op import Scan
 from bayessim.models.graph import draws, equations, loops, operations
 from bayessim.models.graph.batches import Step, is_batched
 from bayessim.models.graph.folding import fold, fold_inner
-from bayessim.models.graph.internals import Variable, is_equation
+from bayessim.models.graph.internals import Variable, is_equation, scan_inputs
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import is_random, nodes_above
 from bayessim.numerics.arrays import Floats
@@ -86,6 +87,15 @@ class Program:
         if is_batched(value, variable) and value.shape[-1] == count:
             return value
         return np.reshape(value, (*variable.type.shape, 1)).repeat(count, axis=-1)
+
+    @cached_property
+    def step_count(self) -> int:
+        """How many NumPy steps a run takes, with those of a scan counted each time."""
+        count = len(self.nodes)
+        for node in self.nodes:
+            if isinstance(node.op, Scan):
+                count += int(scan_inputs(node).steps.data) * body_of(node).step_count
+        return count
 
     def probe(self, *inputs: Any) -> Noise:
         """The noise after a run by inverse CDFs: it tells how many normals a case takes."""

@@ -141,6 +141,10 @@ class GraphPopulation(Population):
         return 1 + math.ceil(work / (WORK_PER_ELEMENT * (len(self.columns) + 4)))
 
     @property
+    def step_count(self) -> int:
+        return self.distributions[0].program.step_count
+
+    @property
     def best_posterior(self) -> BestPosterior:
         if not self.has_density:
             reason = self._contradiction or self._missing_density or ""
