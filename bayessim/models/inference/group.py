@@ -180,7 +180,10 @@ def _densities_of(outputs: Sequence[Variable]) -> list[BranchDensity]:
     if mixture is not None:
         return [GaussianDensity(Branch(0.0, tuple(outputs)), mixture)]
     mixtures = list(filter(makes_one_choice, draws_in(outputs)))
-    if not mixtures and any(is_count_given_features(each, outputs) for each in latents):
+    # The branches of one count can show that whole-numbered outputs have few enough cells to list.
+    may_be_table = len(latents) == 1 and all(map(is_integer, outputs))
+    has_dependent_count = any(is_count_given_features(each, outputs) for each in latents)
+    if has_dependent_count and not (mixtures or may_be_table):
         eliminated = _by_elimination(outputs)
         if eliminated:
             return eliminated
