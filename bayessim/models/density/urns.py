@@ -30,7 +30,7 @@ def urns_as_draws(
     for output in dict.fromkeys(outputs):
         if _could_be_from_urn(output):
             by_chances[without_new_axes(parameter(output, "p"))].append(output)
-    replacements = {}
+    replacements: dict[Variable, Variable] = {}
     for chances, draws in by_chances.items():
         if _are_from_urn(draws, chances, [*outputs, *terms]):
             replacements |= _in_turn(draws, parameter(chances, "a"))

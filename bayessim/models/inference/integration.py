@@ -16,25 +16,23 @@ from functools import cached_property
 
 import numpy as np
 import pymc as pm
-from pytensor.graph import Constant
 
 from bayessim.core import NoDensity
 from bayessim.models.density.scalars import family_function
 from bayessim.models.graph.folding import fold
-from bayessim.models.graph.internals import Family, Variable, family, operands, scalar_op
+from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import (
     components_in,
     draws_in,
-    fixed_parameters,
     is_integer,
     is_random,
     nearest_draws,
-    nodes_above,
     size_of,
 )
 from bayessim.models.inference.branches import Branch
+from bayessim.models.inference.continuity import is_continuous_in_latents
 from bayessim.models.inference.densities import (
     BranchDensity,
     FamilyDensity,
@@ -177,7 +175,7 @@ class _Integral:
     def __init__(self, likelihood: Likelihood) -> None:
         self._likelihood = likelihood
         self._scores = NormalScores(likelihood.latents)
-        self._is_continuous = _is_continuous_in_latents(likelihood)
+        self._is_continuous = is_continuous_in_latents(likelihood)
         noise = Noise(_PILOT_ROWS, np.random.default_rng(0))
         self._pilot = Program(likelihood.branch.outputs).columns(noise=noise)
 
@@ -261,31 +259,3 @@ def _may_be_analytic(likelihood: Likelihood) -> bool:
         values = listed_values(output)
         log_cells += math.inf if values is None else size_of(output) * math.log(len(values))
     return log_cells <= math.log(_MOST_ANALYTIC_CELLS)
-
-
-def _is_continuous_in_latents(likelihood: Likelihood) -> bool:
-    """False if a latent is discrete, tested or rounded.
-
-    A grid can step over what lies between two jumps, and so can every finer grid that checks it.
-    """
-    if any(map(is_integer, draws_in(likelihood.latents))):
-        return False
-    outputs, latents = likelihood.branch.outputs, set(likelihood.latents)
-    known = {*latents, *outputs}
-    for node in nodes_above([*outputs, *latents]):
-        result = node.outputs[0]
-        if scalar_op(result) and is_integer(result) and not all(map(is_integer, node.inputs)):
-            causes = set(nearest_draws(node.inputs, known))
-            if causes <= known and not causes.isdisjoint(latents) and not _is_range_check(result):
-                return False
-    return True
-
-
-def _is_range_check(test: Variable) -> bool:
-    """Whether it compares a uniform with 0 or 1, as an inverse CDF does with its argument."""
-    uniforms = [each for each in operands(test) if family(each) is Family.UNIFORM]
-    bounds = [each.data for each in operands(test) if isinstance(each, Constant)]
-    if len(uniforms) != 1 or len(bounds) != 1:
-        return False
-    ends = fixed_parameters(uniforms[0]) or []
-    return any(np.all(bounds[0] == end) for end in ends)
