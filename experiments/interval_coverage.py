@@ -109,7 +109,7 @@ def coverage_of(name: str, seeds: int, **options) -> float:
     return coverage(*problems()[name], seeds, **options)
 
 
-def main(seeds: int = 400) -> None:
+def main(seeds: int = 1000) -> None:
     print("| problem | count, draws | count, tolerance | simulate, draws | simulate, tolerance |")
     print("|---|---|---|---|---|")
     with Parallel(n_jobs=-1) as parallel:

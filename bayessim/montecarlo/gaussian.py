@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayessim.core import Gaussians, Population
-from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.arrays import HUGE, Bools, Floats
 from bayessim.numerics.covariances import transform, whitener
+from bayessim.numerics.exponentials import exponentiate
 from bayessim.numerics.mixtures import GaussianMixture
 
 _LARGEST_ROTATED_DIAGONAL = 64
@@ -86,9 +87,9 @@ class GaussianStratum:
     smooth: bool  # no other normal is so narrow that these points could step over it
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats | None, Floats]:
-        logs = np.array([density.log_density(normals) for density in self.densities])
-        logs -= logs.max(axis=0)
-        sums = self.mixing @ np.exp(logs, out=logs)
+        densities = np.array([density.log_density(normals) for density in self.densities])
+        exponentiate(densities, -HUGE)
+        sums = self.mixing @ densities
         weights = sums[:-1]
         weights /= sums[-1]
         if self.features is None:

@@ -16,12 +16,11 @@ from bayessim.core.confidence import LEVEL
 from bayessim.montecarlo.budget import Budget, chunk_rows
 from bayessim.montecarlo.intervals import estimate
 from bayessim.montecarlo.strata import Plan
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import TINY, Floats, Ints
 from bayessim.numerics.decision import cheapest, without_gains
 from bayessim.numerics.jit import kernel
 from bayessim.numerics.sobol import SobolNormals
 
-_SMALLEST = float(np.finfo(float).tiny)  # weights below this underflow, unseen
 _CHUNKS_PER_TASK = 2
 _FEWEST_SMOOTH_POINTS = 64
 _ROUNDING = 1e-15
@@ -72,7 +71,8 @@ class ReplicatedConfusion:
         is_smooth = self.smooth_loss is not None and np.array_equal(loss, self.smooth_loss)
         if is_smooth and _spread_is_even(totals):
             step = 0.0
-        bias = ((self.bias + _SMALLEST) * stakes).sum() + _ROUNDING * abs(value)
+        # Weights below TINY may underflow, unseen.
+        bias = ((self.bias + TINY) * stakes).sum() + _ROUNDING * abs(value)
         deviation = float(_standard_error(totals))
         signed = bool(weights.min() < 0)
         return estimate("simulate", value, deviation, step, level, len(totals), bias, signed=signed)

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayessim.core import InputError, Population, Source
-from bayessim.numerics.arrays import POLE, Floats, Ints
+from bayessim.numerics.arrays import HUGE, POLE, Floats, Ints
+from bayessim.numerics.exponentials import exponentiate
 
 PLAIN_NAME = "posterior-weighted Sobol points"
 # Each stratum evaluates every class's density, so their overhead grows as the square.
@@ -114,14 +115,12 @@ def source_plan(population: Population) -> Plan:
 def posterior_weights(population: Population, scores: Floats, checked: bool = False) -> Floats:
     """p_k f_k(x) / q(x), shape (K, n), where q is the equal mixture of the sources.
 
-    The log posteriors, `scores` (n, K), are overwritten.
+    The log posteriors, `scores` (n, K), may be overwritten.
     """
-    weights = scores.T
-    peak = weights.max(axis=0)
+    weights = np.ascontiguousarray(scores.T)
+    peaks = exponentiate(weights, -HUGE)
     if checked:
-        check_possible(peak)
-    weights -= np.maximum(peak, -1e300)
-    np.exp(weights, out=weights)
+        check_possible(peaks)
     if population.stratified:
         sampled = 1 / (len(weights) * population.priors) @ weights
     else:

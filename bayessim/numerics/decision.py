@@ -17,8 +17,7 @@ def least_loss(log_weights: Floats, loss: Floats) -> Ints:
     by_class = np.ascontiguousarray(log_weights.T)
     stakes = log_stakes(loss)
     if stakes is not None:  # the highest score wins, with no exponentials
-        behind = -stakes[:, None] - by_class
-        return _first_within(behind, behind.min(axis=0) + TIE)
+        return _first_least(-stakes[:, None] - by_class, are_logs=True)
     excess = loss - loss.min(axis=1, keepdims=True)
     peak = by_class.max(axis=0)
     weights = by_class - np.where(np.isfinite(peak), peak, 0.0)
@@ -27,7 +26,7 @@ def least_loss(log_weights: Floats, loss: Floats) -> Ints:
         # Where the likeliest class is indifferent, far less likely ones decide: compare in logs.
         close = np.flatnonzero((excess.T @ weights < UNDERFLOW).sum(axis=0) > 1)
         logs = log_sum(by_class[:, None, close] + log(excess)[:, :, None], axis=0)
-        best[close] = _first_within(logs, logs.min(axis=0) + TIE)
+        best[close] = _first_least(logs, are_logs=True)
     return best
 
 
@@ -35,9 +34,9 @@ def cheapest(weights: Floats, loss: Floats) -> Ints:
     """As `least_loss`, for weights (K, n) that are not in logs."""
     if len(loss) > _MOST_CLASSES_BY_PRODUCT and (stakes := log_stakes(loss)) is not None:
         behind = -np.exp(stakes)[:, None] * weights  # in time linear in the classes
-        return _first_within(behind, behind.min(axis=0) * (1 - TIE))
+        return _first_least(behind)
     expected = (loss - loss.min(axis=1, keepdims=True)).T @ weights
-    return _first_within(expected, expected.min(axis=0) * (1 + TIE))
+    return _first_least(expected)
 
 
 def without_gains(costs: Floats) -> Floats:
@@ -98,12 +97,7 @@ def lower_envelope(
     return tuple(actions), tuple(log(np.array(odds_at_switches)).tolist())
 
 
-def _first_within(expected: Floats, limit: Floats) -> Ints:
-    """For each column of (A, n), the first row that is not above the limit."""
-    # A running count of the actions passed over is several times faster than argmax on axis 0.
-    best = np.zeros(expected.shape[1], dtype=np.int16)
-    searching = np.ones(expected.shape[1], dtype=bool)
-    for row in expected[:-1]:
-        searching &= row > limit
-        best += searching
-    return best.astype(np.intp)
+def _first_least(losses: Floats, are_logs: bool = False) -> Ints:
+    from bayessim.numerics.first_least import first_least  # loads Numba
+
+    return first_least(np.ascontiguousarray(losses, dtype=float), TIE, not are_logs)

@@ -68,9 +68,8 @@ class Cluster:
                 centre = np.zeros_like(centre)
             points = self.whiten @ points
             centre = self.whiten @ centre
-        out = np.full(points.shape[1], self.constants[0])
-        _add_squares(np.ascontiguousarray(points), centre, self.curvatures[0], out)
-        return out
+        points = np.ascontiguousarray(points)
+        return _sum_of_squares(points, centre, self.curvatures[0], self.constants[0])
 
 
 def clusters_of(log_weights: Floats, means: Floats, covariances: Floats) -> list[Cluster]:
@@ -169,8 +168,10 @@ def _nearby(log_weights: Floats, means: Floats, covariances: Floats) -> list[Clu
 
 
 @simd_kernel
-def _add_squares(points: Floats, centre: Floats, weights: Floats, out: Floats) -> None:
+def _sum_of_squares(points: Floats, centre: Floats, weights: Floats, constant: float) -> Floats:
+    out = np.full(points.shape[1], constant)
     for j in range(len(centre)):
         row, middle, weight = points[j], centre[j], weights[j]
         for i in range(len(out)):
             out[i] += weight * (row[i] - middle) ** 2
+    return out

@@ -45,7 +45,7 @@ def dominant(parts: Sequence[LogDensities]) -> LogDensities:
     """The parts stacked (parts, n). At each point, those with fewer masses become -inf."""
     logs = np.array([part.logs for part in parts])
     doubts = np.zeros((len(parts), 1))
-    if any(np.any(part.doubt) for part in parts):
+    if any(np.ndim(part.doubt) or part.doubt for part in parts):
         doubts = np.array([np.broadcast_to(part.doubt, logs.shape[1]) for part in parts])
     counts = [part.masses for part in parts]
     if all(isinstance(count, int) and count == counts[0] for count in counts):
