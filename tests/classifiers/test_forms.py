@@ -58,12 +58,21 @@ class MeanDifference(ClassifierMixin, BaseEstimator):
         return softmax(np.transpose([-((X - mean) ** 2).sum(1) / 200 for mean in self.means_]), 1)
 
 
+class CappedLogistic(LogisticRegression):
+    """Its coefficients do not describe it."""
+
+    def predict_proba(self, X):
+        return super().predict_proba(X).clip(0.1, 0.9)
+
+
 def behind(*steps):
     return make_pipeline(*steps, LogisticRegression())
 
 
 WITH_FORMS = {
+    "logistic": LogisticRegression(),
     "selector": behind(SelectKBest(k=5)),
+    "sampler and selector": behind(SMOTE(), RFE(LogisticRegression(), step=0.5)),
     "scaler and selector": behind(StandardScaler(), RFE(LogisticRegression(), step=0.5)),
     "sampler": behind(SMOTE(), StandardScaler()),
     "own function": behind(FunctionTransformer(lambda X: 2 * X[:, ::-3] - 1)),
@@ -96,6 +105,7 @@ WITHOUT_FORMS = {
     "ranks": behind(QuantileTransformer(n_quantiles=10)),
     "unit rows": behind(Normalizer()),
     "encoder": behind(FunctionTransformer(np.round), OneHotEncoder()),
+    "subclass": make_pipeline(SelectKBest(k=5), CappedLogistic()),
     "network": MLPClassifier(3, max_iter=5),
     "stump": DecisionTreeClassifier(max_depth=1),
 }

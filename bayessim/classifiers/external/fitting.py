@@ -16,6 +16,7 @@ from bayessim.classifiers.external.forms import checked_form
 from bayessim.classifiers.external.parts import (
     final_step,
     global_generators_seeded,
+    is_from_library,
     parts_of,
     seeded_clone,
 )
@@ -81,9 +82,8 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
 
 def _has_fixed_parameters(part: Any) -> bool:
     """Whether one fit checks every parameter. A search, or a user's class, may try others."""
-    is_from_library = type(part).__module__.startswith(("sklearn.", "imblearn."))
     is_search = hasattr(part, "param_grid") or hasattr(part, "param_distributions")
-    return is_from_library and not is_search
+    return is_from_library(part) and not is_search
 
 
 def _template(estimator: Any, samples: Samples) -> Predictions:

@@ -15,12 +15,13 @@ from scipy.sparse import issparse
 from sklearn import config_context
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.feature_selection import SelectorMixin
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC, NuSVC
 
 from bayessim.classifiers.builtin.base import is_builtin
 from bayessim.classifiers.external.affine import AffineMap, Region, affine_map, selection
-from bayessim.classifiers.external.parts import is_sampler, steps_of
+from bayessim.classifiers.external.parts import is_from_library, is_sampler, steps_of
 from bayessim.classifiers.external.predictions import Predictions, as_failure, by_class
 from bayessim.classifiers.fits import FitFailed
 from bayessim.core import QuadraticScores
@@ -44,9 +45,24 @@ def checked_form(fitted: Predictions, rows: Floats) -> QuadraticScores | None:
             if form is None:
                 return None
             form = _reordered(form, fitted.order)
-            return form if _repeats_predictions(form, fitted, region) else None
+            is_sure = _is_plain_logistic(fitted) or _repeats_predictions(form, fitted, region)
+            return form if is_sure else None
     except FitFailed:  # it may refuse a probe, as an encoder does an unknown level
         return None
+
+
+def _is_plain_logistic(fitted: Predictions) -> bool:
+    """The commonest case needs no test: scikit-learn's own, on all the columns or a selection."""
+    estimator = fitted.estimator
+    steps = [step for _, step in estimator.steps] if hasattr(estimator, "steps") else [estimator]
+    *transformers, final = [step for step in steps if not is_sampler(step)]
+    is_logistic = type(final) is LogisticRegression and len(fitted.names) == 2
+    keeps_columns = not transformers or _is_one_selector(transformers)
+    return is_logistic and keeps_columns and all(map(is_from_library, [estimator, *transformers]))
+
+
+def _is_one_selector(transformers: list[Any]) -> bool:
+    return len(transformers) == 1 and isinstance(transformers[0], SelectorMixin)
 
 
 def _reordered(form: QuadraticScores, order: Ints) -> QuadraticScores:
@@ -60,7 +76,7 @@ def _proposed_form(fitted: Predictions, region: Region) -> QuadraticScores | Non
     transformers = [step for step in earlier if not is_sampler(step)]
     if not transformers:
         return _stated_form(final, region.centre) or _observed_form(fitted, [], final, region)
-    if len(transformers) == 1 and isinstance(transformers[0], SelectorMixin):
+    if _is_one_selector(transformers):
         inner: AffineMap | None = selection(transformers[0].get_support(indices=True), region)
     else:
         inner = affine_map(partial(_as_dense_features, fitted, transformers), region)

@@ -50,6 +50,11 @@ def parts_of(value: Any) -> Iterator[Any]:
         yield value
 
 
+def is_from_library(part: Any) -> bool:
+    """True for scikit-learn's and imbalanced-learn's own classes, but not for a user's subclass."""
+    return type(part).__module__.startswith(("sklearn.", "imblearn."))
+
+
 def is_sampler(part: Any) -> bool:
     """True for a step that adds or drops training rows, as imbalanced-learn's do."""
     return hasattr(part, "fit_resample")
