@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from html import escape
 from time import monotonic
 from typing import Any
@@ -45,3 +46,18 @@ def notebook_progress(label: str) -> Iterator[ShowProgress]:
     finally:
         if handle is not None:
             handle.update({"text/html": "", "text/plain": ""}, raw=True)
+
+
+def with_notebook_progress[**P, R](label: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """For a function with a `progress` keyword: the bar is its default."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def showing(*args: P.args, **keywords: P.kwargs) -> R:
+            with notebook_progress(label) as show:
+                keywords.setdefault("progress", show)
+                return function(*args, **keywords)
+
+        return showing
+
+    return decorate

@@ -38,10 +38,10 @@ class Family(Fit):
 
     def draws(
         self, chains: int | None, count: int | None, rng: np.random.Generator
-    ) -> tuple[int, Iterator[PosteriorDraw]]:
-        chains = chains or _CHAINS
+    ) -> tuple[int, int, Iterator[PosteriorDraw]]:
+        chains, count = chains or _CHAINS, count or _DRAWS_PER_CHAIN
         used = originals(self.data)  # copies of a row are no further evidence
-        return chains, self.sample(used, chains, count or _DRAWS_PER_CHAIN, rng)
+        return chains, count, self.sample(used, chains, count, rng)
 
     def held_out(
         self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator

@@ -44,8 +44,8 @@ class Fit(ABC):
     @abstractmethod
     def draws(
         self, chains: int | None, count: int | None, rng: np.random.Generator
-    ) -> tuple[int, Iterator[PosteriorDraw]]:
-        """The number of chains, and the first draw of each chain, then the second, and so on."""
+    ) -> tuple[int, int, Iterator[PosteriorDraw]]:
+        """The number of chains, the number of draws in each, and a draw from each chain in turn."""
 
     @abstractmethod
     def held_out(

@@ -8,6 +8,7 @@ import numpy as np
 from bayessim.core import Problem, Seed
 from bayessim.core.checks import generator, whole_number
 from bayessim.core.costs import Costs, NamedCosts
+from bayessim.core.progress import notebook_progress
 from bayessim.fitting.assessment import Assessment, DrawRisks, by_chain
 from bayessim.fitting.check import check_fit
 from bayessim.fitting.fit import Fit, PosteriorDraw
@@ -77,15 +78,17 @@ class FittedPopulation(ForwardingPopulation):
         draws = None if draws is None else whole_number(draws, "draws")
         prices = Problem(self.current, costs).costs
         stream = generator(rng)
-        chains, posterior = self.fit.draws(chains, draws, stream)
+        chains, draws, posterior = self.fit.draws(chains, draws, stream)
         risks = DrawRisks(self.fit, prices, self._known_priors, stream)
         checked: list[PosteriorDraw] = []
         spacing = 1  # of the draws kept for the check, which stay evenly spread
-        for position, draw in enumerate(posterior):
-            risks.add(draw)
-            if position % spacing == 0:
-                checked.append(draw)
-            if len(checked) == _MOST_CHECKED_DRAWS:
-                checked, spacing = checked[::2], 2 * spacing
+        with notebook_progress("Assessing the posterior's draws") as show:
+            for position, draw in enumerate(posterior):
+                risks.add(draw)
+                if position % spacing == 0:
+                    checked.append(draw)
+                if len(checked) == _MOST_CHECKED_DRAWS:
+                    checked, spacing = checked[::2], 2 * spacing
+                show((position + 1) / (chains * draws))
         check = partial(check_fit, self.fit, self._as_fitted, checked, stream.spawn(1)[0])
         return Assessment(by_chain(risks.results(), chains), check)

@@ -45,17 +45,18 @@ class SampledPosterior(Fit):
 
     def draws(
         self, chains: int | None, count: int | None, rng: np.random.Generator
-    ) -> tuple[int, Iterator[PosteriorDraw]]:
+    ) -> tuple[int, int, Iterator[PosteriorDraw]]:
         """Every draw by default, and otherwise evenly spaced ones."""
         chains_held, draws_held = next(iter(self._samples.values())).shape[:2]
         if count is None:
             count = _DRAWS_PER_CHAIN_WITH_LATENTS if self._case.has_latents else draws_held
         chains, count = min(chains or chains_held, chains_held), min(count, draws_held)
-        return chains, (
+        drawn = (
             self._case.at({each: values[chain, draw] for each, values in self._samples.items()})
             for draw in np.arange(count) * draws_held // count
             for chain in range(chains)
         )
+        return chains, count, drawn
 
     def held_out(
         self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator

@@ -9,6 +9,7 @@ from bayessim.core import Costs, Estimate, InputError, Seed
 from bayessim.core.checks import Priors, class_priors, generator
 from bayessim.core.costs import NamedCosts
 from bayessim.core.limits import check_limit
+from bayessim.core.progress import with_notebook_progress
 from bayessim.data.dataset import listed
 from bayessim.headroom.comparison import UserPredictions, prediction_columns
 from bayessim.headroom.findings import Findings, folds_of
@@ -30,6 +31,7 @@ _BEATEN_BY_CLASSIFIER = (
 _FIRST_RUN = 0.9  # its share of the progress, since a second run is seldom needed
 
 
+@with_notebook_progress("Estimating the Bayes error")
 def estimate_bayes_error(
     X: Any,
     y: Any,
@@ -78,7 +80,7 @@ def estimate_bayes_error(
     rng : int or Generator, optional
         Seeds the folds.
     progress : callable
-        Called with the share of the work that is done.
+        Called with the share of the work that is done. By default a notebook shows a bar.
 
     Returns
     -------

@@ -1,7 +1,8 @@
 """What a notebook shows."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
+import pandas as pd
 import pymc as pm
 import pytest
 
@@ -52,4 +53,22 @@ def test_a_simulation_reports_its_progress(population, method, monkeypatch):
     bs.risk(population, method=method, draws=2**20, rng=1)
     assert len(shares) > 2
     assert shares == sorted(shares)
+    assert shares[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("module", "work"),
+    [
+        ("core.progress", lambda table: bs.estimate_bayes_error(table, "y", rng=0)),
+        ("fitting.population", lambda table: bs.from_data(table, "y").assess(draws=5, rng=0)),
+    ],
+)
+def test_work_on_a_table_reports_its_progress(population, module, work, monkeypatch):
+    shares = []
+    monkeypatch.setattr(
+        f"bayessim.{module}.notebook_progress", lambda label: nullcontext(shares.append)
+    )
+    X, y = population.sample(100, rng=0)
+    work(pd.DataFrame({"x": X[:, 0], "y": y}))
+    assert len(shares) > 2
     assert shares[-1] == 1

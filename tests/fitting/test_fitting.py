@@ -128,7 +128,7 @@ def test_draws_that_share_points_keep_their_own_risks():
     fit, rng = bs.from_data(table_of(truth, 10_000), "y").fit, np.random.default_rng(0)
     risks, exact = DrawRisks(fit, bs.Problem(truth).costs, None, rng), []
     grid = np.linspace(-8, 10, 20_001)
-    for drawn in fit.draws(1, 60, rng)[1]:
+    for drawn in fit.draws(1, 60, rng)[2]:
         risks.add(drawn)
         exact.append(1 - np.trapezoid(np.exp(drawn.log_joint(grid[:, None])).max(axis=1), grid))
     errors = np.array([each.bayes_error for each in risks.results()]) - exact
