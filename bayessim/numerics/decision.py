@@ -41,7 +41,7 @@ def cheapest(weights: Floats, loss: Floats) -> Ints:
 
 def without_gains(costs: Floats) -> Floats:
     """Costs (K, A) with each row that has a negative entry raised until its least is zero."""
-    return costs - np.minimum(costs.min(axis=1, keepdims=True), 0)
+    return costs - costs.min(axis=1, keepdims=True, initial=0)
 
 
 def ranking_loss(costs: Floats) -> Floats:

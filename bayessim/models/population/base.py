@@ -146,13 +146,17 @@ class GraphPopulation(Population):
 
     @property
     def best_posterior(self) -> BestPosterior:
-        if not self.has_density:
-            reason = self._contradiction or self._missing_density or ""
-            return self._findings.learned.of(self, reason, contradicted=bool(self._contradiction))
-        if self.density_is_sampled:
+        if self._is_exact:
+            return BestPosterior(OracleKind.EXACT, self.log_joint)
+        if self.has_density:
             reason = "Latent variables are integrated out by sampling."
             return BestPosterior(OracleKind.BOUNDED, self.log_joint, reason)
-        return BestPosterior(OracleKind.EXACT, self.log_joint)
+        reason = self._contradiction or self._missing_density or ""
+        return self._findings.learned.of(self, reason, contradicted=bool(self._contradiction))
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        return self.has_density and not self.density_is_sampled
 
     @property
     def structure(self) -> Structure:

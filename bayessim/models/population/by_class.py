@@ -48,6 +48,7 @@ class ClassPopulation(GraphPopulation):
         if is_stated and all(group.mixture for each in distributions for group in each.groups):
             # Nearly free, now that the densities have been read.
             self._findings.structure = self._read_structure()
+            self._is_exact = True
 
     def _copy(self, priors: Floats, model: Any, findings: Findings) -> Self:
         witnesses = [source.witness for source in self.sources]
