@@ -1,10 +1,10 @@
 """How long a simulation runs, and on how many threads."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cache
+from itertools import batched
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -27,6 +27,8 @@ _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**16
 _FEWEST_WIDE_ROWS = (1024, 8192)  # for graphs of few steps, and of many
 _ROWS_PER_STEP = 48
+_TASKS_PER_WAKING = 8  # for each thread
+_SECONDS_WITHOUT_PROGRESS = 0.25
 
 
 @dataclass(frozen=True)
@@ -91,17 +93,25 @@ class Budget:
     def _on_threads[Task, Result](
         self, work: Callable[[Task], Result], tasks: Iterable[Task]
     ) -> Iterator[Result]:
-        with ThreadPoolExecutor(self.workers) as pool:
-            waiting: deque[Future[Result]] = deque()
-            for task in tasks:
-                waiting.append(pool.submit(work, task))
-                if len(waiting) > 4 * self.workers:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            waiting: list[Future[Result]] = []
+            for batch in batched(tasks, _TASKS_PER_WAKING * self.workers):
+                earlier, waiting = waiting, [pool.submit(work, task) for task in batch]
+                yield from _results_of(earlier)
+            yield from _results_of(waiting)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def report(self, draws: int) -> None:
         if self.progress is not None:
             self.progress(draws)
+
+
+def _results_of[Result](futures: list[Future[Result]]) -> Iterator[Result]:
+    """Quick ones are awaited together: each waking takes a core and Python's lock from a worker."""
+    wait(futures, timeout=_SECONDS_WITHOUT_PROGRESS)
+    return (future.result() for future in futures)
 
 
 _thread_pools = cache(ThreadpoolController)
