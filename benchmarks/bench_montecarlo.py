@@ -1,6 +1,5 @@
 """`simulate` and `count` beside a SciPy counting loop and PyMC's prior predictive sampler."""
 
-import itertools
 import logging
 import time
 import tracemalloc
@@ -60,16 +59,11 @@ def two_cores() -> Iterator[list[Any]]:
 
 
 def peak_memory(method: str, draws: int) -> float:
-    """Peak traced memory in MB, after the first chunk: a block freed before it is never touched."""
-    population, chunks = scipy_loops.gaussians(2, 2).population, itertools.count()
+    """Peak traced memory in MB."""
+    population = scipy_loops.gaussians(2, 2).population
     bs.risk(population, method=method, draws=1000)
     tracemalloc.start()
-    bs.risk(
-        population,
-        method=method,
-        draws=draws,
-        progress=lambda _: next(chunks) or tracemalloc.reset_peak(),
-    )
+    bs.risk(population, method=method, draws=draws)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6

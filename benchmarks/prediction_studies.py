@@ -2,6 +2,7 @@
 
 import itertools
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -115,7 +116,7 @@ def wide_rows(replications=400):
         problem = bs.Problem(bs.from_distributions(classes))
         training = {"sizes": [WIDE_ROWS], "replications": replications}
         whole, marginal = run_seconds(problem, [estimator], training)
-        slow = seconds(lambda shift=shift: wide_loop(shift, estimator, 30), repeats=2) / 30
+        slow = seconds(partial(wide_loop, shift, estimator, replications), repeats=2) / replications
         tracemalloc.start()
         bs.run(bs.Study(problem, [estimator], {**training, "replications": 16}), workers=1)
         peak = tracemalloc.get_traced_memory()[1] / 2**20
