@@ -21,7 +21,7 @@ _WORK_CAP = 2**31  # some seconds
 _WORK_OF_A_DRAW = 7  # in density evaluations
 _EXPLICIT_TOLERANCE_FACTOR = 16  # on the cap, for a tolerance that the user asked for
 _DRAWS_PER_TRAINING_DRAW = 8  # of a learned oracle
-# Python holds its lock for up to 2 ms a chunk, whatever the size, so smaller ones keep threads
+# Python holds its lock for as long on a small chunk as on a large one, so smaller ones keep threads
 # waiting. Larger ones leave the cache, which slows one thread and does not speed up two.
 _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**16
