@@ -152,7 +152,8 @@ def read_model(
     values = label_values(target, label, classes)
     if layout is None:
         axes = {
-            output.name: axis_labels(model, output.name, output.type.shape) for output in outputs
+            name: axis_labels(model, name, output.type.shape)
+            for name, output in zip(names, outputs, strict=True)
         }
         layout = Layout.of(class_names(model, label, names, values, classes), axes, levels)
 

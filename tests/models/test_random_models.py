@@ -44,7 +44,8 @@ def assert_density_explains_draws(population):
     assert np.abs((labels - chance) @ probes / deviations).max() < 5.5
 
 
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 1241}))  # 1241 gives SciPy a view to broadcast
+# In 249 one scan feeds another; 1241 gives SciPy a view to broadcast.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 249, 1241}))
 def test_a_model_of_distributions(seed):
     case = random_model(seed, plain=True)
     print(case.recipe)
@@ -52,7 +53,8 @@ def test_a_model_of_distributions(seed):
         assert_density_matches_logp(case.model, population)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+# In 153 a switch picks among dependent elements; in 291 two features are one variable.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 153, 291}))
 def test_a_model_with_operations_and_latents(seed):
     case = random_model(seed)
     print(case.recipe)

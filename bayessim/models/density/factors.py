@@ -57,14 +57,21 @@ class Factors:
 
 def derive(branch: Branch) -> Factors:
     """Raises `NoDensity` if none can be derived."""
-    series = series_as_draws(branch.outputs, _step_density)
-    series |= urns_as_draws(branch.outputs, branch.terms)
-    if series:
+    stated = _with_joint_densities(branch)
+    if stated is not branch:
         with suppress(NoDensity):
-            factors = _derive(branch.given(series))
+            factors = _derive(stated)
             if set(factors.latents) <= set(draws_in(branch.outputs)):  # no series is left hidden
                 return replace(factors, branch=branch)
     return _derive(branch)
+
+
+def _with_joint_densities(branch: Branch) -> Branch:
+    """With each series and urn as one draw. Series go one at a time, since one may feed another."""
+    while replacements := series_as_draws(branch.outputs, _step_density):
+        branch = branch.given(replacements)
+    urns = urns_as_draws(branch.outputs, branch.terms)
+    return branch.given(urns) if urns else branch
 
 
 def density_without_latents(outputs: Sequence[Variable]) -> Factors | None:

@@ -45,16 +45,14 @@ class _Step(NamedTuple):
 def series_as_draws(
     outputs: Sequence[Variable], step_density: StepDensity
 ) -> dict[Variable, Variable]:
-    """Replacements for the series that the outputs are made from; they cannot be drawn from."""
-    scans = dict.fromkeys(draw.owner for draw in nearest_draws(outputs) if is_scan(draw))
-    replacements: dict[Variable, Variable] = {}
-    for scan in scans:
+    """Replacements for the series of one scan behind the outputs; they cannot be drawn from."""
+    for scan in dict.fromkeys(draw.owner for draw in nearest_draws(outputs) if is_scan(draw)):
         series = _series_of(scan, outputs)
         is_used_otherwise = scan in nodes_above(outputs, stop=set(series.values()))
         step = None if is_used_otherwise else _observed_step(scan, list(series), step_density)
         if step is not None:
-            replacements |= _as_draws(scan, step, list(series.values()), outputs)
-    return replacements
+            return _as_draws(scan, step, list(series.values()), outputs)
+    return {}
 
 
 def _series_of(scan: Apply, outputs: Sequence[Variable]) -> dict[int, Variable]:

@@ -35,16 +35,25 @@ def before_shared_maps(outputs: Sequence[Variable]) -> Sequence[Variable]:
 def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], given: Given) -> bool:
     """Whether a map such as abs meets elements that depend on each other.
 
-    PyMC sums over two preimages, which is right only element by element: d elements have 2^d.
+    PyMC sums over two preimages, which is right only element by element: d elements have 2^d. It
+    likewise takes each element's density from the side of a switch that the element chose.
     """
     tied = {draw for draw in carriers if support_ndim(draw)}
     for node in nodes_above([output], given):
         result = node.outputs[0]
         if mixes_elements(result) or not tied.isdisjoint(node.inputs):
-            if _is_two_to_one(result) and size_of(result) > 1:
+            if (_is_two_to_one(result) or _picks_among(result, tied)) and size_of(result) > 1:
                 return True
             tied.update(node.outputs)
     return False
+
+
+def _picks_among(result: Variable, tied: set[Variable]) -> bool:
+    """Whether other variables pick each element from one of two arrays of dependent elements."""
+    if not isinstance(scalar_op(result), ps.Switch):
+        return False
+    condition, *sides = operands(result)
+    return size_of(condition) > 1 and condition not in tied and tied.issuperset(sides)
 
 
 def _is_two_to_one(result: Variable) -> bool:
