@@ -53,8 +53,8 @@ def test_a_model_of_distributions(seed):
         assert_density_matches_logp(case.model, population)
 
 
-# In 153 a switch picks among dependent elements; in 291 two features are one variable.
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 153, 291}))
+# In 153 and 582 a switch picks among dependent elements; in 291 two features are one variable.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 153, 291, 582}))
 def test_a_model_with_operations_and_latents(seed):
     case = random_model(seed)
     print(case.recipe)

@@ -193,7 +193,9 @@ def _obstacle(draws: list[Variable]) -> str:
         if is_on_surface(draw):
             return f", because {name_of(draw)} lies on a subspace"
         if is_scan(draw):
-            return ", because it comes from a scan whose steps are partly hidden or censored"
+            return (
+                ", because it comes from a scan whose steps are partly hidden, censored or switched"
+            )
     return ""
 
 

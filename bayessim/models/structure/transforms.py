@@ -49,11 +49,11 @@ def folds_dependent_elements(output: Variable, carriers: Sequence[Variable], giv
 
 
 def _picks_among(result: Variable, tied: set[Variable]) -> bool:
-    """Whether other variables pick each element from one of two arrays of dependent elements."""
+    """Whether each element is picked from one of two arrays of dependent elements."""
     if not isinstance(scalar_op(result), ps.Switch):
         return False
     condition, *sides = operands(result)
-    return size_of(condition) > 1 and condition not in tied and tied.issuperset(sides)
+    return size_of(condition) > 1 and tied.issuperset(sides)
 
 
 def _is_two_to_one(result: Variable) -> bool:
