@@ -19,7 +19,12 @@ import numpy as np
 from bayessim.models.inference.elimination.colouring import FactorTable, Scope
 from bayessim.models.inference.elimination.factor_graph import Evidence
 from bayessim.models.inference.elimination.order import elimination_order
-from bayessim.models.inference.elimination.row_terms import LOG_OF_ZERO, WORK_PER_PRODUCT, RowTables
+from bayessim.models.inference.elimination.row_terms import (
+    FEWEST_ROWS,
+    LOG_OF_ZERO,
+    WORK_PER_PRODUCT,
+    RowTables,
+)
 from bayessim.models.inference.elimination.tabulation import Tabulation
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
 from bayessim.numerics.exponentials import exponentiate
@@ -28,7 +33,7 @@ _MOST_LOOKUP_ENTRIES = 2**16
 _MOST_SUMMED_ENTRIES = 2**20
 _MERGE_CANDIDATES = 8
 _VALUES_PER_CHUNK, _MOST_VALUES_PER_CHUNK = 2**17, 2**23
-_FEWEST_ROWS, _MOST_ROWS = 32, 8192  # in a chunk
+_MOST_ROWS = 8192  # in a chunk
 _PRODUCTS_PER_RESCALING = 6
 # Nothing that underflows can matter to a sum that is within this of its factors' largest entries.
 _SAFE_LOG_DEFICIT = -600.0
@@ -106,7 +111,7 @@ class Elimination:
         return logs
 
     def _chunks(self, count: int, width: int) -> list[slice]:
-        wanted = max((term.fewest_rows for term, _ in self._row_terms), default=_FEWEST_ROWS)
+        wanted = max((term.fewest_rows for term, _ in self._row_terms), default=FEWEST_ROWS)
         fewest = min(wanted, _MOST_VALUES_PER_CHUNK // width)
         step = min(max(_VALUES_PER_CHUNK // width, fewest, 1), _MOST_ROWS)
         return [slice(start, min(start + step, count)) for start in range(0, count, step)]

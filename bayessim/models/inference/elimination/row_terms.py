@@ -23,6 +23,7 @@ from bayessim.numerics.arrays import POLE, Floats, as_slice
 
 WORK_PER_ELEMENT = 10.0  # of a density, for one state and row
 WORK_PER_PRODUCT = 0.05
+FEWEST_ROWS = 32  # in a chunk, however wide its tables
 _VALUES_PER_RUN = 2**16
 _FEWEST_FACTORISED = 2**15  # entries
 _MOST_RANK, _RANK_TOLERANCE = 96, 1e-7
@@ -71,7 +72,7 @@ def cleaned(logs: Floats) -> Floats:
 class _GeneralTerm:
     """Runs the term's graph on every state and row."""
 
-    fewest_rows = 32
+    fewest_rows = FEWEST_ROWS
 
     def __init__(self, term: Term, states: ColouredStates, latent_values: list[Any]) -> None:
         self._term = term
@@ -122,7 +123,7 @@ class _GeneralTerm:
 class _LinearTerm:
     """An exponential family, whose log density is linear in some statistics of the row."""
 
-    fewest_rows = 32
+    fewest_rows = FEWEST_ROWS
 
     def __init__(self, term: Term, states: ColouredStates, form: NaturalForm) -> None:
         (self._value,) = term.observed

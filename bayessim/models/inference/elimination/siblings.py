@@ -3,7 +3,7 @@
 Summing one out is a product of its likelihood with a large table. Where the features are counts,
 the same few likelihoods recur in every group and row, since the group's total is often all that
 matters. Each distinct one is then multiplied once, and a row's log factor is a weighted sum of the
-results, in a time that hardly depends on the number of groups.
+results.
 """
 
 from collections import defaultdict
