@@ -71,7 +71,7 @@ class Samples:
     @cached_property
     def has_gaps(self) -> Bools:
         """Whether each set (M,) has a missing value."""
-        return np.isnan(self.rows).any(axis=(1, 2))
+        return np.isnan(self.rows.max(axis=(1, 2), initial=0))
 
     def standardisation(self) -> tuple[Floats, Floats]:
         """Means and reciprocal standard deviations (M, 1, d); the latter 0 for a constant."""

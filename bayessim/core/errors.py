@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_MOST_CHOICES_SHOWN = 12
+_MOST_CHOICES_SHOWN = 30
 
 
 class InputError(ValueError):
@@ -63,6 +63,6 @@ def suggest(name: object, known: Iterable[object]) -> str:
     if close:
         return f"Did you mean {choices[close[0]]!r}?"
     shown = [repr(choice) for choice in choices.values()]
-    if len(shown) > _MOST_CHOICES_SHOWN:
-        shown = [*shown[:_MOST_CHOICES_SHOWN], "..."]
-    return f"Choose from {', '.join(shown)}."
+    more = len(shown) - _MOST_CHOICES_SHOWN
+    rest = f" and {more:,} more" if more > 0 else ""
+    return f"Choose from {', '.join(shown[:_MOST_CHOICES_SHOWN])}{rest}."

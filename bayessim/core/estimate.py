@@ -182,6 +182,8 @@ def supported_digits(
         return f"{10 ** (log10 - exponent):.6g}e{exponent}"
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
+    if _is_rounding_noise(value, error):
+        return "0"
     if not 0 < error < math.inf or _digit_count(value, error) >= most:
         return f"{value:.{most}g}"
     return _padded_digits(value, error, most)
@@ -191,15 +193,25 @@ def _underflows(log10: float) -> bool:
     return -math.inf < log10 < _SMALLEST_FLOAT_LOG10
 
 
+def _is_rounding_noise(value: float, error: float) -> bool:
+    """Whether the value lies wholly below the last digit that its error supports."""
+    return 0 < error < math.inf and abs(value) < 10.0 ** _last_place(error) / 2
+
+
+def _last_place(error: float) -> int:
+    """The power of ten of the error's second digit, once it is rounded to two."""
+    return Decimal(f"{error:.1e}").adjusted() - 1
+
+
 def _digit_count(value: float, error: float) -> int:
-    return math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 2
+    return math.floor(math.log10(abs(value))) - _last_place(error) + 1
 
 
 def _padded_digits(value: float, error: float, most: int) -> str:
     """With its trailing zeros, so that the last digit shows how far the value was rounded."""
-    decimals = 1 - math.floor(math.log10(error))
-    if value == 0:
-        return f"{0:.{max(decimals, 0)}f}" if decimals <= most else f"0e-{decimals:02}"
+    decimals = -_last_place(error)
+    if value == 0 or _is_rounding_noise(value, error):
+        return f"{0:.{min(max(decimals, 0), most)}f}"
     digits = _digit_count(value, error)
     if digits >= most:
         return _significant(value, most)

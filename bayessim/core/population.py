@@ -259,11 +259,18 @@ class Population(ABC):
         if not self.stratified:
             return self.sources[0].draw(n, rng)
         labels = self.draw_labels(n, rng)
-        rows = np.empty((n, len(self.columns)))
-        for k in np.flatnonzero(np.bincount(labels)):
+        return self.draw_for(labels, rng), labels
+
+    def draw_for(self, labels: Ints, rng: np.random.Generator) -> Floats:
+        """Rows (n, d), each of the class at the same position of `labels`."""
+        from bayessim.numerics.interleaving import place_rows  # loads Numba
+
+        rows = np.empty((len(labels), len(self.columns)))
+        for k in range(len(self.classes)):
             members = np.flatnonzero(labels == k)
-            rows[members] = self.draw_class(int(k), len(members), rng)
-        return rows, labels
+            if len(members):
+                place_rows(self.draw_class(k, len(members), rng), members, rows)
+        return rows
 
     @abstractmethod
     def draw_labels(self, n: int, rng: np.random.Generator) -> Ints:

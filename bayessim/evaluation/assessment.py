@@ -166,18 +166,16 @@ class Assessment:
         """
         assert self.fitting is not None
         cases = self.scorer.cases(_DRAWS_IN_TURN)
-        turns = self.fitting.numbers % cases.replicates
-        values_each = (cases.columns.size + cases.pooled.truth.size) // cases.replicates
-        by_chunk = []
-        for chunk in chunks(at, values_each):
-            rows, their_cases = cases.chosen(turns[chunk])
-            scores = self._posteriors.scores(rows, self.which[chunk])
-            forecasts = Forecasts.from_scores(scores, their_cases)
-            by_chunk.append([statistic(forecasts) for statistic in statistics])
-        return [
-            Measured(values, "simulate", np.zeros(len(at)), turns=cases.replicates)
-            for values in np.hstack(by_chunk)
-        ]
+        turns = self.fitting.numbers[at] % cases.replicates
+        values = np.empty((len(statistics), len(at)))
+        for turn in np.unique(turns):
+            rows, their_cases = cases.replicate(turn)
+            for chunk in chunks(np.flatnonzero(turns == turn), their_cases.truth.size):
+                scores = self._posteriors.scores(rows[None], self.which[at[chunk]])
+                forecasts = Forecasts.from_scores(scores, their_cases)
+                values[:, chunk] = [statistic(forecasts) for statistic in statistics]
+        errors = np.zeros(len(at))
+        return [Measured(each, "simulate", errors, turns=cases.replicates) for each in values]
 
     @cached_property
     def quadratures(self) -> list[tuple[Ints, Quadrature]]:

@@ -14,7 +14,7 @@ from scipy.special import entr
 
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.points import SharedPoints
-from bayessim.numerics.arrays import Floats, Ints, log_sum
+from bayessim.numerics.arrays import Floats, log_sum
 
 # Drawn points, the nodes of a quadrature, or every value that the features can take.
 type CaseKind = Literal["sample", "nodes", "point masses"]
@@ -127,16 +127,12 @@ class ReplicatedCases:
         """(P, d)."""
         return self.columns.reshape(len(self.columns), -1).T
 
-    def chosen(self, replicates: Ints) -> tuple[Floats, Cases]:
-        """The rows (m, P / R, d) and cases of one replicate for each of m rules."""
+    def replicate(self, index: int) -> tuple[Floats, Cases]:
+        """The rows (P / R, d) and the cases of one replicate."""
         every = self.by_replicate
         assert every.entropy is not None
-        cases = Cases(
-            shares=every.shares[0, replicates],
-            truth=every.truth[:, 0].take(replicates, axis=1),
-            entropy=every.entropy[0, replicates],
-        )
-        return self.columns.swapaxes(0, 1)[replicates].mT, cases
+        cases = Cases(every.shares[:, index], every.truth[:, :, index], every.entropy[:, index])
+        return self.columns[:, index].T, cases
 
     @staticmethod
     def summed(values: Floats) -> Measured:

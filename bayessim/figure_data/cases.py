@@ -48,8 +48,12 @@ class Cases:
         labels = np.arange(classes).repeat(per_class)
         return cls(rows, labels, population.priors[labels] / per_class)
 
-    def where(self, kept: Bools | Ints) -> "Cases":
-        return Cases(self.rows[kept], self.labels[kept], self.weights[kept])
+    def at(self, positions: Ints) -> "Cases":
+        rows = self.rows.T.take(positions, axis=1).T  # drawn rows lie in memory by column
+        return Cases(rows, self.labels[positions], self.weights[positions])
+
+    def where(self, kept: Bools) -> "Cases":
+        return self if kept.all() else self.at(np.flatnonzero(kept))
 
     def by_class(self, values: Floats) -> list[Floats]:
         return [values[members] for members in self.members]
@@ -57,7 +61,7 @@ class Cases:
     @cached_property
     def members(self) -> list[Ints]:
         """The positions of each class that has any."""
-        return [np.flatnonzero(self.labels == k) for k in np.unique(self.labels)]
+        return [np.flatnonzero(self.labels == k) for k in np.flatnonzero(np.bincount(self.labels))]
 
     def spans(self, values: Floats, tail: float = 0.001) -> Floats:
         """The range of each class, (classes, 2), less `tail` and the far end of a heavy tail."""

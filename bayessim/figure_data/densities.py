@@ -146,7 +146,8 @@ def _along_log_odds(problem: Problem, cases: Cases) -> _Curves:
     x, actions, thresholds = _with_thresholds(centres, decide)
     heights = np.empty((len(x), 2))
     for k in (0, 1):
-        masses, _ = np.histogram(log_odds, edges, weights=cases.weights * (cases.labels == k))
+        own = cases.labels == k
+        masses, _ = np.histogram(log_odds[own], _BINS, (low, high), weights=cases.weights[own])
         heights[:, k] = np.interp(x, centres, gaussian_filter1d(masses, bandwidth) / bin_width)
     return _Curves(x, heights, actions, thresholds, "prior × density (simulated)")
 

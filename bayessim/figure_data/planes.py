@@ -99,7 +99,7 @@ def _most_informative(cases: Cases) -> Ints:
     most = int(np.clip(count // _CASES_A_PROJECTED_COLUMN, 2, _MOST_PROJECTED))
     if columns <= most:
         return np.arange(columns)
-    some = cases.where(np.concatenate([own[:_CASES_FOR_QUARTILES] for own in cases.members]))
+    some = cases.at(np.concatenate([own[:_CASES_FOR_QUARTILES] for own in cases.members]))
     quartiles = [quantiles(rows, [0.25, 0.75]) for rows in some.by_class(some.rows)]
     spread = np.maximum(some.rows.std(axis=0), np.finfo(float).tiny)
     contrast = np.std(quartiles, axis=0).sum(axis=0) / spread

@@ -106,7 +106,7 @@ def _axis_variables(axes: list[Axis], grids: list[Floats]) -> dict[str, Any]:
 
 
 def _case_variables(cases: Cases, axes: list[Axis], rng: np.random.Generator) -> dict[str, Any]:
-    shown = cases.where(rng.permutation(len(cases.rows))[:_SHOWN_CASES])
+    shown = cases.at(rng.permutation(len(cases.rows))[:_SHOWN_CASES])
     variables: dict[str, Any] = {"case_class": ("case", shown.labels)}
     for name, axis in zip("xy", axes, strict=True):
         jitter = axis.step_width * rng.uniform(-_JITTER, _JITTER, len(shown.rows))

@@ -8,16 +8,15 @@ actions about as often as the vote does.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints, log_sum
 
 NO_ACTION = -1
 _AGREEMENT_GIVEN_UP = 0.005  # for a simpler boundary
 _MOST_FITTED_ACTIONS, _MOST_FITTED_CASES = 12, 4000
 _LEAST_CASES_NEARBY = 0.06  # within a kernel's width; emptier places take no action
+_FURTHEST_IN_BANDWIDTHS = 12  # smaller weights would be slow subnormal numbers
 _RIDGE = 1e-7
 
 
@@ -30,27 +29,40 @@ def majority_actions(
     x, y = ((at - grid[0]) / np.ptp(grid) for at, grid in zip(positions, grids, strict=True))
     inside = (np.minimum(x, y) >= 0) & (np.maximum(x, y) <= 1)
     x, y, weights = x[inside], y[inside], weights[inside]
-    taken, choices = np.unique(actions[inside], return_inverse=True)
-    nearest = tuple(np.rint(at * (side - 1)).astype(int) for at in (y, x))
+    taken = np.flatnonzero(np.bincount(actions[inside]))
+    choices = np.searchsorted(taken, actions[inside])
+    row, column = (np.rint(at * (side - 1)).astype(int) for at in (y, x))
+    nearest = row * side + column
     bandwidth = side / 40 * max(1e4 * len(taken) / len(x), 1) ** 0.25  # wider for fewer cases
+    narrow, wide = _smoother(side, bandwidth), _smoother(side, 3 * bandwidth)
 
-    def smoothed(votes: Floats) -> Floats:
-        counts = np.zeros((side, side))
-        np.add.at(counts, nearest, votes)
+    def smoothed(votes: Floats | None) -> Floats:
+        counts = np.bincount(nearest, votes, minlength=side**2).reshape(side, side)
         # The wide kernel decides only where cases are too few for the narrow one.
-        return gaussian_filter(counts, bandwidth) + gaussian_filter(counts, 3 * bandwidth) / 2
+        return narrow @ counts @ narrow.T + wide @ counts @ wide.T / 2
+
+    def agreement(regions: Ints) -> float:
+        return float(np.mean(regions.take(nearest) == choices))
 
     votes_for_each = [smoothed(weights * (choices == choice)) for choice in range(len(taken))]
     winners: Ints = np.argmax(votes_for_each, axis=0)
     if 1 < len(taken) <= _MOST_FITTED_ACTIONS:
-        enough = np.mean(winners[nearest] == choices) - _AGREEMENT_GIVEN_UP
+        enough = agreement(winners) - _AGREEMENT_GIVEN_UP
         for degree in (1, 2):
             fitted = _polynomial_regions(choices, weights, x, y, side, degree)
-            if np.mean(fitted[nearest] == choices) >= enough:
+            if agreement(fitted) >= enough:
                 winners = fitted
                 break
-    occupied = smoothed(np.ones(len(x))) > _LEAST_CASES_NEARBY / bandwidth**2
+    occupied = smoothed(None) > _LEAST_CASES_NEARBY / bandwidth**2
     return np.where(occupied, taken[winners], NO_ACTION)
+
+
+def _smoother(side: int, bandwidth: float) -> Floats:
+    """The matrix that takes Gaussian-weighted means along one axis of the grid."""
+    places = np.arange(side) / bandwidth
+    distances = np.minimum(np.abs(places[:, None] - places), _FURTHEST_IN_BANDWIDTHS)
+    weights = np.exp(-(distances**2) / 2)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _polynomial_regions(
@@ -58,20 +70,22 @@ def _polynomial_regions(
 ) -> Ints:
     some = slice(None, None, 1 + len(x) // _MOST_FITTED_CASES)
     design = _terms(x[some], y[some], degree)
-    shares = weights[some, None] / weights[some].sum()
-    targets = shares * np.eye(choices.max() + 1)[choices[some]]
-    shape = design.shape[1], targets.shape[1]
+    shares = weights[some] / weights[some].sum()
+    targets = shares * (choices[some] == np.arange(choices.max() + 1)[:, None])
+    shape = len(targets), len(design)
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-        log_chances = log_softmax(design @ flat.reshape(shape), axis=1)
-        gradient = design.T @ (shares * np.exp(log_chances) - targets)
+        scores = flat.reshape(shape) @ design
+        log_chances = scores - log_sum(scores, axis=0)
+        gradient = (shares * np.exp(log_chances) - targets) @ design.T
         loss = _RIDGE * (flat @ flat) / 2 - (targets * log_chances).sum()
         return loss, gradient.ravel() + _RIDGE * flat
 
     start, options = np.zeros(shape).ravel(), {"maxiter": 60}
     fit = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
     grid_x, grid_y = np.meshgrid(np.linspace(0, 1, side), np.linspace(0, 1, side))
-    return (_terms(grid_x, grid_y, degree) @ fit.x.reshape(shape)).argmax(axis=-1)
+    scores = fit.x.reshape(shape) @ _terms(grid_x.ravel(), grid_y.ravel(), degree)
+    return scores.argmax(axis=0).reshape(side, side)
 
 
 def _terms(x: Floats, y: Floats, degree: int) -> Floats:
@@ -79,4 +93,4 @@ def _terms(x: Floats, y: Floats, degree: int) -> Floats:
     terms = [np.ones_like(x), x, y]
     if degree == 2:
         terms += [x * x, x * y, y * y]
-    return np.stack(terms, axis=-1)
+    return np.array(terms)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
@@ -27,6 +26,7 @@ from bayessim.headroom.learning.stack import Stack, spreads
 from bayessim.headroom.learning.views import LEADING_COLUMNS, RANKING_ROWS, Views
 from bayessim.headroom.shuffles import Shuffles
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.thread_pools import single_threaded
 
 # Scores beyond this many nats are compressed, so that a few wild ones cannot silence a learner.
 _SCORE_SCALE = 40
@@ -87,7 +87,7 @@ def cross_fit(
     ]
     work = sum(map(len, chain(trains, *thinned)))
     # Learners stop early by design; and on small arrays threads only wait for each other.
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+    with warnings.catch_warnings(action="ignore"), single_threaded():
         panel = _Panel(data, encoding, folds.case, lambda rows: progress(min(rows / work, 1)))
         features = panel.relevant_features(trains[0])
         shuffles = [Shuffles.of(test, features, len(data), rng) for test in tests]

@@ -7,10 +7,10 @@ Each search is tried on a sample first, and made on every row only if the sample
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
-from threadpoolctl import threadpool_limits
 
 from bayessim.data.cases import components
 from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.numerics.thread_pools import single_threaded
 
 _NEIGHBOURS = 30
 _SAMPLE = 600
@@ -72,7 +72,7 @@ def tight_clusters(
 def _neighbours(points: Floats, queries: Ints) -> tuple[Floats, Ints]:
     """The distances (m, k) to the nearest other points, and which those are."""
     index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, len(points))).fit(points)
-    with threadpool_limits(1):  # on small arrays threads only wait for each other
+    with single_threaded():  # on small arrays threads only wait for each other
         distances, nearest = index.kneighbors(points[queries])
     return distances[:, 1:], nearest[:, 1:]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
-from pytensor.compile.ops import ViewOp
+from pytensor.compile.ops import ViewOp, view_op
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Constant, clone_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
@@ -120,7 +120,7 @@ def _for_many_cases(variables: Sequence[Variable], n: int) -> list[Variable]:
             size = (n, *draw.type.shape[: draw.ndim - support_ndim(draw)])
             parameters = vectorize_graph(list(parameters_of(draw)), batched)
             many = node.op.make_node(node.op.rng_param(node), size, *parameters).outputs[-1]
-        batched[draw] = many.copy()  # PyTensor cannot replace one output of a draw by another's
+        batched[draw] = view_op(many)  # PyTensor cannot replace one output of a draw by another's
     return vectorize_graph(list(variables), batched)
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import cache
 from itertools import batched
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from bayessim.core import BayesRule, Confusion, Costs, InputError, Population, Rule
 from bayessim.core.checks import number, whole_number
 from bayessim.core.limits import check_limit
+from bayessim.numerics.thread_pools import single_threaded
 
 _DEFAULT_CAP = 2**24
 _BLACK_BOX_CAP = 2**19  # for a rule whose cost is not known
@@ -86,8 +85,7 @@ class Budget:
         self, work: Callable[[Task], Result], tasks: Iterable[Task]
     ) -> Iterator[Result]:
         """Results in the order of the tasks, so that sums do not depend on the workers."""
-        # BLAS threads would fight the workers for the cores, and might sum in another order.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with single_threaded():
             yield from map(work, tasks) if self.workers == 1 else self._on_threads(work, tasks)
 
     def _on_threads[Task, Result](
@@ -112,9 +110,6 @@ def _results_of[Result](futures: list[Future[Result]]) -> Iterator[Result]:
     """Quick ones are awaited together: each waking takes a core and Python's lock from a worker."""
     wait(futures, timeout=_SECONDS_WITHOUT_PROGRESS)
     return (future.result() for future in futures)
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def values_per_row(population: Population) -> int:

@@ -150,8 +150,9 @@ class _Counter:
             ]
             for stretch, cells in zip(stretches, self._cells(samples), strict=True):
                 if self._batches > 1:
-                    positions = stretch.start + offset + np.arange(len(cells))
-                    cells += positions // stretch.per_batch * width
+                    starts = np.arange(self._batches + 1) * stretch.per_batch - stretch.start
+                    sizes = np.diff(np.clip(starts - offset, 0, len(cells)))
+                    cells += np.repeat(np.arange(self._batches) * width, sizes)
                 tallies[stretch] += np.bincount(cells, minlength=self._batches * width)
         return tallies
 

@@ -103,7 +103,7 @@ def _from_strata(
         stratum.points(sequence.normals(shift, 0, size), rng)
         for stratum, shift in zip(strata, shifts, strict=True)
     ]
-    rows = np.ascontiguousarray(np.concatenate([rows for rows, _ in parts if rows is not None]))
+    rows = np.concatenate([rows for rows, _ in parts if rows is not None])
     weights = np.ascontiguousarray(np.hstack([weights for _, weights in parts])) / len(rows)
     return rows, weights, np.tile(np.arange(copies).repeat(size), len(strata))
 

@@ -7,6 +7,7 @@ they integrate the Lagrange polynomial through those nodes. Some are slightly ne
 import numpy as np
 
 from bayessim.numerics.arrays import Bools, Floats, Ints, log, log_sum
+from bayessim.numerics.jit import kernel
 
 _STENCIL = 8
 _SCORES, _SHARES = np.polynomial.hermite_e.hermegauss(_STENCIL // 2)
@@ -41,12 +42,28 @@ def _narrow_normal_weights(
     is_narrow = is_inside & (deviations < _RESOLVED * steps)
     if not is_narrow.any():
         return is_narrow, np.zeros((0, len(nodes)))
-    stencil = above[is_narrow] + np.arange(-_STENCIL // 2, _STENCIL // 2)[:, None]
-    near = nodes[stencil]
-    points = means[is_narrow] + _SCORES[:, None] * deviations[is_narrow]
-    weights = np.zeros((points.shape[1], len(nodes)))
-    for own in range(_STENCIL):
-        others = np.delete(near, own, axis=0)
-        polynomial = (points[:, None] - others).prod(axis=1) / (near[own] - others).prod(axis=0)
-        weights[np.arange(len(weights)), stencil[own]] = _SHARES @ polynomial / _SHARES.sum()
-    return is_narrow, weights
+    points = means[is_narrow, None] + deviations[is_narrow, None] * _SCORES
+    return is_narrow, moved_onto(nodes, points, np.tile(_SHARES / _SHARES.sum(), (len(points), 1)))
+
+
+@kernel
+def moved_onto(nodes: Floats, points: Floats, masses: Floats) -> Floats:
+    """Weights (n, nodes) with the same first moments as each of n sets of masses (n, points)."""
+    denominators = np.ones((len(nodes) - _STENCIL + 1, _STENCIL))
+    for first, own in np.ndindex(denominators.shape):
+        for other in range(_STENCIL):
+            if other != own:
+                denominators[first, own] *= nodes[first + own] - nodes[first + other]
+    weights = np.zeros((len(points), len(nodes)))
+    for row, column in np.ndindex(points.shape):
+        point, mass = points[row, column], masses[row, column]
+        if mass == 0:
+            continue
+        first = min(max(np.searchsorted(nodes, point) - _STENCIL // 2, 0), len(nodes) - _STENCIL)
+        for own in range(_STENCIL):
+            share = mass / denominators[first, own]
+            for other in range(_STENCIL):
+                if other != own:
+                    share *= point - nodes[first + other]
+            weights[row, first + own] += share
+    return weights

@@ -19,21 +19,9 @@ BLOCK = 256
 _CENTRAL = 6.25  # of w = -log(4 u (1 - u)); holds all but 0.1% of the mass
 _DEGREE = 17  # three passes of six coefficients
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
-_FEWEST_FOR_KERNEL = 2**14
-_SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
-_SPLITMIX_FIRST, _SPLITMIX_SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _FEWEST_FOR_CDF_KERNEL = 512
 _CDF_DEGREE = 19
 _CDF_SCALE = 5.0  # the score that lies midway along the CDF polynomial's range
-
-
-def standard_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-    """Independent draws; many at once come several times as fast as from NumPy's ziggurat."""
-    if math.prod(shape) < _FEWEST_FOR_KERNEL:
-        return rng.standard_normal(shape)
-    out = np.empty(math.prod(shape))
-    _fill_at_random(rng.integers(2**64, dtype=np.uint64), polynomial(), out)
-    return out.reshape(shape)
 
 
 def normal_cdf(scores: Floats) -> Floats:
@@ -87,37 +75,14 @@ def _interpolating_polynomial(function: Callable[[Floats], Floats], degree: int)
 
 
 @simd_kernel
-def _fill_at_random(seed: np.uint64, coefficients: Floats, out: Floats) -> None:
-    """The digits come from SplitMix64 (Steele, Lea and Flood), whose steps vectorise."""
-    digits, scratch = np.empty(BLOCK, dtype=np.int64), np.empty((3, BLOCK))
-    for at in range(0, len(out), BLOCK):
-        for i in range(BLOCK):
-            state = seed + np.uint64(at + i + 1) * _SPLITMIX_STEP
-            state = (state ^ (state >> np.uint64(30))) * _SPLITMIX_FIRST
-            state = (state ^ (state >> np.uint64(27))) * _SPLITMIX_SECOND
-            digits[i] = (state ^ (state >> np.uint64(31))) >> np.uint64(64 - BITS)
-        quantiles(digits, np.int64(0), coefficients, scratch, out[at : at + BLOCK])
-
-
-@simd_kernel
 def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, out: Floats) -> None:
     """Φ⁻¹((digits XOR shift) / 2**BITS) for up to BLOCK values, in loops that each vectorise."""
-    uniforms, logs, mantissas = scratch[0], scratch[1], scratch[2]
-    bits = mantissas.view(np.int64)
+    uniforms, logs, products = scratch[0], scratch[1], scratch[2]
     for i in range(len(out)):
         u = ((digits[i] ^ shift) + 0.5) * 2.0**-BITS
         uniforms[i] = u
-        mantissas[i] = 4 * u * (1 - u)
-    # math.log does not vectorise: take the exponent from the bits, and a series for the rest.
-    for i in range(len(out)):
-        exponent = (bits[i] - _BITS_OF_ROOT_HALF) >> 52
-        bits[i] -= exponent << 52
-        logs[i] = exponent * math.log(2)
-    for i in range(len(out)):
-        s = (mantissas[i] - 1) / (mantissas[i] + 1)
-        q = s * s
-        series = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q / 15))
-        logs[i] += 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * series))))
+        products[i] = 4 * u * (1 - u)
+    fill_logs(products[: len(out)], logs)
     tails = 0
     for i in range(len(out)):
         tails += logs[i] < -_CENTRAL
@@ -133,6 +98,24 @@ def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, o
         for i in range(len(out)):
             if logs[i] < -_CENTRAL:
                 out[i] = _tail_quantile(uniforms[i])
+
+
+@simd_kernel
+def fill_logs(values: Floats, logs: Floats) -> None:
+    """The logs of positive values, which are overwritten.
+
+    `math.log` does not vectorise, so the exponent comes from the bits and the rest from a series.
+    """
+    bits = values.view(np.int64)
+    for i in range(len(values)):
+        exponent = (bits[i] - _BITS_OF_ROOT_HALF) >> 52
+        bits[i] -= exponent << 52
+        logs[i] = exponent * math.log(2)
+    for i in range(len(values)):
+        s = (values[i] - 1) / (values[i] + 1)
+        q = s * s
+        series = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q / 15))
+        logs[i] += 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * series))))
 
 
 @kernel

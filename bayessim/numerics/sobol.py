@@ -13,6 +13,7 @@ from scipy.special import ndtr
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel
 from bayessim.numerics.normals import BITS, BLOCK, polynomial, quantiles
+from bayessim.numerics.random_normals import standard_normals
 
 _TABLE_BITS = BLOCK.bit_length() - 1
 # Later coordinates gain nothing from Sobol points, and cost time to set up.
@@ -48,7 +49,7 @@ class SobolNormals:
             for copy, shift in enumerate(shifts):
                 rng = np.random.default_rng([int(shift[covered]), start])
                 columns = slice(copy * count, (copy + 1) * count)
-                out[covered:, columns] = rng.standard_normal((uncovered, count))
+                out[covered:, columns] = standard_normals((uncovered, count), rng)
         return out
 
 

@@ -93,7 +93,7 @@ def large_set(
         rows_by_class.append(rows)
         labels_by_class.append(labels)
     order = rng.permutation(sum(map(len, labels_by_class)))
-    rows = np.concatenate(rows_by_class)[order]
+    rows = np.ascontiguousarray(np.concatenate(rows_by_class)).take(order, axis=0)
     labels = _recorded(problem, training, np.concatenate(labels_by_class)[order], rng)
     return Samples.of(problem.population, rows[None], labels[None], rng.integers(2**32, size=1))
 
@@ -128,10 +128,7 @@ def _balanced(
     """The rows and labels of sets that each take the classes in turn, one set after another."""
     in_turn = np.arange(n) % len(source.classes)
     labels = rng.permuted(np.tile(in_turn, (sets, 1)), axis=1).ravel()
-    rows = np.empty((len(labels), len(source.columns)))
-    for k, count in enumerate(np.bincount(labels).tolist()):
-        rows[labels == k] = source.draw_class(k, count, rng)
-    return rows, labels
+    return source.draw_for(labels, rng), labels
 
 
 def _recorded(problem: Problem, training: Training, labels: Ints, rng: np.random.Generator) -> Ints:

@@ -39,6 +39,7 @@ class SampleSizeGoal:
         if self.margin is not None and self.sought.needs is Needs.TRAINING_SET:
             remedy = "give at_least or at_most in place of margin"
             raise InputError(f"The oracle has no {self.sought.name}; {remedy}.", ("margin",))
+        self._check_direction()
         if self.margin is not None and self.probability is None:
             object.__setattr__(self, "probability", _USUAL_PROBABILITY)
         for name, least in (("replications", self._fewest_replications()), ("largest", 2)):
@@ -59,6 +60,14 @@ class SampleSizeGoal:
         if len(given) == 2 and given[0] >= given[1]:
             message = f"at_least is {given[0]:g}; it must be below at_most, {given[1]:g}."
             raise InputError(message, ("at_least",))
+
+    def _check_direction(self) -> None:
+        """A bound on the good side alone would be met by the worst fits, to a handful of rows."""
+        name, best = self.sought.name, self.sought.best
+        if best == "lowest" and self.at_least is not None and self.at_most is None:
+            raise InputError(f"A lower {name} is better; give at_most.", ("at_least",))
+        if best == "highest" and self.at_most is not None and self.at_least is None:
+            raise InputError(f"A higher {name} is better; give at_least.", ("at_most",))
 
     def _fewest_replications(self) -> int:
         if self.probability is None:

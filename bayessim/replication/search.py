@@ -57,7 +57,7 @@ class SampleSize:
         span = f"{low:,} or more" if high is None else f"{low:,} to {high:,}"
         return (
             f"n = {self.n:,} (95% interval {span}) for {self.goal}: "
-            f"it reaches {self.tried[self.n]}; {self.failed} fits failed"
+            f"it reaches {self.tried[self.n]}; failed fits: {self.failed:,}"
         )
 
     __repr__ = __str__
@@ -259,6 +259,9 @@ class _Search:
     def _shortfall(self) -> str:
         largest = self._goal.largest
         reached = self._settled_estimate(largest)
+        failures = self._simulated[largest].failures
+        if (failures != "").all():
+            return f"at n = {largest:,} every fit still fails. {str(failures[0]).rstrip('.')}"
         if math.isnan(reached.value):
             return f"at n = {largest:,} too many fits fail or have no value"
         kind = "mean" if self._goal.probability is None else "probability"

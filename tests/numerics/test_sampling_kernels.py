@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from bayessim.numerics import normals, quantiles, sobol
 from bayessim.numerics.mixtures import GaussianMixture
+from bayessim.numerics.random_normals import standard_normals
 
 
 def test_normal_quantiles_in_the_centre_and_both_tails():
@@ -19,11 +20,19 @@ def test_normal_quantiles_in_the_centre_and_both_tails():
 
 def test_many_normals_at_once_are_normal_and_independent():
     rng = np.random.default_rng(0)
-    first, second = (normals.standard_normals((2**18,), rng) for _ in range(2))
+    first, second = (standard_normals((2**18,), rng) for _ in range(2))
     assert stats.kstest(first, "norm").pvalue > 1e-3
     for other in (second, *(np.roll(first, lag) for lag in (1, 2, 256, 1024))):
         assert abs(np.mean(first * other)) < 4 / 2**9
         assert abs(np.mean((first**2 - 1) * (other**2 - 1))) < 8 / 2**9
+
+
+def test_many_normals_at_once_have_normal_tails_and_any_shape():
+    values = standard_normals((3, 2**20 + 1), np.random.default_rng(1))
+    assert values.shape == (3, 2**20 + 1)
+    edges = np.concatenate([[-np.inf], np.linspace(-4.25, 4.25, 69), [np.inf]])
+    counts, _ = np.histogram(values, edges)
+    assert stats.chisquare(counts, values.size * np.diff(special.ndtr(edges))).pvalue > 1e-3
 
 
 def test_direction_numbers_give_scipys_points():

@@ -193,16 +193,16 @@ def _centre(rows: Floats, members: Ints, mean: Floats, columns: Floats) -> None:
 
     They are first measured from one of their own, so a constant has a variance of exactly 0.
     """
-    for j in range(len(mean)):
-        anchor, column, total = rows[members[0], j], columns[j], 0.0
-        for i in range(len(members)):
-            column[i] = rows[members[i], j] - anchor
-        for i in range(len(members)):
-            total += column[i]
-        shift = total / len(members)
-        for i in range(len(members)):
-            column[i] -= shift
-        mean[j] = anchor + shift
+    for i, member in enumerate(members):
+        for j in range(len(mean)):
+            columns[j, i] = rows[member, j]
+    for j, column in enumerate(columns):
+        anchor, total = column[0], 0.0
+        for i in range(len(column)):
+            total += column[i] - anchor
+        mean[j] = middle = anchor + total / len(column)
+        for i in range(len(column)):
+            column[i] -= middle
 
 
 def diagonals(matrices: Floats) -> Floats:

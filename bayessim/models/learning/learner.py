@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bayessim.core import Population
 from bayessim.core.progress import ShowProgress
@@ -15,6 +14,7 @@ from bayessim.models.learning.blend import Blend
 from bayessim.models.learning.encoding import Encoding
 from bayessim.models.learning.frequencies import Frequencies, row_keys
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.thread_pools import single_threaded
 
 _HELD_OUT_SHARE = 1 / 8
 _MOST_SCALING_ROWS = 4096
@@ -36,7 +36,7 @@ class Learner:
     ) -> Self:
         rows, labels = _draw_evenly(population, draws, rng)
         held_out = int(_HELD_OUT_SHARE * len(rows))
-        with threadpool_limits(1):  # threads might sum in another order
+        with single_threaded():  # threads might sum in another order
             encoding = Encoding(rows[:_MOST_SCALING_ROWS], population)
             inputs = np.vstack([encoding(chunk) for chunk in _chunks(rows)])
             classes = len(population.classes)

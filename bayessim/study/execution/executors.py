@@ -8,8 +8,7 @@ from functools import partial
 from queue import LifoQueue
 from time import monotonic, process_time
 
-from threadpoolctl import threadpool_limits
-
+from bayessim.numerics.thread_pools import single_threaded
 from bayessim.study.execution.tasks import Outcome, Task
 from bayessim.study.execution.user_code import pickled
 from bayessim.study.execution.watchdog import Watchdog
@@ -69,7 +68,7 @@ class Local:
         # Fewer tasks than cores are better served by threads within each.
         threads_first = sum(task.threaded for task in waiting) < self._cores
         # A threaded BLAS sums in another order, which would change the last digits.
-        with threadpool_limits(1):
+        with single_threaded():
             while waiting:
                 uses_threads = threads_first and waiting[0].threaded
                 is_long = _time_left(seconds, waiting) > _WORTH_PROCESSES_SECONDS
@@ -98,7 +97,7 @@ class Local:
             seconds.append(monotonic() - last)
             last = monotonic()
             if outcome is None:
-                with threadpool_limits(1):
+                with single_threaded():
                     outcome = self._outcome_here(task)
             yield task, outcome
 

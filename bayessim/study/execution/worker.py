@@ -24,8 +24,8 @@ from traceback import format_exc
 from typing import Any
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
 
+from bayessim.numerics.thread_pools import single_threaded
 from bayessim.study.execution.tasks import Groups, Lost, Outcome, Task
 from bayessim.study.execution.user_code import pickled
 
@@ -50,7 +50,7 @@ def packed(task: Task) -> bytes:
 
 def run_packed(job: bytes) -> Outcome:
     task = _unpacked(job)
-    with threadpool_limits(1):
+    with single_threaded():
         return Outcome(task.run())
 
 
@@ -188,7 +188,7 @@ def _salvaged(job: bytes) -> Outcome:
             raise
 
     try:
-        with threadpool_limits(1):
+        with single_threaded():
             groups = task.salvage(task, attempt) if task.salvage else attempt(task)
     except Lost:
         raise RuntimeError(losses[-1]) from None

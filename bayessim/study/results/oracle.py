@@ -12,6 +12,7 @@ from bayessim.evaluation.risks import risk
 from bayessim.montecarlo import sampling_methods
 from bayessim.numerics.arrays import Floats
 from bayessim.study.execution.tasks import Groups
+from bayessim.study.results import population_words
 from bayessim.study.results.estimates import estimate_variables
 from bayessim.study.results.layout import METHODS
 from bayessim.study.results.verdict import MISS_RATES
@@ -214,6 +215,8 @@ def description(problem: Problem) -> xr.Dataset:
         "cost": (("true", "action"), problem.costs.matrix),
         "n_features": len(population.columns),
         "features": ", ".join(population.features),
+        "log_odds": population_words.log_odds(population),
+        "missing": population_words.missing_rates(population),
         "boundary": str(_boundary(problem) or ""),
         "note": problem.oracle.reason,
         "oracle": str(problem.oracle.kind),
