@@ -17,6 +17,7 @@ from pytensor.graph import Constant
 from bayessim.core import NoDensity
 from bayessim.models.density.censoring import censored_factor
 from bayessim.models.density.inversion import Factor, free_draws, inverted_factor
+from bayessim.models.density.scalars import quietly
 from bayessim.models.density.scans import series_as_draws
 from bayessim.models.density.subspaces import is_on_surface
 from bayessim.models.density.urns import urns_as_draws
@@ -211,7 +212,7 @@ def _from_noise(draw: Variable) -> Variable:
     else:
         noise = pm.Uniform.dist(size=draw.type.shape)
         try:
-            expression = pt.cast(pm.icdf(draw, noise, warn_rvs=False), draw.dtype)
+            expression = pt.cast(quietly(pm.icdf, draw, noise), draw.dtype)
         except NotImplementedError:
             raise NoDensity(
                 f"The latent {name_of(draw)} depends on a feature and has no inverse CDF, so it "

@@ -23,6 +23,7 @@ from bayessim.models.density.point_masses import (
     point_masses_of,
     untransformed,
 )
+from bayessim.models.density.scalars import quietly
 from bayessim.models.density.subspaces import is_on_surface, lost_dimensions, surface_log_density
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable, is_scan
@@ -113,7 +114,7 @@ def by_pymc(
     (isolated,) = fold([output], stand_ins)
     try:
         with warnings.catch_warnings(action="ignore"):
-            derived = derive(isolated, value, warn_rvs=False)
+            derived = quietly(derive, isolated, value)
     except (AttributeError, NotImplementedError, RuntimeError, TypeError, ValueError):
         return None
     try:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 from pytensor.graph import Constant
 from pytensor.tensor import TensorType
 
@@ -62,6 +63,15 @@ _MASS_RATIOS: dict[Family, Callable[..., tuple[Floats, Floats]]] = {
 _NEEDS_CONSTANTS = (Family.CUSTOM, Family.INTERPOLATED, Family.SIMULATOR, Family.TRUNCATED_NORMAL)
 
 
+def quietly(derive: Any, variable: Variable, value: Variable) -> Variable:
+    """`derive`, such as `pm.logp`, without the traceback that PyMC logs for a rewrite it gives up.
+
+    One fails wherever an exponential, a Weibull or a Gumbel is multiplied by another variable.
+    """
+    with pytensor.config.change_flags(on_opt_error="ignore"):
+        return derive(variable, value, warn_rvs=False)
+
+
 def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | None:
     """`derive`, such as `pm.logp` or `pm.logcdf`, of a scalar as a function of an array.
 
@@ -72,7 +82,7 @@ def function_of(derive: Any, scalar: Variable) -> Callable[[Floats], Floats] | N
         return function
     value = scalar.type()
     try:
-        result = derive(scalar, value, warn_rvs=False)
+        result = quietly(derive, scalar, value)
     except NotImplementedError:
         return None
     program = Program([result], [value])
@@ -263,7 +273,7 @@ def _table_lookup(scalar: Variable) -> TableLookup | None:
 def _from_pymc(draw: Variable, varying: list[Variable]) -> Quantile | None:
     level = TensorType("float64", draw.type.shape)()
     try:
-        program = Program([pm.icdf(draw, level, warn_rvs=False)], [level, *varying])
+        program = Program([quietly(pm.icdf, draw, level)], [level, *varying])
     except NotImplementedError:
         return None
     positions = [draw.owner.inputs.index(each) for each in varying]

@@ -61,15 +61,16 @@ class Branch:
     outputs: tuple[Variable, ...]
     # The log probabilities of choices that depend on other variables.
     terms: tuple[Variable, ...] = ()
+    stretch: float = 1  # of the range over which a hidden count is summed; see `counts_of`
 
     def given(self, replacements: Mapping[Variable, Any]) -> "Branch":
         folded = fold([*self.outputs, *self.terms], replacements)
         count = len(self.outputs)
-        return Branch(self.log_weight, tuple(folded[:count]), tuple(folded[count:]))
+        return replace(self, outputs=tuple(folded[:count]), terms=tuple(folded[count:]))
 
 
-def branches_of(outputs: Sequence[Variable], choices: Choices) -> list[Branch]:
-    branches = list(_split(Branch(0.0, tuple(outputs)), MOST_BRANCHES, choices))
+def branches_of(whole: Branch, choices: Choices) -> list[Branch]:
+    branches = list(_split(whole, MOST_BRANCHES, choices))
     if len(branches) == 1:
         return branches
     merged: dict[Any, Branch] = {}
@@ -116,7 +117,7 @@ def _first_choice(branch: Branch, budget: int, choices: Choices) -> list[Option]
         if choices is not Choices.THRESHOLDS:
             options = _components(draw, choices)
             if not options and draw in hidden:
-                options = _values(draw, budget, branch.outputs)
+                options = _values(draw, budget, branch)
         if not options and draw in hidden and can_compare:
             options = intervals(draw, branch.outputs)
         if 0 < len(options) <= budget:
@@ -143,12 +144,12 @@ def _components(draw: Variable, choices: Choices) -> list[Option]:
     return [(pick, math.log(p)) for pick, p in zip(picks, chances, strict=True) if p > 0]
 
 
-def _values(draw: Variable, budget: int, outputs: Sequence[Variable]) -> list[Option]:
+def _values(draw: Variable, budget: int, branch: Branch) -> list[Option]:
     """Each value of a discrete latent, with its log probability: a number or a graph."""
     is_discrete = is_integer(draw) or family(draw) is Family.DIRAC_DELTA
     if not is_discrete or size_of(draw) > _MOST_ELEMENTS:
         return []
-    axes = [_candidates(draw, position, outputs) for position in range(size_of(draw))]
+    axes = [_candidates(draw, position, branch) for position in range(size_of(draw))]
     if not 0 < math.prod(map(len, axes)) <= budget:
         return []
     value = draw.type()
@@ -167,13 +168,13 @@ def _values(draw: Variable, budget: int, outputs: Sequence[Variable]) -> list[Op
     return options
 
 
-def _candidates(draw: Variable, position: int, outputs: Sequence[Variable]) -> Sequence[float]:
+def _candidates(draw: Variable, position: int, branch: Branch) -> Sequence[float]:
     values = finite_values(draw)
     if values is not None:
         return values.tolist()
-    if is_count_given_features(draw, outputs):
-        # Given a feature, a count can be neither sampled nor inverted: go far past every draw.
-        return counts_of([draw])[0].values
+    # Given a feature, a count can be neither sampled nor inverted: go far past every draw.
+    if is_count_given_features(draw, branch.outputs) or branch.stretch != 1:
+        return counts_of([draw], branch.stretch)[0].values
     scalar = element(draw, position)
     counts = None if scalar is None else count_masses(scalar)
     return [] if counts is None else counts[0].tolist()

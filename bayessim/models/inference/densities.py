@@ -18,6 +18,7 @@ from bayessim.numerics.arrays import POLE, Bools, Floats, log_sum
 from bayessim.numerics.mixtures import GaussianMixture
 from bayessim.numerics.whole_numbers import as_integers
 
+SETTLED_LOG_DENSITY = 2e-3  # two careful evaluations agree if their logs are this near
 _LOG_DENSITY_BESIDE_POLE = 400
 
 
@@ -39,6 +40,12 @@ class Evaluator(Protocol):
     def __call__(self, points: Floats, careful: bool = False) -> LogDensities: ...
 
     def __hash__(self) -> int: ...
+
+
+def log_gap(first: Floats, second: Floats) -> Floats:
+    """How far apart two log densities are; zero where both densities are."""
+    with np.errstate(invalid="ignore"):
+        return np.where(first == second, 0.0, np.abs(first - second))
 
 
 def dominant(parts: Sequence[LogDensities]) -> LogDensities:

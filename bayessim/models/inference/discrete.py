@@ -95,7 +95,7 @@ def log_mass_of(latents: Sequence[Variable], values: Sequence[Floats]) -> Floats
     return np.fmax(program.columns(*values, *values, noise=noise).sum(axis=0), -np.inf)
 
 
-def counts_of(latents: Sequence[Variable], stretch: int = 1) -> list[Counts]:
+def counts_of(latents: Sequence[Variable], stretch: float = 1) -> list[Counts]:
     """The values to sum each latent over. A count goes `stretch` spreads past its draws."""
     listed = [listed_values(latent) for latent in latents]
     unbounded = [latent for latent, values in zip(latents, listed, strict=True) if values is None]
@@ -117,9 +117,9 @@ def is_summable(latent: Variable) -> bool:
     return not support_ndim(latent)
 
 
-def _beyond(pilot: Floats, stretch: int) -> Counts:
+def _beyond(pilot: Floats, stretch: float) -> Counts:
     low, high = int(pilot.min()), int(pilot.max())
-    margin = stretch * (high - low + 8)
+    margin = round(stretch * (high - low + 8))
     values = range(low - margin if low < 0 else max(low - margin, 0), high + margin + 1)
     # The tail is continued as a power law, which overstates that of any usual count.
     largest = pilot.max(axis=0)

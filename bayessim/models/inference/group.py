@@ -21,9 +21,11 @@ from bayessim.models.inference.branches import (
     makes_one_choice,
 )
 from bayessim.models.inference.densities import (
+    SETTLED_LOG_DENSITY,
     BranchDensity,
     GaussianDensity,
     LogDensities,
+    log_gap,
     total,
 )
 from bayessim.models.inference.discrete import (
@@ -45,6 +47,9 @@ _FEW_BRANCHES = 8
 _MOST_SAMPLED_BRANCHES = 32
 _MOST_INDEXED_COMPONENTS = 2**16
 _USUAL_COUNT_VALUES = 32
+_STRETCHES = (2, 4, 8, 16)  # of a hidden count's range, until the log density settles
+_NARROWER = 0.5
+_DEVIATIONS = 4  # by which two sampled estimates may differ
 
 
 class Group:
@@ -52,12 +57,13 @@ class Group:
 
     def __init__(self, outputs: Sequence[Variable]) -> None:
         self.outputs = outputs
+        self._by_stretch: dict[float, list[BranchDensity] | None] = {}
 
     @cached_property
     def _derived(self) -> list[BranchDensity] | NoDensity:
         try:
             check_custom_densities(self.outputs)
-            return _densities_of(self.outputs)
+            return _densities_of(Branch(0.0, tuple(self.outputs)))
         except NoDensity as error:
             return error
 
@@ -78,7 +84,7 @@ class Group:
 
     @property
     def is_sampled(self) -> bool:
-        return self.has_density and any(density.is_sampled for density in self.densities)
+        return self.has_density and _is_sampled(self.densities)
 
     @property
     def is_exact(self) -> bool:
@@ -118,23 +124,54 @@ class Group:
         return parts[0] if len(parts) == 1 else blend(weights, parts)
 
     def log_density(self, points: Floats, careful: bool = False) -> LogDensities:
-        densities = self._careful_densities if careful else self.densities
-        has_grid = any(density.latents for density in densities)
+        has_grid = any(density.latents for density in self.densities)
         if self.mixture is not None and not (careful and has_grid):
-            return LogDensities(self.mixture.log_density(points))
-        return _weighted_sum(densities, [each(points, careful) for each in densities])
+            found = LogDensities(self.mixture.log_density(points))
+        else:
+            found = _evaluated(self.densities, points, careful)
+        return self._with_wider_counts(points, found) if careful and self._cuts_counts else found
+
+    def _with_wider_counts(self, points: Floats, found: LogDensities) -> LogDensities:
+        """An outlier may need a hidden count that lies beyond the usual range."""
+        logs, masses, doubt = (np.array(each) for each in np.broadcast_arrays(*found))
+        rows = np.arange(len(logs))
+        for stretch in _STRETCHES:
+            densities = self._stretched(stretch) if len(rows) else None
+            if densities is None:
+                break
+            wider = _evaluated(densities, points[:, rows], careful=True)
+            gaps = log_gap(wider.logs, logs[rows])
+            is_settled = gaps <= SETTLED_LOG_DENSITY + _DEVIATIONS * wider.doubt
+            logs[rows], masses[rows] = wider.logs, wider.masses
+            doubt[rows] = wider.doubt + np.where(is_settled, 0.0, gaps)
+            rows = rows[~is_settled | np.isneginf(wider.logs)]
+        # Where no wider range is affordable, a narrower one shows which rows reach its end.
+        narrower = None if self._stretched(_STRETCHES[0]) else self._stretched(_NARROWER)
+        if narrower:
+            doubt += log_gap(_evaluated(narrower, points, careful=True).logs, logs)
+        return LogDensities(logs, masses, doubt)
+
+    def _stretched(self, stretch: float) -> list[BranchDensity] | None:
+        """The densities with another range of counts; None if that would cost their exactness."""
+        if stretch not in self._by_stretch:
+            whole = Branch(0.0, tuple(self.outputs), stretch=stretch)
+            densities = None
+            with suppress(NoDensity):
+                densities = _by_elimination(whole) or _densities_of(whole)
+            is_worse = densities and _is_sampled(densities) and not self.is_sampled
+            self._by_stretch[stretch] = None if is_worse else densities
+        return self._by_stretch[stretch]
 
     @cached_property
     def _has_branches_for_counts(self) -> bool:
         is_summed = any(density.method == "elimination" for density in self.densities)
-        has_counts = any(listed_values(each) is None for each in discrete_latents(self.outputs))
-        return has_counts and len(self.densities) > 1 and not is_summed
+        return self._cuts_counts and len(self.densities) > 1 and not is_summed
 
     @cached_property
-    def _careful_densities(self) -> list[BranchDensity]:
-        """Branches stop at a hidden count's usual range, but elimination follows an outlier."""
-        eliminated = _by_elimination(self.outputs) if self._has_branches_for_counts else None
-        return eliminated or self.densities
+    def _cuts_counts(self) -> bool:
+        """Whether a hidden count may be summed over no more than its usual range."""
+        has_counts = any(listed_values(each) is None for each in discrete_latents(self.outputs))
+        return has_counts and (len(self.densities) > 1 or self.densities[0].error > 0)
 
 
 class InformedGroup:
@@ -165,6 +202,14 @@ class InformedGroup:
         return _weighted_sum(self._densities, parts)
 
 
+def _evaluated(densities: Sequence[BranchDensity], points: Floats, careful: bool) -> LogDensities:
+    return _weighted_sum(densities, [each(points, careful) for each in densities])
+
+
+def _is_sampled(densities: Sequence[BranchDensity]) -> bool:
+    return any(density.is_sampled for density in densities)
+
+
 def _weighted_sum(densities: Sequence[BranchDensity], parts: list[LogDensities]) -> LogDensities:
     weighted = []
     for density, part in zip(densities, parts, strict=True):
@@ -173,46 +218,47 @@ def _weighted_sum(densities: Sequence[BranchDensity], parts: list[LogDensities])
     return total(weighted)
 
 
-def _densities_of(outputs: Sequence[Variable]) -> list[BranchDensity]:
+def _densities_of(whole: Branch) -> list[BranchDensity]:
     """Finite latents index one Gaussian mixture, are eliminated, or are branches."""
+    outputs = whole.outputs
     latents = discrete_latents(outputs)
     mixture = _mixture_over(latents, outputs) if latents else None
     if mixture is not None:
-        return [GaussianDensity(Branch(0.0, tuple(outputs)), mixture)]
+        return [GaussianDensity(whole, mixture)]
     mixtures = list(filter(makes_one_choice, draws_in(outputs)))
     # The branches of one count can show that whole-numbered outputs have few enough cells to list.
     may_be_table = len(latents) == 1 and all(map(is_integer, outputs))
     has_dependent_count = any(is_count_given_features(each, outputs) for each in latents)
     if has_dependent_count and not (mixtures or may_be_table):
-        eliminated = _by_elimination(outputs)
+        eliminated = _by_elimination(whole)
         if eliminated:
             return eliminated
     count = _count_of_branches(latents, mixtures)
     if count > MOST_BRANCHES or (not mixtures and _suits_elimination(outputs, latents, count)):
         try:
-            densities = _conditioned(outputs, Choices.THRESHOLDS)
-            if count > _MOST_SAMPLED_BRANCHES or not any(each.is_sampled for each in densities):
+            densities = _conditioned(whole, Choices.THRESHOLDS)
+            if count > _MOST_SAMPLED_BRANCHES or not _is_sampled(densities):
                 return densities
         except NoDensity as error:
             most = _MOST_SAMPLED_BRANCHES if isinstance(error, BeyondReach) else MOST_BRANCHES
             if count > most and not mixtures:
                 raise
-    densities = _conditioned(outputs, Choices.ALL)
+    densities = _conditioned(whole, Choices.ALL)
     # A sampled branch is drawn from by its weight, which must then be a number.
-    if any(each.is_sampled for each in densities) and any(each.branch.terms for each in densities):
-        return _conditioned(outputs, Choices.ROOTS)
+    if _is_sampled(densities) and any(each.branch.terms for each in densities):
+        return _conditioned(whole, Choices.ROOTS)
     return densities
 
 
-def _conditioned(outputs: Sequence[Variable], choices: Choices) -> list[BranchDensity]:
-    return list(map(density_of, branches_of(outputs, choices)))
+def _conditioned(whole: Branch, choices: Choices) -> list[BranchDensity]:
+    return list(map(density_of, branches_of(whole, choices)))
 
 
-def _by_elimination(outputs: Sequence[Variable]) -> list[BranchDensity] | None:
+def _by_elimination(whole: Branch) -> list[BranchDensity] | None:
     """None if there is then no density, or it has to be sampled."""
     with suppress(NoDensity):
-        densities = _conditioned(outputs, Choices.THRESHOLDS)
-        if not any(each.is_sampled for each in densities):
+        densities = _conditioned(whole, Choices.THRESHOLDS)
+        if not _is_sampled(densities):
             return densities
     return None
 

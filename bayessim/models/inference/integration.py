@@ -60,8 +60,6 @@ from bayessim.numerics.arrays import Floats
 _PILOT_ROWS = 256
 _MOST_ELIMINATION_WORK, _MOST_GRID_WORK = 3e6, 1e6  # for one row, in nanoseconds
 _MOST_ANALYTIC_WIDTH, _MOST_ANALYTIC_CELLS = 3, 2**22
-_STRETCHES = (2, 4, 8, 16)  # of a hidden count's range, until the log density settles
-_SETTLED_LOG_DENSITY = 1e-6
 # An error that is far below any simulation's will do, unless an analytic value may rest on it.
 _SIMULATION_ERROR, _ERROR_FOR_ONE_LATENT = 2e-5, 1e-8
 _ACCEPTABLE_ERROR = 2e-4  # of a grid that is taken without trying importance sampling
@@ -84,19 +82,7 @@ class ExactDensity(BranchDensity):
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
         if self._sum is None:
             return self._likelihood(self._likelihood.observe(points), [])
-        found = self._sum(points, careful)
-        return self._with_wider_counts(points, found) if careful and self.error else found
-
-    def _with_wider_counts(self, points: Floats, found: LogDensities) -> LogDensities:
-        """An outlier may need a hidden count that lies beyond the usual range."""
-        logs, doubt = found.logs.copy(), np.full(len(found.logs), np.inf)
-        with suppress(Intractable), np.errstate(invalid="ignore"):
-            for stretch in _STRETCHES:
-                rows = np.flatnonzero((doubt > _SETTLED_LOG_DENSITY) | np.isneginf(logs))
-                if len(rows):
-                    wider = self._likelihood.over_discrete(stretch)(points[:, rows], True).logs
-                    doubt[rows], logs[rows] = np.nan_to_num(np.abs(wider - logs[rows])), wider
-        return LogDensities(logs, found.masses, doubt)
+        return self._sum(points, careful)
 
 
 def density_of(branch: Branch) -> BranchDensity:
@@ -153,7 +139,7 @@ def _with_discrete_latents_summed(branch: Branch) -> GraphLikelihood:
     if hidden and not _are_all_inverted(branch, hidden):
         with suppress(Intractable, NoDensity):
             likelihood = GraphLikelihood(branch, hidden)
-            if likelihood.work <= _MOST_ELIMINATION_WORK:
+            if likelihood.work <= _MOST_ELIMINATION_WORK * branch.stretch**2:
                 return likelihood
     return GraphLikelihood(branch)
 

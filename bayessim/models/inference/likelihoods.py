@@ -17,6 +17,7 @@ from pytensor.graph import Constant
 from bayessim.models.density.factors import derive
 from bayessim.models.graph.equations import derivative_of
 from bayessim.models.graph.internals import Variable, is_equation
+from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_integer, nearest_draws, size_of
 from bayessim.models.inference.branches import Branch
@@ -36,6 +37,7 @@ from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.mixtures import GaussianMixture
 
 _MOST_LISTED_VALUES = 64
+_PILOT_CASES, _RARE = 256, 0.01
 _CASES_PER_RUN = 8192
 _WORK_PER_OPERATION = 0.8  # for one element of one node of a graph
 _SLOPES_PER_SOLUTION, _WORK_PER_SOLVER_STEP = 200, 30  # of a differential equation
@@ -221,13 +223,9 @@ class GraphLikelihood(Likelihood):
         choice = self._graph_with_nodes.count - 1
         return self.summed(Tabulation(self._graph_with_nodes, states, {choice: log_weights}, {}))
 
-    def over_discrete(self, stretch: int = 1) -> Evaluator:
-        """The density, where no other latents remain. `stretch` widens the range of each count."""
-        if stretch == 1:
-            return _Eliminated(self, self._given_latents)
-        return self.summed(
-            Tabulation(self._graph_given_latents, self.discrete_states(stretch), {}, {})
-        )
+    def over_discrete(self) -> Evaluator:
+        """The density, where no other latents remain."""
+        return _Eliminated(self, self._given_latents)
 
     def summed(self, tabulation: Tabulation) -> Evaluator:
         return _Eliminated(self, Elimination(tabulation))
@@ -236,7 +234,25 @@ class GraphLikelihood(Likelihood):
         self, unknowns: Mapping[Variable, Ints], priors: Sequence[Variable]
     ) -> FactorGraph:
         observed = [*self.values, *(each for each in self.latents if each not in unknowns)]
-        return FactorGraph([*self.terms, *self.weights, *priors], unknowns, observed, self._ranges)
+        terms = [*self.terms, *self.weights, *priors]
+        return FactorGraph(terms, unknowns, observed, self._ranges, self._usual_range)
+
+    def _usual_range(self, value: Variable) -> range:
+        """From a little beyond the extremes of some draws of a whole-numbered output or latent."""
+        draws = self._pilot[value]
+        low, high = np.quantile([draws.min(axis=0), draws.max(axis=0)], [_RARE, 1 - _RARE])
+        margin = (high - low) / 2 + 1
+        return range(int(max(low - margin, min(draws.min(), 0))), int(high + margin) + 1)
+
+    @cached_property
+    def _pilot(self) -> dict[Variable, Floats]:
+        """Draws (elements, cases) of each output and latent."""
+        program = Program([*self.branch.outputs, *self.latents])
+        inputs = [*self.values, *self.latents]
+        columns = program.columns(noise=Noise(_PILOT_CASES, np.random.default_rng(0)))
+        return dict(
+            zip(inputs, np.split(columns, np.cumsum(list(map(size_of, inputs)))), strict=False)
+        )
 
     @cached_property
     def unknowns(self) -> dict[Variable, Ints]:
@@ -247,21 +263,18 @@ class GraphLikelihood(Likelihood):
             for stand_in, start in zip(self.hidden, np.cumsum([0, *sizes]), strict=False)
         }
 
-    def discrete_states(self, stretch: int = 1) -> dict[Variable, Any]:
-        counts = self._counts if stretch == 1 else self._counts_stretched(stretch)
+    def discrete_states(self) -> dict[Variable, Any]:
         states = {}
-        for stand_in, (values, _) in counts.items():
+        for stand_in, (values, _) in self._counts.items():
             listed = np.arange(values.start, values.stop).astype(stand_in.dtype)
             states[stand_in] = np.broadcast_to(listed, (*stand_in.type.shape, len(listed)))
         return states
 
     @cached_property
     def _counts(self) -> dict[Variable, Any]:
-        return self._counts_stretched(1)
-
-    def _counts_stretched(self, stretch: int) -> dict[Variable, Any]:
         discrete = {stand_in: draw for stand_in, draw in self.hidden.items() if is_integer(draw)}
-        return dict(zip(discrete, counts_of(list(discrete.values()), stretch), strict=True))
+        counts = counts_of(list(discrete.values()), self.branch.stretch)
+        return dict(zip(discrete, counts, strict=True))
 
     @cached_property
     def _ranges(self) -> dict[Variable, range]:

@@ -2,8 +2,8 @@
 
 The mean relative gap between two densities, over draws from one, estimates their distance in total
 variation. That bounds what the grid adds to any risk. It says nothing of an outlier, so a careful
-evaluation asks a second grid, and hands the rows on which they differ to importance sampling,
-along with any that both call impossible but that latents further out could give.
+evaluation asks a second grid, and finer ones where the two differ. Rows that are still unsettled go
+to importance sampling, with any that all call impossible but that latents further out could give.
 """
 
 import math
@@ -14,7 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayessim.models.inference.densities import BranchDensity, Evaluator, LogDensities
+from bayessim.models.inference.densities import (
+    SETTLED_LOG_DENSITY,
+    BranchDensity,
+    Evaluator,
+    LogDensities,
+    log_gap,
+)
 from bayessim.models.inference.elimination import Intractable
 from bayessim.models.inference.grids import Grids, Steps
 from bayessim.models.inference.likelihoods import Likelihood, MixtureSum
@@ -25,7 +31,8 @@ from bayessim.numerics.arrays import Floats
 _FIRST_STEP = 0.9
 _FAR_OFF = 0.05  # an error that the next grid would not mend, so that it is skipped
 _MARGIN = 4  # on a gap that is measured on a sample
-_SETTLED_LOG_DENSITY = 2e-3
+_FINER_STEPS = (0.6, 0.42)  # as shares of the usual ones, for rows on which two grids differ
+_FAR_APART = 3.0  # of two log densities
 # A kink or an edge slows convergence to a power of the step. This error is then worth stopping at.
 _ROUGH_AIM = 1e-4
 _NEARLY_FREE_WORK = 500
@@ -55,24 +62,47 @@ class Quadrature(BranchDensity):
         self._grids = grids
         self._steps = steps
         self._grid = grid
+        self._finer_grids: dict[float, Evaluator | None] = {}
 
     def _evaluate(self, points: Floats, careful: bool) -> LogDensities:
         found = self._grid(points, careful)
         if not careful:
             return found
         others = np.array([grid(points, careful).logs for grid in self._other_grids])
-        with np.errstate(invalid="ignore"):
-            is_outlier = (np.abs(others - found.logs) > _SETTLED_LOG_DENSITY).any(axis=0)
+        logs, doubt = others[0], log_gap(others, found.logs).max(axis=0)
+        self._refine(points, logs, doubt)
         # Grids also agree on a row that lies beyond them all, or on which they all underflow.
-        zeros = np.flatnonzero(np.isneginf(found.logs) & ~is_outlier)
-        if len(zeros):
-            is_outlier[zeros] = self._sampler.are_possible(points[:, zeros])
-        outliers = np.flatnonzero(is_outlier)
+        zeros = np.flatnonzero(np.isneginf(logs) & (doubt == 0))
+        doubt[zeros[self._sampler.are_possible(points[:, zeros])]] = np.inf
+        outliers = np.flatnonzero(doubt > SETTLED_LOG_DENSITY)
         if not len(outliers):
-            return found
-        logs, doubt = found.logs.copy(), np.zeros(len(found.logs))
-        logs[outliers], _, doubt[outliers] = self._sampler(points[:, outliers])
+            return LogDensities(logs, found.masses)
+        sampled = self._sampler(points[:, outliers], are_possible=True)
+        # An unbiased estimate is seldom far too high, so whichever is far lower has missed mass.
+        is_far_above = sampled.logs > logs[outliers] + _FAR_APART
+        is_far_below = sampled.logs < logs[outliers] - doubt[outliers] - _FAR_APART
+        is_better = is_far_above | ((sampled.doubt < doubt[outliers]) & ~is_far_below)
+        rows = outliers[is_better]
+        logs[rows], doubt[rows] = sampled.logs[is_better], sampled.doubt[is_better]
         return LogDensities(logs, found.masses, doubt)
+
+    def _refine(self, points: Floats, logs: Floats, doubt: Floats) -> None:
+        """Overwrite the logs and doubts of unsettled rows with those of ever finer grids."""
+        for share in _FINER_STEPS:
+            rows = np.flatnonzero(doubt > SETTLED_LOG_DENSITY)
+            grid = self._finer_grid(share) if len(rows) else None
+            if grid is None:
+                return
+            finer = grid(points[:, rows], True).logs
+            logs[rows], doubt[rows] = finer, log_gap(finer, logs[rows])
+
+    def _finer_grid(self, share: float) -> Evaluator | None:
+        """None if it would be too large."""
+        if share not in self._finer_grids:
+            self._finer_grids[share] = None
+            with suppress(Intractable):
+                self._finer_grids[share] = self._grids.at(tuple(share * s for s in self._steps))
+        return self._finer_grids[share]
 
     @cached_property
     def _other_grids(self) -> list[Evaluator]:

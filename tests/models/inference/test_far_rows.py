@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
-from scipy.special import log_ndtr, logsumexp, softmax
+from scipy.special import expit, log_ndtr, logsumexp, softmax
 
 import bayessim as bs
 from bayessim.models.inference.elimination import Intractable
@@ -89,3 +89,28 @@ def test_a_posterior_needs_no_grid_larger_than_those_already_built(monkeypatch):
     found = bs.from_model(model, "y", ["x"]).posterior(balanced)
     np.testing.assert_allclose(found, 0.5, atol=1e-3)
     assert refusals
+
+
+def test_a_count_under_a_random_effect_may_leave_its_usual_range():
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        animals = pm.Poisson("animals", 1 + 0.02 * y)
+        pm.Binomial("seen", animals, logit_p=pm.Normal("visibility", 0, 0.5), shape=2)
+    row, scores, counts = np.array([40, 37]), np.linspace(-12, 12, 481), COUNTS[:200, None]
+    logs = stats.binom.logpmf(row[:, None, None], counts, expit(scores / 2)).sum(axis=0)
+    by_count = logsumexp(logs - scores**2 / 2, axis=1, keepdims=True)
+    truth = softmax(logsumexp(by_count + stats.poisson.logpmf(counts, [1, 1.02]), axis=0))
+    found = bs.from_model(model, "y", ["seen"]).posterior([row])[0]
+    np.testing.assert_allclose(found, truth, atol=1e-3)
+
+
+def test_a_total_of_claims_may_need_more_claims_than_are_usual():
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        claims = pm.Poisson("claims", 0.5 + 0.01 * y)
+        amount = pm.Gamma("amount", 2 * pt.maximum(claims, 1), 1)
+        pm.Deterministic("total", pt.switch(claims > 0, amount, 0.0))
+    counts = COUNTS[1:, None]
+    logs = stats.poisson.logpmf(counts, [0.5, 0.51]) + stats.gamma.logpdf(150, 2 * counts)
+    found = bs.from_model(model, "y", ["total"]).posterior([[150.0]])[0]
+    np.testing.assert_allclose(found, softmax(logsumexp(logs, axis=0)), atol=1e-4)

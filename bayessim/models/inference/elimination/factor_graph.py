@@ -6,7 +6,7 @@ values is numbered like an unknown, so that its factors can be tabulated before 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from bayessim.models.graph.internals import Family, Variable, operation_of
 from bayessim.models.graph.log_densities import LogDensity
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.scopes import scopes_of
-from bayessim.models.graph.variables import independent_of, nearest_draws, size_of
+from bayessim.models.graph.variables import independent_of, is_integer, nearest_draws, size_of
 from bayessim.models.inference.elimination.colouring import Scope, greedy_colours
 from bayessim.models.inference.elimination.order import Intractable
 from bayessim.numerics.arrays import Ints
@@ -30,7 +30,8 @@ _WIDEST_SCOPE = 22
 class FactorGraph:
     """`unknowns` numbers each element of each latent from 0. Other inputs of `terms` are observed.
 
-    `ranges` holds the values of the observed inputs that take few.
+    `ranges` holds the values of the observed inputs that take few. `usual_range` gives the values
+    that a whole-numbered one usually takes.
     """
 
     def __init__(
@@ -39,9 +40,11 @@ class FactorGraph:
         unknowns: Mapping[Variable, Ints],
         observed: Sequence[Variable],
         ranges: Mapping[Variable, range],
+        usual_range: Callable[[Variable], range],
     ) -> None:
         self.unknowns = unknowns
         self.ranges = ranges
+        self.usual_range = usual_range
         self.count = 1 + max((int(numbers.max()) for numbers in unknowns.values()), default=-1)
         self.numbers = {each: np.full(each.type.shape, _UNTABULATED) for each in observed}
         self.numbers.update(unknowns)
@@ -97,6 +100,7 @@ class Term:
         self, graph: FactorGraph, log_density: Variable, scopes: list[frozenset[int]]
     ) -> None:
         self.log_density = log_density
+        self.unknowns = graph.unknowns
         self._graph = graph
         self._scopes = scopes
         latent_parts = {
@@ -118,6 +122,17 @@ class Term:
         if any(variable not in self._graph.ranges for variable in self.observed):
             return None
         return ElementsByScope(self._scopes, self._graph)
+
+    @cached_property
+    def usual_counts(self) -> range | None:
+        """If each element is about one whole number of one input, that input's usual values."""
+        if len(self.observed) != 1 or not is_integer(self.observed[0]):
+            return None
+        (counts,) = self.observed
+        positions = np.arange(size_of(counts)).reshape(counts.type.shape)
+        (scopes,) = scopes_of([self.log_density], {counts: positions})
+        is_elementwise = scopes.ravel().tolist() == [{each} for each in range(positions.size)]
+        return self._graph.usual_range(counts) if is_elementwise else None
 
     @cached_property
     def whole(self) -> Program:

@@ -1,13 +1,16 @@
-"""Terms whose tables must be worked out for each row, because they depend on a continuous feature.
+"""Terms whose tables are worked out for each row, because a feature has too many values to list.
 
 For an exponential family, the parameters are found once for each state of the unknowns, and all
-the rows' tables are then one matrix product. Any other term is run on every state and row.
+the rows' tables are then one matrix product. Any other term about counts is run once on every state
+and usual count. The rest are run on every state and row.
 """
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bayessim.models.graph.batches import is_batched
 from bayessim.models.graph.internals import Variable, operation_of
@@ -26,6 +29,8 @@ WORK_PER_PRODUCT = 0.05
 FEWEST_ROWS = 32  # in a chunk, however wide its tables
 _VALUES_PER_RUN = 2**16
 _FEWEST_FACTORISED = 2**15  # entries
+_FEWEST_STATES_TO_LOOK_UP, _MOST_LOOKED_UP = 16, 2**22
+_WORK_PER_LOOKUP = 0.7
 _MOST_RANK, _RANK_TOLERANCE = 96, 1e-7
 # Stands for log(0) in a product, where 0 × -inf would be NaN.
 LOG_OF_ZERO = -1e200
@@ -61,7 +66,12 @@ def row_term(term: Term, states: ColouredStates, latents: Mapping[Variable, Any]
                 form = NATURAL_FORMS[op.family](value.type.shape, *arrays)
             if form is not None:
                 return _LinearTerm(term, states, form)
-    return _GeneralTerm(term, states, values)
+    general = _GeneralTerm(term, states, values)
+    usual = term.usual_counts if states.count >= _FEWEST_STATES_TO_LOOK_UP else None
+    most_counts = _MOST_LOOKED_UP // (size_of(term.log_density) * states.count)
+    if usual and usual.stop - usual.start <= most_counts:
+        return _CountTerm(term, states, usual, general)
+    return general
 
 
 def cleaned(logs: Floats) -> Floats:
@@ -85,6 +95,16 @@ class _GeneralTerm:
 
     def __call__(self, evidence: Evidence, count: int) -> RowTables:
         members = self._term.over_latents.members
+        everything = self.logs(evidence, count, summed=len(members) == 1)
+
+        def table(scope: Scope) -> Floats:
+            summed = everything[0] if len(members) == 1 else everything[members[scope]].sum(axis=0)
+            return cleaned(summed[self._positions[scope]])
+
+        return RowTables(table, 0.0)
+
+    def logs(self, evidence: Evidence, count: int, summed: bool = False) -> Floats:
+        """The log factors (elements, states, rows), perhaps `summed` into one element."""
         of_observed = self._term.stages.of_observed(
             *(evidence[each] for each in self._term.observed)
         )
@@ -92,14 +112,8 @@ class _GeneralTerm:
         blocks = []
         for start in range(0, self._states.count, step):
             logs = self._run(of_observed, count, start, min(start + step, self._states.count))
-            blocks.append(logs.sum(axis=0, keepdims=True) if len(members) == 1 else logs)
-        everything = np.concatenate(blocks, axis=1)
-
-        def table(scope: Scope) -> Floats:
-            summed = everything[0] if len(members) == 1 else everything[members[scope]].sum(axis=0)
-            return cleaned(summed[self._positions[scope]])
-
-        return RowTables(table, 0.0)
+            blocks.append(logs.sum(axis=0, keepdims=True) if summed else logs)
+        return np.concatenate(blocks, axis=1)
 
     def _run(self, of_observed: list[Any], count: int, start: int, stop: int) -> Floats:
         """The log factors (elements, states, rows) for some combinations of states."""
@@ -118,6 +132,55 @@ class _GeneralTerm:
         (logs,) = stages.rest(*inputs)
         logs = Program.with_cases(logs, stages.rest.outputs[0], (stop - start) * count)
         return logs.reshape(self._size, stop - start, count)
+
+
+class _CountTerm:
+    """Looks up each element's log factors by its count. Rows with an unusual count are run."""
+
+    fewest_rows = FEWEST_ROWS
+
+    def __init__(
+        self, term: Term, states: ColouredStates, usual: range, general: _GeneralTerm
+    ) -> None:
+        (self._value,) = term.observed
+        self._members = term.over_latents.members
+        self._positions = {scope: states.positions(scope) for scope in self._members}
+        self._usual = usual
+        self._general = general
+        self.work = _WORK_PER_LOOKUP * size_of(self._value) * states.count
+
+    def __call__(self, evidence: Evidence, count: int) -> RowTables:
+        values = evidence[self._value]
+        codes = values.reshape(-1, count).astype(np.intp) - self._usual.start
+        unusual = np.flatnonzero(((codes < 0) | (codes >= len(self._usual))).any(axis=0))
+        codes[:, unusual] = 0
+        run = None
+        if len(unusual):
+            run = self._general({self._value: values[..., unusual]}, len(unusual))
+
+        def table(scope: Scope) -> Floats:
+            own, by_count = codes[self._members[scope]], self._by_count[scope]
+            lines = own.T + len(self._usual) * np.arange(len(own))
+            starts = len(own) * np.arange(count + 1)
+            picks = csr_array((np.ones(lines.size), lines.ravel(), starts), (count, len(by_count)))
+            logs = (picks @ by_count).T.reshape(*self._positions[scope].shape, count)
+            if run is not None:
+                logs[..., unusual] = run.table(scope)
+            return logs
+
+        return RowTables(table, 0.0)
+
+    @cached_property
+    def _by_count(self) -> dict[Scope, Floats]:
+        """For each scope, a line of log factors for each of its elements and usual counts."""
+        counts = np.tile(self._usual, (*self._value.type.shape, 1)).astype(self._value.dtype)
+        logs = cleaned(self._general.logs({self._value: counts}, len(self._usual)))
+        tables = {}
+        for scope, members in self._members.items():
+            positions = self._positions[scope].ravel()
+            by_count = logs[members][:, positions].swapaxes(1, 2)
+            tables[scope] = np.ascontiguousarray(by_count).reshape(-1, len(positions))
+        return tables
 
 
 class _LinearTerm:

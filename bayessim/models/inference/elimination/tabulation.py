@@ -1,7 +1,6 @@
 """The factors of a factor graph as tables, once the states of its unknowns are chosen."""
 
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,9 +54,11 @@ class Tabulation:
             listed = np.array(values).astype(variable.dtype)
             self._states[variable] = np.broadcast_to(listed, (*variable.type.shape, len(listed)))
         self.sizes = [0] * (graph.count + sum(map(size_of, graph.ranges)))
+        self._nodes: dict[int, Floats] = {}  # the states of each element
         for variable, values in self._states.items():
-            for number in graph.numbers[variable].ravel().tolist():
-                self.sizes[number] = values.shape[-1]
+            numbers = graph.numbers[variable].ravel().tolist()
+            for number, nodes in zip(numbers, values.reshape(len(numbers), -1), strict=True):
+                self.sizes[number], self._nodes[number] = len(nodes), nodes
         self._log_weights = log_weights
         self._conditionals = conditionals
         self._listed: set[Variable] = set()  # observed inputs that some table has axes for
@@ -105,8 +106,9 @@ class Tabulation:
         return row_term(term, states, latents), term.over_latents.members
 
     def _sibling_sum(self, siblings: list[int], table: FactorTable, terms: list[Term]) -> _ByRow:
-        weighted = replace(table, values=table.values + self._log_weights[siblings[0]])
-        return SiblingSum(siblings, weighted, list(map(self._by_row, terms))), [table.scope[:-1]]
+        grid = self._nodes[siblings[0]], self._log_weights[siblings[0]]
+        row_terms = {term: self._by_row(term)[0] for term in terms}
+        return SiblingSum(siblings, table, *grid, row_terms), [table.scope[:-1]]
 
     def codes(self, evidence: Evidence, count: int) -> tuple[Ints, Bools]:
         """The state (columns, rows) of each listed column, and the rows where all have one."""
@@ -185,12 +187,11 @@ class Tabulation:
             by_element = np.broadcast_to(by_state, (*latent.type.shape, states.count))
             parameters.append(by_element.reshape(-1, states.count))
         means, deviations = parameters
-        nodes = self._states[latent].reshape(size_of(latent), -1)
         tables = {}
         for position, owner in enumerate(self.graph.unknowns[latent].ravel().tolist()):
             picks = states.positions(parents[owner])
             normals = np.asarray(means[position, picks]), np.asarray(deviations[position, picks])
-            logs, signs = self._normal_table(nodes[position], self._log_weights[owner], *normals)
+            logs, signs = self._normal_table(self._nodes[owner], self._log_weights[owner], *normals)
             tables[owner] = FactorTable((*parents[owner], owner), logs, signs)
         return tables
 

@@ -41,10 +41,12 @@ class CarefulSampler:
         self._likelihood = likelihood
         self._scores = scores
 
-    def __call__(self, points: Floats) -> LogDensities:
+    def __call__(self, points: Floats, are_possible: bool = False) -> LogDensities:
+        """`are_possible` says that all the rows are known to be."""
         logs, masses, doubt = self._from_nearby(points)
         missed = np.flatnonzero(np.isneginf(logs))
-        missed = missed[self.are_possible(points[:, missed])]
+        if not are_possible:
+            missed = missed[self.are_possible(points[:, missed])]
         if len(missed):
             own_masses = np.broadcast_to(masses, len(logs))[missed]
             logs[missed], doubt[missed] = self._from_afar(points[:, missed], own_masses)
