@@ -8,9 +8,10 @@ actions about as often as the vote does.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 from scipy.optimize import minimize
 
-from bayessim.numerics.arrays import Floats, Ints, log_sum
+from bayessim.numerics.arrays import Bools, Floats, Ints, log_sum
 
 NO_ACTION = -1
 _AGREEMENT_GIVEN_UP = 0.005  # for a simpler boundary
@@ -36,25 +37,40 @@ def majority_actions(
     bandwidth = side / 40 * max(1e4 * len(taken) / len(x), 1) ** 0.25  # wider for fewer cases
     narrow, wide = _smoother(side, bandwidth), _smoother(side, 3 * bandwidth)
 
-    def smoothed(votes: Floats | None) -> Floats:
-        counts = np.bincount(nearest, votes, minlength=side**2).reshape(side, side)
+    def by_place(votes: Floats | None) -> Floats:
+        return np.bincount(nearest, votes, minlength=side**2).reshape(side, side).astype(float)
+
+    def smoothed(counts: Floats) -> Floats:
         # The wide kernel decides only where cases are too few for the narrow one.
         return narrow @ counts @ narrow.T + wide @ counts @ wide.T / 2
 
     def agreement(regions: Ints) -> float:
         return float(np.mean(regions.take(nearest) == choices))
 
-    votes_for_each = [smoothed(weights * (choices == choice)) for choice in range(len(taken))]
-    winners: Ints = np.argmax(votes_for_each, axis=0)
+    cast = np.array([by_place(weights * (choices == choice)) for choice in range(len(taken))])
+    votes = smoothed(cast)
+    winners: Ints = votes.argmax(axis=0)
     if 1 < len(taken) <= _MOST_FITTED_ACTIONS:
-        enough = agreement(winners) - _AGREEMENT_GIVEN_UP
+        # The vote is judged without each place's own cases, or it would win by recalling them.
+        near, far = narrow.diagonal(), wide.diagonal()
+        own_votes = cast * (np.outer(near, near) + np.outer(far, far) / 2)
+        enough = agreement((votes - own_votes).argmax(axis=0)) - _AGREEMENT_GIVEN_UP
         for degree in (1, 2):
             fitted = _polynomial_regions(choices, weights, x, y, side, degree)
             if agreement(fitted) >= enough:
-                winners = fitted
+                winners = np.where(_is_borne_out(fitted, cast), fitted, winners)
                 break
-    occupied = smoothed(None) > _LEAST_CASES_NEARBY / bandwidth**2
+    occupied = smoothed(by_place(None)) > _LEAST_CASES_NEARBY / bandwidth**2
     return np.where(occupied, taken[winners], NO_ACTION)
+
+
+def _is_borne_out(regions: Ints, cast: Floats) -> Bools:
+    """False in a patch where no case takes its action, such as a hyperbola's far branch."""
+    borne_out = np.zeros(regions.shape, dtype=bool)
+    for choice, votes in enumerate(cast):
+        patches, _ = ndimage.label(regions == choice)  # numbered from 1
+        borne_out |= (patches > 0) & np.isin(patches, patches[votes > 0])
+    return borne_out
 
 
 def _smoother(side: int, bandwidth: float) -> Floats:

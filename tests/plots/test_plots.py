@@ -12,6 +12,7 @@ from scipy.stats import norm
 import bayessim as bs
 from bayessim import plots
 from bayessim.figure_data import density_data, region_data
+from bayessim.figure_data.voting import majority_actions
 from bayessim.plots import lettering
 from tests.analysis.problems import normals
 
@@ -187,3 +188,23 @@ def test_too_many_patterns_are_sampled_from_every_class():
     counts = {"a": pm.Poisson.dist(3, shape=12), "b": pm.Poisson.dist(5, shape=12)}
     data = region_data(bs.Problem(bs.from_distributions(counts)), rng=0)
     assert 0.4 < data["pattern_oracle"].mean() < 0.6
+
+
+def voted(x, y, actions):
+    grid = np.linspace(-4, 4, 120)
+    return majority_actions(actions.astype(int), np.ones(len(x)), (x, y), (grid, grid))
+
+
+def test_a_few_rows_drawn_many_times_do_not_bend_a_straight_boundary():
+    rng = np.random.default_rng(0)
+    x, y, unseen = rng.normal(size=(3, 500))[:, rng.integers(500, size=40_000)]
+    regions = voted(x, y, x + 0.7 * unseen > 0)[35:85]
+    edges = (regions == 1).argmax(axis=1)
+    rows = np.arange(len(edges))
+    assert np.abs(edges - np.polyval(np.polyfit(rows, edges, 1), rows)).max() < 1
+
+
+def test_no_action_is_drawn_in_a_patch_where_no_case_takes_it():
+    x, y = np.random.default_rng(0).normal(size=(2, 40_000))
+    regions = voted(x, y, np.hypot(y, 0.3) < x + 1)
+    assert not (regions[:, :40] == 1).any()
