@@ -39,3 +39,8 @@ def test_no_error_is_finer_than_the_digits_and_a_bound_still_holds(value, error,
 def test_python_and_the_tables_print_alike(value, error, method, in_python, in_tables):
     assert repr(Estimate(value, error, (0, 1), method)) == f"{in_python} ({method})"
     assert text.with_error({"value": value, "error": error, "method": method}) == in_tables
+
+
+def test_the_value_ends_where_its_printed_error_does():
+    assert with_error(0.828654, 0.000998, is_bound=False) == "0.8287 ± 0.0010"
+    assert with_error(1e-17, 1e-11, most=7) == "0.0000000 ± 5.0e-08"
