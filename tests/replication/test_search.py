@@ -69,6 +69,13 @@ def test_a_goal_that_no_rule_or_this_classifier_can_meet_is_refused_at_once():
     assert "no probabilities" in bs.sample_size(NORMALS, LinearSVC(), 0.01, measure="auc").reason
 
 
+def test_a_classifier_that_always_fails_is_given_its_cause():
+    complete = bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)})
+    with_gaps = complete.with_missing({"x": 0.5})
+    found = bs.sample_size(with_gaps, bs.LDA(), 0.01, replications=20, largest=64)
+    assert "every fit still fails" in found.reason and "missing values" in found.reason
+
+
 @pytest.mark.parametrize(
     ("goal", "message"),
     [
@@ -77,6 +84,8 @@ def test_a_goal_that_no_rule_or_this_classifier_can_meet_is_refused_at_once():
         ({"at_least": 1, "at_most": 0.5}, "below at_most"),
         ({"measure": "decision_curve", "at_least": 0}, "one measure"),
         ({"measure": "instability", "margin": 0.1}, "oracle has no"),
+        ({"measure": "mape", "at_least": 0.05}, "lower mape is better"),
+        ({"measure": "auc", "at_most": 0.8}, "higher auc is better"),
     ],
 )
 def test_bad_bounds(goal, message):
