@@ -7,7 +7,7 @@ from typing import Any
 
 from bayessim.config import classifiers, document, populations, training
 from bayessim.config.files import ConfigFiles
-from bayessim.config.placeholders import placeholders, varying
+from bayessim.config.placeholders import axes_used, placeholders, varying
 from bayessim.config.solving import with_solved_axis
 from bayessim.core import InputError, Problem
 from bayessim.core.errors import suggest
@@ -77,22 +77,24 @@ def _study(path: Path) -> Study:
     given = {key: section for key, section in config.items() if section is not None}
     files = ConfigFiles(path.parent)
     problem_sections = {key: given[key] for key in _PROBLEM if key in given}
-    problem = varying(problem_sections, partial(_problem, files))
+    sweep = mapping(given.get("sweep", {}), ("sweep",), "{shift: [2, 3, 4]}")
+    swept = partial(varying, sweep=sweep)
+    problem = swept(problem_sections, partial(_problem, files))
     given = with_solved_axis(given, problem)
     _check_placeholders(given)
     settings = {
-        key: varying(given[key], lambda section: section)
+        key: swept(given[key], lambda section: section)
         for key in _PASSED_AS_WRITTEN
         if key in given
     }
     if "rules" in given:
-        settings["rules"] = varying(given["rules"], partial(_rules, files))
+        settings["rules"] = swept(given["rules"], partial(_rules, files))
     if "sample_size" in given:
-        settings["sample_size"] = varying(given["sample_size"], partial(training.goal, files))
+        settings["sample_size"] = swept(given["sample_size"], partial(training.goal, files))
     return Study(
         problem,
-        varying(given.get("classifiers"), classifiers.estimators),
-        varying(training.sections_used(given), partial(training.settings, files)),
+        swept(given.get("classifiers"), classifiers.estimators),
+        swept(training.sections_used(given), partial(training.settings, files)),
         **settings,
         sweep=given.get("sweep", {}),
         name=text(given.get("name", path.stem), ("name",)),
@@ -103,12 +105,13 @@ def _study(path: Path) -> Study:
 
 
 def _check_placeholders(config: dict[str, Any]) -> None:
-    axes = mapping(config.get("sweep", {}), ("sweep",), "{shift: [2, 3, 4]}")
-    used = dict(placeholders({key: config.get(key) for key in (*_PROBLEM, *_SETTINGS)}))
-    for name, key in used.items():
+    axes = config.get("sweep", {})
+    sections = {key: config.get(key) for key in (*_PROBLEM, *_SETTINGS)}
+    for name, key in placeholders(sections):
         if name not in axes:
             remedy = suggest(name, axes) if axes else f"Add, say, sweep: {{{name}: [1, 2]}}."
             raise InputError(f"${name} is not an axis of the sweep. {remedy}", key)
+    used = axes_used(sections, axes)
     for name in axes:
         if name not in used:
             remedy = f"write ${name} in place of a whole value, with no sign or arithmetic"

@@ -18,13 +18,28 @@ def placeholders(value: Any, key: Key = ()) -> Iterator[tuple[str, Key]]:
                 yield from placeholders(item, (*key, at))
 
 
-def varying[T](section: Any, build: Callable[[Any], T]) -> Callable[..., T]:
+def axes_used(section: Any, sweep: Mapping[str, Any]) -> list[str]:
+    """The names in a section, and then the other axes that their swept values name."""
+    used = list(dict.fromkeys(name for name, _ in placeholders(section)))
+    unread = list(used)
+    while unread:
+        for name, key in placeholders(sweep.get(unread.pop())):
+            is_inside_a_value = len(key) > 1  # a swept text stays as it is written
+            if is_inside_a_value and name in sweep and name not in used:
+                used.append(name)
+                unread.append(name)
+    return used
+
+
+def varying[T](
+    section: Any, build: Callable[[Any], T], sweep: Mapping[str, Any]
+) -> Callable[..., T]:
     """`build(section)` as a function whose keywords are the names that the section uses."""
 
     def at(**values: Any) -> T:
         return build(_filled(section, values))
 
-    used = dict.fromkeys(name for name, _ in placeholders(section))
+    used = axes_used(section, sweep)
     # Positional-only parameters may be named like Python keywords, as an axis `lambda` is.
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in used]
     at.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -36,8 +51,10 @@ def _filled(value: Any, values: Mapping[str, Any]) -> Any:
         return {name: _filled(item, values) for name, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, values) for item in value]
-    if _is_placeholder(value):
-        return values[value[1:]]
+    if _is_placeholder(value) and value[1:] in values:
+        others = dict(values)
+        chosen = others.pop(value[1:])
+        return _filled(chosen, others) if isinstance(chosen, dict | list) else chosen
     if isinstance(value, str) and value.startswith("$$"):
         return value[1:]
     return value

@@ -21,7 +21,7 @@ def population(section: Any, files: ConfigFiles) -> Population:
     given = {key: value for key, value in section.items() if value is not None}
     known = ("predictors", "coefficients", *_TARGETS, "correlation", "classes")
     check_keys(given, known, _KEY, required=["predictors", "coefficients"])
-    coefficients = _coefficients(given["coefficients"], (*_KEY, "coefficients"))
+    coefficients = _coefficients(given["coefficients"], given["predictors"])
     named = list(coefficients) if isinstance(coefficients, dict) else None
     predictors = _predictors(given["predictors"], named, files)
     options = {key: given[key] for key in _TARGETS if key in given}
@@ -33,8 +33,11 @@ def population(section: Any, files: ConfigFiles) -> Population:
         return from_risk_model(predictors, coefficients, **options)
 
 
-def _coefficients(value: Any, key: tuple[str, ...]) -> Any:
-    if isinstance(value, dict) and not value.keys() & SHORTHANDS.keys():
+def _coefficients(value: Any, predictors: Any) -> Any:
+    """By name, or as a vector. A predictor may be named like a shorthand, as `repeat` is."""
+    key = (*_KEY, "coefficients")
+    shorthands = SHORTHANDS.keys() - (predictors if isinstance(predictors, dict) else ())
+    if isinstance(value, dict) and not value.keys() & shorthands:
         return {name: array(each, name, (*key, name)) for name, each in value.items()}
     return array(value, "coefficients", key)
 

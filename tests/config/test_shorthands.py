@@ -12,6 +12,7 @@ from scipy.special import expit, ndtr
 import bayessim as bs
 from bayessim.config.arrays import array
 from bayessim.config.document import read
+from tests.studies import written
 
 TWO_CLASSES = """
 classes:
@@ -144,3 +145,26 @@ def test_a_fault_in_a_section_is_given_its_line(study):
             "risk_model:\n  predictors: {dist: Normal}\n  coefficients: 1\n"
             "  prevalence: 0.1\n  auc: 1.2"
         )
+
+
+def test_a_swept_matrix_may_take_its_size_from_another_axis(tmp_path):
+    config = """
+classes:
+  a: {features: {x: {dist: MvNormal, mu: 0, cov: $cov}}}
+  b: {features: {x: {dist: MvNormal, mu: 1, cov: $cov}}}
+sweep: {cov: [{identity: $d}, {exchangeable: 0.5, size: $d}], d: [2, 5]}
+"""
+    cells = bs.load_study(written(tmp_path, config)).cells
+    errors = [bs.bayes_error(cell.problem.population).value for cell in cells]
+    squared_distances = [d / (1 + rho * (d - 1)) for rho in (0, 0.5) for d in (2, 5)]
+    assert errors == pytest.approx(ndtr(-np.sqrt(squared_distances) / 2))
+
+
+def test_a_predictor_may_be_named_like_a_shorthand(tmp_path):
+    config = """
+risk_model:
+  predictors: {size: {dist: Normal}, repeat: {dist: Bernoulli, p: 0.3}}
+  coefficients: {size: 1, repeat: 2}
+  intercept: -1
+"""
+    assert bs.load_problem(written(tmp_path, config)).population.coefficients.tolist() == [1, 2]
