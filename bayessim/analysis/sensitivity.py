@@ -71,9 +71,11 @@ def prevalence(
         scales = np.where(positives.positive, value / stated, (1 - value) / (1 - stated))
         return kept.against_best(scorer.problem.costs.matrix * scales[:, None])
 
+    risks = {value: risks_at(value) for value in tried}
     doubled = 2 * stated / (1 + stated)  # in odds
-    summary = _summary(f"prevalence of {positives.name}", stated, doubled, risks_at(doubled))
-    rows = [{"prevalence": value, **risks_at(value)} for value in tried]
+    examples = {doubled: risks_at(doubled)} if values is None else risks
+    summary = _summary(f"prevalence of {positives.name}", stated, examples)
+    rows = [{"prevalence": value, **risks[value]} for value in tried]
     return Finding.of(summary, {"stated": stated}, rows)
 
 
@@ -132,8 +134,10 @@ def cost_ratio(
         return kept.against_best(loss - gains)
 
     subject = f"cost of missing {positives.name}, relative to a false alarm,"
-    summary = _summary(subject, stated, 2 * stated, risks_at(2 * stated))
-    rows = [{"cost_ratio": value, **risks_at(value)} for value in tried]
+    risks = {value: risks_at(value) for value in tried}
+    examples = {2 * stated: risks_at(2 * stated)} if values is None else risks
+    summary = _summary(subject, stated, examples)
+    rows = [{"cost_ratio": value, **risks[value]} for value in tried]
     return Finding.of(summary, {"stated": stated}, rows)
 
 
@@ -176,7 +180,10 @@ class _KeptRule:
         return {"best": best, "kept": kept, "regret": regret}
 
 
-def _summary(subject: str, stated: float, example: float, risks: dict[str, Estimate]) -> str:
+def _summary(subject: str, stated: float, examples: dict[float, dict[str, Estimate]]) -> str:
+    """Of the `examples`, it quotes the one at which the kept rule loses most."""
+    example = max(examples, key=lambda value: examples[value]["regret"].value)
+    risks = examples[example]
     return (
         f"The {subject} is stated as {stated:.4g}. Were it {example:.4g}, the best rule would cost "
         f"{quoted(risks['best'])}, and the present rule {quoted(risks['regret'])} more."

@@ -167,3 +167,9 @@ def test_many_unlike_features_are_simulated_near_their_formulas():
         quick, exact = (analyse(population, method=m, rng=0).data for m in ("auto", "analytic"))
         assert quick[f"{field}_method"].item() == "simulate"
         assert abs(quick[field] - exact[field]).item() < 4 * quick[f"{field}_error"].item() < 0.005
+
+
+def test_the_summary_quotes_the_dearest_of_the_values_asked_about():
+    population = bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)})
+    assert "Were it 0.05," in str(analysis.prevalence(population, [0.05, 0.4, 0.7]))
+    assert "Were it 9," in str(analysis.cost_ratio(population, [3, 9]))
