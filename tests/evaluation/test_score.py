@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -289,3 +291,15 @@ def test_a_rare_third_class_that_depends_on_the_features_against_a_weighted_grid
     }
     for name, found in bs.score(problem, rule, list(true), rng=1).items():
         assert agrees(found, true[name], rounding=2e-4), name  # the grid's own error
+
+
+def test_a_measure_may_name_its_numbers_or_give_an_array():
+    measures = {
+        "series": lambda scored: pd.Series({"low": 1, "high": 2}),
+        "pair": lambda scored: namedtuple("Pair", "left right")(3, 4),
+        "matrix": lambda scored: np.array([[5, 6]]),
+    }
+    population = bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(2)})
+    found = bs.score(population, None, measures, rng=1)
+    names = ["series_low", "series_high", "pair_left", "pair_right", "matrix_0", "matrix_1"]
+    assert [found[name].value for name in names] == [1, 2, 3, 4, 5, 6]

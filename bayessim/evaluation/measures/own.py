@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayessim.core import InputError
 from bayessim.core.limits import check_limit
@@ -20,8 +21,9 @@ from bayessim.numerics.arrays import Floats
 class ScoredRule:
     """What your own measure is called with: one rule, at weighted points of the population.
 
-    A measure returns a number, a list of them, or a dict that names them. If it looks at the
-    points, it is called again on each of their 16 or so independent parts, which gives its error.
+    A measure returns a number, a list or array of them, or a dict, Series or named tuple that
+    names them. If it looks at the points, it is called again on each of their 16 or so
+    independent parts, which gives its error.
 
     Attributes
     ----------
@@ -169,17 +171,27 @@ def _numbers(
         raise
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".rstrip(".")
-        remedy = "Have it return NaN where it is undefined."
-        raise InputError(f"The measure {name!r} raised {cause}. {remedy}") from error
-    if isinstance(result, Mapping):
-        named = {f"{name}_{key}": value for key, value in result.items()}
-    elif isinstance(result, list | tuple) or np.ndim(result) == 1:
-        check_limit("numbers from one measure", len(result))
-        named = {f"{name}_{index}": value for index, value in enumerate(result)}
-    else:
-        named = {name: result}
+        raise InputError(
+            f"The measure {name!r} raised {cause}. It is given one bs.ScoredRule, which holds "
+            "NumPy arrays, and should return NaN where it is undefined."
+        ) from error
+    named = _by_quantity(name, result)
+    check_limit("numbers from one measure", len(named))
     for value in named.values():
         if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
             remedy = "return a number, or a list or dict of numbers"
             raise InputError(f"The measure {name!r} gave {shown(result)}; {remedy}.")
     return {quantity: float(value) for quantity, value in named.items()}
+
+
+def _by_quantity(name: str, result: Any) -> dict[str, Any]:
+    """One number takes the measure's name. Several add their own names, or else their positions."""
+    if hasattr(result, "_asdict"):  # a named tuple, such as the result of a SciPy test
+        result = result._asdict()
+    if isinstance(result, Mapping | pd.Series):
+        return {f"{name}_{key}": value for key, value in result.items()}
+    if not isinstance(result, list | tuple):
+        if np.ndim(result) == 0:
+            return {name: result}
+        result = np.ravel(result)
+    return {f"{name}_{index}": value for index, value in enumerate(result)}
