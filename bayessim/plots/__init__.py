@@ -6,6 +6,7 @@ sweep, `at={axis: value}` chooses the cell, by default the first.
 
 from bayessim.plots.classifiers import calibration, learning_curves, regret
 from bayessim.plots.density_plot import densities, table_fit
+from bayessim.plots.estimators import error_estimators
 from bayessim.plots.headroom_curve import headroom
 from bayessim.plots.loops import nested_loop
 from bayessim.plots.oracle import confusion, convergence, distribution
@@ -23,6 +24,7 @@ __all__ = [
     "decision_curve",
     "densities",
     "distribution",
+    "error_estimators",
     "features",
     "headroom",
     "instability",

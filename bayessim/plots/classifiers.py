@@ -28,8 +28,10 @@ def means_of(performance: xr.Dataset, quantity: str) -> xr.Dataset:
     known = performance["quantity"].values
     if quantity not in known:
         raise InputError(f"quantity is {quantity!r}. {suggest(quantity, known)}")
-    fields = performance[["value", "error", "failed", "replications"]]
-    return fields.sel(quantity=quantity).sortby("n_train")
+    means = performance.sel(quantity=quantity).sortby("n_train")
+    # A mean also leaves out the fits for which the quantity is undefined.
+    left_out = means["unscored"].where(means["value"].notnull(), means["failed"])
+    return means[["value", "error", "replications"]].assign(failed=left_out)
 
 
 def learning_curves(
@@ -175,7 +177,7 @@ def regret(
         low, high = _middle_of_fits(groups, "regret", names[index], [size]).ravel()
         ax.barh(row, high - low, height=0.4, left=low, color=look["color"], alpha=0.2)
         ax.errorbar(values[index], row, xerr=critical_value() * errors[index], **look)
-    style.name_ticks(ax, "y", names[order].tolist())
+    style.name_ticks(ax, "y", names[order].tolist(), width=20)
     ax.use_sticky_edges = False
     ax.set(ylim=(len(order) - 0.5, -0.7))
     least, most = np.nanmin(values), np.nanmax(values)

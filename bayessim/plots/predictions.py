@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from bayessim.core import InputError
 from bayessim.core.confidence import critical_value
 from bayessim.core.errors import suggest
-from bayessim.evaluation.measures import measure_named
 from bayessim.plots import style
-from bayessim.plots.classifiers import FAILURE_ENTRY
-from bayessim.plots.sources import At, Results, cell, check_size, group
+from bayessim.plots.classifiers import FAILURE_ENTRY, rule_looks
+from bayessim.plots.sources import At, Results, cell, chosen_size, group
 from bayessim.study.execution.tasks import Groups
+from bayessim.study.results.curves import net_benefit_thresholds
 
 
 def decision_curve(
@@ -19,8 +19,8 @@ def decision_curve(
 ) -> Axes:
     """Net benefit against the risk at which one would treat (Vickers and Elkin).
 
-    Each classifier's mean, with its 95% interval, stands between the oracle and the two rules
-    that need no model: treat all, and treat none.
+    Each classifier's mean, with its 95% interval, and each stated rule stand beside the oracle and
+    the two rules that need no model: treat all, and treat none.
 
     Parameters
     ----------
@@ -53,6 +53,8 @@ def decision_curve(
     x, quantities = list(thresholds.values()), list(thresholds)
     ax = style.axes(ax)
     legend = _draw_means(ax, x, groups, quantities, n_train) if "performance" in groups else []
+    if "rules" in groups:
+        legend += _draw_stated_rules(ax, x, groups, quantities)
     oracle = groups["oracle_measures"].sel(quantity=quantities)
     (best,) = ax.plot(x, oracle["value"].values, color=style.INK, linestyle="--", marker=".")
     (treat_all,) = ax.plot(x, oracle["treat_all"].values, color=style.MUTED, marker=".")
@@ -65,27 +67,10 @@ def decision_curve(
     return style.finish(ax, "threshold of risk", "net benefit", legend)
 
 
-def net_benefit_thresholds(groups: Groups) -> dict[str, float]:
-    """The threshold of each net benefit in a cell, ascending; for one event, if it has several."""
-    if "oracle_measures" not in groups:
-        return {}
-    baselines = groups["oracle_measures"]["treat_all"].dropna("quantity")
-    settings = {
-        name: measure_named(name).settings for name in baselines["quantity"].values.tolist()
-    }
-    first_event = next(iter(settings.values()), {}).get("event")
-    thresholds = {
-        name: each["threshold"]
-        for name, each in settings.items()
-        if each.get("event") == first_event
-    }
-    return dict(sorted(thresholds.items(), key=lambda pair: pair[1]))
-
-
 def _draw_means(
     ax: Axes, x: list[float], groups: Groups, quantities: list[str], n_train: int | None
 ) -> style.Legend:
-    means = groups["performance"].sel(quantity=quantities, n_train=_chosen_size(groups, n_train))
+    means = groups["performance"].sel(quantity=quantities, n_train=chosen_size(groups, n_train))
     legend: style.Legend = []
     for index, name in enumerate(means["classifier"].values):
         curve = means.sel(classifier=name)
@@ -97,6 +82,17 @@ def _draw_means(
                 ax.plot(x, values, **style.FAILURE_MARK)
     if ((means["failed"] > 0) & means["value"].notnull()).any():
         legend.append(FAILURE_ENTRY)
+    return legend
+
+
+def _draw_stated_rules(
+    ax: Axes, x: list[float], groups: Groups, quantities: list[str]
+) -> style.Legend:
+    benefits = groups["rules"]["value"].sel(quantity=quantities)
+    legend: style.Legend = []
+    for name, look in rule_looks(groups, benefits["rule"].values).items():
+        (line,) = ax.plot(x, benefits.sel(rule=name).values, linewidth=1.4, **look)
+        legend.append((name, line))
     return legend
 
 
@@ -143,7 +139,7 @@ def instability(
     name = names[0] if classifier is None else classifier
     if name not in names:
         raise InputError(f"The study has no classifier {name!r}. {suggest(name, names)}")
-    band: xr.Dataset = bands.sel(classifier=name, n_train=_chosen_size(groups, n_train))
+    band: xr.Dataset = bands.sel(classifier=name, n_train=chosen_size(groups, n_train))
     true, lower, median, upper = (band[f].values for f in ("true_risk", "lower", "median", "upper"))
     ax, colour = style.axes(ax), style.rule_look(names.index(name))["color"]
     ax.plot([0, 1], [0, 1], color=style.INK, linewidth=1, linestyle="--")
@@ -152,10 +148,3 @@ def instability(
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     legend: style.Legend = [("median", medians), ("95% of training sets", ranges)]
     return style.finish(ax, "true risk", "predicted risk", legend)
-
-
-def _chosen_size(groups: Groups, n_train: int | None) -> int:
-    tried = groups["performance"]["replications"].dropna("n_train", how="all")
-    sizes = sorted(tried["n_train"].values.tolist())
-    check_size(n_train, sizes)
-    return n_train or sizes[-1]

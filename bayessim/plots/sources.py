@@ -39,6 +39,14 @@ def check_size(n_train: int | None, sizes: list[int]) -> None:
         raise InputError(f"n_train is {n_train}; these results have {sizes}.")
 
 
+def chosen_size(groups: Groups, n_train: int | None) -> int:
+    """`n_train`, or else the largest training size of this cell."""
+    tried = groups["performance"]["replications"].dropna("n_train", how="all")
+    sizes = sorted(tried["n_train"].values.tolist())
+    check_size(n_train, sizes)
+    return n_train or sizes[-1]
+
+
 def data_of(
     source: Source,
     name: str,

@@ -1,5 +1,6 @@
 """One look for every figure, applied to its own axes and never to Matplotlib's settings."""
 
+import textwrap
 from collections.abc import Sequence
 from math import ceil
 from typing import Any, Literal
@@ -112,7 +113,7 @@ def finish(
 ) -> Axes:
     """Label the axes, put the legend above them, and choose fonts that hold every character."""
     ax.set_xlabel(literal(x_label, _X_LABEL_WIDTH), fontsize=TEXT_SIZE, color=INK)
-    ax.set_ylabel(literal(y_label, _Y_LABEL_WIDTH), fontsize=TEXT_SIZE, color=INK)
+    ax.set_ylabel(_on_two_lines(y_label, _Y_LABEL_WIDTH), fontsize=TEXT_SIZE, color=INK)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(MUTED)
     ax.tick_params(labelsize=TEXT_SIZE, color=MUTED, labelcolor=INK)
@@ -127,6 +128,14 @@ def finish(
     for text in ax.findobj(Text):
         text.set(fontfamily=font_families(text.get_text()), usetex=False)
     return ax
+
+
+def _on_two_lines(label: str, width: int) -> str:
+    """A long label is broken at a space before anything is cut from it."""
+    if cell_len(label) <= width:
+        return literal(label, width)
+    first, *rest = textwrap.wrap(label, width, break_long_words=False) or [""]
+    return "\n".join(literal(line, width) for line in (first, " ".join(rest)) if line)
 
 
 def _axis(ax: Axes, which: str) -> Axis:

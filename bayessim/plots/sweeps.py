@@ -124,6 +124,9 @@ def values_by_rule(
         oracle = oracle.reindex(by=list(METHODS))
         best = oracle.isel(by=oracle["value"].notnull().argmax("by"))
         by_rule["bayes"] = best.assign(failed=xr.zeros_like(best["value"]))
+    elif "oracle_measures" in tree.children and quantity in tree["oracle_measures/quantity"].values:
+        best = tree["oracle_measures"].to_dataset()[["value", "error"]].sel(quantity=quantity)
+        by_rule["bayes"] = best.assign(failed=xr.zeros_like(best["value"]))
     if "performance" in tree.children and quantity != "bayes_error":
         means = means_of(tree["performance"].to_dataset(), quantity)
         sizes = means["n_train"]
@@ -212,8 +215,7 @@ def _draw_lines(ax: Axes, labels: list[Any], lines: list[Line], x_label: str, ti
             ax.errorbar(x, y, margin, color=look["color"], linestyle="none")
         else:
             look = line.look | {"markevery": ceil(len(x) / _MOST_MARKERS)}
-            low = np.maximum(y - margin, np.where(y < 0, -np.inf, 0))
-            ax.fill_between(x, low, y + margin, color=look["color"], alpha=0.2, linewidth=0)
+            ax.fill_between(x, y - margin, y + margin, color=look["color"], alpha=0.2, linewidth=0)
         legend.append((legend_name(line), ax.plot(x, y, linewidth=1.4, **look)[0]))
     legend += cross_failures(ax, places, lines)
     if is_named:

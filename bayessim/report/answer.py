@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from bayessim.core.estimate import supported_digits
 from bayessim.core.text import listing
-from bayessim.report import ranking
+from bayessim.report import measure_summaries, ranking
 from bayessim.report.best_possible import best_possible, inexact_oracles
 from bayessim.report.cells import CellResults, condition_for
-from bayessim.report.classifier_tables import measures_of, size_needed
+from bayessim.report.classifier_tables import size_needed
 from bayessim.report.rows import sample_sizes
 from bayessim.report.statement import Statement
 from bayessim.report.tables import findings_of, summary_of
-from bayessim.report.text import bounded, with_error
+from bayessim.report.text import with_error
 from bayessim.report.verdict import Verdict
 
-_MOST_CHECKS, _MOST_MEASURES = 3, 6
+_MOST_CHECKS = 3
 _MOST_ANSWERS = 3  # to one question, from different cells
 
 
@@ -29,42 +29,25 @@ def answer(cells: Sequence[CellResults], verdict: Verdict) -> list[Statement]:
         alarms.append(verdict.sentence)
     if cells[0].is_fitted and not any(cell.fails_its_check for cell in cells):
         reassurances.append(cells[0].check_message)
+    winners = ranking.winners(cells)
     statements = [
         *(Statement(text, is_alarm=True) for text in alarms),
         *map(Statement, best_possible(cells)),
         *map(Statement, inexact_oracles(cells)),
-        ranking.winners(cells),
+        replace(winners, heading="Classifiers, by expected cost") if winners else None,
         Statement(ranking.meaning_of_a_tie(cells)),
         Statement(ranking.closest(cells[0]) if len(cells) == 1 else ""),
         ranking.failed_fits(cells),
-        _measures(cells[0]) if len(cells) == 1 else None,
+        measure_summaries.measures(cells),
+        measure_summaries.error_estimators(cells),
         *_by_question(cells, _stated_rules),
         *_by_question(cells, _sample_sizes),
         *_by_question(cells, _analyses),
         *map(Statement, reassurances),
     ]
-    return [statement for statement in statements if statement and statement.text]
-
-
-def _measures(cell: CellResults) -> Statement | None:
-    """The means at the largest size, of the first measures that the oracle has too."""
-    if not cell.has_fits:
-        return None
-    size = cell.standings[-1].n_train
-    items = []
-    for quantity in measures_of(cell):
-        oracle = cell.oracle_row(quantity)
-        means = [
-            f"{name} {with_error(scores[quantity])}"
-            for (name, n), scores in cell.scores.items()
-            if n == size and quantity in scores
-        ]
-        if oracle and means:
-            best = bounded(oracle, supported_digits(oracle["value"], oracle["error"], most=4))
-            items.append(f"{cell.title_of(quantity)}: {listing(means)}; the oracle has {best}.")
-    if not items:
-        return None
-    return Statement(f"Means with {size:,} training cases:", items[:_MOST_MEASURES], "Measures")
+    return [
+        statement for statement in statements if statement and (statement.text or statement.table)
+    ]
 
 
 def _by_question(
@@ -101,12 +84,12 @@ def _sample_sizes(cell: CellResults) -> dict[str, str]:
     searches = list(sample_sizes(cell.groups))
     if not searches:
         return {}
-    needs = "; ".join(f"{search['classifier']}, {size_needed(search)}" for search in searches)
-    return {f"Training cases needed for {searches[0]['goal']}": f"{needs}."}
+    needs = " ".join(f"For {search['classifier']}, {size_needed(search)}." for search in searches)
+    return {f"Training cases needed for {searches[0]['goal']} (95% interval)": needs}
 
 
 def _stated_rules(cell: CellResults) -> dict[str, str]:
-    regrets = [r for r in cell.rows if r["quantity"] == "regret" and "n_train" not in r]
+    regrets = [scores["regret"] for scores in cell.stated_scores.values() if "regret" in scores]
     if not regrets:
         return {}
     costs = listing(f"{row['rule']} costs {with_error(row)}" for row in regrets)

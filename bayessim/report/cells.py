@@ -56,6 +56,15 @@ class CellResults:
         return dict(scores)
 
     @cached_property
+    def stated_scores(self) -> dict[str, dict[str, Row]]:
+        """The stated rules' rows, by rule and then by quantity."""
+        scores: dict[str, dict[str, Row]] = defaultdict(dict)
+        for row in self.rows:
+            if row["rule"] != "bayes" and "failed" not in row:  # only fitted rules can fail
+                scores[row["rule"]][row["quantity"]] = row
+        return dict(scores)
+
+    @cached_property
     def oracle_rows(self) -> dict[tuple[str, str], Row]:
         """By (quantity, method)."""
         return {(r["quantity"], r["method"]): r for r in self.rows if r["rule"] == "bayes"}
@@ -127,19 +136,26 @@ class CellResults:
     def description(self) -> dict[str, str]:
         """The problem in words, by heading."""
         problem = self.problem
-        classes, actions, costs = (problem[name].values for name in ("true", "action", "cost"))
-        priors = zip(classes, problem["prior"].values, strict=True)
-        charged = np.argwhere(costs != 0)[:_MOST_COSTS_LISTED]
-        each_cost = (f"{actions[a]} if {classes[k]} {costs[k, a]:g}" for k, a in charged)
+        priors = zip(problem["true"].values, problem["prior"].values, strict=True)
         features, columns = problem["features"].item(), int(problem["n_features"])
         if columns != features.count(", ") + 1:
             features += f" ({columns:,} columns)"
         return {
             "Priors": ", ".join(f"{name} {prior:.4g}" for name, prior in priors),
             "Features": features,
-            "Costs": "zero-one" if self.is_zero_one else ", ".join(each_cost),
+            "Log odds": problem["log_odds"].item() if "log_odds" in problem else "",
+            "Missing": problem["missing"].item() if "missing" in problem else "",
+            "Costs": "zero-one" if self.is_zero_one else self._costs_in_words(),
             "Bayes rule": problem["boundary"].item(),
         }
+
+    def _costs_in_words(self) -> str:
+        """Those that are not 0, as "if sick: healthy 5, refer 0.3"."""
+        classes, actions, costs = (self.problem[name].values for name in ("true", "action", "cost"))
+        by_class: dict[str, list[str]] = defaultdict(list)
+        for k, a in np.argwhere(costs != 0)[:_MOST_COSTS_LISTED]:
+            by_class[classes[k]].append(f"{actions[a]} {costs[k, a]:g}")
+        return "; ".join(f"if {name}: {', '.join(each)}" for name, each in by_class.items())
 
 
 def cells_of(tree: xr.DataTree) -> list[CellResults]:

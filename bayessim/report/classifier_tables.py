@@ -33,7 +33,7 @@ _FLAGS = {
     "unconverged": "the fit stopped at its limit of iterations. These fits count in the means.",
 }
 _DIAGNOSTICS = ("k", "pooling", "shrinkage", "divergences", "r_hat", "reject_rate")
-_NOT_MEASURES = {*_RISKS, *_SOURCES_OF_REGRET, *_FLAGS, *_DIAGNOSTICS}
+IN_EVERY_STUDY = {*_RISKS, *_SOURCES_OF_REGRET, *_FLAGS, *_DIAGNOSTICS}
 
 
 def winners(cell: CellResults) -> Table:
@@ -100,73 +100,29 @@ def sources_of_regret(cell: CellResults) -> Table:
     return Table.of("Where regret comes from, and calibration", header, rows)
 
 
-def measures_of(cell: CellResults) -> list[str]:
-    """The classifiers' quantities beyond those that every study has."""
-    quantities = dict.fromkeys(quantity for scores in cell.scores.values() for quantity in scores)
-    return [quantity for quantity in quantities if quantity not in _NOT_MEASURES]
-
-
-def measures(cell: CellResults) -> Table:
-    rows = []
-    for quantity in dict.fromkeys([*measures_of(cell), *_oracle_measures(cell)]):
-        title = cell.title_of(quantity)
-        oracle = cell.oracle_row(quantity)
-        if oracle:
-            rows.append([title, "oracle", "", with_error(oracle), "", ""])
-        for (name, size), scores in cell.scores.items():
-            if quantity in scores:
-                row = scores[quantity]
-                rows.append([title, name, str(size), with_error(row), *_spread(row)])
-    header = ["measure", "rule", "n", "mean ± s.e.", "median", "middle 90% of fits"]
-    return Table.of("Measures", header, rows)
-
-
-def _oracle_measures(cell: CellResults) -> list[str]:
-    return [record["quantity"] for record in records(cell.groups.get("oracle_measures"), "value")]
-
-
-def _spread(row: Row) -> list[str]:
-    median = f"{row['median']:.4g}" if "median" in row else ""
-    has_range = "q05" in row and "q95" in row
-    return [median, f"{row['q05']:.3g} to {row['q95']:.3g}" if has_range else ""]
-
-
 def differences(cell: CellResults) -> Table:
     rows = [
         [row["n_train"], row["rule"], row["against"], with_error(row), row["method"]]
-        for row in _each_pair_once(r for r in cell.rows if r["quantity"] == "ecm_difference")
+        for row in each_pair_once(r for r in cell.rows if r["quantity"] == "ecm_difference")
     ]
     header = ["n", "classifier", "costs more than", "by", "method"]
     return Table.of("Paired differences in ECM", header, rows)
 
 
-def measure_differences(cell: CellResults) -> Table:
-    paired = (r for r in cell.rows if "against" in r and r["quantity"] != "ecm_difference")
-    rows = []
-    for row in _each_pair_once(paired):
-        title = cell.title_of(row["quantity"].removesuffix("_difference"))
-        rows.append([title, row["n_train"], row["rule"], row["against"], with_error(row)])
-    header = ["measure", "n", "classifier", "is higher than", "by"]
-    return Table.of("Paired differences in the measures", header, rows)
-
-
-def _each_pair_once(rows: Iterable[Row]) -> list[Row]:
+def each_pair_once(rows: Iterable[Row]) -> list[Row]:
     """With the higher of each pair first, and the largest size at the top."""
     higher = [r for r in rows if r["value"] > 0 or (r["value"] == 0 and r["rule"] > r["against"])]
     return sorted(higher, key=lambda row: (row["quantity"], -row["n_train"]))
 
 
 def stated_rules(cell: CellResults) -> Table:
-    scores: dict[str, dict[str, Row]] = defaultdict(dict)
-    for row in cell.rows:
-        if row["rule"] != "bayes" and "failed" not in row:  # only fitted rules can fail
-            scores[row["rule"]][row["quantity"]] = row
+    """Their risks. Their other measures stand beside the classifiers'."""
+    risks = ("ecm", "tpm", "regret", "reject_rate")
     rows = [
-        [name, cell.title_of(quantity), with_error(row), row["method"]]
-        for name, by_quantity in scores.items()
-        for quantity, row in by_quantity.items()
+        [name, *(with_error(scores.get(risk)) for risk in risks), scores["ecm"]["method"]]
+        for name, scores in cell.stated_scores.items()
     ]
-    return Table.of("Stated rules", ["rule", "quantity", "value", "method"], rows)
+    return Table.of("Stated rules", ["rule", *map(cell.title_of, risks), "method"], rows)
 
 
 def sample_size(cell: CellResults) -> Table:

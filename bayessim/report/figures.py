@@ -18,19 +18,19 @@ from bayessim import plots
 from bayessim.core.text import listing
 from bayessim.plots.loops import INCHES_A_STAIRCASE
 from bayessim.plots.oracle import VALUES_FOR_A_SMOOTH_DENSITY
-from bayessim.plots.predictions import net_benefit_thresholds
 from bayessim.plots.style import SIZE
 from bayessim.report.cells import CellResults
-from bayessim.report.classifier_tables import measures_of
+from bayessim.report.measure_tables import Quantities
 from bayessim.report.ranking import has_contest, stretch_of_sizes
 from bayessim.report.tables import findings_of, summary_of
+from bayessim.study.results.curves import net_benefit_thresholds
 from bayessim.study.results.layout import axes_of
 from bayessim.study.sweep import varying_axes
 
 # The browser draws the text, so it can be selected and needs no font of ours.
 _SETTINGS = {"svg.fonttype": "none"}
 _CLUTTER = re.compile(r'^.*?(?=<svg)|<metadata>.*?</metadata>|(?<=<g) id="[^"]*"', re.DOTALL)
-_MOST_MAPS, _MOST_MEASURES = 8, 8
+_MOST_MAPS, _MOST_MEASURES = 8, 12
 _BANDS = "Bands hold the middle 80% of training sets."
 _FINDING_PLOTS: dict[str, Callable[..., Any]] = {
     "roc": plots.roc,
@@ -103,10 +103,12 @@ def of_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> Iterator[Figure
 
     if any_fitted:
         caption = "Classifiers are means at their largest training size."
+        if len(axes) == 1:
+            caption = "Classifiers are means at their largest training size, with 95% intervals."
         yield figure("ecm", "Cost", caption, most_plain_axes=1)
         if has_oracle:
             yield figure("regret", "Regret", caption, most_plain_axes=1)
-        for quantity in _drawn_measures(cells[0]):
+        for quantity in _drawn_measures(cells, with_estimators=True):
             yield figure(quantity, cells[0].title_of(quantity), caption, most_plain_axes=1)
     else:
         yield figure("ecm", "Least cost", "The Bayes rule's expected cost.", most_plain_axes=2)
@@ -154,7 +156,7 @@ def _regions(cell: CellResults) -> Figure:
     fitted = [name for name in names if name in best][:1]
     stated = [name for name in names if name not in classifiers][:2]
     drawn = fitted + stated
-    subjects = listing([*(f"one fit of {name}" for name in fitted), *stated])
+    subjects = listing([*stated, *(f"one fit of {name}" for name in fitted)])
     if "pattern" in data.dims:
         sentences = [
             "Each square is a pattern of values. Its colour is the oracle's action, and its area "
@@ -204,33 +206,53 @@ def of_classifiers(cell: CellResults) -> Iterator[Figure]:
 
 
 def of_measures(cell: CellResults) -> Iterator[Figure]:
-    if not cell.has_fits:
-        return
-    if len(cell.standings) > 1:
-        for quantity in _drawn_measures(cell):
+    if cell.has_fits and len(cell.standings) > 1:
+        for quantity in _drawn_measures([cell]):
             draw = partial(plots.learning_curves, cell.groups, quantity)
             yield Figure(cell.title_of(quantity), f"Mean by training size. {_BANDS}", draw)
-    largest = cell.standings[-1]
     if len(net_benefit_thresholds(cell.groups)) > 1:
-        caption = f"Mean net benefit with {largest.n_train:,} training cases. Higher is better."
+        caption = "Higher is better."
+        if cell.has_fits:
+            caption += " Classifiers are means at the largest training size."
         yield Figure("Decision curve", caption, partial(plots.decision_curve, cell.groups))
-    if "instability" in cell.groups:
-        caption = f"The risks that one case is given by fits to {largest.n_train:,} training cases."
-        for name in largest.classifiers:
-            if "instability" in cell.scores[name, largest.n_train]:
-                draw = partial(plots.instability, cell.groups, name)
-                yield Figure(f"Instability of {name}", caption, draw)
+    if cell.has_fits:
+        yield from _of_estimators(cell)
+        yield from _of_instability(cell)
 
 
-def _drawn_measures(cell: CellResults) -> list[str]:
-    """Those with a finite mean, less the decision curve's and the coverages, which are 0 or 1."""
-    rows = (row for scores in cell.scores.values() for row in scores.values())
-    drawable = {row["quantity"] for row in rows if np.isfinite(row["value"])}
-    drawable = {quantity for quantity in drawable if not quantity.endswith("_coverage")}
-    on_the_curve = net_benefit_thresholds(cell.groups)
-    if len(on_the_curve) > 1:
-        drawable -= set(on_the_curve)
-    return [quantity for quantity in measures_of(cell) if quantity in drawable][:_MOST_MEASURES]
+def _of_estimators(cell: CellResults) -> Iterator[Figure]:
+    """At the smallest training size, where they differ most, and at the largest."""
+    if not Quantities.of(cell).estimators:
+        return
+    sizes = [standing.n_train for standing in cell.standings if standing.best]
+    caption = "Against each fit's true value. Points are means with 95% intervals."
+    for size in dict.fromkeys([sizes[0], sizes[-1]]):
+        for statistic, word in (("bias", "Bias"), ("rmse", "RMSE")):
+            draw = partial(plots.error_estimators, cell.groups, statistic, size)
+            yield Figure(f"{word} of the estimators with {size:,} training cases", caption, draw)
+
+
+def _of_instability(cell: CellResults) -> Iterator[Figure]:
+    largest = cell.standings[-1]
+    caption = f"The risks that one case is given by fits to {largest.n_train:,} training cases."
+    for name in largest.classifiers:
+        row = cell.scores[name, largest.n_train].get("instability")
+        if row and np.isfinite(row["value"]):
+            draw = partial(plots.instability, cell.groups, name)
+            yield Figure(f"Instability of {name}", caption, draw)
+
+
+def _drawn_measures(cells: Sequence[CellResults], with_estimators: bool = False) -> list[str]:
+    """Those with a finite mean in some cell; and if asked, each error estimator's RMSE."""
+    wanted, finite = [], set()
+    for cell in cells:
+        quantities = Quantities.of(cell)
+        wanted += quantities.measures
+        if with_estimators:
+            wanted += [f"{name}_rmse" for name in quantities.estimators]
+        rows = (row for scores in cell.scores.values() for row in scores.values())
+        finite |= {row["quantity"] for row in rows if np.isfinite(row["value"])}
+    return [quantity for quantity in dict.fromkeys(wanted) if quantity in finite][:_MOST_MEASURES]
 
 
 def of_findings(cell: CellResults) -> Iterator[Figure]:

@@ -12,7 +12,7 @@ from bayessim.report.tables import stacked
 from bayessim.report.verdict import verdict
 from bayessim.study.results.netcdf import read_tree
 
-_TABLES = ("posterior", "oracle", "classifiers", "measures", "rules", "sample_size")
+_TABLES = ("posterior", "oracle", "classifiers", "measures", "estimators", "rules", "sample_size")
 _MOST_ROWS = 40
 
 

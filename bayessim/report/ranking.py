@@ -83,7 +83,7 @@ def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]
     parts = []
     for outcome, some in commonest[:_MOST_OUTCOMES]:
         if len(some) == len(cells):
-            return f"{outcome} in all {len(cells):,} cells"
+            return f"{outcome} in {'both' if len(cells) == 2 else f'all {len(cells):,}'} cells"
         condition = condition_for(some, cells)
         place = f" (where {condition})" if condition else ""
         parts.append(f"{outcome} in {counted(len(some), 'cell')}{place}")

@@ -18,7 +18,7 @@ type Row = dict[str, Any]
 _LEADING_FIELDS = ("quantity", "rule", "method", "value", "error")
 _ESTIMATE = ("value", "error", "lower", "upper", "bound")
 _QUANTILE_FIELDS = ("median", "median_error", "q05", "q25", "q75", "q95")
-_KEPT_WHEN_ALL_FAIL = ("ecm", "tpm", "regret")  # so that the failures are seen
+_RISKS = ("ecm", "tpm", "regret")
 _LOG10_OF_UNDERFLOW = -300
 
 
@@ -95,12 +95,11 @@ def _stated_rule_rows(groups: Groups) -> Iterator[Row]:
 
 
 def _classifier_rows(groups: Groups) -> Iterator[Row]:
-    fields = ("value", "error", "sd", "method", "unscored", "replications", *_QUANTILE_FIELDS)
+    counts = ("failed", "unscored", "replications")
+    fields = ("value", "error", "sd", "method", *counts, *_QUANTILE_FIELDS)
     is_learned = oracle_kind(groups) == "learned"
     for record in records(groups.get("performance"), *fields):
-        all_failed = record["unscored"] == record["replications"]
-        kept_anyway = all_failed and record["quantity"] in _KEPT_WHEN_ALL_FAIL
-        if math.isnan(record["value"]) and not kept_anyway:
+        if math.isnan(record["value"]) and not _shows_a_failure(record):
             continue
         if is_learned and record["quantity"] in ("regret", "approximation"):
             record["bound"] = "at least"
@@ -111,6 +110,13 @@ def _classifier_rows(groups: Groups) -> Iterator[Row]:
             "replication_sd": record["sd"],
             **_finite_fields(record, _QUANTILE_FIELDS),
         }
+
+
+def _shows_a_failure(record: Row) -> bool:
+    """For a mean with no value: is it a risk whose fits all failed, or a measure that none has?"""
+    if record["unscored"] != record["replications"]:
+        return False  # padding, for a quantity that only others have
+    return record["quantity"] in _RISKS or record["failed"] < record["replications"]
 
 
 def _difference_rows(groups: Groups) -> Iterator[Row]:

@@ -21,10 +21,12 @@ _COLUMN_MEANINGS = (
 # A figure takes about 15 kB, and as long to draw as a quick cell takes to run.
 _MOST_CELLS_DRAWN, _MOST_CELL_FIGURES = 500, 100
 _MOST_ROWS_REPEATED = 2000  # of a table whose rows also stand in their cells
-_OPEN_TABLES = {"posterior", "winners", "classifiers", "measures", "rules", "sample_size"}
+_OPEN_IN_EVERY_CELL = {"classifiers", "measures", "estimators", "rules"}
+_OPEN_TABLES = {*_OPEN_IN_EVERY_CELL, "posterior", "winners", "sample_size"}
 _CELL_TABLES = (
-    *("posterior", "oracle", "classifiers", "measures", "rules", "sample_size", "failures"),
-    *("differences", "measure_differences", "regret", "confusion", "problem", "bounds"),
+    *("posterior", "oracle", "classifiers", "measures", "estimators", "rules", "sample_size"),
+    *("failures", "differences", "decision_curve", "measure_differences", "regret"),
+    *("confusion", "problem", "bounds"),
     *FINDINGS,
 )
 
@@ -92,7 +94,7 @@ def _of_one_cell(cell: CellResults) -> list[Section]:
             "measures",
             "Measures",
             list(figures.of_measures(cell)),
-            tables("measures", "measure_differences"),
+            tables("measures", "estimators", "decision_curve", "measure_differences"),
         ),
         Section("stated", "Stated rules", tables=tables("rules")),
         Section(
@@ -120,7 +122,7 @@ def _of_a_sweep(tree: xr.DataTree, cells: Sequence[CellResults]) -> list[Section
             "where",
             "Which classifier wins where",
             list(figures.of_winners(tree, cells)),
-            [*winners, *tables("classifiers", "measures", "sample_size", "failures")],
+            [*winners, *tables("classifiers", "measures", "estimators", "sample_size", "failures")],
             _classifier_notes(cells),
         ),
         Section(
@@ -170,12 +172,14 @@ def _cell_section(index: int, cell: CellResults, drawn: list[Figure]) -> Section
         lead.append(cell.groups["fit"]["message"].item())
     if cell.oracle_row("bayes_error"):
         lead.append(f"The best possible error rate is {error_rate(cell)}.")
+    if cell.description["Log odds"]:
+        lead.append(f"The true log odds are {cell.description['Log odds']}.")
     winners = ranking.winners([cell])
     if winners:
         lead.append(str(winners))
     lead += _uncaptioned(cell, drawn)
     names = (*_CELL_TABLES, "arviz") if index == 0 else _CELL_TABLES
-    tables = _cell_tables(cell, names, opened={"classifiers", "measures", "rules"})
+    tables = _cell_tables(cell, names, _OPEN_IN_EVERY_CELL)
     return Section(_anchor(index), cell.name, drawn, tables, lead=lead)
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from bayessim.report.exports import Table
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -9,6 +11,7 @@ class Statement:
     items: list[str] = field(default_factory=list)  # a list under the text
     heading: str = ""  # the question that it answers
     is_alarm: bool = False
+    table: Table | None = None  # under the text
 
     def __str__(self) -> str:
         return " ".join([self.text, *self.items])

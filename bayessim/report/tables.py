@@ -7,7 +7,7 @@ from functools import partial
 import xarray as xr
 
 from bayessim.core.text import listing
-from bayessim.report import classifier_tables, oracle_tables
+from bayessim.report import classifier_tables, measure_tables, oracle_tables
 from bayessim.report.cells import CellResults
 from bayessim.report.exports import Table
 from bayessim.study.sweep import value_name
@@ -68,11 +68,13 @@ TABLES: dict[str, Callable[[CellResults], Table]] = {
     "problem": oracle_tables.problem,
     "winners": classifier_tables.winners,
     "classifiers": classifier_tables.classifiers,
-    "measures": classifier_tables.measures,
+    "measures": measure_tables.measures,
+    "estimators": measure_tables.error_estimators,
+    "decision_curve": measure_tables.decision_curve,
     "rules": classifier_tables.stated_rules,
     "regret": classifier_tables.sources_of_regret,
     "differences": classifier_tables.differences,
-    "measure_differences": classifier_tables.measure_differences,
+    "measure_differences": measure_tables.differences,
     "sample_size": classifier_tables.sample_size,
     "bounds": oracle_tables.bounds,
     "failures": classifier_tables.failures,

@@ -37,6 +37,7 @@ def screen(tree: xr.DataTree) -> str:
         [*_methods(cells), *labelled("Verdict", verdict(tree).sentence)],
         _classifiers(cells),
         _titled("measures", cells, _MOST_CLASSIFIER_ROWS),
+        _titled("estimators", cells, _MOST_CLASSIFIER_ROWS),
         _titled("rules", cells),
         stacked("sample_size", cells).to_lines(),
         _findings(cells[0]),

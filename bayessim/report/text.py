@@ -24,10 +24,15 @@ def with_error(row: Mapping[str, Any] | None, most: int | None = None) -> str:
         return "infinite"
     if math.isnan(row["error"]):  # one replication has no spread
         return bounded(row, f"{row['value']:.3g} ± ?")
-    is_analytic = row["method"] == "analytic"
-    most = most or (_ANALYTIC_DIGITS if is_analytic else _SIMULATED_DIGITS)
+    most = most or (_ANALYTIC_DIGITS if row["method"] == "analytic" else _SIMULATED_DIGITS)
     log10 = row.get("log10_value", math.nan)
-    return bounded(row, estimate.with_error(row["value"], row["error"], log10, most, is_analytic))
+    digits = estimate.with_error(row["value"], row["error"], log10, most, is_exact(row))
+    return bounded(row, digits)
+
+
+def is_exact(row: Mapping[str, Any]) -> bool:
+    """Whether its error is a bound. A mean of analytic scores still has a standard error."""
+    return row["method"] == "analytic" and "n_train" not in row
 
 
 def percent(row: Mapping[str, Any]) -> str:

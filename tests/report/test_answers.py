@@ -166,7 +166,7 @@ def test_measures_and_stated_rules_are_shown():
     rules = {"first": lambda frame: np.where(frame["x[0]"] > 0.5, "b", "a")}
     study = bs.Study(population, ["lda"], training, simulation=QUICK, rules=rules)
     page = words(bs.Report(bs.run(study, workers=1)).html)
-    assert f"the oracle has {norm.cdf(1.5**0.5):.4g}" in page
+    assert f"AUC {norm.cdf(1.5**0.5):.4g}" in page
     assert f"first costs {norm.sf(0.5) - norm.sf(0.75**0.5):.2f}"[:-1] in page
     assert "Decision curve" in page and "Instability of lda" in page
 

@@ -131,7 +131,7 @@ def test_a_model_with_no_density_gets_a_page(quick_learning):
     text = words(bs.Report(bs.run(study, workers=1)).html)
     assert "The oracle is learned, not exact" in text
     assert "lda comes closest: its mean cost is at least" in text
-    assert "the oracle has at least 0.9" in text and "learned oracle" in text
+    assert "oracle lda AUC at least 0.9" in text and "learned oracle" in text
 
 
 @pytest.fixture(scope="module")

@@ -23,6 +23,7 @@ from bayessim.core import (
     Structure,
 )
 from bayessim.core.checks import Priors
+from bayessim.core.display import html_table
 from bayessim.core.population import MissingRates
 from bayessim.models.derived import DerivedPopulation
 from bayessim.models.layout import Layout
@@ -147,6 +148,13 @@ class IncompletePopulation(DerivedPopulation):
     def select(self, names: Sequence[str]) -> Population:
         kept = self.layout.positions(names)
         return _with_rates(self.missing.marginal(kept), self.missing.rates[:, kept])
+
+    def _repr_html_(self) -> str:
+        with_gaps = np.flatnonzero(self.missing.columns)
+        table = {"column": [self.columns[column] for column in with_gaps]}
+        for name, rates in zip(self.classes, self.missing.rates, strict=True):
+            table[f"missing if {name}"] = [f"{rate:.4g}" for rate in rates[with_gaps]]
+        return super()._repr_html_() + html_table(table)
 
     def draw_labels(self, n: int, rng: np.random.Generator) -> Ints:
         return self.missing.complete.draw_labels(n, rng)

@@ -8,6 +8,8 @@ import pandas as pd
 
 from bayessim.core import InputError, Population
 from bayessim.core.checks import number
+from bayessim.core.display import html_table
+from bayessim.core.population import MissingRates
 from bayessim.models.layout import Layout
 from bayessim.models.mutable_data import ForwardingPopulation
 from bayessim.models.risk.predictors import read_predictors
@@ -25,6 +27,15 @@ class RiskModel(ForwardingPopulation):
         self.current = population
         self.intercept = intercept
         self.coefficients = coefficients  # (d,) in the order of `columns`
+
+    def with_missing(self, rates: MissingRates) -> "RiskModel":  # type: ignore[override]
+        """As `Population.with_missing`. The formula still gives the risk before any gap."""
+        return RiskModel(self.current.with_missing(rates), self.intercept, self.coefficients)
+
+    def _repr_html_(self) -> str:
+        values = [f"{value:.6g}" for value in (self.intercept, *self.coefficients)]
+        terms = html_table({"term": ["intercept", *self.columns], "log odds": values})
+        return self.current._repr_html_() + terms
 
 
 def from_risk_model(
