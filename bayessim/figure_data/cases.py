@@ -9,7 +9,7 @@ import numpy as np
 from bayessim.core import Population
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
-_MOST_DENSITY_TERMS = 2**23
+_MOST_DENSITY_TERMS = 2**22
 _MOST_VALUES = 2**24  # rows × columns held at once
 _ROWS_FOR_A_CLEAR_PICTURE = 2500
 _FEWEST_IN_A_CLASS = 20

@@ -14,7 +14,11 @@ from sklearn.preprocessing import OneHotEncoder
 
 from bayessim.classifiers import FitFailed, capabilities_of, check_classifier
 from bayessim.classifiers.external.decisions import keeps_own_decisions
-from bayessim.classifiers.external.parts import global_generators_seeded, seeded_clone
+from bayessim.classifiers.external.parts import (
+    global_generators_restored,
+    seed_global_generators,
+    seeded_clones,
+)
 from bayessim.classifiers.external.predictions import Predictions, shown_labels
 from bayessim.core import Costs, InputError
 from bayessim.core.errors import suggest
@@ -83,8 +87,9 @@ class UserPredictions:
             names = shown_labels(classifier, [str(position) for position in present])
             view = Predictions(classifier, names, own_decisions=keeps_own_decisions(classifier))
             try:
-                with global_generators_seeded(seed):
-                    fit = view.fitted(seeded_clone(classifier, seed), X[train], labels)
+                with global_generators_restored():
+                    seed_global_generators(seed)
+                    fit = view.fitted(seeded_clones(classifier)(seed), X[train], labels)
                     scores[np.flatnonzero(test)[:, None], present] = fit(X[test])
             except FitFailed as error:
                 raise InputError(f"The classifier failed on this table: {error}") from None

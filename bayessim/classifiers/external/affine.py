@@ -8,7 +8,7 @@ basis. Every map is then tested on probes that it has not seen, near the rows an
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +29,6 @@ class Region:
 
     rows: Floats  # (n, d), complete
     centre: Floats  # (d,)
-    spread: Floats  # (d,), positive
 
     @classmethod
     def of(cls, rows: Floats) -> Self:
@@ -39,8 +38,13 @@ class Region:
             known = ~np.isnan(rows)
             centre = np.nansum(rows, axis=0) / np.maximum(known.sum(axis=0), 1)
             rows = np.where(known, rows, centre)
-        spread = (rows.max(axis=0) - rows.min(axis=0)) / 4
-        return cls(rows, centre, np.where(spread > 0, spread, 1.0))
+        return cls(rows, centre)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """(d,), positive."""
+        spread = np.ptp(self.rows, axis=0) / 4
+        return np.where(spread > 0, spread, 1.0)
 
     def probes(self, count: int) -> Floats:
         """Points (count, d) in random directions from the centre, from near it to far beyond."""

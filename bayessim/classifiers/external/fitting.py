@@ -15,10 +15,11 @@ from bayessim.classifiers.external.decisions import keeps_own_decisions
 from bayessim.classifiers.external.forms import checked_form
 from bayessim.classifiers.external.parts import (
     final_step,
-    global_generators_seeded,
+    global_generators_restored,
     is_from_library,
     parts_of,
-    seeded_clone,
+    seed_global_generators,
+    seeded_clones,
 )
 from bayessim.classifiers.external.predictions import (
     Predictions,
@@ -61,16 +62,24 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     diagnostics = ["unconverged", "separated"] if report_separation else ["unconverged"]
     has_fixed_parameters = all(map(_has_fixed_parameters, parts_of(estimator)))
     has_fitted = False
+    clone_for = seeded_clones(template.estimator)
 
     def fit_one(rows: Floats, labels: Ints, seed: int) -> SingleFit:
         nonlocal has_fitted
         # Checking the same parameters again takes a sixth of a small fit.
-        with config_context(skip_parameter_validation=has_fitted and has_fixed_parameters):
-            fit = _fit_one(template, priors, report_separation, rows, labels, seed)
+        checks = config_context(skip_parameter_validation=has_fitted and has_fixed_parameters)
+        seed_global_generators(seed)
+        with checks, as_failure():
+            fresh = replace(template, estimator=clone_for(seed))
+            fit = _fit_one(fresh, priors, rows, labels, seed)
         has_fitted = True
-        return fit
+        found = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
+        if report_separation:
+            found["separated"] = bool((fit.scores(rows).argmax(axis=1) == labels).all())
+        return replace(fit, diagnostics=found)
 
-    fits, model = fit_one_by_one(samples, fit_one, diagnostics)
+    with global_generators_restored():
+        fits, model = fit_one_by_one(samples, fit_one, diagnostics)
 
     if template.gives_posteriors:
         return fits if priors is None else fits.moved_to(priors)
@@ -97,29 +106,16 @@ def _template(estimator: Any, samples: Samples) -> Predictions:
 
 
 def _fit_one(
-    template: Predictions,
-    priors: Floats | None,
-    report_separation: bool,
-    rows: Floats,
-    labels: Ints,
-    seed: int,
+    fresh: Predictions, priors: Floats | None, rows: Floats, labels: Ints, seed: int
 ) -> SingleFit:
-    with as_failure(), global_generators_seeded(seed):
-        fresh = replace(template, estimator=seeded_clone(template.estimator, seed))
-        if priors is not None and has_only_votes(fresh.estimator):
-            fit = fit_to_priors(fresh, rows, labels, priors, seed)
-        else:
-            fitted = fresh.fitted(fresh.estimator, rows, labels)
-            form = checked_form(fitted, rows)
-            fit = SingleFit(fitted, form, estimator=fitted.estimator)
-            if priors is not None:
-                own_priors = assumed_priors(fitted, rows, labels, priors, has_form=form is not None)
-                fit = replace(fit, priors=own_priors)
-
-    diagnostics = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
-    if report_separation:
-        diagnostics["separated"] = bool((fit.scores(rows).argmax(axis=1) == labels).all())
-    return replace(fit, diagnostics=diagnostics)
+    if priors is not None and has_only_votes(fresh.estimator):
+        return fit_to_priors(fresh, rows, labels, priors, seed)
+    fitted = fresh.fitted(fresh.estimator, rows, labels)
+    form = checked_form(fitted, rows)
+    own_priors = None
+    if priors is not None:
+        own_priors = assumed_priors(fitted, rows, labels, priors, has_form=form is not None)
+    return SingleFit(fitted, form, own_priors, estimator=fitted.estimator)
 
 
 def _through_predict_proba(model: SingleFits, template: Predictions) -> SingleFits:

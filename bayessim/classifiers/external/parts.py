@@ -1,8 +1,10 @@
 """The parts of a composite scikit-learn estimator, and seeding all of them."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,17 +62,37 @@ def is_sampler(part: Any) -> bool:
     return hasattr(part, "fit_resample")
 
 
-def seeded_clone(template: Any, seed: int) -> Any:
-    """An unfitted copy in which each `random_state` that was None comes from `seed`."""
-    estimator = clone(template)
-    unseeded = [part for part in parts_of(estimator) if getattr(part, "random_state", 0) is None]
-    states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1  # to fit an int32
-    for part, state in zip(unseeded, states.tolist(), strict=True):
-        if _needs_set_params(part):
-            part.set_params(random_state=state)
-        else:
-            part.random_state = state
-    return estimator
+def seeded_clones(template: Any) -> Callable[[int], Any]:
+    """A maker of unfitted copies, in which each `random_state` that was None comes from a seed."""
+
+    def clone_and_unseeded_parts() -> tuple[Any, list[Any]]:
+        estimator = clone(template)
+        parts = parts_of(estimator)
+        return estimator, [part for part in parts if getattr(part, "random_state", 0) is None]
+
+    fresh = clone_and_unseeded_parts
+    if _is_copied_as_cloned(template):  # in a sixth of the time
+        fresh = partial(deepcopy, clone_and_unseeded_parts())
+
+    def seeded(seed: int) -> Any:
+        estimator, unseeded = fresh()
+        states = np.random.SeedSequence(seed).generate_state(len(unseeded)) >> 1  # to fit an int32
+        for part, state in zip(unseeded, states.tolist(), strict=True):
+            if _needs_set_params(part):
+                part.set_params(random_state=state)
+            else:
+                part.random_state = state
+        return estimator
+
+    return seeded
+
+
+def _is_copied_as_cloned(template: Any) -> bool:
+    """A user's class may do work in its `__init__`, and clones share a frozen estimator."""
+    if not all(map(is_from_library, parts_of(template))):
+        return False
+    values = [template, *template.get_params(deep=True).values()]
+    return not any(isinstance(value, FrozenEstimator) for value in values)
 
 
 def _needs_set_params(part: Any) -> bool:
@@ -80,12 +102,16 @@ def _needs_set_params(part: Any) -> bool:
     return hasattr(part, "get_params") and "random_state" in part.get_params(deep=False)
 
 
-@contextmanager
-def global_generators_seeded(seed: int) -> Iterator[None]:
+def seed_global_generators(seed: int) -> None:
     """For code with no `random_state` to set, such as `SelectKBest(mutual_info_classif)`."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
     np.random.seed(seed)
     random.seed(seed)
+
+
+@contextmanager
+def global_generators_restored() -> Iterator[None]:
+    """The user's own streams go on afterwards from where they were."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()
     try:
         yield
     finally:

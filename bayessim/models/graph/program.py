@@ -17,6 +17,8 @@ from bayessim.models.graph.variables import is_random, nodes_above
 from bayessim.numerics.arrays import Floats
 
 type QuantileFor = Callable[[Variable], draws.Quantile | None]
+# NumPy copies a broadcast operand into its buffer if that is longer than the axis of cases.
+_BUFFER_SIZE = 512
 
 
 class _Instruction(NamedTuple):
@@ -64,6 +66,7 @@ class Program:
     def __call__(self, *inputs: Any, noise: Noise | None = None) -> list[Any]:
         values = self._constants | dict(zip(self.inputs, inputs, strict=True))
         with np.errstate(all="ignore"):
+            np.setbufsize(_BUFFER_SIZE)  # until the end of this block
             for node, step, last_uses, takes_noise in self._instructions:
                 arguments = map(values.get, node.inputs)
                 results = step(noise, *arguments) if takes_noise else step(*arguments)

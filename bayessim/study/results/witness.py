@@ -12,8 +12,9 @@ import xarray as xr
 
 from bayessim.core import Costs, Estimate, Population, Problem
 from bayessim.montecarlo.count import CountedConfusion
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import Floats, Ints, as_slice
 from bayessim.numerics.decision import least_loss
+from bayessim.numerics.interleaving import place_rows
 from bayessim.numerics.residuals import feature_functions, largest_departure
 from bayessim.study.results.verdict import Intervals, compare
 
@@ -76,7 +77,8 @@ def _difference(population: Population, theirs: _Cases, rng: np.random.Generator
     rows, labels = np.empty((len(places), len(columns))), np.empty(len(places), dtype=np.intp)
     for part, at in enumerate(places.reshape(-1, count)):  # in parts, since rows may be very wide
         drawn = theirs if part == 0 else _Cases(*population.draw(count, rng))
-        rows[at], labels[at] = drawn.rows.take(columns, axis=1), drawn.labels
+        place_rows(drawn.rows[:, as_slice(columns)], at, rows)
+        labels[at] = drawn.labels
     by_pymc = np.isin(np.arange(len(places)), places[:count])
     groups = min(len(population.classes), _MOST_CLASS_GROUPS)
     members = (labels % groups)[:, None] == np.arange(groups)
