@@ -71,7 +71,9 @@ class Samples:
     @cached_property
     def has_gaps(self) -> Bools:
         """Whether each set (M,) has a missing value."""
-        return np.isnan(self.rows.max(axis=(1, 2), initial=0))
+        values = self.rows.reshape(len(self), -1)
+        with np.errstate(over="ignore"):  # a sum of squares is the quickest pass that keeps a NaN
+            return np.isnan(np.vecdot(values, values))
 
     def standardisation(self) -> tuple[Floats, Floats]:
         """Means and reciprocal standard deviations (M, 1, d); the latter 0 for a constant."""

@@ -16,7 +16,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core import Scores
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Bools, Floats, Ints
-from bayessim.numerics.jit import kernel, simd_kernel
+from bayessim.numerics.jit import simd_kernel
 
 type Covariance = Literal["pooled", "per_class", "diagonal"]
 
@@ -160,49 +160,63 @@ def class_scatter(samples: Samples, kind: Covariance) -> tuple[Floats, Floats]:
     labels = np.ascontiguousarray(samples.labels, dtype=np.intp)
     means = np.zeros((sets, classes, width))
     scatter = np.zeros((sets, matrices, 1 if kind == "diagonal" else width, width))
-    _add_scatter(rows, labels, means, scatter)
+    _fill_scatter(rows, labels, samples.counts, means, scatter)
     return means, scatter[:, :, 0] if kind == "diagonal" else scatter
 
 
-@kernel
-def _add_scatter(rows: Floats, labels: Ints, means: Floats, scatter: Floats) -> None:
+@simd_kernel
+def _fill_scatter(rows: Floats, labels: Ints, counts: Ints, means: Floats, scatter: Floats) -> None:
     """Fill `means` (M, K, d) and `scatter` (M, K or 1, d or 1, d), which start at 0."""
-    sets, size, width = rows.shape
-    members, deviations = np.empty(size, dtype=np.intp), np.empty(width * size)
-    for m in range(sets):
-        for k in range(means.shape[1]):
-            count = 0
-            for i in range(size):
-                members[count] = i
-                count += labels[m, i] == k
-            if count == 0:
-                continue
-            columns = deviations[: width * count].reshape(width, count)
-            _centre(rows[m], members[:count], means[m, k], columns)
-            total = scatter[m, k % scatter.shape[1]]
-            if len(total) == 1:
-                for j in range(width):
-                    total[0, j] += np.dot(columns[j], columns[j])
-            else:
-                total += np.dot(columns, columns.T)
+    deviations = np.empty(rows.shape[1:])
+    for m in range(len(rows)):
+        stops = _sort_by_class(rows[m], labels[m], counts[m], deviations)
+        for k, stop in enumerate(stops):
+            own = deviations[stop - counts[m, k] : stop]
+            if len(own):
+                _centre(own, means[m, k])
+                if scatter.shape[1] > 1:
+                    _fill_products(own, scatter[m, k])
+        if scatter.shape[1] == 1:
+            _fill_products(deviations, scatter[m, 0])
 
 
 @simd_kernel
-def _centre(rows: Floats, members: Ints, mean: Floats, columns: Floats) -> None:
-    """Fill in the mean (d,) of some rows, and their deviations from it (d, members).
+def _sort_by_class(rows: Floats, labels: Ints, counts: Ints, out: Floats) -> Ints:
+    """Copy the rows to `out`, one class after another, and give the end of each class."""
+    places = np.cumsum(counts) - counts
+    for i, k in enumerate(labels):
+        place = places[k]
+        places[k] += 1
+        for j in range(rows.shape[1]):
+            out[place, j] = rows[i, j]
+    return places
+
+
+@simd_kernel
+def _centre(rows: Floats, mean: Floats) -> None:
+    """Find the mean, and take it from the rows.
 
     They are first measured from one of their own, so a constant has a variance of exactly 0.
     """
-    for i, member in enumerate(members):
+    for i in range(len(rows)):
         for j in range(len(mean)):
-            columns[j, i] = rows[member, j]
-    for j, column in enumerate(columns):
-        anchor, total = column[0], 0.0
-        for i in range(len(column)):
-            total += column[i] - anchor
-        mean[j] = middle = anchor + total / len(column)
-        for i in range(len(column)):
-            column[i] -= middle
+            mean[j] += rows[i, j] - rows[0, j]
+    for j in range(len(mean)):
+        mean[j] = rows[0, j] + mean[j] / len(rows)
+    for i in range(len(rows)):
+        for j in range(len(mean)):
+            rows[i, j] -= mean[j]
+
+
+@simd_kernel
+def _fill_products(rows: Floats, total: Floats) -> None:
+    """rows.T @ rows, in a `total` that is (d, d); or just its diagonal, in one that is (1, d)."""
+    if len(total) > 1:
+        np.dot(rows.T, rows, total)
+        return
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            total[0, j] += rows[i, j] ** 2
 
 
 def diagonals(matrices: Floats) -> Floats:
