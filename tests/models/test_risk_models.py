@@ -239,7 +239,7 @@ def test_binary_predictors_are_solved_exactly():
         ({"coefficients": 0, "auc": 0.7}, "does not vary"),
         ({"correlation": 1.0}, "not positive definite"),
         ({"predictors": np.eye(2)[[0, 1, 1]], "coefficients": [0, 1], "auc": 0.9}, "out of reach"),
-        ({"predictors": {"a": [1, None], "b": [1, 2]}}, "missing in 1 rows"),
+        ({"predictors": {"a": [1, None], "b": [1, 2]}}, "1 of the rows, first in case 2"),
         ({"predictors": {"a": list("xyz"), "b": [1, 2, 3]}}, "3 categories"),
         ({"predictors": "cohort.csv"}, "read_table"),
         ({"predictors": [pm.Normal.dist(), pm.Normal.dist()]}, "by name"),

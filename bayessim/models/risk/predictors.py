@@ -178,9 +178,11 @@ def _with_columns(frame: pd.DataFrame, wanted: Collection[str]) -> pd.DataFrame:
 def _as_numbers(name: str, column: pd.Series) -> tuple[Floats, list[str]]:
     """The values, and for a column of two categories, their names in the order of 0 and 1."""
     if column.isna().any():
+        gaps = np.flatnonzero(column.isna())
         raise InputError(
-            f"The predictor {name!r} is missing in {column.isna().sum():,} rows; drop or fill "
-            "them. To study gaps, add them to the population with with_missing.",
+            f"The predictor {name!r} is missing in {len(gaps):,} of the rows, first in case "
+            f"{gaps[0] + 1:,}; drop or fill them. To study gaps, add them to the population with "
+            "with_missing.",
             _KEY,
         )
     if pd.api.types.is_numeric_dtype(column):
