@@ -34,6 +34,16 @@ def means_of(performance: xr.Dataset, quantity: str) -> xr.Dataset:
     return means[["value", "error", "replications"]].assign(failed=left_out)
 
 
+def why_undrawn(means: xr.Dataset) -> str:
+    """For the legend, where a rule has no finite mean: "infinite", "no fit", or else nothing."""
+    if np.isfinite(means["value"]).any():
+        return ""
+    if np.isinf(means["value"]).any():
+        return "infinite"
+    never_fitted = means["failed"] == means["replications"]
+    return "no fit" if never_fitted.any() else ""
+
+
 def learning_curves(
     results: Results, quantity: str = "ecm", *, at: At = None, ax: Axes | None = None
 ) -> Axes:
@@ -75,8 +85,8 @@ def learning_curves(
         curve, look = means.sel(classifier=name), style.rule_look(index)
         known = np.isfinite(curve["value"].values)
         if not known.any():
-            if (curve["failed"] == curve["replications"]).any():
-                legend.append((f"{name}: no fit", Line2D([], [], alpha=0.35, **look)))
+            if why_undrawn(curve):
+                legend.append((f"{name}: {why_undrawn(curve)}", Line2D([], [], alpha=0.35, **look)))
             continue
         sizes, values, errors, failed = (
             curve[field].values[known] for field in ("n_train", "value", "error", "failed")

@@ -70,7 +70,8 @@ def decision_curve(
 def _draw_means(
     ax: Axes, x: list[float], groups: Groups, quantities: list[str], n_train: int | None
 ) -> style.Legend:
-    means = groups["performance"].sel(quantity=quantities, n_train=chosen_size(groups, n_train))
+    at_size = groups["performance"].sel(n_train=chosen_size(groups, n_train))
+    means = at_size.reindex(quantity=quantities)  # which it lacks if every fit failed
     legend: style.Legend = []
     for index, name in enumerate(means["classifier"].values):
         curve = means.sel(classifier=name)

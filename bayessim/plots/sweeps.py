@@ -15,7 +15,7 @@ from bayessim.core import InputError
 from bayessim.core.confidence import critical_value
 from bayessim.core.errors import suggest
 from bayessim.plots import style
-from bayessim.plots.classifiers import FAILURE_ENTRY, means_of
+from bayessim.plots.classifiers import FAILURE_ENTRY, means_of, why_undrawn
 from bayessim.plots.heat import heat_map
 from bayessim.plots.sources import At, check_size, whole_run
 from bayessim.study.results.layout import METHODS, axes_of
@@ -119,12 +119,12 @@ def values_by_rule(
     Classifiers are at `n_train`, or else at the largest size that each cell has.
     """
     by_rule = {}
-    if "oracle" in tree.children and quantity in np.asarray(tree["oracle/quantity"]):
+    if _holds(tree, "oracle", quantity):
         oracle = tree["oracle"].to_dataset()[["value", "error"]].sel(quantity=quantity)
         oracle = oracle.reindex(by=list(METHODS))
         best = oracle.isel(by=oracle["value"].notnull().argmax("by"))
         by_rule["bayes"] = best.assign(failed=xr.zeros_like(best["value"]))
-    elif "oracle_measures" in tree.children and quantity in tree["oracle_measures/quantity"].values:
+    elif _holds(tree, "oracle_measures", quantity):
         best = tree["oracle_measures"].to_dataset()[["value", "error"]].sel(quantity=quantity)
         by_rule["bayes"] = best.assign(failed=xr.zeros_like(best["value"]))
     if "performance" in tree.children and quantity != "bayes_error":
@@ -138,6 +138,10 @@ def values_by_rule(
         remedy = suggest(quantity, ORACLE_QUANTITIES)
         raise InputError(f"These results hold no {quantity!r}. {remedy}")
     return by_rule
+
+
+def _holds(tree: xr.DataTree, group: str, quantity: str) -> bool:
+    return group in tree.children and quantity in np.asarray(tree[f"{group}/quantity"])
 
 
 def lines_of(by_rule: dict[str, xr.Dataset]) -> list[Line]:
@@ -175,8 +179,9 @@ def cross_failures(ax: Axes, x: np.ndarray, lines: list[Line]) -> style.Legend:
 
 
 def legend_name(line: Line) -> str:
-    never_fitted = line.data["value"].isnull().all() and (line.data["failed"] > 0).any()
-    return f"{line.name}: no fit" if never_fitted else line.name
+    is_classifier = "replications" in line.data
+    reason = why_undrawn(line.data) if is_classifier else ""
+    return f"{line.name}: {reason}" if reason else line.name
 
 
 def _grows_by_factors(ascending: np.ndarray) -> bool:

@@ -44,7 +44,9 @@ def _entry(folder: str, tree: xr.DataTree) -> _Entry:
     facts = _oracle_facts(cells)
     winners = ranking.winners(cells)
     if winners:
-        facts["Classifiers"] = str(winners) if len(cells) == 1 else winners.text
+        facts["Classifiers"] = str(winners)
+        if len(cells) > 1 and winners.items:  # which are too long for an index
+            facts["Classifiers"] = f"{winners.text} {ranking.tally(cells)}"
     return _Entry(folder, tree.attrs["description"], alarms, facts, notes)
 
 

@@ -24,7 +24,7 @@ def measures(cells: Sequence[CellResults]) -> Statement | None:
     entries: Entries = defaultdict(lambda: defaultdict(list))
     for cell in cells:
         for quantity in Quantities.of(cell).measures:
-            fitted = {name: own.get(quantity) for name, own in _at_largest_size(cell).items()}
+            fitted = {name: _row(own, quantity) for name, own in _at_largest_size(cell).items()}
             for name, row in (untrained_rows(cell, quantity) | fitted).items():
                 if row:
                     entries[(cell.title_of(quantity),)][name].append(row)
@@ -38,7 +38,7 @@ def error_estimators(cells: Sequence[CellResults]) -> Statement | None:
         for name, scores in _at_largest_size(cell).items():
             for estimator in estimators:
                 for statistic, column in ESTIMATOR_STATISTICS.items():
-                    row = scores.get(f"{estimator}_{statistic}")
+                    row = _row(scores, f"{estimator}_{statistic}")
                     if row:
                         entries[name, cell.title_of(estimator)][column].append(row)
     heading = "Error estimators, against each fit's true value"
@@ -51,6 +51,12 @@ def _at_largest_size(cell: CellResults) -> dict[str, dict[str, Row]]:
         for (name, size), scores in cell.scores.items()
         if size == cell.standings[-1].n_train
     }
+
+
+def _row(scores: dict[str, Row], quantity: str) -> Row | None:
+    """Where every fit failed, the ECM's row stands in: it has no value, and counts the failures."""
+    all_failed = math.isnan(scores["ecm"]["value"])
+    return scores["ecm"] if all_failed else scores.get(quantity)
 
 
 def _statement(

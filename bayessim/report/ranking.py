@@ -41,6 +41,17 @@ def winners(cells: Sequence[CellResults]) -> Statement | None:
     return Statement(_overall(cells), items)
 
 
+def tally(cells: Sequence[CellResults]) -> str:
+    """How often each classifier wins outright, over all cells and training sizes."""
+    contests = [each for cell in cells for each in cell.standings if each.is_contest and each.best]
+    wins = Counter(each.best[0] for each in contests if len(each.best) == 1)
+    outcomes = [f"{name} wins {count:,}" for name, count in wins.most_common()]
+    ties = len(contests) - wins.total()
+    if ties:
+        outcomes.append("1 is a tie" if ties == 1 else f"{ties:,} are ties")
+    return f"Of {counted(len(contests), 'comparison')}, {listing(outcomes)}."
+
+
 def meaning_of_a_tie(cells: Sequence[CellResults]) -> str:
     tied = [each for cell in cells for each in cell.standings if len(each.best) > 1]
     if not tied:
@@ -83,7 +94,8 @@ def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]
     parts = []
     for outcome, some in commonest[:_MOST_OUTCOMES]:
         if len(some) == len(cells):
-            return f"{outcome} in {'both' if len(cells) == 2 else f'all {len(cells):,}'} cells"
+            every = "both" if len(cells) == 2 else f"all {len(cells):,}"
+            return f"{outcome} in {every} cells"
         condition = condition_for(some, cells)
         place = f" (where {condition})" if condition else ""
         parts.append(f"{outcome} in {counted(len(some), 'cell')}{place}")

@@ -197,8 +197,8 @@ def voted(x, y, actions):
 
 def test_a_few_rows_drawn_many_times_do_not_bend_a_straight_boundary():
     rng = np.random.default_rng(0)
-    x, y, unseen = rng.normal(size=(3, 500))[:, rng.integers(500, size=40_000)]
-    regions = voted(x, y, x + 0.7 * unseen > 0)[35:85]
+    x, y, unseen = rng.normal(size=(3, 200))[:, rng.integers(200, size=40_000)]
+    regions = voted(x, y, x + unseen > 0)[35:85]
     edges = (regions == 1).argmax(axis=1)
     rows = np.arange(len(edges))
     assert np.abs(edges - np.polyval(np.polyfit(rows, edges, 1), rows)).max() < 1

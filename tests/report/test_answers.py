@@ -59,7 +59,9 @@ def test_the_terminal_the_index_and_a_notebook_say_who_wins_where(swept):
     ]
     for text in (words(swept._repr_html_()), " ".join(screen(swept).split())):
         assert [sentence for sentence in expected if sentence not in text] == []
-    assert "No classifier is best in every cell" in words(index_page({"sweep": swept}))
+    index = words(index_page({"sweep": swept}))
+    assert "No classifier is best in every cell" in index
+    assert "Of 8 comparisons, qda wins 2 and 6 are ties." in index
     at = {"quantity": "among_best", "n_train": 60, "spread": 3, "shift": 1}
     flags = [row(bs.tidy_rows(swept), rule=name, **at)["value"] for name in ("lda", "twin", "qda")]
     assert flags == [0, 0, 1]

@@ -25,7 +25,7 @@ def mostly_even(scored):
 @pytest.fixture(scope="module")
 def tree():
     estimators = ["apparent_error", "cv_error@2"]
-    measures = ["decision_curve", "auc", "calibration_slope", *estimators, mostly_even]
+    measures = ["decision_curve", "auc", "log_loss", "calibration_slope", *estimators, mostly_even]
     study = bs.Study(
         shifted,
         {"lda": bs.LDA(), "tree": DecisionTreeClassifier()},
@@ -67,6 +67,12 @@ def test_fits_without_a_value_are_counted_and_crossed(tree):
     assert any(line.get_marker() == "x" for line in ax.lines)
 
 
+@pytest.mark.parametrize("plot", [bs.plots.learning_curves, bs.plots.sweep])
+def test_the_legend_says_why_an_infinite_mean_has_no_line(tree, plot):
+    legend = plot(tree, "log_loss", ax=Figure().subplots()).get_legend()
+    assert "tree: infinite" in [text.get_text() for text in legend.texts]
+
+
 def test_a_sweep_of_a_measure_has_the_oracle_and_bands_that_cross_zero(tree):
     ax = bs.plots.sweep(tree, "auc", ax=Figure().subplots())
     np.testing.assert_allclose(ax.lines[-1].get_ydata(), norm.cdf(np.array([1, 2]) / 2**0.5))
@@ -91,3 +97,10 @@ def test_a_risk_models_solved_formula_and_gaps_are_stated():
     assert "Log odds -1.8259 - 1.3417 age Missing age in 40% of no_event and 10% of event" in text
     shown = words(population._repr_html_())
     assert "age 0.4 0.1" in shown and "intercept -1.82589 age -1.34171" in shown
+
+
+def test_a_classifier_that_never_fits_has_no_measures_and_the_rest_is_drawn():
+    training = {"sizes": [20], "replications": 2, "measures": ["auc", "decision_curve"]}
+    study = bs.Study(shifted(2), {"knn": bs.KNN(k=50)}, training, simulation=QUICK)
+    page = words(bs.Report(bs.run(study, workers=1, report=False)).html)
+    assert f"AUC {norm.cdf(2**0.5):.4g} undefined" in page and "Decision curve" in page

@@ -28,7 +28,7 @@ class RiskModel(ForwardingPopulation):
         self.intercept = intercept
         self.coefficients = coefficients  # (d,) in the order of `columns`
 
-    def with_missing(self, rates: MissingRates) -> "RiskModel":  # type: ignore[override]
+    def with_missing(self, rates: MissingRates) -> "RiskModel":
         """As `Population.with_missing`. The formula still gives the risk before any gap."""
         return RiskModel(self.current.with_missing(rates), self.intercept, self.coefficients)
 
