@@ -19,7 +19,7 @@ from bayessim.models.population import ClassPopulation
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
 from bayessim.numerics.covariances import transform
 from bayessim.numerics.mixtures import GaussianMixture
-from bayessim.numerics.random_normals import standard_normals
+from bayessim.numerics.variates import standard_normals
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from bayessim.numerics.sobol import SobolNormals
 
 _CHUNKS_PER_TASK = 2
 _FEWEST_SMOOTH_POINTS = 64
+_LANES = 4  # of separate sums, so that an addition need not wait for the one before
 _ROUNDING = 1e-15
 _MOST_SHARE_OF_SPREAD = 0.35  # for one replicate, if the spread is to count as even
 
@@ -213,11 +214,15 @@ def decisions(rule: Rule, problem: Problem, rows: Floats | None, weights: Floats
 def _accumulate(weights: Floats, actions: Ints, sums: Floats, peaks: Floats) -> None:
     """Add weights (K, n) to sums (copies, K, A) by action; the points come copy by copy."""
     count = len(actions) // len(sums)
+    totals = np.empty((_LANES, sums.shape[2]))
     for copy in range(len(sums)):
-        chosen = actions[copy * count : (copy + 1) * count]
+        chosen = actions[copy * count : (copy + 1) * count].view(np.uintp)
         for k in range(len(weights)):
-            row, totals, largest = weights[k, copy * count :], sums[copy, k], peaks[k]
-            for i in range(count):
-                totals[chosen[i]] += row[i]
-                if row[i] > largest[chosen[i]]:
-                    largest[chosen[i]] = row[i]
+            row, largest = weights[k, copy * count :], peaks[k]
+            totals[:] = 0
+            for i, action in enumerate(chosen):
+                totals[i & (_LANES - 1), action] += row[i]
+                if row[i] > largest[action]:
+                    largest[action] = row[i]
+            for lane in totals:
+                sums[copy, k] += lane

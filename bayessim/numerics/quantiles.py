@@ -6,11 +6,12 @@ u = Φ(z), keeps both tails as accurate as the centre.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, ndtri
 
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel
 
 type LogDensity = Callable[[Floats], Floats]
@@ -84,6 +85,27 @@ def count_masses(log_mass: LogDensity, draws: Floats) -> tuple[Floats, Floats] |
             return values[first : last + 1], masses[first : last + 1]
         reach *= 4
     return None
+
+
+def count_lookup(lowest: int, masses: Floats) -> Callable[[Floats, Floats], None]:
+    """A function (scores, out) that fills in the counts, from the masses of lowest, lowest + 1, ...
+
+    Each search starts from a table of where its score's neighbourhood begins (Chen and Asau).
+    """
+    edges = edge_scores(masses)
+    starts = np.searchsorted(edges, np.arange(-_REACH, _REACH, 1 / _STEPS_PER_UNIT))
+    starts[0] = 0
+    return partial(_search_counts, float(lowest), np.append(edges, np.inf), starts)
+
+
+@kernel
+def _search_counts(lowest: float, edges: Floats, starts: Ints, scores: Floats, out: Floats) -> None:
+    for i, score in enumerate(scores):
+        step = (score + _REACH) * _STEPS_PER_UNIT
+        level = starts[int(min(step, len(starts) - 1))] if step > 0 else 0
+        while edges[level] < score:
+            level += 1
+        out[i] = lowest + level
 
 
 def edge_scores(masses: Floats) -> Floats:

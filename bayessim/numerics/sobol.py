@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.jit import kernel
 from bayessim.numerics.normals import BITS, BLOCK, polynomial, quantiles
-from bayessim.numerics.random_normals import standard_normals
+from bayessim.numerics.variates import standard_normals
 
 _TABLE_BITS = BLOCK.bit_length() - 1
 # Later coordinates gain nothing from Sobol points, and cost time to set up.

@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from bayessim.numerics import normals, quantiles, sobol
 from bayessim.numerics.mixtures import GaussianMixture
-from bayessim.numerics.random_normals import standard_normals
+from bayessim.numerics.variates import standard_gammas, standard_normals
 
 
 def test_normal_quantiles_in_the_centre_and_both_tails():
@@ -33,6 +33,24 @@ def test_many_normals_at_once_have_normal_tails_and_any_shape():
     edges = np.concatenate([[-np.inf], np.linspace(-4.25, 4.25, 69), [np.inf]])
     counts, _ = np.histogram(values, edges)
     assert stats.chisquare(counts, values.size * np.diff(special.ndtr(edges))).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("alphas", [[1.0, 1.5], [2.0, 40.0], [0.3, 3.0], [1e9, 1.0]])
+def test_many_gammas_at_once_have_their_own_distributions(alphas):
+    values = standard_gammas(np.array(alphas)[:, None], (2, 2**18 + 3), np.random.default_rng(2))
+    levels = np.array([0, 1e-4, 1e-3, *np.linspace(0.01, 0.99, 30), 0.999, 0.9999, 1])
+    for row, alpha in zip(values, alphas, strict=True):
+        counts, _ = np.histogram(row, stats.gamma.ppf(levels, alpha))
+        assert stats.chisquare(counts, len(row) * np.diff(levels)).pvalue > 1e-3
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30).filter(lambda each: sum(each) > 0.01))
+def test_counts_are_looked_up_as_by_a_binary_search(weights):
+    masses = np.array(weights) / sum(weights)
+    scores = np.append(4 * np.random.default_rng(0).standard_normal(300), [-40, -9, 0, 9, 40])
+    found = np.empty(len(scores))
+    quantiles.count_lookup(3, masses)(scores, found)
+    assert (found == 3 + np.searchsorted(quantiles.edge_scores(masses), scores)).all()
 
 
 def test_direction_numbers_give_scipys_points():

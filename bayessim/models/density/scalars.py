@@ -261,8 +261,7 @@ def _table_lookup(scalar: Variable) -> TableLookup | None:
         if counts is None:
             return None
         values, masses = counts
-        edges = quantiles.edge_scores(masses)
-        return lambda scores, out: np.add(values[0], np.searchsorted(edges, scores), out=out)
+        return quantiles.count_lookup(values[0], masses)
     log_density = function_of(pm.logp, scalar)
     if log_density is None:
         return None

@@ -3,7 +3,7 @@
 A draw is made in the first of these ways that applies:
 - by a formula on the noise, for the commonest families;
 - by its inverse CDF, when the noise carries quasi-random normals;
-- by rejection for a truncation, and by the onion method for the LKJ families;
+- by a sampler of our own, for the gamma, Student's t, urns, truncations and the LKJ families;
 - by PyMC's own sampler.
 """
 
@@ -16,7 +16,7 @@ import pymc as pm
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.mode import Mode
 from pytensor.graph import Apply, Constant
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
 from bayessim.core import InputError
 from bayessim.models.graph import linear_algebra
@@ -40,6 +40,7 @@ from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.numerics import urns
 from bayessim.numerics.normals import normal_cdf
+from bayessim.numerics.variates import standard_gammas, standard_normals
 
 type Quantile = Callable[..., Any]  # (normals, *the node's input values) -> draws
 
@@ -60,6 +61,9 @@ def step_for(node: Apply, quantile_for: Callable[[Variable], Quantile | None]) -
         if inverse_cdf is not None:
             return inverse_cdf(noise.normals(draw.type.shape), *inputs)
         noise.complete = False
+        if _has_own_sampler(draw, inputs):
+            parameters = with_case_axis(parameters_of(draw), parameters_of(draw, inputs))
+            return _SAMPLERS[family(draw)](noise.rng, (*draw.type.shape, noise.count), *parameters)
         if draws_from_urn(node):
             return _from_urn(draw, noise, inputs)
         if family(draw) is Family.TRUNCATED:
@@ -122,6 +126,8 @@ def _unit_weibull(noise: Noise, shape: Sequence[int], power: Any) -> Any:
 
 
 def _bernoulli(noise: Noise, shape: Sequence[int], probability: Any) -> Any:
+    if noise.inverts and probability.shape[-1] == 1:  # one threshold serves every case
+        return noise.normals(shape) >= -ndtri(np.clip(probability.astype(float), 0, 1))
     return _uniforms(noise, shape) >= 1 - probability
 
 
@@ -147,6 +153,31 @@ _FORMULAS: dict[Family, Step] = {
     Family.UNIT_WEIBULL: _unit_weibull,
     Family.BERNOULLI: _bernoulli,
 }
+
+
+def _gamma(rng: np.random.Generator, shape: tuple[int, ...], alpha: Any, scale: Any) -> Any:
+    values = standard_gammas(alpha, shape, rng)
+    values *= scale
+    return values
+
+
+def _student_t(
+    rng: np.random.Generator, shape: tuple[int, ...], freedom: Any, centre: Any, scale: Any
+) -> Any:
+    freedom = freedom.astype(float)
+    precisions = _gamma(rng, shape, freedom / 2, 2 / freedom)
+    return centre + scale * standard_normals(shape, rng) / np.sqrt(precisions)
+
+
+_SAMPLERS: dict[Family, Step] = {Family.GAMMA: _gamma, Family.STUDENT_T: _student_t}
+
+
+def _has_own_sampler(draw: Variable, inputs: Sequence[Any]) -> bool:
+    """Parameters out of range are left to PyMC's sampler, which names the fault."""
+    if family(draw) not in _SAMPLERS:
+        return False
+    shape_parameter, *_, scale = parameters_of(draw, inputs)
+    return all(np.all((each > 0) & (each < np.inf)) for each in (shape_parameter, scale))
 
 
 def _by_sampler(

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from pytensor.graph import Apply, Constant, Op
 from pytensor.tensor import TensorType
-from scipy.special import gammaln
+from scipy.special import gammaln, logit
 
 from bayessim.models.graph import linear_algebra
 from bayessim.models.graph.batches import Step, batched_inputs
@@ -141,8 +141,14 @@ def _multivariate_normal(value: Floats, mean: Floats, covariance: Floats) -> Flo
 
 
 def _bernoulli(value: Ints, chance: Floats) -> Floats:
+    is_binary = value.min() >= 0 and value.max() <= 1
+    is_uncertain = chance.min() > 0 and chance.max() < 1
+    if is_binary and is_uncertain and chance.shape[-1] == 1:  # logs that serve every case
+        logs = value * logit(chance.astype(float))
+        logs += np.log1p(-chance, dtype=float)
+        return logs
     masses = np.abs((1.0 - value) - chance)  # the chance for a one, and the rest for a zero
-    if value.min() < 0 or value.max() > 1 or chance.min() < 0 or chance.max() > 1:
+    if not (is_binary and is_uncertain):
         is_valid = (value >= 0) & (value <= 1) & (chance >= 0) & (chance <= 1)
         masses = np.where(is_valid, masses, 0.0)
     return np.log(masses)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayessim.numerics.arrays import Floats
-from bayessim.numerics.random_normals import standard_normals
+from bayessim.numerics.variates import standard_normals
 
 
 class Noise:

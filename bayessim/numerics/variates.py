@@ -1,14 +1,15 @@
-"""Independent standard normals, by the Box–Muller transform in loops that vectorise.
+"""Independent normal and gamma variates, in loops that vectorise.
 
-Each pair is a point with a uniform angle, at a squared radius of -2 log u. The uniforms come from
-SplitMix64 (Steele, Lea and Flood), in which no step waits for the one before.
+Normals come in pairs from the Box–Muller transform: a point with a uniform angle, at a squared
+radius of -2 log u. Gammas come from normals by Marsaglia and Tsang's rejection method. The uniforms
+come from SplitMix64 (Steele, Lea and Flood), in which no step waits for the one before.
 """
 
 import math
 
 import numpy as np
 
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Bools, Floats
 from bayessim.numerics.jit import simd_kernel
 from bayessim.numerics.normals import BITS, BLOCK, fill_logs
 
@@ -27,12 +28,27 @@ def standard_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Floats
     if count < _FEWEST_FOR_KERNEL:
         return rng.standard_normal(shape)
     out = np.empty(math.ceil(count / _PAIR_BLOCK) * _PAIR_BLOCK)
-    _fill(rng.integers(2**64, dtype=np.uint64), out)
+    _fill_normals(_seed(rng), out)
     return out[:count].reshape(shape)
 
 
+def standard_gammas(alphas: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Independent draws of scale 1, whose shape parameters `alphas` broadcast to `shape`."""
+    if math.prod(shape) < _FEWEST_FOR_KERNEL or not np.min(alphas) >= 1:
+        return rng.standard_gamma(alphas, shape)
+    alphas = np.broadcast_to(alphas, shape).astype(float, order="C").ravel()
+    values = standard_normals(shape, rng).ravel()
+    rejected = np.flatnonzero(_turn_into_gammas(_seed(rng), alphas, values))
+    values[rejected] = rng.standard_gamma(alphas[rejected])  # a few in a hundred
+    return values.reshape(shape)
+
+
+def _seed(rng: np.random.Generator) -> np.uint64:
+    return rng.integers(2**64, dtype=np.uint64)
+
+
 @simd_kernel
-def _fill(seed: np.uint64, out: Floats) -> None:
+def _fill_normals(seed: np.uint64, out: Floats) -> None:
     uniforms, logs = np.empty(BLOCK), np.empty(BLOCK)
     for start in range(0, len(out), _PAIR_BLOCK):
         middle = start + BLOCK
@@ -44,6 +60,30 @@ def _fill(seed: np.uint64, out: Floats) -> None:
             radius = math.sqrt(-2 * logs[i])
             sine, cosine = _sine_and_cosine(2 * math.pi * (_uniform(seed, middle + i) - 0.5))
             firsts[i], seconds[i] = radius * sine, radius * cosine
+
+
+@simd_kernel
+def _turn_into_gammas(seed: np.uint64, alphas: Floats, normals: Floats) -> Bools:
+    """Each normal z proposes d (1 + z / √(9d))³, with d = alpha - 1/3. Marks those rejected."""
+    uniforms, log_uniforms = np.ones(BLOCK), np.empty(BLOCK)
+    cubes, sizes, log_sizes = np.empty(BLOCK), np.ones(BLOCK), np.empty(BLOCK)
+    is_rejected = np.empty(len(normals), dtype=np.bool_)
+    for start in range(0, len(normals), BLOCK):
+        stop = start + BLOCK
+        scores, own_alphas = normals[start:stop], alphas[start:stop]
+        own_is_rejected = is_rejected[start:stop]
+        for i in range(len(scores)):
+            uniforms[i] = _uniform(seed, start + i)
+            cubes[i] = (1 + scores[i] / math.sqrt(9 * own_alphas[i] - 3)) ** 3
+            sizes[i] = abs(cubes[i])
+        fill_logs(uniforms, log_uniforms)
+        fill_logs(sizes, log_sizes)
+        for i in range(len(scores)):
+            d = own_alphas[i] - 1 / 3
+            is_under = log_uniforms[i] < scores[i] ** 2 / 2 + d * (1 - cubes[i] + log_sizes[i])
+            own_is_rejected[i] = not (is_under & (cubes[i] > 0))
+            scores[i] = d * cubes[i]
+    return is_rejected
 
 
 @simd_kernel
