@@ -56,7 +56,9 @@ class Costs:
     @property
     def wrong(self) -> Floats:
         """1 where the action names a wrong class. A reject is not an error."""
-        return 1 - np.eye(*self.matrix.shape) - self.rejects
+        indicator = 1 - np.eye(*self.matrix.shape)
+        indicator[:, len(self.classes) :] = 0
+        return indicator
 
     @property
     def rejects(self) -> Floats:

@@ -30,7 +30,7 @@ def log(values: Any) -> Floats:
 
 def log_sum(logs: Any, axis: int | None = None, keepdims: bool = False) -> Any:
     """log Σ exp(logs). SciPy's version costs 50 µs a call, as much as a whole analytic risk."""
-    peak = np.max(logs, axis=axis, keepdims=True)
+    peak = np.maximum.reduce(logs, axis=axis, keepdims=True)
     peak = np.where(np.isfinite(peak), peak, 0.0)
     total = log(np.exp(logs - peak).sum(axis=axis, keepdims=True)) + peak
     return total if keepdims else total.squeeze(axis)[()]
