@@ -150,11 +150,14 @@ class _Counter:
             ]
             for stretch, cells in zip(stretches, self._cells(samples), strict=True):
                 if self._batches > 1:
-                    starts = np.arange(self._batches + 1) * stretch.per_batch - stretch.start
-                    sizes = np.diff(np.clip(starts - offset, 0, len(cells)))
-                    cells += np.repeat(np.arange(self._batches) * width, sizes)
+                    cells += width * self._batch_of(stretch, offset, len(cells))
                 tallies[stretch] += np.bincount(cells, minlength=self._batches * width)
         return tallies
+
+    def _batch_of(self, stretch: _Stretch, offset: int, size: int) -> Ints:
+        """The batch of each of `size` draws, which begin at `offset` within the stretch."""
+        starts: Ints = np.arange(self._batches + 1) * stretch.per_batch - stretch.start - offset
+        return np.arange(self._batches).repeat(np.diff(starts.clip(0, size)))
 
     def _stream(self, stretch: _Stretch) -> np.random.Generator:
         key = [self._seed, stretch.source, stretch.earlier + stretch.start]

@@ -14,7 +14,7 @@ import numpy as np
 from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.jit import kernel, simd_kernel
 
-_ROWS_PER_BLOCK = 64  # whose distances stay in cache
+_ROWS_PER_BLOCK = 32  # whose distances stay in cache
 _ROWS_PER_PASS = 4
 _INFINITE_KEY = 0x7F800000
 _EPS = float(np.finfo(np.float32).eps)
@@ -39,7 +39,8 @@ def screen_votes(
         label_mask = 2 * label_mask + 1
 
     row_terms, query_terms = _distance_terms(columns, tile)
-    least = np.full((k + 1, count), _INFINITE_KEY, np.int32)
+    ranks = k + 1 + (k + 1) % 2  # they are taken in pairs
+    least = np.full((ranks, count), _INFINITE_KEY, np.int32)
     for first in range(0, len(row_terms), _ROWS_PER_BLOCK):
         keys = np.dot(row_terms[first : first + _ROWS_PER_BLOCK], query_terms).view(np.int32)
         _write_labels(keys, labels[first : first + _ROWS_PER_BLOCK], label_mask)
@@ -109,15 +110,24 @@ def _write_labels(keys: Ints, labels: Ints, label_mask: int) -> None:
 
 @kernel
 def _insert(keys: Ints, least: Ints, rows_before: int) -> None:
-    """Merge each row of keys into the sorted rows of `least`; four a pass saves memory traffic."""
+    """Merge each row of keys into the sorted rows of `least`.
+
+    Taking four keys and two ranks in each pass saves memory traffic.
+    """
     for i in range(0, len(keys), _ROWS_PER_PASS):
         first, second, third, fourth = keys[i], keys[i + 1], keys[i + 2], keys[i + 3]
-        for rank in range(min(len(least), rows_before + i + _ROWS_PER_PASS)):
-            ranked = least[rank]
-            for q in range(len(ranked)):
-                held, a, b, c, d = ranked[q], first[q], second[q], third[q], fourth[q]
-                held, a = min(held, a), max(held, a)
-                held, b = min(held, b), max(held, b)
-                held, c = min(held, c), max(held, c)
-                held, d = min(held, d), max(held, d)
-                ranked[q], first[q], second[q], third[q], fourth[q] = held, a, b, c, d
+        for rank in range(0, min(len(least), rows_before + i + _ROWS_PER_PASS), 2):
+            nearer, farther = least[rank], least[rank + 1]
+            for q in range(len(nearer)):
+                nearer[q], a, b, c, d = _sift(nearer[q], first[q], second[q], third[q], fourth[q])
+                farther[q], first[q], second[q], third[q], fourth[q] = _sift(farther[q], a, b, c, d)
+
+
+@kernel
+def _sift(held: int, a: int, b: int, c: int, d: int) -> tuple[int, int, int, int, int]:
+    """The same five keys, with the least first."""
+    held, a = min(held, a), max(held, a)
+    held, b = min(held, b), max(held, b)
+    held, c = min(held, c), max(held, c)
+    held, d = min(held, d), max(held, d)
+    return held, a, b, c, d
