@@ -8,19 +8,15 @@ import numpy as np
 
 from bayessim.core import BestPosterior, InputError, OracleKind, Population, Source
 from bayessim.core.checks import Priors
-from bayessim.models.layout import Layout
+from bayessim.models.layout import LaidOutPopulation, Layout
 from bayessim.numerics.arrays import Floats, Ints
 
 
-class DerivedPopulation(Population):
+class DerivedPopulation(LaidOutPopulation):
     """By default its oracle is exact, and its label depends on its features."""
 
     def __init__(self, layout: Layout, sources: tuple[Source, ...]) -> None:
-        self.layout = layout
-        self.classes = layout.classes
-        self.columns = layout.columns
-        self.features = layout.features
-        self.levels = layout.levels
+        super().__init__(layout)
         self.sources = sources
 
     @property

@@ -147,8 +147,7 @@ def read_model(
         *outputs, target = fold(tensors)
         check_parameters([*outputs, target])
         check_value_transforms(model)
-    for name, output in zip(names, outputs, strict=True):
-        output.name = name  # some operations, such as mean, name their result themselves
+    _rename(outputs, names)
     values = label_values(target, label, classes)
     if layout is None:
         axes = {
@@ -172,10 +171,17 @@ def read_model(
             given = fold(outputs, {target: value})
             check_parameters(given)
             check_random_parameters(given)
+        _rename(given, names)
         by_class.append(Distribution(given))
         witnesses.append(Witness(stated[:-1], data | {model[label]: value}))
     priors = class_priors(np.exp(log_prior(values)), layout.classes)
     return ClassPopulation(layout, by_class, priors, model, witnesses)
+
+
+def _rename(outputs: Sequence[Variable], names: Sequence[str]) -> None:
+    """Some operations, such as mean, name their result themselves."""
+    for output, name in zip(outputs, names, strict=True):
+        output.name = name
 
 
 def label_values(target: Variable, label: str, classes: Sequence[Any] | None) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayessim.core import InputError
+from bayessim.core import InputError, Population
 from bayessim.core.checks import distinct_names
 from bayessim.core.errors import suggest
 from bayessim.core.limits import check_limit
@@ -75,3 +75,14 @@ class Layout:
         places = {name: np.flatnonzero(np.isin(kept, at)) for name, at in self.features.items()}
         features = {name: at for name, at in places.items() if len(at)}
         return replace(self, columns=tuple(self.columns[at] for at in kept), features=features)
+
+
+class LaidOutPopulation(Population):
+    """A population that takes its names from a layout."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.classes = layout.classes
+        self.columns = layout.columns
+        self.features = layout.features
+        self.levels = layout.levels

@@ -59,7 +59,8 @@ def moved_onto(nodes: Floats, points: Floats, masses: Floats) -> Floats:
         point, mass = points[row, column], masses[row, column]
         if mass == 0:
             continue
-        first = min(max(np.searchsorted(nodes, point) - _STENCIL // 2, 0), len(nodes) - _STENCIL)
+        above = int(np.searchsorted(nodes, point))
+        first = min(max(above - _STENCIL // 2, 0), len(nodes) - _STENCIL)
         for own in range(_STENCIL):
             share = mass / denominators[first, own]
             for other in range(_STENCIL):

@@ -246,7 +246,7 @@ def test_a_mass_outweighs_a_density_after_rearranging(build, row):
 
 
 @pytest.mark.parametrize(
-    "build", [lambda y: floored(y, 2).cumsum(), lambda y: (1 + y) * pt.round(pm.Normal("z"))]
+    "build", [lambda y: floored(y, 2).cumsum(), lambda y: pt.sinh(pt.round(pm.Normal("z", y)))]
 )
 def test_a_mass_that_cannot_be_followed_is_refused(build):
     population = population_of(build)

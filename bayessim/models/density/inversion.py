@@ -23,6 +23,7 @@ from bayessim.models.density.point_masses import (
     point_masses_of,
     untransformed,
 )
+from bayessim.models.density.preimages import Interval, of_draw, rounded_interval, substitution_in
 from bayessim.models.density.scalars import quietly
 from bayessim.models.density.subspaces import is_on_surface, lost_dimensions, surface_log_density
 from bayessim.models.graph.folding import fold
@@ -59,7 +60,11 @@ def inverted_factor(output: Variable, value: Variable, features: Features) -> Fa
         if any(map(is_on_surface, solution.carriers)):
             factor = _surface_factor(output, value, solution, features)
         else:
-            factor = _ordinary_factor(output, value, solution, features)
+            factor = (
+                _substituted_factor(output, value, solution)
+                or _ordinary_factor(output, value, solution, features)
+                or _rounded_factor(output, value, solution)
+            )
         if factor is not None:
             return factor
     return None
@@ -157,6 +162,60 @@ def _ordinary_factor(
     if log_mass is not None:
         log_density = pt.switch(on_mass, log_mass, log_density)
     return Factor(log_density, on_mass.sum(), carriers)
+
+
+def _rounded_factor(output: Variable, value: Variable, solution: Solution) -> Factor | None:
+    """PyMC takes only a draw that is rounded to whole numbers, with no map before or after."""
+    log_mass = _log_chance(rounded_interval(output, value, solution.parents), solution)
+    if log_mass is None:
+        return None
+    return Factor(log_mass, pt.constant(size_of(output)), solution.carriers)
+
+
+def _substituted_factor(output: Variable, value: Variable, solution: Solution) -> Factor | None:
+    """For a measurement that is recorded as a constant beyond a limit of detection."""
+    substitution = substitution_in(output)
+    if substitution is None:
+        return None
+    (measured, low, high), substitute = substitution
+    log_mass = _log_chance(of_draw(substitution.replaced, solution.parents), solution)
+    if log_mass is None or measured.type.shape != output.type.shape:
+        return None
+    log_density = by_pymc(pm.logp, measured, value, solution.parents)
+    if log_density is None:
+        return None
+    on_mass = pt.eq(value, substitute)
+    log_density = pt.switch((low < value) & (value < high), -np.inf, log_density)
+    return Factor(pt.switch(on_mass, log_mass, log_density), on_mass.sum(), solution.carriers)
+
+
+def _log_chance(interval: Interval | None, solution: Solution) -> Variable | None:
+    """Of an interval of the carrier, from the nearer tail, where it keeps its digits."""
+    if interval is None or solution.carriers != [interval.variable]:
+        return None
+    draw, low, high = interval
+    try:
+        if point_masses_of(draw, solution.parents):
+            return None
+    except HiddenMass:
+        return None
+    point = draw.type()
+    log_cdf = by_pymc(pm.logcdf, draw, point, solution.parents)
+    log_survival = by_pymc(pm.logccdf, draw, point, solution.parents)
+    if log_cdf is None or log_survival is None:
+        return None
+
+    def at(function: Variable, end: Variable, at_least: float, at_most: float) -> Variable:
+        inside = at_value(function, point, pt.switch(pt.isinf(end), 0.0, end))
+        return pt.switch(pt.isinf(end), pt.switch(end < 0, at_least, at_most), inside)
+
+    below_low, below_high = (at(log_cdf, end, -np.inf, 0.0) for end in (low, high))
+    above_low, above_high = (at(log_survival, end, 0.0, -np.inf) for end in (low, high))
+    is_lower_tail = below_high < above_low
+    larger = pt.switch(is_lower_tail, below_high, above_low)
+    smaller = pt.switch(is_lower_tail, below_low, above_high)
+    is_possible = (low < high) & (smaller < larger)
+    return pt.switch(is_possible, larger + pt.log1mexp(smaller - larger), -np.inf)
 
 
 def _log_mass_before_maps(

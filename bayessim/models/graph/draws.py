@@ -35,16 +35,20 @@ from bayessim.models.graph.internals import (
     run_sampler,
     truncation_of,
 )
+from bayessim.models.graph.log_densities import LOG_DENSITIES
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.numerics import urns
+from bayessim.numerics.arrays import log_sum
 from bayessim.numerics.normals import normal_cdf
 from bayessim.numerics.variates import standard_gammas, standard_normals
 
 type Quantile = Callable[..., Any]  # (normals, *the node's input values) -> draws
 
 _MOST_COMPARED_LEVELS = 16  # with more, a binary search is quicker
+_COUNTS = (Family.POISSON, Family.BINOMIAL, Family.NEGATIVE_BINOMIAL)
+_TRIES_BEFORE_LISTING, _LISTED_COUNTS, _NEGLIGIBLE_MASS = 32, 64, 1e-14
 
 
 def step_for(node: Apply, quantile_for: Callable[[Variable], Quantile | None]) -> Step:
@@ -275,7 +279,7 @@ def _by_rejection(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:
     result = np.empty((*draw.type.shape, noise.count), dtype=draw.dtype)
     unfilled = np.ones(result.shape, dtype=bool)
     cases = np.arange(noise.count)
-    for _ in range(stated.most_rejections):
+    for tries in range(stated.most_rejections):
         values = [
             value[..., cases] if is_batched(value, variable) else value
             for value, variable in zip(given.parameters, stated.parameters, strict=True)
@@ -283,6 +287,9 @@ def _by_rejection(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:
         lower, upper = (bound if bound.shape[-1] == 1 else bound[..., cases] for bound in bounds)
         retry = Noise(len(cases), noise.rng)
         proposed = _by_sampler(stated.base, draw, retry, stated.parameters, values)
+        if tries == _TRIES_BEFORE_LISTING and family_of_operation(stated.base) in _COUNTS:
+            parameters = with_case_axis(stated.parameters, values)
+            proposed = _from_upper_tail(stated.base, proposed, parameters, lower, upper, noise.rng)
         wanted = unfilled[..., cases]
         result[..., cases] = np.where(wanted, proposed, result[..., cases])
         rejected = wanted & ((proposed < lower) | (proposed > upper))
@@ -291,3 +298,19 @@ def _by_rejection(draw: Variable, noise: Noise, inputs: Sequence[Any]) -> Any:
         if not len(cases):
             return result
     raise InputError(f"{draw.name or 'A Truncated'} keeps too little of its mass to be drawn.")
+
+
+def _from_upper_tail(
+    op: Any, proposed: Any, parameters: Sequence[Any], lower: Any, upper: Any, rng: Any
+) -> Any:
+    """Counts drawn from the masses that start at `lower`, as a hurdle with a tiny mean needs.
+
+    The `proposed` ones are kept where those masses are not all that matter.
+    """
+    first = np.broadcast_to(np.ceil(np.maximum(lower, 0)), proposed.shape).astype(np.int64)
+    counts = np.add.outer(np.arange(_LISTED_COUNTS), first)
+    logs = LOG_DENSITIES[family_of_operation(op)](counts, *parameters)
+    logs[counts > upper] = -np.inf
+    masses = np.exp(logs - log_sum(logs, axis=0))
+    listed = first + (masses.cumsum(axis=0)[:-1] < rng.random(proposed.shape)).sum(axis=0)
+    return np.where(masses[-1] < _NEGLIGIBLE_MASS, listed, proposed)

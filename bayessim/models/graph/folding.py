@@ -41,7 +41,7 @@ from bayessim.models.graph.internals import (
     operation_of,
     scalar_op,
     stacked_rows,
-    without_new_axis,
+    without_new_axes,
 )
 from bayessim.models.graph.operations import Irregular, step_for
 from bayessim.models.graph.shapes import output_shapes
@@ -308,4 +308,7 @@ def _row_of_stack(stack: Variable, position: int) -> Variable | None:
     row = rows[position]
     if row.ndim == 0:
         return row
-    return constant(row, row.data[0]) if isinstance(row, Constant) else without_new_axis(row)
+    if isinstance(row, Constant):
+        return constant(row, row.data[0])
+    array = without_new_axes(row)
+    return array if array.ndim == row.ndim - 1 else None

@@ -528,11 +528,3 @@ def without_new_axes(variable: Variable) -> Variable:
             break
         variable = array
     return variable
-
-
-def without_new_axis(variable: Variable) -> Variable | None:
-    """`array`, if the variable is `array[None]`."""
-    op = operation_of(variable)
-    if isinstance(op, DimShuffle) and tuple(op.new_order) == ("x", *range(variable.ndim - 1)):
-        return variable.owner.inputs[0]
-    return None

@@ -59,7 +59,7 @@ class LogDensity(Op):
         return _OWN_AXES.get(self.family, (0,) * len(PARAMETER_NAMES[self.family]))
 
     def step_for(self, node: Apply) -> Step:
-        formula = _FORMULAS[self.family]
+        formula = LOG_DENSITIES[self.family]
 
         def step(*values: Any) -> list[Any]:
             flags = batched_inputs(node, values)
@@ -83,7 +83,7 @@ def has_formula(draw: Variable) -> bool:
     if family(draw) in _SHAPE_NAMES:  # a huge one would cost these formulas their digits
         shape = parameter(draw, _SHAPE_NAMES[family(draw)])
         return isinstance(shape, Constant) and shape.data.max() < _LARGEST_SHAPE
-    return family(draw) in _FORMULAS
+    return family(draw) in LOG_DENSITIES
 
 
 def log_density_of(draw: Variable, value: Variable) -> Variable:
@@ -233,7 +233,7 @@ def sum_over_levels(term: Callable[[Ints, Floats], Floats], counts: Ints, by_lev
     return sums.reshape(*batch, cases)
 
 
-_FORMULAS: dict[Family, Callable[..., Floats]] = {
+LOG_DENSITIES: dict[Family, Callable[..., Floats]] = {
     Family.NORMAL: _normal,
     Family.LOG_NORMAL: _log_normal,
     Family.STUDENT_T: _student_t,

@@ -16,7 +16,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
-from pytensor.tensor.extra_ops import CumOp
+from pytensor.tensor.extra_ops import CumOp, SearchsortedOp
 from pytensor.tensor.linalg import Cholesky, Det, MatrixInverse, SolveTriangular
 from pytensor.tensor.math import Argmax, Dot
 from pytensor.tensor.shape import Reshape, Shape
@@ -126,6 +126,13 @@ def _argmax(op: Any, node: Apply, value: Any) -> Any:
     if op.axis is None:
         return value.reshape(-1, value.shape[-1]).argmax(axis=0)
     return value.argmax(axis=op.axis[0]) if len(op.axis) == 1 else NotImplemented
+
+
+@_batched.register(SearchsortedOp)
+def _bin(op: Any, node: Apply, edges: Any, value: Any, *order: Any) -> Any:
+    if order or edges.ndim > 1:  # the edges vary by case
+        return NotImplemented
+    return np.searchsorted(edges, value, op.side)
 
 
 @_batched.register(CumOp)

@@ -10,9 +10,11 @@ from pytensor.tensor import TensorType
 
 from bayessim.models.graph import draws, loops, operations
 from bayessim.models.graph.internals import (
+    Family,
     Variable,
     distribution_name,
     drawn_by,
+    family,
     is_composite,
     is_primitive,
     is_rng,
@@ -20,6 +22,7 @@ from bayessim.models.graph.internals import (
     parameters_of,
     size_input,
     support_shape,
+    truncation_of,
 )
 from bayessim.models.graph.noise import Noise
 
@@ -78,5 +81,10 @@ def _composite_shapes(node: Apply, fold_inner: InnerFold) -> list[Any]:
     try:
         return [getattr(output.type, "shape", None) for output in fold_inner(node.op, node.inputs)]
     except operations.Irregular:
-        one_case = draws.by_pymc(node, Noise(1, np.random.default_rng(0)))[..., 0]
-        return [None if is_rng(output) else one_case.shape for output in node.outputs]
+        draw = drawn_by(node)
+        is_truncated = family(draw) is Family.TRUNCATED
+        if is_truncated and parameter_ndims(truncation_of(draw).base) is not None:
+            shape = _batch_shape(draw)  # PyMC gives a primitive base the size of the result
+        else:
+            shape = draws.by_pymc(node, Noise(1, np.random.default_rng(0))).shape[:-1]
+        return [None if is_rng(output) else shape for output in node.outputs]

@@ -30,7 +30,7 @@ from bayessim.models.inference.densities import LogDensities
 from bayessim.models.inference.distribution import Distribution
 from bayessim.models.inference.elimination.row_terms import WORK_PER_ELEMENT
 from bayessim.models.inference.informed import Replicate, informer_of
-from bayessim.models.layout import Layout
+from bayessim.models.layout import LaidOutPopulation, Layout
 from bayessim.models.learning import LearnedPosterior
 from bayessim.models.missing.population import with_missing
 from bayessim.models.sources import GraphSource
@@ -54,7 +54,7 @@ class Findings:
         return Findings, (self.guard_is_done, self.contradiction, self.learned)
 
 
-class GraphPopulation(Population):
+class GraphPopulation(LaidOutPopulation):
     """What the two kinds of population share.
 
     Unless it is trusted, the density is tested against the draws before anything rests on it.
@@ -65,12 +65,8 @@ class GraphPopulation(Population):
     def __init__(
         self, layout: Layout, distributions: Sequence[Distribution], findings: Findings
     ) -> None:
-        self.layout = layout
+        super().__init__(layout)
         self.distributions = distributions
-        self.classes = layout.classes
-        self.columns = layout.columns
-        self.features = layout.features
-        self.levels = layout.levels
         self._findings = findings
 
     def __getstate__(self) -> Any:

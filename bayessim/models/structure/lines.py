@@ -9,7 +9,7 @@ from pytensor.graph import Constant
 from scipy.special import log_ndtr
 
 from bayessim.core import Line, LinePart
-from bayessim.models.density.point_masses import point_masses_of
+from bayessim.models.density.point_masses import HiddenMass, point_masses_of
 from bayessim.models.density.scalars import function_of
 from bayessim.models.graph.elements import element
 from bayessim.models.graph.folding import fold
@@ -32,12 +32,15 @@ def line_of(distributions: Sequence[Distribution], column: int) -> Line | None:
         return None
     if any(density.branch.terms for group in groups for density in group.densities):
         return None  # the parts would have no fixed weights
-    parts = [
-        part
-        for owner, group in enumerate(groups)
-        for density in group.densities
-        for part in _parts(owner, density)
-    ]
+    try:
+        parts = [
+            part
+            for owner, group in enumerate(groups)
+            for density in group.densities
+            for part in _parts(owner, density)
+        ]
+    except HiddenMass:  # as of a measurement that is rounded to one decimal
+        return None
 
     def log_density(x: Floats) -> Floats:
         return dominant([distribution.log_density(x[None]) for distribution in marginals]).logs.T
@@ -58,7 +61,9 @@ def _parts(owner: int, density: BranchDensity) -> list[LinePart]:
     draws = Program([output]).columns(noise=Noise(_LANDMARK_DRAWS, np.random.default_rng(0)))[0]
     ranks = np.rint(np.exp(log_ndtr(_SCORES)) * (_LANDMARK_DRAWS - 1)).astype(int)
     masses = [] if is_integer(output) else fold(point_masses_of(output, density.latents))
-    values = np.array([mass.data.item() for mass in masses if isinstance(mass, Constant)], float)
+    if not all(isinstance(mass, Constant) for mass in masses):
+        raise HiddenMass
+    values = np.array([mass.data.item() for mass in masses], float)
     part = LinePart(
         owner=owner,
         log_weight=weight,

@@ -178,7 +178,7 @@ def test_deterministic_operations():
     assert internals.library_function(ps.exp) == (np.exp, 1)
     assert internals.perform(a.cumsum(0).owner, [np.ones(3)])[0].tolist() == [1, 2, 3]
     stack = pt.stack([a, b])
-    assert list(map(internals.without_new_axis, internals.stacked_rows(stack))) == [a, b]
+    assert list(map(internals.without_new_axes, internals.stacked_rows(stack))) == [a, b]
     assert internals.fixed_row_of(stack[1].owner, stack[1].owner.inputs) == (stack, 1)
     assert internals.indexed_axes(stack[:, [0, 2]].owner.op) == [1]
     assert internals.numpy_index(stack[1:, 2].owner.op, [1, 2]) == (slice(1, None), 2)

@@ -30,6 +30,7 @@ EXPRESSIONS = {
     "argmax": lambda v, m, i: m.argmax(1) + m.argmax() + v.argmin(),
     "softmax": lambda v, m, i: pt.special.softmax(m, axis=0) + pt.logsumexp(m, axis=1)[:, None],
     "cumulative": lambda v, m, i: m.cumsum(1) + m.cumprod(0) + m.cumsum()[:4],
+    "bins": lambda v, m, i: pt.searchsorted(FIXED[0], m) + pt.searchsorted([0, 1], i, "right"),
     "sort": lambda v, m, i: pt.sort(m, axis=-1) + pt.argsort(v)[:, None],
     "reshape": lambda v, m, i: m.T.reshape((2, -1)) + pt.tile(v, 2) + pt.repeat(v, 2),
     "join": lambda v, m, i: pt.concatenate([m, FIXED, v[:, None]], axis=-1),

@@ -82,3 +82,42 @@ def test_zero_inflated_counts_both_usual_and_not():
     population = bs.from_model(model, "y", ["x"])
     np.testing.assert_allclose(np.exp(population.log_joint(rows)), truth, rtol=1e-3)
     assert np.isneginf(population.log_joint(np.array([[0, -1, 2.0]]))).all()
+
+
+def test_a_hurdle_under_a_random_effect():
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        pm.HurdlePoisson("x", psi=0.6, mu=pt.exp(pm.Normal("level", y, 0.5)), shape=3)
+    row, scores = np.array([0, 4, 1]), np.linspace(-9, 9, 181)
+    means = np.exp(np.array([[0], [1]]) + 0.5 * scores)[..., None]
+    masses = np.where(row == 0, 0.4, 0.6 * stats.poisson.pmf(row, means) / -np.expm1(-means))
+    truth = softmax(np.log(masses.prod(axis=-1) @ softmax(-(scores**2) / 2)))
+    found = bs.from_model(model, "y", ["x"]).posterior([row])[0]
+    np.testing.assert_allclose(found, truth, atol=1e-6)
+
+
+def test_areas_with_their_own_exposures():
+    exposures = np.linspace(1, 8, 5)
+    with pm.Model() as model:
+        y = pm.Bernoulli("y", 0.5)
+        effects = pm.HalfNormal("spread", 0.3 + 0.4 * y) * pm.Normal("z", shape=5)
+        pm.Poisson("x", pt.exp(np.log(exposures) + effects))
+    row, scores = np.array([0, 7, 3, 19, 5]), np.linspace(-8, 8, 161)
+    weights = softmax(-(scores**2) / 2)
+    spreads = np.array([[0.3], [0.7]]) * np.abs(scores)
+    rates = np.exp(spreads[..., None, None] * scores) * exposures[:, None]
+    truth = (stats.poisson.pmf(row[:, None], rates) @ weights).prod(axis=-1) @ weights
+    found = bs.from_model(model, "y", ["x"]).posterior([row])[0]
+    np.testing.assert_allclose(found, truth / truth.sum(), atol=1e-3)
+
+
+@pytest.mark.parametrize("mean", [1e-7, 0.05])
+def test_a_hurdle_is_cleared_however_small_the_mean(mean):
+    with pm.Model() as model:
+        means = (1 + pm.Bernoulli("y", 0.5)) * pm.Uniform("mean", 0.999 * mean, 1.001 * mean)
+        pm.HurdleNegativeBinomial("x", psi=0.9, mu=means, alpha=0.5, shape=2)
+    rows, labels = bs.from_model(model, "y", ["x"]).sample(20_000, rng=0)
+    counts = np.asarray(rows)[np.asarray(labels).astype(int) == 0].ravel()
+    law = stats.nbinom(0.5, 0.5 / (0.5 + mean))
+    for count, chance in [(0, 0.1), (2, 0.9 * law.pmf(2) / law.sf(0))]:
+        assert stats.binomtest(int((counts == count).sum()), len(counts), chance).pvalue > 1e-4

@@ -117,9 +117,9 @@ class SiblingSum:
         """At points (·, m) off the grid, for m picks among some siblings in some rows."""
         places = places[picks]
         rows, cases = np.unique(rows[picks], return_inverse=True)
-        values = np.full((len(self._places), len(points), len(rows)), self._nodes.mean())
-        values[places, :, cases] = points.T
-        values = values.reshape(len(values), -1)
+        by_row = np.full((len(self._places), len(points), len(rows)), self._nodes.mean())
+        by_row[places, :, cases] = points.T
+        values = by_row.reshape(len(by_row), -1)
         logs = np.zeros(values.shape)
         for term in self._terms:
             latents = [values[self._places_of(term.unknowns[each])] for each in term.latents]

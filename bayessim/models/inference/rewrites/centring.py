@@ -48,7 +48,7 @@ class _Normal(NamedTuple):
 def centred(branch: Branch) -> Branch:
     branch = _with_noise_absorbed(branch)
     scalars = _with_scalar_steps(branch)
-    return branch if scalars is branch else _with_noise_absorbed(scalars)
+    return _without_offsets(branch if scalars is branch else _with_noise_absorbed(scalars))
 
 
 def _rebuilt(branch: Branch, uses: Uses, replacements: dict[Variable, Variable]) -> Branch:
@@ -98,6 +98,31 @@ def _mapped(normal: _Normal, noise: Variable, result: Variable) -> _Normal | Non
     if any(not f.data.all() if isinstance(f, Constant) else f.dtype != "float64" for f in factors):
         return None
     return _Normal(normal.like, mean, abs(op(normal.deviation, *factors)))
+
+
+def _without_offsets(branch: Branch) -> Branch:
+    """Hidden normals become alike once known offsets, such as log exposures, leave their means."""
+    uses = Uses(branch.outputs)
+    draws = draws_in(branch.outputs)
+    not_hidden = {*branch.outputs, *components_in(draws)}
+    replacements = {}
+    for draw in draws:
+        if family(draw) is Family.NORMAL and draw not in not_hidden:
+            summands = _summands(parameter(draw, "mu"))
+            offsets = [
+                each for each in summands if isinstance(each, Constant) and size_of(each) > 1
+            ]
+            if offsets:
+                mean = sum((each for each in summands if each not in offsets), pt.zeros(()))
+                alike = _Normal(draw, mean, parameter(draw, "sigma")).draw(draw.type.shape)
+                replacements[draw] = sum(offsets, alike)
+    return _rebuilt(branch, uses, replacements)
+
+
+def _summands(variable: Variable) -> list[Variable]:
+    if not isinstance(scalar_op(variable), ps.Add):
+        return [variable]
+    return [summand for operand in operands(variable) for summand in _summands(operand)]
 
 
 def _with_scalar_steps(branch: Branch) -> Branch:

@@ -43,6 +43,7 @@ class CarefulSampler:
 
     def __call__(self, points: Floats, are_possible: bool = False) -> LogDensities:
         """`are_possible` says that all the rows are known to be."""
+        points, places = np.unique(points, axis=1, return_inverse=True)  # counts often recur
         logs, masses, doubt = self._from_nearby(points)
         missed = np.flatnonzero(np.isneginf(logs))
         if not are_possible:
@@ -50,7 +51,8 @@ class CarefulSampler:
         if len(missed):
             own_masses = np.broadcast_to(masses, len(logs))[missed]
             logs[missed], doubt[missed] = self._from_afar(points[:, missed], own_masses)
-        return LogDensities(logs, masses, doubt)
+        masses = masses[places] if np.ndim(masses) else masses
+        return LogDensities(logs[places], masses, doubt[places])
 
     def are_possible(self, points: Floats) -> Bools:
         """Whether any of some widely spread values of the latents could give each row."""
