@@ -7,6 +7,7 @@ confusion table is weighted by its prior. The draws grow in rounds until the tol
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -167,19 +168,21 @@ class _Counter:
         """Where each sample's cases fall: in their class's row, or in the flattened table."""
         rule, population = self._rule, self._population
         rows = samples[0][0] if len(samples) == 1 else np.concatenate([x for x, _ in samples])
-        cuts = np.cumsum([len(labels) for _, labels in samples[:-1]], dtype=int)
+        edges = accumulate((len(labels) for _, labels in samples), initial=0)
+        parts = [slice(start, stop) for start, stop in pairwise(edges)]
         has_true_scores = isinstance(rule, BayesRule) and rule.is_exact
         if has_true_scores and rule.population.shares_densities_with(population):
             scores = rule.scores(rows)
-            for (_, labels), own in zip(samples, np.split(scores, cuts), strict=True):
+            for (_, labels), part in zip(samples, parts, strict=True):
+                own = scores[part]
                 check_possible(own[:, labels[0]] if population.stratified else own.max(axis=1))
             actions = least_loss(scores, rule.loss)
         else:
             actions = rule.decide(rows).astype(np.intp)
-        if population.stratified:
-            return np.split(actions, cuts)
-        labels = np.concatenate([labels for _, labels in samples])
-        return np.split(labels * len(rule.actions) + actions, cuts)
+        cells = actions
+        if not population.stratified:
+            cells = np.concatenate([labels for _, labels in samples]) * len(rule.actions) + actions
+        return [cells[part] for part in parts]
 
 
 def _packed(stretches: Iterable[_Stretch], chunk: int) -> Iterator[list[_Stretch]]:

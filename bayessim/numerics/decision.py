@@ -54,7 +54,12 @@ def ranking_loss(costs: Floats) -> Floats:
 
 def log_stakes(loss: Floats) -> Floats | None:
     """What to add to each score so that the highest wins, if each class has one cost of error."""
-    classes = len(loss)
+    return _log_stakes(loss.astype(float).tobytes(), len(loss))
+
+
+@lru_cache(maxsize=4)  # it is asked again for every chunk of a simulation
+def _log_stakes(loss_bytes: bytes, classes: int) -> Floats | None:
+    loss = np.frombuffer(loss_bytes).reshape(classes, -1)
     if loss.shape[1] < classes:
         return None
     regret = loss - loss.diagonal()[:, None]
