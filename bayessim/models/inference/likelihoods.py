@@ -15,11 +15,11 @@ import numpy as np
 from pytensor.graph import Constant
 
 from bayessim.models.density.factors import derive
-from bayessim.models.graph.equations import derivative_of
-from bayessim.models.graph.internals import Variable, is_equation
+from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import is_integer, nearest_draws, size_of
+from bayessim.models.graph.work import work_of
 from bayessim.models.inference.branches import Branch
 from bayessim.models.inference.densities import (
     Evaluator,
@@ -39,8 +39,6 @@ from bayessim.numerics.mixtures import GaussianMixture
 _MOST_LISTED_VALUES = 64
 _PILOT_CASES, _RARE = 256, 0.01
 _CASES_PER_RUN = 8192
-_WORK_PER_OPERATION = 0.8  # for one element of one node of a graph
-_SLOPES_PER_SOLUTION, _WORK_PER_SOLVER_STEP = 200, 30  # of a differential equation
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,18 +97,6 @@ class Likelihood(ABC):
     @abstractmethod
     def over_nodes(self, nodes: Sequence[Any], log_weights: Floats) -> Evaluator:
         """The weighted sum over some values of the latents, which lie along their last axes."""
-
-
-def work_of(program: Program) -> float:
-    """A rough time for one case, in nanoseconds."""
-    work = 0.0
-    for node in program.nodes:
-        arrays = [result for result in node.outputs if hasattr(result.type, "shape")]
-        work += _WORK_PER_OPERATION * sum(map(size_of, arrays))
-        if is_equation(node):
-            derivative = Program(*derivative_of(node))
-            work += _SLOPES_PER_SOLUTION * (work_of(derivative) + _WORK_PER_SOLVER_STEP)
-    return work
 
 
 class GaussianLikelihood(Likelihood):

@@ -19,6 +19,7 @@ from bayessim.models.graph.log_densities import (
 )
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import nearest_draws, size_of
+from bayessim.models.graph.work import work_of
 from bayessim.models.inference.elimination.colouring import ColouredStates, Scope
 from bayessim.models.inference.elimination.factor_graph import Evidence, Term
 from bayessim.models.inference.elimination.natural_forms import NATURAL_FORMS, NaturalForm
@@ -91,7 +92,7 @@ class _GeneralTerm:
         self._of_latents = term.stages.of_latents(*latent_values)
         self._positions = {scope: states.positions(scope) for scope in term.over_latents.members}
         self._width = max(self._size, sum(map(size_of, term.observed)) // 2)
-        self.work = WORK_PER_ELEMENT * self._width * states.count
+        self.work = states.count * max(WORK_PER_ELEMENT * self._width, work_of(term.stages.rest))
 
     def __call__(self, evidence: Evidence, count: int) -> RowTables:
         members = self._term.over_latents.members

@@ -12,9 +12,10 @@ from scipy.sparse import csr_array
 
 from bayessim.models.graph.program import Program
 from bayessim.models.graph.variables import nearest_draws, size_of
+from bayessim.models.graph.work import work_of
 from bayessim.models.inference.elimination import Intractable
 from bayessim.models.inference.elimination.colouring import greedy_colours
-from bayessim.models.inference.likelihoods import GraphLikelihood, Likelihood, Observed, work_of
+from bayessim.models.inference.likelihoods import GraphLikelihood, Likelihood, Observed
 from bayessim.models.inference.sampling.predictors import PredictedTerm, predicted_term
 from bayessim.models.inference.scores import NormalScores
 from bayessim.numerics.arrays import Floats, Ints
