@@ -16,6 +16,7 @@ from pytensor.graph import Constant
 
 from bayessim.core import NoDensity
 from bayessim.models.density.censoring import censored_factor
+from bayessim.models.density.copulas import copula_factor, copula_members
 from bayessim.models.density.inversion import Factor, free_draws, inverted_factor
 from bayessim.models.density.scalars import quietly
 from bayessim.models.density.scans import series_as_draws
@@ -114,10 +115,10 @@ def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Fact
                 )
             solved_by[carrier] = output
 
-    # An event flag adds nothing, since its time's factor covers it.
-    flag_factor = Factor(pt.constant(0.0, dtype="float64"), pt.constant(0), [])
+    # For a feature that another's factor covers, as a time's does its event flag.
+    empty_factor = Factor(pt.constant(0.0, dtype="float64"), pt.constant(0), [])
     factors = [
-        redundant.get(value) or by_feature.get(output, flag_factor)
+        redundant.get(value) or by_feature.get(output, empty_factor)
         for output, value in zip(branch.outputs, values, strict=True)
     ]
     graphs = [*(f.log_density for f in factors), *(f.masses for f in factors), *branch.terms]
@@ -135,19 +136,28 @@ def _derive(branch: Branch, computed: frozenset[Variable] = frozenset()) -> Fact
 def _feature_factors(
     features: dict[Variable, Variable], computed: frozenset[Variable]
 ) -> dict[Variable, Factor]:
-    """A factor for each feature, except that a censored time's factor covers its flags too."""
+    """A factor for each feature. One covers a censored time and its flags, or a whole copula."""
     times = {}
-    flags = []
+    covered = []
     for output in features:
         found = None if has_formula(output) else censored_factor(output, features)
         if found is not None:
-            times[output], own_flags = found
-            flags += own_flags
-    return {
-        output: times.get(output) or _factor(output, features, output in computed)
-        for output in features
-        if output not in flags
-    }
+            times[output], flags = found
+            covered += flags
+    factors: dict[Variable, Factor] = {}
+    for output in features:
+        if output in covered:
+            continue
+        try:
+            factors[output] = times.get(output) or _factor(output, features, output in computed)
+        except NoDensity:
+            members = copula_members(output, features)
+            joint = copula_factor(members, [features[m] for m in members]) if members else None
+            if joint is None:
+                raise
+            factors[output] = joint
+            covered += members
+    return factors
 
 
 def _factor(output: Variable, features: dict[Variable, Variable], is_computed: bool) -> Factor:

@@ -98,7 +98,12 @@ def _before_map(interval: Interval, given: Given) -> Interval | None:
     argument = _argument_of(result, given)
     if argument is None:
         return None
-    low_before, high_before = (_inverse(result, argument, end) for end in (low, high))
+    if isinstance(scalar_op(result), ps.Cast):
+        keeps_values = is_integer(argument) and result.dtype in ("int32", "int64", "float64")
+        return Interval(argument, low, high) if keeps_values else None
+    others = [each for each in operands(result) if each is not argument]
+    step = scalar_op(result), operands(result).index(argument), others
+    low_before, high_before = (inverse_of(*step, end) for end in (low, high))
     if low_before is None or high_before is None:
         return None
     start, stop = pt.minimum(low_before, high_before), pt.maximum(low_before, high_before)
@@ -107,25 +112,21 @@ def _before_map(interval: Interval, given: Given) -> Interval | None:
     )
 
 
-def _inverse(result: Variable, argument: Variable, value: Variable) -> Variable | None:
-    """The argument at which a monotone operation gives this value."""
-    others = [each for each in operands(result) if each is not argument]
-    is_first = operands(result)[0] is argument
-    match scalar_op(result):
+def inverse_of(op: object, place: int, others: list[Variable], value: Variable) -> Variable | None:
+    """The operand at `place` for which a monotone operation gives this value."""
+    match op:
         case ps.Add():
             return value - pt.add(0.0, *others)
         case ps.Sub():
-            return value + others[0] if is_first else others[0] - value
+            return value + others[0] if place == 0 else others[0] - value
         case ps.Mul() if all(isinstance(each, Constant) or not is_integer(each) for each in others):
             return value / pt.mul(1.0, *others)
-        case ps.TrueDiv() if is_first:
+        case ps.TrueDiv() if place == 0:
             return value * others[0]
         case ps.Exp():
             return pt.log(pt.maximum(value, 0.0))
         case ps.Log():
             return pt.exp(value)
-        case ps.Cast() if is_integer(argument) and result.dtype in ("int32", "int64", "float64"):
-            return value
     return None
 
 
