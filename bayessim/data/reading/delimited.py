@@ -21,7 +21,8 @@ from bayessim.data.reading.header import Header, Record, find_header
 from bayessim.data.reading.options import Options
 from bayessim.data.reading.spelling import GAPS_UNLESS_QUOTED, QUOTED
 
-_WHITESPACE = " "
+_WHITESPACE, _SEPARATORS = " ", ",;\t|"
+_WIDE_ROW = 20  # separators
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 30, 8000
 _LONGEST_SAMPLE = 2_000_000
 _BLOCK_BYTES = 2**23
@@ -42,12 +43,9 @@ def read_delimited(text: str, options: Options, notes: list[str]) -> Grid:
 
 
 def _separator(text: str) -> str:
-    """CleverCSV's choice, unless the columns are parted by spaces, which it does not look for."""
-    from clevercsv import Detector
-
+    """The likeliest one, unless the columns are parted by spaces."""
     lines = _sample(text)
-    dialect = Detector().detect("\n".join(lines), delimiters=list(",;\t|"))
-    found = getattr(dialect, "delimiter", "")
+    found = _likeliest_separator(lines)
     if lines and _QUOTED_NAMES.fullmatch(lines[0]):
         return _WHITESPACE
     if found == "\t" and all(_SPACED_NUMBERS.search(line) for line in lines):
@@ -55,6 +53,20 @@ def _separator(text: str) -> str:
     if found and 2 * sum(found in line for line in lines) >= len(lines):
         return found
     return _WHITESPACE if _is_spaced(lines) else found or ","
+
+
+def _likeliest_separator(lines: list[str]) -> str:
+    """CleverCSV's choice, or "". It is slow on wide rows, so a plain case is settled first."""
+    sample = "\n".join(lines)
+    marks = [mark for mark in _SEPARATORS if mark in sample]
+    if len(marks) == 1 and '"' not in sample:
+        counts = {line.count(marks[0]) for line in lines}
+        if len(counts) == 1 and min(counts) >= _WIDE_ROW:
+            return marks[0]
+
+    from clevercsv import Detector
+
+    return getattr(Detector().detect(sample, delimiters=list(_SEPARATORS)), "delimiter", "")
 
 
 def _sample(text: str) -> list[str]:
