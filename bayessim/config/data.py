@@ -14,7 +14,7 @@ _FITTING = ("family", "components", "priors")
 
 
 def population(section: Any, files: ConfigFiles) -> Population:
-    from bayessim.data.reading import read_table
+    from bayessim.data.reading import open_table
     from bayessim.fitting import from_data  # loads scikit-learn
 
     section = mapping(section, _KEY, "{file: patients.csv, label: diagnosis, family: gaussian}")
@@ -31,8 +31,12 @@ def population(section: Any, files: ConfigFiles) -> Population:
     with under(_KEY):
         if "model" in given:
             fitting["model"] = built_model(given["model"], files)
-        columns = [label, *features] if features else None
-        table = read_table(
-            path, categorical=[label, *categorical], columns=columns, ignore=ignore, **reading
+        table = open_table(path, **reading)
+        return from_data(
+            table,
+            label,
+            features=features or None,
+            ignore=ignore,
+            categorical=categorical,
+            **fitting,
         )
-        return from_data(table, label, features=features or None, **fitting)

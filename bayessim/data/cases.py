@@ -52,7 +52,13 @@ def components(starts: Ints, ends: Ints, rows: int) -> Ints:
 
 
 def originals(data: Dataset) -> Bools:
-    """The rows that are not copies of an earlier one."""
+    """The rows that are not copies of an earlier one.
+
+    Keeping a doubtful copy in its twin's fold does no harm, but dropping it thins out the common
+    patterns. So no row counts as a copy here if the labels show that rows coincide by chance.
+    """
+    if _labels_disagree(data.labels, _patterns(data)):
+        return np.ones(len(data), dtype=bool)
     codes = _copies(data)
     repeated = pd.DataFrame({"copy": codes, "label": data.labels}).duplicated().to_numpy()
     return (codes < 0) | ~repeated
@@ -64,9 +70,21 @@ def _first_sharing(codes: Ints) -> Ints:
     return np.where(codes < 0, np.arange(len(codes)), first[inverse])
 
 
+def _patterns(data: Dataset) -> Ints:
+    """A code (n,) that rows with the same features share."""
+    return pd.factorize(row_patterns(data.features))[0]
+
+
+def _labels_disagree(labels: Ints, pattern: Ints) -> bool:
+    """Whether rows with the same features often differ in their label."""
+    repeated = np.bincount(pattern) > 1
+    labels_seen = pd.Series(labels).groupby(pattern).nunique().to_numpy()
+    return bool((labels_seen[repeated] > 1).sum() > _MOST_DISAGREEMENT * repeated.sum())
+
+
 def _copies(data: Dataset) -> Ints:
     """A code that a row shares with its copies, or -1 where its features recur by chance."""
-    pattern = pd.factorize(row_patterns(data.features))[0]
+    pattern = _patterns(data)
     return np.where(_recurs_by_chance(data, pattern), -1, pattern)
 
 
@@ -79,10 +97,8 @@ def _recurs_by_chance(data: Dataset, pattern: Ints) -> Bools:
     if size.max() == 1:
         return np.zeros(len(data), dtype=bool)
     codes = [pd.factorize(column)[0] + 1 for _, column in data.features.items()]
-    labels_seen = pd.Series(data.labels).groupby(pattern).nunique().to_numpy()
-    labels_disagree = (labels_seen[size > 1] > 1).mean() > _MOST_DISAGREEMENT
     coarse = (data.features[data.numeric].nunique() <= _COARSE_VALUES).all()
-    if not (labels_disagree or coarse):
+    if not (coarse or _labels_disagree(data.labels, pattern)):
         return np.zeros(len(data), dtype=bool)
     log_share = sum(np.log(np.bincount(code)[code] / len(data)) for code in codes)
     expected_if_independent = len(data) * np.exp(log_share)

@@ -10,10 +10,8 @@ import pandas as pd
 from bayessim.core import InputError
 from bayessim.core.limits import LIMITS
 from bayessim.core.text import listing
-from bayessim.data.identifiers import identifiers
-from bayessim.data.reading import Table, notes_of, read_table
-from bayessim.data.reading.spelling import named
-from bayessim.numerics.arrays import Bools, Ints
+from bayessim.data.reading import notes_of
+from bayessim.numerics.arrays import Bools, Floats, Ints
 
 # A label with more classes than this needs a few rows for each, or it is a measurement.
 _FEW_CLASSES = 20
@@ -31,21 +29,6 @@ class Dataset:
     subjects: pd.DataFrame  # rows that share a value in one of these columns belong together
     notes: tuple[str, ...]
     dates: tuple[str, ...] = ()  # the float features that count days since 1970
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        label: Any,
-        features: Iterable[Any] | None = None,
-        categorical: Iterable[Any] = (),
-    ) -> Self:
-        """Read a table. Identifiers are left out, unless `features` names them."""
-        columns = None if features is None else [label, *listed(features)]
-        frame = read_table(table, categorical=[label, *listed(categorical)], columns=columns)
-        label = named(label, frame)
-        left_out = identifiers(frame.drop(columns=label)) if features is None else {}
-        return cls.from_frame(frame, label, left_out)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, label: str, left_out: Mapping[str, str]) -> Self:
@@ -85,6 +68,11 @@ class Dataset:
         return [name for name, dtype in self.features.dtypes.items() if dtype.kind == "f"]
 
     @property
+    def measurements(self) -> Floats:
+        """The float features that have no gaps, as an array (n, any)."""
+        return self.features[self.numeric].dropna(axis=1).to_numpy(float)
+
+    @property
     def levels(self) -> dict[str, tuple[str, ...]]:
         """The levels of each categorical feature."""
         dtypes = self.features.dtypes.items()
@@ -113,7 +101,7 @@ class Dataset:
         """A note for each feature that is the label under other names."""
         candidates = self.features.loc[:, self.features.nunique() == len(self.classes)]
         matches = (candidates.groupby(self.labels).nunique() == 1).all()
-        remedy = "leave it out (--ignore) unless it is known before the class is"
+        remedy = "ignore it unless it is known before the class is"
         return [
             f"{name!r} matches the label in every row; {remedy}." for name in matches.index[matches]
         ]

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bayessim.core import InputError, Population
-from bayessim.data.cases import originals
+from bayessim.data.cases import cases_of, originals
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
 from bayessim.fitting.fit import Fit, LogJoint, PosteriorDraw
 from bayessim.numerics.arrays import Bools, Floats
 
 _CHAINS, _DRAWS_PER_CHAIN = 4, 250
+_FEWEST_SUBJECTS = 10  # in each class
 
 
 class Family(Fit):
@@ -40,8 +41,7 @@ class Family(Fit):
         self, chains: int | None, count: int | None, rng: np.random.Generator
     ) -> tuple[int, int, Iterator[PosteriorDraw]]:
         chains, count = chains or _CHAINS, count or _DRAWS_PER_CHAIN
-        used = originals(self.data)  # copies of a row are no further evidence
-        return chains, count, self.sample(used, chains, count, rng)
+        return chains, count, self.sample(_independent_rows(self.data), chains, count, rng)
 
     def held_out(
         self, population: Population, draws: Sequence[PosteriorDraw], rng: np.random.Generator
@@ -60,6 +60,21 @@ class Family(Fit):
                 "The table has too few rows to fit the model with any held out; add rows."
             )
         return population.log_joint, np.concatenate(mistakes)
+
+
+def _independent_rows(data: Dataset) -> Bools:
+    """Those (n,) that the posterior counts: no copies, and one row at random from each subject.
+
+    With very few subjects that would leave nothing to fit, so then all their rows count.
+    """
+    case, _ = cases_of(data)
+    order = np.random.default_rng(0).permutation(len(data))
+    one_of_each = np.zeros(len(data), dtype=bool)
+    one_of_each[order[np.unique(case[order], return_index=True)[1]]] = True
+    subjects = np.bincount(data.labels[one_of_each], minlength=len(data.classes))
+    if data.subjects.empty or subjects.min() < _FEWEST_SUBJECTS:
+        return originals(data)
+    return one_of_each
 
 
 def as_numbers(data: Dataset, columns: list[str]) -> Floats:

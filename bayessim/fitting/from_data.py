@@ -1,17 +1,25 @@
 """A population fitted to a table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from bayessim.core import InputError, Seed
 from bayessim.core.checks import Priors, class_priors, generator, whole_number
 from bayessim.core.errors import suggest
-from bayessim.data.dataset import Dataset
-from bayessim.data.reading import Table
+from bayessim.core.text import listing
+from bayessim.data.cases import originals
+from bayessim.data.dataset import Dataset, listed
+from bayessim.data.reading import Table, open_table
+from bayessim.data.reading.spelling import as_levels
+from bayessim.data.roles import Roles, read_labelled
 from bayessim.fitting.family import Family
 from bayessim.fitting.gaussian import NAMES, GaussianFamily
 from bayessim.fitting.own_model import OwnModel
 from bayessim.fitting.population import FittedPopulation
+from bayessim.headroom.near_copies import interpolated_rows
 
 
 def from_data(
@@ -20,6 +28,7 @@ def from_data(
     family: str | None = None,
     *,
     features: Iterable[str] | None = None,
+    ignore: Iterable[str] = (),
     categorical: Iterable[str] = (),
     components: int | None = None,
     priors: Priors | None = None,
@@ -37,9 +46,11 @@ def from_data(
     family : {"gaussian", "naive_bayes", "mixture"}, optional
         The distribution of the numeric columns within a class; "gaussian" by default.
     features : sequence of str, optional
-        The columns to use; by default all but identifiers.
+        The columns to use; by default all but identifiers and subjects.
+    ignore : sequence of str
+        Columns to leave out.
     categorical : sequence of str
-        Numeric columns to treat as categories.
+        Numeric columns to treat as categories. A family does so with any column of just 0 and 1.
     components : int, optional
         For each class of a mixture; by default the number that BIC prefers.
     priors : sequence or mapping, optional
@@ -65,10 +76,20 @@ def from_data(
     _check_choice(family, components, model)
     if components is not None:
         components = whole_number(components, "components", key=("components",))
-    data = _complete_rows(Dataset.of(table, label, features, categorical).varying())
+    roles = Roles(
+        label=str(label),
+        features=None if features is None else listed(features),
+        ignore=listed(ignore),
+        categorical=listed(categorical),
+        dates_as_days=False,
+    )
+    complete = _complete_rows(read_labelled(open_table(table), roles).data)
+    data = _without_oversampling(complete)
+    if priors is None and len(data) < len(complete):
+        priors = dict(zip(complete.classes, complete.counts / len(complete), strict=True))
     fit: Family
     if model is None:
-        fit = GaussianFamily(data, family or "gaussian", components)
+        fit = GaussianFamily(_with_flags_as_levels(data), family or "gaussian", components)
     else:
         fit = OwnModel(data, model, label)
     known_priors = None if priors is None else class_priors(priors, fit.data.classes)
@@ -85,11 +106,43 @@ def _check_choice(family: Any, components: Any, model: Any) -> None:
 
 
 def _complete_rows(data: Dataset) -> Dataset:
-    data = data.keeping(data.features.notna().all(axis=1).to_numpy(), "a missing value")
-    rarest = data.counts.argmin()
-    if data.counts[rarest] < 2:
+    complete = data.keeping(data.features.notna().all(axis=1).to_numpy(), "a missing value")
+    rarest = complete.counts.argmin()
+    name, rows, complete_rows = data.classes[rarest], data.counts[rarest], complete.counts[rarest]
+    if rows < 2:
+        raise InputError(f"Class {name!r} has one row; add more, or correct or delete that one.")
+    if complete_rows < 2:
         raise InputError(
-            f"Class {data.classes[rarest]!r} has {data.counts[rarest]} complete rows; add rows, or "
-            "leave the features with gaps out of `features`."
+            f"Class {name!r} has {complete_rows} complete rows of {rows:,}; add rows, or leave out "
+            "the features with gaps."
         )
-    return data
+    return complete
+
+
+def _without_oversampling(data: Dataset) -> Dataset:
+    """Without the rows that were copied or interpolated to fill up the rarer classes."""
+    real = ~interpolated_rows(data.measurements, data.labels, np.random.default_rng(0))
+    distinct = originals(data)
+    distinct_counts = np.bincount(data.labels[distinct], minlength=len(data.classes))
+    change_in_shares = distinct_counts / distinct.sum() - data.counts / len(data)
+    largest_standard_error = 0.5 / np.sqrt(distinct.sum())
+    if np.abs(change_in_shares).max() > largest_standard_error:
+        real &= distinct
+    if real.all():
+        return data
+    return data.take(real).noting(
+        f"Left out {(~real).sum():,} of {len(data):,} rows, which repeat or lie between others of "
+        "their class, as after oversampling. They count only towards the class shares."
+    )
+
+
+def _with_flags_as_levels(data: Dataset) -> Dataset:
+    """As normals, 0/1 columns would seem to tell the classes apart by their variances."""
+    numbers = data.features[data.numeric]
+    flags = numbers.columns[numbers.isin([0, 1]).all()]
+    if flags.empty:
+        return data
+    as_categories = {name: as_levels(numbers[name], []) for name in flags}
+    return replace(data, features=data.features.assign(**as_categories)).noting(
+        f"Taken as categorical, having only 0 and 1: {listing([repr(name) for name in flags])}."
+    )

@@ -1,6 +1,6 @@
 """The built-in families. Numeric columns are Gaussian, or a mixture, within each class.
 
-Categorical columns are independent of the rest, with the Laplace correction.
+Categorical columns are independent of the rest. Their point fit has the Laplace correction.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,7 @@ from bayessim.fitting.em import best_size, fit_mixture
 from bayessim.fitting.family import Family, as_numbers
 from bayessim.fitting.fit import LogJoint
 from bayessim.fitting.gibbs import Moments, Sampler
+from bayessim.fitting.level_tables import sampled_tables
 from bayessim.fitting.parameters import Components, Parameters
 from bayessim.models.layout import Layout
 from bayessim.numerics.arrays import Bools, Floats, Ints
@@ -54,33 +55,31 @@ class GaussianFamily(Family):
     def sample(
         self, used: Bools, chains: int, count: int, rng: np.random.Generator
     ) -> Iterator[Parameters]:
-        class_counts, level_counts = self._class_counts(used), self._level_counts(used)
+        class_counts = self.data.counts * used.mean()  # the table's shares, from the rows used
+        table_draws = sampled_tables(self._level_counts(used), rng)
         numeric_draws: Iterable[Components | None] = [None] * (chains * count)
         if self._numeric_count:
             numeric_draws = self._sampled_components(used, chains, count, rng)
-        for components in numeric_draws:
-            tables = [np.array([rng.dirichlet(row) for row in table]) for table in level_counts]
+        for components, tables in zip(numeric_draws, table_draws, strict=False):
             yield Parameters(self._layout, rng.dirichlet(class_counts + 1), components, tables)
 
     def _best_parameters(self, used: Bools) -> Parameters:
-        counts = self._class_counts(used)
-        tables = [table / table.sum(axis=1, keepdims=True) for table in self._level_counts(used)]
+        counts = np.bincount(self.data.labels[used], minlength=len(self.data.classes))
+        smoothed = [table + 1 for table in self._level_counts(used)]
+        tables = [table / table.sum(axis=1, keepdims=True) for table in smoothed]
         components = self._fitted_components(used) if self._numeric_count else None
         return Parameters(self._layout, counts / counts.sum(), components, tables)
-
-    def _class_counts(self, used: Bools) -> Ints:
-        return np.bincount(self.data.labels[used], minlength=len(self.data.classes))
 
     def _numbers_by_class(self, used: Bools) -> list[Floats]:
         numbers = self.rows[:, : self._numeric_count]
         return [numbers[used & (self.data.labels == k)] for k in range(len(self.data.classes))]
 
     def _level_counts(self, used: Bools) -> list[Floats]:
-        """For each categorical column, the counts (K, L) plus one."""
+        """For each categorical column, the counts (K, L)."""
         columns = self.rows[used, self._numeric_count :].T.astype(np.intp)
         tables = []
         for levels, codes in zip(self.data.levels.values(), columns, strict=True):
-            table = np.ones((len(self.data.classes), len(levels)))
+            table = np.zeros((len(self.data.classes), len(levels)))
             np.add.at(table, (self.data.labels[used], codes), 1)
             tables.append(table)
         return tables
@@ -111,8 +110,7 @@ class GaussianFamily(Family):
         """Gibbs sampling, which alternates between the rows' components and their parameters."""
         by_class = self._numbers_by_class(used)
         numbers = np.vstack(by_class)
-        centre = numbers.mean(axis=0)
-        scale = np.vstack([rows - rows.mean(axis=0) for rows in by_class]).std(axis=0)
+        centre, scale = numbers.mean(axis=0), _least_deviations(by_class)
         standardised = (numbers - centre) / scale
         covariance_scale = scale**2 if self._is_diagonal else np.outer(scale, scale)
 
@@ -125,7 +123,8 @@ class GaussianFamily(Family):
         sampler = Sampler(moments, rng)
         for draw in range(-_WARM_UP_DRAWS, count):
             for _ in range(_SWEEPS_PER_DRAW):
-                means, covariances = sampler.sweep(moments)
+                precisions = sampler.sweep(moments)
+            means, covariances = sampler.groups(moments, precisions)
             gammas = rng.gamma(moments.counts + 1)  # Dirichlet weights, once scaled within a class
             states = [
                 Components(
@@ -140,6 +139,14 @@ class GaussianFamily(Family):
                 yield from states
             if max(self._sizes) > 1:
                 moments = moments_given(states)
+
+
+def _least_deviations(by_class: list[Floats]) -> Floats:
+    """For each column (d,), so that the sampler's ridge is small beside every class that varies."""
+    deviations = np.array([rows.std(axis=0) for rows in by_class])
+    varies = np.array([np.ptp(rows, axis=0) > 0 for rows in by_class])
+    least = np.where(varies, deviations, np.inf).min(axis=0)
+    return np.where(varies.any(axis=0), least, 1)
 
 
 def _assigned(by_class: list[Floats], state: Components, rng: np.random.Generator) -> Ints:

@@ -12,6 +12,7 @@ Arrays are shaped (chains, groups, B, b, 1 or b).
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.special import gammaln
 
 from bayessim.numerics.arrays import Floats, Ints
@@ -56,8 +57,8 @@ class Sampler:
         # Past several times a group's rows, ν changes nothing but slows the chain.
         self._strengths = np.geomspace(1, 6 * start.counts.mean() + 1, 32)
 
-    def sweep(self, moments: Moments) -> tuple[Floats, Floats]:
-        """Draw ν, the precisions, Σ₀, m, κ and the means in turn; give means and covariances."""
+    def sweep(self, moments: Moments) -> Floats:
+        """Draw ν, the precisions, Σ₀, m and κ in turn, and return the precisions."""
         rng, counts = self._rng, moments.counts
         weights = _per_group(self._kappa * counts / (self._kappa + counts))
         offsets = moments.means - self._centre
@@ -71,20 +72,25 @@ class Sampler:
         pooled = precisions.sum(axis=1, keepdims=True)
         self._common = _wishart(freedom * counts.shape[1], pooled, rng) / _per_group(strength)
 
-        centre_covariance = _inverse((weights * precisions).sum(axis=1, keepdims=True))
+        centre_root = _root_of_inverse((weights * precisions).sum(axis=1, keepdims=True))
         pull = (weights * precisions @ moments.means).sum(axis=1, keepdims=True)
-        self._centre = _normal(centre_covariance @ pull, centre_covariance, rng)
+        self._centre = centre_root @ (centre_root.mT @ pull + rng.standard_normal(pull.shape))
 
         self._kappa = self._draw_kappa(moments, precisions)
-        prior_rows, own_rows = _per_group(self._kappa), _per_group(counts)
+        return precisions
+
+    def groups(self, moments: Moments, precisions: Floats) -> tuple[Floats, Floats]:
+        """Each group's mean, drawn after a sweep, and its covariance. No sweep depends on them."""
+        prior_rows, own_rows = _per_group(self._kappa), _per_group(moments.counts)
         means = (prior_rows * self._centre + own_rows * moments.means) / (prior_rows + own_rows)
-        covariances = _inverse(precisions)
-        return _normal(means, covariances / (prior_rows + own_rows), rng), covariances
+        root = _root_of_inverse(precisions)
+        noise = root @ self._rng.standard_normal(means.shape)
+        return means + noise / np.sqrt(prior_rows + own_rows), root @ root.mT
 
     def _draw_strength(self, scatter: Floats, counts: Floats) -> Floats:
         """ν, with the groups' means and covariances integrated out."""
-        whiten = _inverse(_cholesky(self._common))
-        white = whiten @ scatter @ whiten.mT
+        root = _root_of_inverse(self._common)
+        white = root.mT @ scatter @ root
         eigenvalues = np.linalg.eigvalsh(white) if self._width > 1 else white
         ratios = eigenvalues.reshape(*counts.shape, -1)
         nu, n = self._strengths[:, None, None, None], counts[..., None]
@@ -113,24 +119,21 @@ def _per_group(values: Floats) -> Floats:
     return values[..., None, None, None]
 
 
-# LAPACK is called once a matrix, which is slow for thousands of size one.
-def _inverse(matrices: Floats) -> Floats:
-    return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
-
-
-def _cholesky(matrices: Floats) -> Floats:
-    return np.sqrt(matrices) if matrices.shape[-1] == 1 else np.linalg.cholesky(matrices)
-
-
-def _normal(means: Floats, covariances: Floats, rng: np.random.Generator) -> Floats:
-    return means + _cholesky(covariances) @ rng.standard_normal(means.shape)
+def _root_of_inverse(matrices: Floats) -> Floats:
+    """R with R Rᵀ = the inverse of each matrix: its Cholesky factor, inverted and transposed."""
+    if matrices.shape[-1] == 1:  # LAPACK is called once a matrix, which is slow for thousands
+        return 1 / np.sqrt(matrices)
+    factors = np.linalg.cholesky(matrices).reshape(-1, *matrices.shape[-2:])
+    return np.reshape([dtrtri(factor.T)[0] for factor in factors], matrices.shape)
 
 
 def _wishart(freedom: Floats, rate: Floats, rng: np.random.Generator) -> Floats:
     """Draws with the scale rate⁻¹, by Bartlett's decomposition."""
-    diagonal = np.arange(rate.shape[-1])
-    lower = np.tril(rng.standard_normal(rate.shape), -1)
-    chi_squares = rng.chisquare(freedom[..., None, None] - diagonal, rate.shape[:-1])
+    *stack, _, width = rate.shape
+    diagonal = np.arange(width)
+    lower = np.zeros(rate.shape)
+    lower[..., np.tri(width, k=-1, dtype=bool)] = rng.standard_normal((*stack, diagonal.sum()))
+    chi_squares = rng.chisquare(freedom[..., None, None] - diagonal, (*stack, width))
     lower[..., diagonal, diagonal] = np.sqrt(chi_squares)
-    factor = _inverse(_cholesky(rate)).mT @ lower
+    factor = _root_of_inverse(rate) @ lower
     return factor @ factor.mT

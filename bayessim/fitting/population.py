@@ -24,7 +24,7 @@ class FittedPopulation(ForwardingPopulation):
     def __init__(self, fit: Fit, priors: Floats | None, rng: np.random.Generator) -> None:
         """`priors`, if given, replace the class shares that were fitted."""
         self.fit = fit
-        self.notes = (*fit.data.notes, *fit.notes)
+        self.notes = (*fit.data.notes, *fit.data.giveaways(), *fit.notes)
         self._known_priors = priors
         self._as_fitted = fit.population(rng)
         self.current = self._as_fitted if priors is None else self._as_fitted.with_priors(priors)

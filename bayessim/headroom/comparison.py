@@ -25,8 +25,8 @@ from bayessim.core.errors import suggest
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
 from bayessim.data.reading.spelling import as_levels, matching, named, tidy
+from bayessim.data.roles import one_for_each_row
 from bayessim.headroom.measures import DecisionCost, Measure
-from bayessim.headroom.table import one_for_each_row
 from bayessim.numerics.arrays import Floats, Ints, softmax
 
 _ROUNDING = 0.02  # of a row's probabilities, in all

@@ -11,13 +11,13 @@ from bayessim.core.costs import NamedCosts
 from bayessim.core.limits import check_limit
 from bayessim.core.progress import with_notebook_progress
 from bayessim.data.dataset import listed
+from bayessim.data.roles import LabelledTable, Roles, read_labelled
 from bayessim.headroom.comparison import UserPredictions, prediction_columns
 from bayessim.headroom.findings import Findings, folds_of
 from bayessim.headroom.grouping import SecondRun, notes_on_dates, second_runs, without_interpolated
 from bayessim.headroom.held_out import Progress
 from bayessim.headroom.references import references
 from bayessim.headroom.result import Headroom
-from bayessim.headroom.table import LabelledTable, Roles, read
 from bayessim.numerics.arrays import Floats
 
 _BEATEN_BY_PREDICTIONS = (
@@ -107,7 +107,7 @@ def estimate_bayes_error(
         ignore=listed(ignore),
         categorical=listed(categorical),
     )
-    table = read(X, roles)
+    table = read_labelled(X, roles)
     classes = table.data.classes
     check_limit("rows times classes", len(table.data) * len(classes))
     cost_table = Costs.named(classes, costs)
@@ -134,6 +134,7 @@ def estimate_bayes_error(
     notes = [*data.notes, *folds.notes, *data.giveaways(), *predicted.notes]
     if "gap" in others and others["classifier_error"].value < findings.error.estimate.interval[0]:
         notes.append(_BEATEN_BY_PREDICTIONS if classifier is None else _BEATEN_BY_CLASSIFIER)
+    notes += findings.notes_on_rare_classes()
     if time is None:
         notes += notes_on_dates(findings)
     else:

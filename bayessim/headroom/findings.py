@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from bayessim.core import Costs, Estimate
+from bayessim.core.text import listing
 from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
 from bayessim.headroom.comparison import UserPredictions
@@ -83,7 +85,12 @@ class Findings:
     @cached_property
     def importance(self) -> dict[str, Estimate]:
         """The rise in the stack's expected balanced error when each feature is shuffled."""
-        measure, shuffles = self._error_at(self._balancing_weights), self.fit.shuffles
+        # The chances of a class with a row or two are noise, which balancing would magnify.
+        is_learnable = self._tested.outcomes.sum(axis=0) >= FOLDS
+        weights = self._balancing_weights
+        if is_learnable.sum() >= 2:
+            weights = self._weights_for(is_learnable.astype(float))
+        measure, shuffles = self._error_at(weights), self.fit.shuffles
         places = np.searchsorted(self.fit.full.rows, shuffles.rows)
         posterior = self.fit.full.posterior[places]
         rises = measure.losses(self.fit.shuffled_posterior, posterior)
@@ -98,19 +105,38 @@ class Findings:
 
     def more_rows(self) -> str:
         """Whether more rows would help, in words."""
+        least = self.error.estimate
+        if self.error.held_out.value == 0:
+            return (
+                "The stack erred on no held-out row, so more rows could only narrow the interval."
+            )
         # In a tiny table the curve has one point, which is then compared with no learning at all.
         curve = [self.error.baseline, *self.error.learning_curve().values()]
         half, full = curve[-2:]
         gain, left = half.value - full.value, self.error.excess
-        change = "lowered" if gain >= 0 else "raised"
-        evidence = f"the last doubling {change} the stack's error by {100 * abs(gain):.1f} points"
+        evidence = (
+            f"the last doubling took the stack's error from {half.value:.1%} to {full.value:.1%}"
+        )
         worthwhile = max(_WORTHWHILE_SHARE * full.value, _WORTHWHILE_ERROR)
         if left >= worthwhile:
-            return f"More rows would help: {evidence}, and about {100 * left:.1f} are left to gain."
+            return f"More rows would help: {evidence}, and about {100 * left:.1f} points are left."
         # The excess is held down where the error is small, or hardly below the baseline's.
         if gain >= worthwhile:
             return f"More rows may help: {evidence}, but how much is left to gain is unclear."
+        if least.interval[0] < least.value / 2:
+            return f"More rows may help: {evidence}, but these are too few to tell."
         return f"More rows would help little: {evidence}. Better features would do more."
+
+    def notes_on_rare_classes(self) -> list[str]:
+        counts = self._tested.outcomes.sum(axis=0)
+        rare = [repr(name) for name in compress(self.data.classes, (counts > 0) & (counts < FOLDS))]
+        if not rare:
+            return []
+        return [
+            f"Fewer than {FOLDS} rows are of class {listing(rare)}, too few to learn from. "
+            "The balanced error and the AUC count every class alike, and so are very uncertain. "
+            "If a label is a slip, correct it."
+        ]
 
     def notes_on_untested_classes(self) -> list[str]:
         """Folds in time may hold out no row of a class."""

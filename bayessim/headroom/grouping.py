@@ -41,9 +41,7 @@ def without_interpolated(
     data: Dataset, rng: np.random.Generator
 ) -> tuple[Dataset, SecondRun | None]:
     """The real rows of a table that was oversampled, and a second run on the whole of it."""
-    numbers = data.features[data.numeric].dropna(axis=1).to_numpy(float)
-    measurements = (numbers - numbers.mean(axis=0)) / np.ptp(numbers, axis=0)
-    made = interpolated_rows(measurements, data.labels, rng)
+    made = interpolated_rows(data.measurements, data.labels, rng)
     if not made.any():
         return data, None
     heading = f"{made.sum():,} of {len(data):,} rows are near-copies"

@@ -56,7 +56,7 @@ class LeastLoss:
         low = found.interval[0] - self._reach
         low = min(low, self._best_learners_loss(), *(other.value for other in seen))
         high = min(found.interval[1] + self.excess / 2, *(other.interval[1] for other in seen))
-        interval = max(low, self._floor), max(high, found.value)
+        interval = max(low, self._floor), max(min(high, self.measure.guessing), found.value)
         return Estimate(found.value, found.error, interval, "stack")
 
     @cached_property

@@ -22,6 +22,10 @@ class Measure(Protocol):
     def worst(self) -> float:
         """The most that the mean loss can be."""
 
+    @property
+    def guessing(self) -> float:
+        """What blind guessing pays at most, at any priors. The least loss is no higher."""
+
     def losses(self, predicted: Floats, outcomes: Floats) -> Floats:
         """Shape (n,), for probabilities (n, K) that hold at the table's class shares."""
 
@@ -45,6 +49,11 @@ class DecisionCost:
     def worst(self) -> float:
         return float(self.matrix.max())
 
+    @property
+    def guessing(self) -> float:
+        at_random, safest_action = self.matrix.mean(axis=1).max(), self.matrix.max(axis=0).min()
+        return float(min(at_random, safest_action))
+
     def losses(self, predicted: Floats, outcomes: Floats) -> Floats:
         return self.of_actions(least_loss(log(predicted), self._scaled), outcomes)
 
@@ -65,6 +74,10 @@ class LogLoss:
     def span(self) -> float:
         return float(2 * self.class_weights.max())
 
+    @property
+    def guessing(self) -> float:
+        return float(np.log(len(self.class_weights)))
+
     def losses(self, predicted: Floats, outcomes: Floats) -> Floats:
         adjusted = _at_priors(predicted, self.class_weights)
         return -(outcomes * np.log(np.maximum(adjusted, EPS))) @ self.class_weights
@@ -80,6 +93,7 @@ class Misranking:
     class_weights: Floats
     span: float  # a row of the rarest class matters most
     worst = 1.0
+    guessing = 0.5
 
     def losses(self, predicted: Floats, outcomes: Floats) -> Floats:
         adjusted, weights = _at_priors(predicted, self.class_weights), outcomes * self.class_weights

@@ -24,7 +24,8 @@ def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generat
     found = np.zeros(len(labels), dtype=bool)
     # On a coarse grid, or in a plane, rows fall in line by chance.
     distinct = np.count_nonzero(np.diff(np.sort(measurements, axis=0), axis=0), axis=0) + 1
-    points = measurements[:, distinct > min(100, len(labels) / 4)][:, :_MOST_COLUMNS]
+    points = measurements[:, distinct > np.clip(len(labels) / 4, 1, 100)][:, :_MOST_COLUMNS]
+    points = (points - points.mean(axis=0)) / np.ptp(points, axis=0)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     members = [rows for rows in members if len(rows) > _NEIGHBOURS]
     if points.shape[1] < 3 or len(members) < 2:

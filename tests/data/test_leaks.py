@@ -5,12 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayessim.data.cases import originals
-from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
+from bayessim.data.roles import Roles, read_labelled
 
 N = 300
 RNG = np.random.default_rng(0)
 SORTED = pd.DataFrame({"x": RNG.normal(size=N), "y": np.arange(N) // 150})
+
+
+def dataset(table, label, **roles):
+    return read_labelled(table, Roles(label=label, **roles)).data
+
 
 IDENTIFIERS = {
     "counter": np.arange(N),
@@ -37,18 +42,18 @@ MEASUREMENTS = {
 @pytest.mark.parametrize("name", IDENTIFIERS)
 def test_identifiers_are_left_out_unless_asked_for(name, copies):
     table = pd.concat([SORTED.assign(**{name: IDENTIFIERS[name]})] * copies)
-    data = Dataset.of(table, "y")
+    data = dataset(table, "y")
     assert list(data.features) == ["x"] and name in data.notes[0]
-    assert list(Dataset.of(table, "y", features=[name]).features) == [name]
+    assert list(dataset(table, "y", features=[name]).features) == [name]
 
 
 def test_the_label_under_other_names_is_pointed_out():
-    (note,) = Dataset.of(SORTED.assign(name=SORTED["y"].map({0: "u", 1: "v"})), "y").giveaways()
+    (note,) = dataset(SORTED.assign(name=SORTED["y"].map({0: "u", 1: "v"})), "y").giveaways()
     assert "'name' matches the label" in note
 
 
 def test_measurements_stay():
-    assert list(Dataset.of(SORTED.assign(**MEASUREMENTS), "y").features) == ["x", *MEASUREMENTS]
+    assert list(dataset(SORTED.assign(**MEASUREMENTS), "y").features) == ["x", *MEASUREMENTS]
 
 
 @given(st.integers(0, 99), st.integers(1, 3), st.sampled_from([2, 30]))
@@ -56,7 +61,7 @@ def test_copies_share_a_fold_whatever_their_identifier(seed, width, most):
     rng = np.random.default_rng(seed)
     source = rng.permutation(np.arange(60).repeat(rng.integers(1, most + 1, 60)))
     table = pd.DataFrame(rng.normal(size=(60, width))).assign(y=np.arange(60) % 2).iloc[source]
-    data = Dataset.of(table.assign(id=np.arange(len(table))), "y")
+    data = dataset(table.assign(id=np.arange(len(table))), "y")
     folds = Folds.of(data, 5, rng)
     assert pd.Series(folds.fold).groupby(source).nunique().max() == 1
     assert originals(data).sum() == 60 >= folds.effective_rows
@@ -64,18 +69,18 @@ def test_copies_share_a_fold_whatever_their_identifier(seed, width, most):
 
 
 def test_rows_of_one_subject_share_a_fold():
-    folds = Folds.of(Dataset.of(SORTED.assign(subject_id=np.arange(N) // 3), "y"), 5, RNG)
+    folds = Folds.of(dataset(SORTED.assign(subject_id=np.arange(N) // 3), "y"), 5, RNG)
     assert (folds.fold.reshape(-1, 3) == folds.fold[::3, None]).all()
 
 
 def test_rows_that_coincide_by_chance_are_spread():
     coarse = pd.DataFrame(RNG.integers(2, size=(N, 3)), columns=["u", "v", "y"])
-    assert Folds.of(Dataset.of(coarse, "y"), 5, RNG).effective_rows == N
+    assert Folds.of(dataset(coarse, "y"), 5, RNG).effective_rows == N
 
 
 def test_crossed_identifiers_do_not_chain_the_table_into_one_case():
     table = SORTED.assign(reader_id=np.arange(N) // 6, book_id=RNG.integers(60, size=N))
-    folds = Folds.of(Dataset.of(table, "y"), 5, RNG)
+    folds = Folds.of(dataset(table, "y"), 5, RNG)
     assert folds.effective_rows == 50 and "too few cases" in folds.notes[1]
 
 
@@ -83,7 +88,7 @@ def test_crossed_identifiers_do_not_chain_the_table_into_one_case():
 def test_folds_in_time_learn_only_from_earlier_rows_of_other_cases(seed, moments, subjects):
     rng = np.random.default_rng(seed)
     times, subject = rng.integers(moments, size=N), rng.permutation(N) % subjects
-    folds = Folds.in_time(Dataset.of(SORTED.assign(subject_id=subject), "y"), times, 5, rng)
+    folds = Folds.in_time(dataset(SORTED.assign(subject_id=subject), "y"), times, 5, rng)
     for train, test in zip(folds.trains, folds.tests, strict=True):
         assert times[train].max() < times[test].min()
         assert not set(subject[train]) & set(subject[test])

@@ -148,7 +148,8 @@ def test_groups_far_apart_get_the_flat_priors_posterior():
     rows = rng.normal(50 * groups, 1 + 3 * groups)[:, None]
     moments = Moments.of(rows, np.tile(groups, (1000, 1)), 2, diagonal=True)
     sampler = Sampler(moments, rng)
-    means = [sampler.sweep(moments)[0] for _ in range(10)][-1][:, 1].ravel()
+    precisions = [sampler.sweep(moments) for _ in range(10)][-1]
+    means = sampler.groups(moments, precisions)[0][:, 1].ravel()
     scores = (means - rows[1::2].mean()) / (rows[1::2].std() / 200**0.5)
     assert abs(scores.mean()) < 4 / 1000**0.5 and abs(scores.std() - 1) < 4 / 2000**0.5
 

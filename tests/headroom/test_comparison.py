@@ -11,14 +11,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 
 import bayessim as bs
-from bayessim.data.dataset import Dataset
 from bayessim.data.folds import Folds
+from bayessim.data.roles import Roles, read_labelled
 from bayessim.headroom.comparison import UserPredictions
 
 RNG = np.random.default_rng(1)
 SICK = RNG.random(3000) < 0.1
 TABLE = pd.DataFrame({"x": RNG.normal(SICK), "y": pd.Categorical(np.where(SICK, "yes", "no"))})
-DATA = Dataset.of(TABLE, "y")
+DATA = read_labelled(TABLE, Roles(label="y")).data
 RISK = expit(TABLE["x"].to_numpy() - 2)
 BOTH = np.column_stack([1 - RISK, RISK])
 

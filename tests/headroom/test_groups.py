@@ -6,8 +6,8 @@ import pytest
 from imblearn.over_sampling import SMOTE
 
 import bayessim as bs
+from bayessim.data.roles import Roles, read_labelled
 from bayessim.headroom.near_copies import interpolated_rows, tight_clusters
-from bayessim.headroom.table import Roles, read
 
 pytestmark = pytest.mark.usefixtures("few_learners")
 
@@ -19,7 +19,7 @@ VISITS["y"] = RNG.permutation(40)[WHO] % 2
 
 
 def subjects(table, **roles):
-    data = read(table, Roles(label="y", **roles)).data
+    data = read_labelled(table, Roles(label="y", **roles)).data
     assert not set(data.subjects) & set(data.features)
     return list(data.subjects)
 
@@ -85,7 +85,9 @@ def test_subjects_and_oversampling_each_get_their_figure():
     X, y = SMOTE(random_state=0).fit_resample(visits, rng.permutation(90)[who] < 18)
     table = pd.DataFrame(X).assign(patient=pd.Series(who), y=y)
     found = bs.estimate_bayes_error(table, "y", rng=1)
-    assert found.others["new_groups"].value == found.value and found.interval[1] > 0.5
+    assert found.others["new_groups"].value == found.value and found.interval[1] == pytest.approx(
+        0.5
+    )
     assert found.others["new_rows"].value < 0.1 and found.others["with_near_copies"].value < 0.25
 
 
@@ -104,7 +106,7 @@ def test_later_rows_show_that_a_drifting_label_cannot_be_predicted():
 
 
 def test_an_ignored_time_orders_the_rows_but_is_no_feature():
-    table = read(VISITS, Roles(label="y", time="m0", ignore=["m0"]))
+    table = read_labelled(VISITS, Roles(label="y", time="m0", ignore=["m0"]))
     assert "m0" not in table.data.features and table.readings["m0"] == "the time"
     assert np.array_equal(table.times, VISITS["m0"])
 

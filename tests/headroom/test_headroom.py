@@ -204,3 +204,19 @@ Y = np.arange(90) % 2
 def test_bad_input(arguments, options, cause):
     with pytest.raises(bs.InputError, match=cause):
         bs.estimate_bayes_error(*arguments, **options)
+
+
+def test_no_interval_reaches_past_blind_guessing():
+    found = bs.estimate_bayes_error(np.random.default_rng(0).normal(size=16), [0, 1] * 8, rng=1)
+    assert found.interval[1] == pytest.approx(0.5)
+    assert found.others["auc"].interval[0] == pytest.approx(0.5)
+    assert "help little" not in found.more_rows
+
+
+def test_a_slip_in_one_label_does_not_make_useless_features_matter():
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
+    table = pd.DataFrame({"x": rng.normal(2 * y), "noise": rng.normal(size=300), "y": [2, *y[1:]]})
+    found = bs.estimate_bayes_error(table, "y", rng=1)
+    assert found.importance["noise"].value < 0.02 < found.importance["x"].value
+    assert any("of class '2'" in note for note in found.notes)

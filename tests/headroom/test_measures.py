@@ -53,12 +53,21 @@ def test_repeating_each_case_does_not_narrow_an_interval():
 
 
 @pytest.mark.parametrize(
-    ("half", "excess", "verdict"),
-    [(0.04, 0.01, "would help:"), (0.04, 0.002, "may help"), (0.021, 0.002, "would help little")],
+    ("half", "excess", "low", "verdict"),
+    [
+        (0.04, 0.01, 0.015, "would help:"),
+        (0.04, 0.002, 0.015, "is unclear"),
+        (0.021, 0.002, 0.015, "would help little"),
+        (0.021, 0.002, 0.005, "too few to tell"),
+    ],
 )
-def test_more_rows_help_little_only_if_the_curve_is_flat(half, excess, verdict):
-    curve = {100: Estimate.exact(half), 200: Estimate.exact(0.02)}
+def test_more_rows_help_little_only_if_the_curve_is_surely_flat(half, excess, low, verdict):
+    full = Estimate(0.02, 0.002, (low, 0.025), "stack")
     error = SimpleNamespace(
-        baseline=Estimate.exact(0.5), learning_curve=lambda: curve, excess=excess
+        estimate=full,
+        held_out=full,
+        baseline=Estimate.exact(0.5),
+        learning_curve=lambda: {100: Estimate.exact(half), 200: full},
+        excess=excess,
     )
     assert verdict in Findings.more_rows(SimpleNamespace(error=error))

@@ -30,6 +30,7 @@ class Roles:
     features: Sequence[Any] | None = None
     categorical: Sequence[Any] = ()
     ignore: Sequence[Any] = ()
+    dates_as_days: bool = True  # otherwise they are text, like any other
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class LabelledTable:
     readings: dict[str, str]  # how each column was read, in words
 
 
-def read(X: Any, roles: Roles) -> LabelledTable:
+def read_labelled(X: Any, roles: Roles) -> LabelledTable:
     """Read the table, and settle the use of each column that `roles` leaves open."""
     table = _opened(X)
     frame = _typed(table, roles)
@@ -54,7 +55,9 @@ def read(X: Any, roles: Roles) -> LabelledTable:
     readings = _distinct_uses(uses + [("the predictions", name) for name in predictions])
 
     as_given = {label, group, *predictions, *(matching(name, frame) for name in roles.categorical)}
-    dates = _convert_dates(frame, [name for name in frame if name not in as_given])
+    dates = []
+    if roles.dates_as_days:
+        dates = _convert_dates(frame, [name for name in frame if name not in as_given])
     # A column that orders the rows is also known of a new case, so it may be a feature too.
     keep_time = isinstance(roles.time, str) and time not in table.chosen(roles.ignore)
     candidates = [name for name in frame if name not in readings or (keep_time and name == time)]

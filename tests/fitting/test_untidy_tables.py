@@ -1,0 +1,76 @@
+"""`from_data` on tables as people have them, each with a Bayes error known by construction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from imblearn.over_sampling import SMOTE, RandomOverSampler
+from scipy.stats import norm
+
+import bayessim as bs
+from bayessim.data.cases import originals
+from bayessim.data.roles import Roles, read_labelled
+
+Y = np.arange(600) % 2
+
+
+def posterior(population):
+    return population.assess(rng=1, chains=2, draws=30).posterior["bayes_error"].to_numpy()
+
+
+def assert_near(draws, truth):
+    assert abs(draws.mean() - truth) < 3 * draws.std()
+
+
+@pytest.mark.parametrize("sampler", [SMOTE, RandomOverSampler])
+def test_oversampled_rows_count_only_towards_the_priors(sampler):
+    y = np.arange(660) < 60
+    X = np.random.default_rng(0).normal(size=(660, 4)) + 0.5 * y[:, None]
+    X, y = sampler(random_state=0).fit_resample(X, y)
+    population = bs.from_data(pd.DataFrame(X).assign(y=y), "y")
+    assert population.priors == pytest.approx([0.5, 0.5])
+    assert len(population.observed[0]) == pytest.approx(660, abs=5)
+    assert_near(posterior(population), norm.cdf(-0.5))
+
+
+@pytest.mark.parametrize("options", [{}, {"ignore": ["patient"]}, {"features": ["0", "1"]}])
+def test_the_posterior_counts_subjects(options):
+    rng = np.random.default_rng(0)
+    patient = np.arange(60).repeat(20)
+    X = rng.normal(size=(60, 2))[patient] + rng.normal(0, 0.05, (1200, 2))
+    X[:, 0] += patient >= 30
+    population = bs.from_data(
+        pd.DataFrame(X).assign(patient=patient, y=patient >= 30), "y", **options
+    )
+    draws = posterior(population)
+    assert list(population.columns) == ["0", "1"] and draws.std() > 0.03
+    assert_near(draws, norm.cdf(-0.5))
+
+
+def test_a_column_of_zeros_and_ones_is_categorical():
+    table = pd.DataFrame({"flag": 1 * (np.arange(600) // 2 < 6 + 54 * Y), "y": Y})  # 2% and 20%
+    population = bs.from_data(table, "y")
+    assert bs.bayes_error(population).value == pytest.approx(0.41, abs=0.002)
+    assert population.posterior(table[["flag"]][:1])[0, 1] == pytest.approx(61 / 68)
+
+
+def test_noise_in_levels_is_not_taken_for_a_difference():
+    levels = np.random.default_rng(0).choice(list("abcdef"), (600, 10))
+    population = bs.from_data(pd.DataFrame(levels).assign(y=Y), "y")
+    assert posterior(population).mean() > 0.44  # 0.5 in truth; a flat prior gives 0.35
+
+
+def test_rows_that_coincide_by_chance_are_not_dropped_as_copies():
+    levels = np.random.default_rng(0).choice(list("abc"), (600, 7))
+    assert originals(read_labelled(pd.DataFrame(levels), Roles(label=Y)).data).all()
+
+
+def test_a_wild_value_fails_the_check():
+    x = np.random.default_rng(0).normal(Y)
+    x[5] = 1e12
+    found = bs.from_data(pd.DataFrame({"x": x, "y": Y}), "y").assess(rng=1, chains=2, draws=10)
+    assert found.check.too_hopeful
+
+
+def test_a_class_of_one_row_is_not_blamed_on_gaps():
+    with pytest.raises(bs.InputError, match="'2' has one row"):
+        bs.from_data(pd.DataFrame({"x": np.sin(np.arange(601)), "y": [*Y, 2]}), "y")
