@@ -15,6 +15,7 @@ from scipy.special import entr
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.points import SharedPoints
 from bayessim.numerics.arrays import Floats, log_sum
+from bayessim.numerics.exponentials import quick_exp, quick_log
 
 # Drawn points, the nodes of a quadrature, or every value that the features can take.
 type CaseKind = Literal["sample", "nodes", "point masses"]
@@ -72,10 +73,10 @@ class Forecasts:
     def from_scores(cls, scores: Floats, cases: Cases) -> Self:
         """From log posteriors up to a constant, which are overwritten."""
         scores -= scores.max(axis=0)
-        predicted = np.exp(scores)
+        predicted = quick_exp(scores)
         total = predicted.sum(axis=0)
         predicted /= total
-        scores -= np.log(total)
+        scores -= quick_log(total)
         return cls(scores, predicted, cases)
 
     def log_odds(self, event: int) -> Floats:

@@ -15,15 +15,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from bayessim.core import Gaussians, Population, Scores
 from bayessim.evaluation.forecasts import Cases, Forecasts, ForecastStatistic
 from bayessim.evaluation.measured import Measured
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.exponentials import quick_exp
 
 _NODES = 257
-_STRIDES = (1, 2, 4)  # of the three grids
+_COARSER_STRIDES = (2, 4)
 _REACH = 8.5  # standard deviations
 _DENSE_WITHIN = 3.0  # log odds
 _LEAST_DEVIATION = 1e-6  # of the log odds; a rule with less is all but constant
@@ -49,12 +49,13 @@ class Quadrature:
         served = np.flatnonzero((missed < _MASS_TOLERANCE).all(axis=0))
         if not len(served):
             return None
-        by_class = np.stack([-log_odds[served], log_odds[served]])
-        logs, predicted = log_expit(by_class), expit(by_class)
-        grids = []
-        for stride in _STRIDES:
+        scores = np.stack([np.zeros_like(log_odds[served]), log_odds[served]])
+        finest = Forecasts.from_scores(scores, Cases.weighted(weights[:, served], "nodes"))
+        grids = [finest]
+        for stride in _COARSER_STRIDES:
+            logs, predicted = finest.log_predicted[..., ::stride], finest.predicted[..., ::stride]
             cases = Cases.weighted(weights[:, served, ::stride], "nodes")
-            grids.append(Forecasts(logs[..., ::stride], predicted[..., ::stride], cases))
+            grids.append(Forecasts(logs, predicted, cases))
         return served, cls(grids)
 
     def measured(self, statistic: ForecastStatistic) -> Measured:
@@ -167,7 +168,7 @@ def _under_risk_model(population: Population, rules: _LogOdds) -> tuple[Floats, 
     explained = np.vecdot(rules.slopes, model.index_covariances)[:, None] / deviation
     index = model.index_mean + explained * standard
     unexplained = np.nan_to_num(model.index_deviation**2 - explained**2)
-    chances = np.exp(model.log_chances(np.nan_to_num(index), unexplained))
+    chances = quick_exp(model.log_chances(np.nan_to_num(index), unexplained))
     return nodes, chances * _normal(standard) / deviation * widths
 
 
@@ -182,4 +183,4 @@ def _grid(centres: Floats, deviations: Floats) -> tuple[Floats, Floats]:
 
 
 def _normal(standard: Floats) -> Floats:
-    return np.exp(-(standard**2) / 2) / math.sqrt(2 * math.pi)
+    return quick_exp(-(standard**2) / 2) / math.sqrt(2 * math.pi)

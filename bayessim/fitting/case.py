@@ -22,7 +22,7 @@ from bayessim.models.from_model import read_model
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import DensityProgram, Program
 from bayessim.models.graph.variables import draws_in, nearest_draws, size_of
 from bayessim.models.layout import Layout
 from bayessim.models.population import GraphPopulation
@@ -157,7 +157,7 @@ def _density(outputs: Sequence[Variable], parameters: Sequence[Variable]) -> Pro
     factors = density_without_latents(outputs)
     if factors is None:
         return None
-    return Program([factors.log_density, factors.masses], [*factors.values, *parameters])
+    return DensityProgram([factors.log_density, factors.masses], [*factors.values, *parameters])
 
 
 @dataclass(frozen=True, eq=False)

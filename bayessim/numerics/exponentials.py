@@ -1,21 +1,97 @@
-"""Exponentials of tables of logs, in loops that vectorise.
+"""Exponentials and logs of many values, in loops that vectorise.
 
-Every sum over nodes or components spends most of its time here. NumPy would take three passes, and
-slows down on results that underflow, as most of these do.
+Without AVX-512, NumPy calls the C library for each value, which takes five times as long. It also
+slows down on results that underflow, as most terms of a sum over nodes or components do.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.jit import simd_kernel
+from bayessim.numerics.series import series_at
 
 _LOG_OF_TWO = math.log(2)
-_LEAST_EXPONENT = -700.0  # results below this are zero
+_LARGEST_EXPONENT = 700.0  # of an ordinary result, in either direction
+_UNDERFLOWING_EXPONENT = -746.0
+_LEAST_ORDINARY = float(np.finfo(float).tiny)
 _EXPONENT_BIAS, _MANTISSA_BITS = 1023, 52  # of a double
-_DEGREE = 12  # of the Taylor series, whose remainder is then below rounding
-_TAYLOR = np.array([1 / math.factorial(power) for power in range(_DEGREE + 1)])
+_MANTISSA_MASK = 2**_MANTISSA_BITS - 1
+BITS_OF_ONE, _BITS_OF_ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
+# Series of exp(r) in r, and of artanh(s) / s in s², highest power first. Both end below rounding.
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_ARTANH_SERIES = tuple(1 / (2 * power + 1) for power in range(9, -1, -1))
+
+
+def quick_exp(values: Any) -> Any:
+    """As `np.exp`, to within rounding and without warnings."""
+    return _of_each(values, _fill_exps, np.exp)
+
+
+def quick_log(values: Any) -> Any:
+    """As `np.log`, to within rounding and without warnings."""
+    return _of_each(values, _fill_logs, np.log)
+
+
+def quick_log1p(values: Any) -> Any:
+    """As `np.log1p`, to within rounding and without warnings."""
+    return _of_each(values, _fill_logs_of_one_plus, np.log1p)
+
+
+def _of_each(values: Any, fill: Callable[[Floats, Floats], None], by_numpy: np.ufunc) -> Any:
+    if np.ndim(values) == 0 or values.dtype != np.float64:
+        with np.errstate(all="ignore"):
+            return by_numpy(values)
+    if values.flags.f_contiguous and not values.flags.c_contiguous:
+        return _of_each(values.T, fill, by_numpy).T
+    out = np.empty(values.shape)
+    fill(values.ravel(), out.ravel())
+    return out
+
+
+@simd_kernel
+def _fill_exps(values: Floats, out: Floats) -> None:
+    for i in range(len(values)):
+        out[i] = _exp_or_zero(values[i])
+    if _any_outside(values, -_LARGEST_EXPONENT, _LARGEST_EXPONENT):
+        for i, x in enumerate(values):
+            if not (abs(x) < _LARGEST_EXPONENT or x < _UNDERFLOWING_EXPONENT):
+                out[i] = math.exp(x)
+
+
+@simd_kernel
+def _fill_logs(values: Floats, out: Floats) -> None:
+    for i in range(len(values)):
+        log = log_within_range(values[i])
+        out[i] = -math.inf if values[i] == 0 else log
+    if _any_outside(values, _LEAST_ORDINARY, math.inf):
+        for i, x in enumerate(values):
+            if not ((x == 0) | ((x > _LEAST_ORDINARY) & (x < math.inf))):
+                out[i] = math.log(x)
+
+
+@simd_kernel
+def _fill_logs_of_one_plus(values: Floats, out: Floats) -> None:
+    for i in range(len(values)):
+        exponent, mantissa = _split(1 + values[i])
+        excess = values[i] if exponent == 0 else mantissa - 1  # 1 + x loses a small x's digits
+        out[i] = exponent * _LOG_OF_TWO + _log_near_one(excess)
+    if _any_outside(values, -1.0, math.inf):
+        for i, x in enumerate(values):
+            if not -1 < x < math.inf:
+                out[i] = math.log1p(x)
+
+
+@simd_kernel
+def _any_outside(values: Floats, low: float, high: float) -> bool:
+    """NaN is outside. Values that the series do not cover are mended in a slower pass."""
+    inside = 0
+    for i in range(len(values)):
+        inside += (values[i] > low) & (values[i] < high)
+    return inside < len(values)
 
 
 @simd_kernel
@@ -28,14 +104,19 @@ def exponentiate(logs: Floats, least_peak: float) -> Floats:
     for state in range(len(logs)):
         row = logs[state]
         for i in range(len(row)):
-            peaks[i] = row[i] if row[i] > peaks[i] else peaks[i]
+            peaks[i] = max(peaks[i], row[i])
     for state in range(len(logs)):
         row = logs[state]
         for i in range(len(row)):
-            x = row[i] - peaks[i]
-            power = exp_within_range(x if x > _LEAST_EXPONENT else _LEAST_EXPONENT)
-            row[i] = 0.0 if x < _LEAST_EXPONENT else power
+            row[i] = _exp_or_zero(row[i] - peaks[i])
     return peaks
+
+
+@simd_kernel
+def _exp_or_zero(x: float) -> float:
+    """For x up to 700. Below -700 the result is 0."""
+    power = exp_within_range(x if x > -_LARGEST_EXPONENT else -_LARGEST_EXPONENT)
+    return 0.0 if x < -_LARGEST_EXPONENT else power
 
 
 @simd_kernel
@@ -44,8 +125,28 @@ def exp_within_range(x: float) -> float:
     # exp(x) = 2^k exp(r), where k is whole and r is small.
     k = np.rint(x / _LOG_OF_TWO)
     r = x - k * _LOG_OF_TWO
-    series = 0.0
-    for power in range(_DEGREE, -1, -1):
-        series = series * r + _TAYLOR[power]
     bits = (np.int32(k) + _EXPONENT_BIAS) << _MANTISSA_BITS
-    return series * np.int64(bits).view(np.float64)
+    return series_at(r, _EXP_SERIES) * np.int64(bits).view(np.float64)
+
+
+@simd_kernel
+def log_within_range(x: float) -> float:
+    """For a finite x above 1e-307. A loop that calls `math.log` would not vectorise."""
+    exponent, mantissa = _split(x)
+    return exponent * _LOG_OF_TWO + _log_near_one(mantissa - 1)
+
+
+@simd_kernel
+def _split(x: float) -> tuple[int, float]:
+    """The whole k and the m between √½ and √2 for which x = 2^k m."""
+    bits = np.float64(x).view(np.int64) + (BITS_OF_ONE - _BITS_OF_ROOT_HALF)
+    exponent = np.int32((bits >> _MANTISSA_BITS) - _EXPONENT_BIAS)  # AVX2 converts no wider integer
+    mantissa = np.int64((bits & _MANTISSA_MASK) + _BITS_OF_ROOT_HALF).view(np.float64)
+    return exponent, mantissa
+
+
+@simd_kernel
+def _log_near_one(excess: float) -> float:
+    """log(1 + excess) = 2 artanh(s), where s = excess / (2 + excess)."""
+    s = excess / (2 + excess)
+    return 2 * s * series_at(s * s, _ARTANH_SERIES)

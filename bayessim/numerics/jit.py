@@ -39,6 +39,11 @@ def simd_kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, fastmath=_REORDER)
 
 
+def fused_kernel(function: Callable[..., Any]) -> Any:
+    """Like `kernel`, but a product and a sum may be fused. Their order stays as it is written."""
+    return _compile(function, fastmath={"contract"})
+
+
 def inner_kernel(function: Callable[..., Any]) -> Any:
     """Like `kernel`, for a hot function that makes no arrays, so need not count references."""
     return _compile(function, _nrt=False)

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
-from bayessim.numerics.arrays import HUGE, Floats, log
+from bayessim.numerics.arrays import HUGE, Floats
 from bayessim.numerics.covariances import transform, whitener
-from bayessim.numerics.exponentials import exponentiate
+from bayessim.numerics.exponentials import exponentiate, quick_log
 from bayessim.numerics.jit import simd_kernel
 
 # Expanding about a centre this many deviations away costs its square, times 1e-16, in accuracy.
@@ -124,7 +124,7 @@ def log_density(clusters: list[Cluster], points: Floats) -> Floats:
         parts = [cluster.log_terms(block) for cluster in clusters]
         terms = parts[0] if len(parts) == 1 else np.vstack(parts)
         peaks = exponentiate(terms, -HUGE)
-        logs[start : start + step] = log(np.ones(count) @ terms) + peaks
+        logs[start : start + step] = quick_log(np.ones(count) @ terms) + peaks
     return logs
 
 

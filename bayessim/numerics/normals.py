@@ -12,13 +12,13 @@ import numpy as np
 from scipy.special import erfcx, ndtr, ndtri
 
 from bayessim.numerics.arrays import Floats, Ints
-from bayessim.numerics.jit import kernel, simd_kernel
+from bayessim.numerics.exponentials import BITS_OF_ONE, log_within_range, quick_exp
+from bayessim.numerics.jit import fused_kernel, kernel, simd_kernel
 
 BITS = 52
 BLOCK = 256
 _CENTRAL = 6.25  # of w = -log(4 u (1 - u)); holds all but 0.1% of the mass
 _DEGREE = 17  # three passes of six coefficients
-_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _FEWEST_FOR_CDF_KERNEL = 512
 _CDF_DEGREE = 19
 _CDF_SCALE = 5.0  # the score that lies midway along the CDF polynomial's range
@@ -29,7 +29,7 @@ def normal_cdf(scores: Floats) -> Floats:
     if scores.size < _FEWEST_FOR_CDF_KERNEL:
         return ndtr(scores)
     flat = scores.ravel()
-    levels = np.exp(-0.5 * flat * flat)
+    levels = quick_exp(-0.5 * flat * flat)
     _times_mills_ratio(flat, _mills_polynomial(), levels)
     return levels.reshape(scores.shape)
 
@@ -77,12 +77,11 @@ def _interpolating_polynomial(function: Callable[[Floats], Floats], degree: int)
 @simd_kernel
 def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, out: Floats) -> None:
     """Φ⁻¹((digits XOR shift) / 2**BITS) for up to BLOCK values, in loops that each vectorise."""
-    uniforms, logs, products = scratch[0], scratch[1], scratch[2]
+    uniforms, logs = scratch[0], scratch[1]
     for i in range(len(out)):
-        u = ((digits[i] ^ shift) + 0.5) * 2.0**-BITS
-        uniforms[i] = u
-        products[i] = 4 * u * (1 - u)
-    fill_logs(products[: len(out)], logs)
+        uniforms[i] = uniform_from(digits[i] ^ shift)
+    for i in range(len(out)):
+        logs[i] = log_within_range(4 * uniforms[i] * (1 - uniforms[i]))
     tails = 0
     for i in range(len(out)):
         tails += logs[i] < -_CENTRAL
@@ -100,22 +99,11 @@ def quantiles(digits: Ints, shift: int, coefficients: Floats, scratch: Floats, o
                 out[i] = _tail_quantile(uniforms[i])
 
 
-@simd_kernel
-def fill_logs(values: Floats, logs: Floats) -> None:
-    """The logs of positive values, which are overwritten.
-
-    `math.log` does not vectorise, so the exponent comes from the bits and the rest from a series.
-    """
-    bits = values.view(np.int64)
-    for i in range(len(values)):
-        exponent = (bits[i] - _BITS_OF_ROOT_HALF) >> 52
-        bits[i] -= exponent << 52
-        logs[i] = exponent * math.log(2)
-    for i in range(len(values)):
-        s = (values[i] - 1) / (values[i] + 1)
-        q = s * s
-        series = 1 / 9 + q * (1 / 11 + q * (1 / 13 + q / 15))
-        logs[i] += 2 * s * (1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * series))))
+@fused_kernel
+def uniform_from(digits: int) -> float:
+    """(digits + ½) / 2**BITS. They become a mantissa, since AVX2 cannot convert long integers."""
+    from_one_to_two = np.int64(digits | BITS_OF_ONE).view(np.float64)
+    return float(from_one_to_two - (1 - 2.0 ** -(BITS + 1)))
 
 
 @kernel

@@ -106,7 +106,7 @@ def _fill(
 ) -> None:
     size = table.shape[1]
     count = out.shape[1] // len(shifts)
-    scratch = np.empty((3, size))
+    scratch = np.empty((2, size))
     for j in range(shifts.shape[1]):
         for page in range(start // size, (start + count - 1) // size + 1):
             offset = 0

@@ -10,8 +10,10 @@ import math
 import numpy as np
 
 from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.exponentials import log_within_range
 from bayessim.numerics.jit import simd_kernel
-from bayessim.numerics.normals import BITS, BLOCK, fill_logs
+from bayessim.numerics.normals import BITS, BLOCK, uniform_from
+from bayessim.numerics.series import series_at
 
 _FEWEST_FOR_KERNEL = 2**14
 _PAIR_BLOCK = 2 * BLOCK
@@ -49,40 +51,31 @@ def _seed(rng: np.random.Generator) -> np.uint64:
 
 @simd_kernel
 def _fill_normals(seed: np.uint64, out: Floats) -> None:
-    uniforms, logs = np.empty(BLOCK), np.empty(BLOCK)
+    uniforms, radii = np.empty(_PAIR_BLOCK), np.empty(BLOCK)
     for start in range(0, len(out), _PAIR_BLOCK):
-        middle = start + BLOCK
-        for i in range(BLOCK):
+        for i in range(_PAIR_BLOCK):
             uniforms[i] = _uniform(seed, start + i)
-        fill_logs(uniforms, logs)
-        firsts, seconds = out[start:middle], out[middle : middle + BLOCK]
         for i in range(BLOCK):
-            radius = math.sqrt(-2 * logs[i])
-            sine, cosine = _sine_and_cosine(2 * math.pi * (_uniform(seed, middle + i) - 0.5))
-            firsts[i], seconds[i] = radius * sine, radius * cosine
+            radii[i] = math.sqrt(-2 * log_within_range(uniforms[i]))
+        pairs = out[start : start + _PAIR_BLOCK]
+        for i in range(BLOCK):
+            sine, cosine = _sine_and_cosine(2 * math.pi * (uniforms[BLOCK + i] - 0.5))
+            pairs[i], pairs[BLOCK + i] = radii[i] * sine, radii[i] * cosine
 
 
 @simd_kernel
 def _turn_into_gammas(seed: np.uint64, alphas: Floats, normals: Floats) -> Bools:
     """Each normal z proposes d (1 + z / √(9d))³, with d = alpha - 1/3. Marks those rejected."""
-    uniforms, log_uniforms = np.ones(BLOCK), np.empty(BLOCK)
-    cubes, sizes, log_sizes = np.empty(BLOCK), np.ones(BLOCK), np.empty(BLOCK)
-    is_rejected = np.empty(len(normals), dtype=np.bool_)
-    for start in range(0, len(normals), BLOCK):
-        stop = start + BLOCK
-        scores, own_alphas = normals[start:stop], alphas[start:stop]
-        own_is_rejected = is_rejected[start:stop]
-        for i in range(len(scores)):
-            uniforms[i] = _uniform(seed, start + i)
-            cubes[i] = (1 + scores[i] / math.sqrt(9 * own_alphas[i] - 3)) ** 3
-            sizes[i] = abs(cubes[i])
-        fill_logs(uniforms, log_uniforms)
-        fill_logs(sizes, log_sizes)
-        for i in range(len(scores)):
-            d = own_alphas[i] - 1 / 3
-            is_under = log_uniforms[i] < scores[i] ** 2 / 2 + d * (1 - cubes[i] + log_sizes[i])
-            own_is_rejected[i] = not (is_under & (cubes[i] > 0))
-            scores[i] = d * cubes[i]
+    cubes, log_chances = np.empty(len(normals)), np.empty(len(normals))
+    for i in range(len(normals)):
+        cubes[i] = (1 + normals[i] / math.sqrt(9 * alphas[i] - 3)) ** 3
+    for i in range(len(normals)):
+        d = alphas[i] - 1 / 3
+        log_chances[i] = normals[i] ** 2 / 2 + d * (1 - cubes[i] + log_within_range(cubes[i]))
+        normals[i] = d * cubes[i]
+    is_rejected = cubes <= 0
+    for i in range(len(normals)):
+        is_rejected[i] |= log_within_range(_uniform(seed, i)) >= log_chances[i]
     return is_rejected
 
 
@@ -93,18 +86,15 @@ def _uniform(seed: np.uint64, position: int) -> float:
     state = (state ^ (state >> np.uint64(30))) * _FIRST_MIX
     state = (state ^ (state >> np.uint64(27))) * _SECOND_MIX
     digits = np.int64((state ^ (state >> np.uint64(31))) >> np.uint64(64 - BITS))
-    return float((digits + 0.5) * 2.0**-BITS)
+    return uniform_from(digits)
 
 
 @simd_kernel
 def _sine_and_cosine(angle: float) -> tuple[float, float]:
     """For an angle within ±π: series for a quarter of it, which is then doubled twice."""
     quarter = angle / 4
-    sine = cosine = 0.0
-    for power in range(len(_SINE)):
-        sine = sine * quarter**2 + _SINE[power]
-        cosine = cosine * quarter**2 + _COSINE[power]
-    sine *= quarter
+    sine = quarter * series_at(quarter**2, _SINE)
+    cosine = series_at(quarter**2, _COSINE)
     for _ in range(2):
         sine, cosine = 2 * sine * cosine, 1 - 2 * sine**2
     return sine, cosine

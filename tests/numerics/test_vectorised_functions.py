@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from bayessim.numerics.counts import count_quantiles
-from bayessim.numerics.exponentials import exponentiate
+from bayessim.numerics.exponentials import exponentiate, quick_exp, quick_log, quick_log1p
 from bayessim.numerics.normals import normal_cdf
 from bayessim.numerics.whole_numbers import as_integers, sum_of_lookups
 
@@ -20,6 +20,26 @@ def test_exponentials_below_each_columns_peak(seed, spread):
     peaks = exponentiate(table, -1e200)
     np.testing.assert_array_equal(peaks, np.maximum(logs.max(axis=0), -1e200))
     np.testing.assert_allclose(table, np.exp(logs - peaks), rtol=1e-13, atol=1e-304)
+
+
+QUICK_FUNCTIONS = [(quick_exp, np.exp), (quick_log, np.log), (quick_log1p, np.log1p)]
+EDGES = [0, 1, -1, np.inf, -np.inf, np.nan, 1e-310, 700, -700, 709.7, 710, -740, -746]
+
+
+@pytest.mark.parametrize(("ours", "numpys"), QUICK_FUNCTIONS)
+@given(st.lists(st.floats() | st.floats(-2, 2) | st.floats(-800, 800), min_size=1, max_size=40))
+def test_exponentials_and_logs_of_any_float(ours, numpys, values):
+    values = np.array(values + EDGES)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(ours(values), numpys(values), rtol=1e-13, atol=1e-320)
+
+
+@pytest.mark.parametrize(("ours", "numpys"), QUICK_FUNCTIONS)
+def test_exponentials_and_logs_in_any_layout(ours, numpys):
+    cube = np.random.default_rng(0).uniform(0, 3, (4, 5, 6))
+    whole = np.arange(1, 4)
+    for values in (cube, cube.T, cube[:, ::2], cube.swapaxes(0, 1), cube[:0], 2.0, whole):
+        np.testing.assert_allclose(ours(values), numpys(values), rtol=2e-15, strict=True)
 
 
 def test_the_normal_cdf_keeps_its_digits_in_the_tail():

@@ -17,6 +17,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core.checks import positive_number, whole_number
 from bayessim.core.limits import check_limit
 from bayessim.numerics.arrays import Floats, Ints, log
+from bayessim.numerics.exponentials import quick_exp
 
 _INTERCEPT_SCALE = 5.0
 _LEAST_CAPACITY = 32
@@ -139,7 +140,7 @@ class _Predictive:
         step = max(_VALUES_PER_CHUNK // self.weights[..., 0].size, 1)
         for start in range(0, len(rows), step):
             logits = self.weights @ design[start : start + step].T
-            chances = np.exp(logits - logits.max(axis=0))
+            chances = quick_exp(logits - logits.max(axis=0))
             posterior[start : start + step] = (chances / chances.sum(axis=0)).mean(axis=1).T
         return log(posterior)
 

@@ -24,6 +24,7 @@ from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.samples import Samples
 from bayessim.core.checks import positive_number
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.exponentials import quick_log1p
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class _StudentClasses:
         for k in range(len(scores)):
             centred = columns - self.means[which, k, :, None]
             distances = np.einsum("mdp,mdp->mp", self.precisions[which, k] @ centred, centred)
-            tails = self.powers[which, k, None] * np.log1p(distances)
+            tails = self.powers[which, k, None] * quick_log1p(distances)
             scores[k] = self.constants[which, k, None] - tails
         return scores
 

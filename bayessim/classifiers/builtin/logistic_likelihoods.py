@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.numerics.exponentials import quick_exp, quick_log
 
 _ROWS_PER_CHUNK = 2048
 _DAMPING = 1e-14  # steadies the step and leaves the maximum where it is
@@ -31,9 +32,9 @@ class Likelihood:
     def evaluate(self, coefficients: Floats, logits: Floats) -> tuple[Floats, Floats]:
         """Probabilities (M, K - 1, n) and values (M,), at coefficients with these logits."""
         peak = np.maximum(logits.max(axis=1, keepdims=True), 0)
-        weights = np.exp(logits - peak)
-        total = np.exp(-peak) + weights.sum(axis=1, keepdims=True)
-        by_row = (self.targets * logits).sum(axis=1, keepdims=True) - peak - np.log(total)
+        weights = quick_exp(logits - peak)
+        total = quick_exp(-peak) + weights.sum(axis=1, keepdims=True)
+        by_row = (self.targets * logits).sum(axis=1, keepdims=True) - peak - quick_log(total)
         return weights / total, by_row[:, 0].sum(axis=1)
 
     def derivatives(self, coefficients: Floats, chances: Floats) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from bayessim.classifiers.samples import Samples
 from bayessim.core import InputError
 from bayessim.core.checks import whole_number
 from bayessim.numerics.arrays import Floats, Ints, log
+from bayessim.numerics.exponentials import quick_log
 from bayessim.numerics.neighbours import locality_order, neighbour_votes, votes_for_each_k
 
 _K_CHOICES = np.array([1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 95, 135, 201])
@@ -123,7 +124,7 @@ class _Neighbours:
         first_rows = [(self.labels[which] == k).argmax(axis=1) for k in range(self.classes)]
         order_of_appearance = np.argsort(np.argsort(first_rows, axis=0), axis=0)
         votes = self.votes(rows, which, nudge=_NEARNESS_BONUS)
-        return log(votes) - _LATENESS_PENALTY * order_of_appearance[..., None]
+        return quick_log(votes) - _LATENESS_PENALTY * order_of_appearance[..., None]
 
     def forms(self, which: Ints) -> None:
         return None

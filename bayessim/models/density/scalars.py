@@ -37,6 +37,7 @@ from bayessim.models.graph.variables import draws_in, fixed_parameters, is_integ
 from bayessim.numerics import quantiles
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.counts import count_quantiles
+from bayessim.numerics.exponentials import quick_log
 from bayessim.numerics.normals import normal_cdf
 
 type TableLookup = Callable[[Floats, Floats], Any]  # (normal scores, the array to fill)
@@ -216,7 +217,7 @@ def _standard_lookup(op: Any, parameters: tuple[float, ...]) -> TableLookup | No
 
 def _laplace_quantiles(scores: Floats, out: Floats) -> None:
     """Its kink would spoil a table."""
-    np.copysign(np.log(2 * normal_cdf(-np.abs(scores))), scores, out=out)
+    np.copysign(quick_log(2 * normal_cdf(-np.abs(scores))), scores, out=out)
 
 
 def _dirichlet(draw: Variable) -> Quantile | None:

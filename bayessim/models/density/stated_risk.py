@@ -18,7 +18,7 @@ from bayessim.models.density.factors import density_without_latents
 from bayessim.models.density.scalars import values_of
 from bayessim.models.graph.folding import fold
 from bayessim.models.graph.internals import Variable, operation_of
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import DensityProgram, Program
 from bayessim.models.graph.variables import draws_in, is_random, nodes_above
 from bayessim.numerics.arrays import Floats
 
@@ -50,7 +50,7 @@ class StatedRisk:
 
     @cached_property
     def _program(self) -> Program:
-        return Program(self._logs, self._stand_ins)
+        return DensityProgram(self._logs, self._stand_ins)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._stand_ins, self._logs)  # without the program

@@ -41,6 +41,7 @@ from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.numerics import urns
 from bayessim.numerics.arrays import log_sum
+from bayessim.numerics.exponentials import quick_exp
 from bayessim.numerics.normals import normal_cdf
 from bayessim.numerics.variates import standard_gammas, standard_normals
 
@@ -102,7 +103,7 @@ def _normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
 
 
 def _log_normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> Any:
-    return np.exp(_normal(noise, shape, mean, scale))
+    return quick_exp(_normal(noise, shape, mean, scale))
 
 
 def _multivariate_normal(

@@ -6,18 +6,24 @@ from typing import Any
 import numpy as np
 import pytensor.scalar as ps
 from pytensor.graph import Apply
+from pytensor.scan.op import Scan
 from scipy.special import gammaln
 
 from bayessim.models.graph.batches import Step
 from bayessim.models.graph.internals import library_function, scalar_op
+from bayessim.models.graph.variables import ROUNDINGS
+from bayessim.numerics.exponentials import quick_exp, quick_log, quick_log1p
 
 _FEWEST_TABULATED = 1024  # a table of log Γ does not pay for fewer values
+_STEP_FUNCTIONS = (*ROUNDINGS, ps.Trunc, ps.Sign, ps.IntDiv, ps.Mod)
 
 
-def step_for(node: Apply) -> Step:
+def step_for(node: Apply, last_digit_matters: bool = True) -> Step:
     (result,) = node.outputs
     scalar, dtype = scalar_op(result), np.dtype(result.dtype)
     function = _OWN_FUNCTIONS.get(type(scalar)) or numpy_function(scalar, len(node.inputs))
+    if not last_digit_matters:
+        function = _QUICKER_FUNCTIONS.get(type(scalar), function)
     # NumPy would add booleans as "or", and take the log of a small integer in half precision.
     casts_inputs = dtype.kind != "b" and not isinstance(scalar, ps.Switch | ps.Cast)
 
@@ -31,6 +37,13 @@ def step_for(node: Apply) -> Step:
         return [np.asarray(function(*arrays), dtype)]
 
     return step
+
+
+def may_jump(node: Apply) -> bool:
+    """Whether an input's last digit can change the result, as in floor(log(8) / log(2))."""
+    if any(getattr(output, "dtype", "") not in ("float32", "float64") for output in node.outputs):
+        return True
+    return isinstance(node.op, Scan) or isinstance(scalar_op(node.outputs[0]), _STEP_FUNCTIONS)
 
 
 def numpy_function(scalar: Any, argument_count: int) -> Any:
@@ -54,12 +67,17 @@ def _power(base: Any, exponent: Any) -> Any:
     return base ** exponent.item() if is_plain else np.power(base, exponent)
 
 
+def _quick_power(base: Any, exponent: Any) -> Any:
+    is_fraction = exponent.size == 1 and exponent.item() % 1 > 0 and exponent.item() != 0.5
+    return quick_exp(exponent * quick_log(base)) if is_fraction else _power(base, exponent)
+
+
 def _sigmoid(x: Any) -> Any:
-    return 1 / (1 + np.exp(-x))
+    return 1 / (1 + quick_exp(-x))
 
 
 def _softplus(x: Any) -> Any:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    return np.maximum(x, 0) + quick_log1p(quick_exp(-np.abs(x)))
 
 
 def _log_one_minus_exp(x: Any) -> Any:
@@ -99,4 +117,10 @@ _OWN_FUNCTIONS: dict[type, Step] = {
     ps.Log1mexp: _log_one_minus_exp,
     ps.GammaLn: _log_gamma,
     ps.Switch: _switch,
+}
+_QUICKER_FUNCTIONS: dict[type, Step] = {
+    ps.Exp: quick_exp,
+    ps.Log: quick_log,
+    ps.Log1p: quick_log1p,
+    ps.Pow: _quick_power,
 }

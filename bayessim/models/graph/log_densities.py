@@ -28,6 +28,7 @@ from bayessim.models.graph.internals import (
     support_ndim,
 )
 from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.exponentials import quick_log, quick_log1p
 from bayessim.numerics.whole_numbers import sum_of_lookups
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -108,7 +109,7 @@ def _log_factorials() -> Floats:
 
 def _times_log(counts: Any, positive: Floats) -> Floats:
     """counts × log(positive), with 0 × log(0) = 0."""
-    products = counts * np.log(positive)
+    products = counts * quick_log(positive)
     return products if positive.all() else np.where(counts == 0, 0.0, products)
 
 
@@ -116,19 +117,19 @@ def _normal(value: Floats, mean: Floats, deviation: Floats) -> Floats:
     logs = (value - mean) * (1 / deviation)
     logs *= logs
     logs *= -0.5
-    logs -= np.log(deviation, dtype=float) + LOG_ROOT_TWO_PI
+    logs -= quick_log(deviation.astype(float, copy=False)) + LOG_ROOT_TWO_PI
     return logs
 
 
 def _log_normal(value: Floats, mean: Floats, deviation: Floats) -> Floats:
-    log_value = np.log(value)
+    log_value = quick_log(value)
     return np.where(value > 0, _normal(log_value, mean, deviation) - log_value, -np.inf)
 
 
 def _student_t(value: Floats, freedom: Floats, centre: Floats, scale: Floats) -> Floats:
     log_peak = gammaln((freedom + 1) / 2) - gammaln(freedom / 2) - np.log(freedom * math.pi) / 2
     squares = np.square((value - centre) / scale) / freedom
-    return log_peak - np.log(scale, dtype=float) - (freedom + 1) / 2 * np.log1p(squares)
+    return log_peak - np.log(scale, dtype=float) - (freedom + 1) / 2 * quick_log1p(squares)
 
 
 def _multivariate_normal(value: Floats, mean: Floats, covariance: Floats) -> Floats:
@@ -151,7 +152,7 @@ def _bernoulli(value: Ints, chance: Floats) -> Floats:
     if not (is_binary and is_uncertain):
         is_valid = (value >= 0) & (value <= 1) & (chance >= 0) & (chance <= 1)
         masses = np.where(is_valid, masses, 0.0)
-    return np.log(masses)
+    return quick_log(masses)
 
 
 def _categorical(value: Ints, chances: Floats) -> Floats:
@@ -160,7 +161,7 @@ def _categorical(value: Ints, chances: Floats) -> Floats:
     chances = chances[(None,) * (levels.ndim - chances.ndim)]
     masses = np.take_along_axis(chances, levels, axis=-2)[..., 0, :]
     is_valid = (value >= 0) & (value <= last) & _sums_to_one(chances)
-    return np.log(np.where(is_valid, masses, 0.0))
+    return quick_log(np.where(is_valid, masses, 0.0))
 
 
 def _sums_to_one(chances: Floats) -> Any:
@@ -183,7 +184,7 @@ def _binomial(successes: Ints, trials: Ints, chance: Floats) -> Floats:
 
 def _negative_binomial(failures: Ints, successes: Floats, chance: Floats) -> Floats:
     chance = chance.astype(float, copy=False)
-    logs = successes * np.log(chance) + _times_log(failures, 1 - chance)
+    logs = successes * quick_log(chance) + _times_log(failures, 1 - chance)
     return logs + log_ways_to_fail(failures, successes)
 
 

@@ -39,10 +39,10 @@ class Irregular(InputError):
     """Cases cannot be stacked, because their shapes or their counts of steps differ."""
 
 
-def step_for(node: Apply) -> Step:
+def step_for(node: Apply, last_digit_matters: bool = True) -> Step:
     """A function from the node's input values to the list of its output values."""
     if isinstance(node.op, Elemwise) and len(node.outputs) == 1:
-        return elementwise.step_for(node)
+        return elementwise.step_for(node, last_digit_matters)
     if isinstance(node.op, LogDensity):
         return node.op.step_for(node)
 

@@ -8,7 +8,7 @@ import numpy as np
 from pytensor.graph import Apply, Constant
 from pytensor.scan.op import Scan
 
-from bayessim.models.graph import draws, equations, loops, operations
+from bayessim.models.graph import draws, elementwise, equations, loops, operations
 from bayessim.models.graph.batches import Step, is_batched
 from bayessim.models.graph.folding import fold, fold_inner
 from bayessim.models.graph.internals import Variable, is_equation, scan_inputs
@@ -58,6 +58,7 @@ class Program:
         last_user = {each: node for node in self.nodes for each in node.inputs if each.owner}
         for output in self.outputs:
             last_user.pop(output, None)
+        self._exact_nodes = set(nodes_above(self._exact_variables()))
         self._instructions = [
             self._instruction(node, {each for each in node.inputs if last_user.get(each) is node})
             for node in self.nodes
@@ -106,6 +107,10 @@ class Program:
         self(*inputs, noise=noise)
         return noise
 
+    def _exact_variables(self) -> list[Variable]:
+        """Those that must equal NumPy's values in every digit, since they may meet a threshold."""
+        return self.outputs
+
     def _uses(self, variable: Variable) -> bool:
         return variable in self.outputs or any(variable in node.inputs for node in self.nodes)
 
@@ -119,7 +124,14 @@ class Program:
         if any(map(is_random, node.outputs)):
             step = draws.step_for(node, self._quantile_for)
             return _Instruction(node, step, last_uses, takes_noise=True)
-        return _Instruction(node, operations.step_for(node), last_uses)
+        return _Instruction(node, operations.step_for(node, node in self._exact_nodes), last_uses)
+
+
+class DensityProgram(Program):
+    """A program for log densities, whose last digits do not matter. That allows quicker logs."""
+
+    def _exact_variables(self) -> list[Variable]:
+        return [each for node in self.nodes if elementwise.may_jump(node) for each in node.inputs]
 
 
 def body_of(scan: Apply, quantile_for: QuantileFor = _no_quantile) -> Program:

@@ -32,7 +32,7 @@ from bayessim.models.graph.internals import (
 )
 from bayessim.numerics.arrays import Floats
 
-_ROUNDING = (ps.RoundHalfToEven, ps.RoundHalfAwayFromZero, ps.Floor, ps.Ceil)
+ROUNDINGS = (ps.RoundHalfToEven, ps.RoundHalfAwayFromZero, ps.Floor, ps.Ceil)
 _MOST_LISTED_VALUES = 10**7
 _BOUNDED_BY_TRIALS = (
     Family.BINOMIAL,
@@ -52,7 +52,7 @@ def is_random(variable: Variable) -> bool:
 
 def is_integer(variable: Variable) -> bool:
     """Whether its values are whole numbers, even if they are held as floats."""
-    return not variable.dtype.startswith("float") or isinstance(scalar_op(variable), _ROUNDING)
+    return not variable.dtype.startswith("float") or isinstance(scalar_op(variable), ROUNDINGS)
 
 
 def size_of(variable: Variable) -> int:

@@ -17,7 +17,7 @@ from pytensor.graph import Constant
 from bayessim.models.density.factors import derive
 from bayessim.models.graph.internals import Variable
 from bayessim.models.graph.noise import Noise
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import DensityProgram, Program
 from bayessim.models.graph.variables import is_integer, nearest_draws, size_of
 from bayessim.models.graph.work import work_of
 from bayessim.models.inference.branches import Branch
@@ -274,7 +274,7 @@ class GraphLikelihood(Likelihood):
 
     @cached_property
     def _program(self) -> Program:
-        return Program([*self.terms, *self.weights], [*self.values, *self.latents])
+        return DensityProgram([*self.terms, *self.weights], [*self.values, *self.latents])
 
     @cached_property
     def _mass_program(self) -> Program:

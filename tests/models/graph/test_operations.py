@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytensor.compile.mode import Mode
 from pytensor.conditional import ifelse
 
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import DensityProgram, Program
 
 FIXED = pt.as_tensor(np.arange(12.0).reshape(3, 4) / 7)
 CUBE = pt.as_tensor(np.arange(36.0).reshape(3, 3, 4))
@@ -81,3 +81,22 @@ def test_batched_operation(name):
         np.testing.assert_allclose(program(*values)[0], expected, rtol=1e-9, atol=1e-12)
 
     check()
+
+
+@pytest.mark.parametrize("build", [Program, DensityProgram])
+def test_a_value_that_meets_a_threshold_has_numpys_last_digit(build):
+    k, counts = pt.dscalar(), np.arange(1.0, 5000)
+    graphs = [pt.floor(k ** (1 / 3)), pt.floor(pt.log(k) / np.log(2)), pt.exp(pt.log(k)) >= k]
+    expected = [
+        np.floor(counts ** (1 / 3)),
+        np.floor(np.log(counts) / np.log(2)),
+        np.exp(np.log(counts)) >= counts,
+    ]
+    np.testing.assert_array_equal(build(graphs, [k])(counts), expected)
+
+
+def test_a_density_program_is_right_to_within_rounding():
+    x, values = pt.dscalar(), np.append(np.linspace(-2, 9, 500), [0, np.inf, np.nan])
+    graphs = [pt.log(x), pt.log1p(x), pt.exp(x), x**1.7, x**-0.3, x**2]
+    found, expected = DensityProgram(graphs, [x])(values), Program(graphs, [x])(values)
+    np.testing.assert_allclose(found, expected, rtol=1e-14)

@@ -27,7 +27,7 @@ from bayessim.models.inference.elimination.row_terms import (
 )
 from bayessim.models.inference.elimination.tabulation import Tabulation
 from bayessim.numerics.arrays import Floats, Ints, log, log_sum
-from bayessim.numerics.exponentials import exponentiate
+from bayessim.numerics.exponentials import exponentiate, quick_log
 
 _MOST_LOOKUP_ENTRIES = 2**16
 _MOST_SUMMED_ENTRIES = 2**20
@@ -298,14 +298,14 @@ class _Products:
         if depth >= _PRODUCTS_PER_RESCALING:
             peaks = values.max(axis=tuple(range(len(table.scope))))
             np.maximum(peaks, np.finfo(float).tiny, out=peaks)
-            self._deficits += np.log(peaks)
+            self._deficits += quick_log(peaks)
             values /= peaks
             depth = 0
         self._by_scope[table.scope] = values
         self._depths[table.scope] = depth
 
     def log_total(self) -> Floats | float:
-        return np.log(self._by_scope[()]) if self._by_scope else 0.0
+        return quick_log(self._by_scope[()]) if self._by_scope else 0.0
 
     def summed(self, scope: Scope, fixed: FactorTable | None) -> FactorTable:
         """The product of all, and of `fixed`, summed over the first unknown of `scope`."""

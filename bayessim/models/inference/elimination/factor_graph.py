@@ -14,7 +14,7 @@ import numpy as np
 
 from bayessim.models.graph.internals import Family, Variable, operation_of
 from bayessim.models.graph.log_densities import LogDensity
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import DensityProgram, Program
 from bayessim.models.graph.scopes import scopes_of
 from bayessim.models.graph.variables import independent_of, is_integer, nearest_draws, size_of
 from bayessim.models.inference.elimination.colouring import Scope, greedy_colours
@@ -137,7 +137,7 @@ class Term:
     @cached_property
     def whole(self) -> Program:
         """From the latents and then the observed inputs."""
-        return Program([self.log_density], [*self.latents, *self.observed])
+        return DensityProgram([self.log_density], [*self.latents, *self.observed])
 
     @cached_property
     def normal_parameters(self) -> Program | None:
@@ -155,5 +155,5 @@ class Term:
         return Stages(
             Program(of_latents, self.latents),
             Program(of_observed, self.observed),
-            Program(results, [*of_latents, *of_observed]),
+            DensityProgram(results, [*of_latents, *of_observed]),
         )

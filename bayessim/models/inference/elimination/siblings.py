@@ -25,7 +25,7 @@ from bayessim.models.inference.elimination.row_terms import (
     cleaned,
 )
 from bayessim.numerics.arrays import TINY, Floats, Ints
-from bayessim.numerics.exponentials import exponentiate
+from bayessim.numerics.exponentials import exponentiate, quick_log
 
 _FEWEST_ENTRIES = 2**13  # of a table; a smaller one is quicker as part of the elimination
 _RECURRENCES = 32  # of a likelihood among the rows of one call, as assumed for the work
@@ -142,7 +142,7 @@ class SiblingSum:
         step = max(_VALUES_PER_BLOCK // len(self._chances), 1)
         for start in range(0, len(firsts), step):
             sums = self._chances @ columns[:, firsts[start : start + step]]
-            logs = np.log(np.maximum(sums, TINY, out=sums), out=sums)
+            logs = quick_log(np.maximum(sums, TINY, out=sums))
             block = tallies[:, start : start + step].T
             is_dense = block.nnz > _DENSE_SHARE * count * block.shape[0]
             total += logs @ (block.toarray() if is_dense else block)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bayessim.models.graph.internals import Variable
-from bayessim.models.graph.program import Program
+from bayessim.models.graph.program import DensityProgram, Program
 from bayessim.models.graph.scopes import scopes_of
 from bayessim.models.graph.variables import nodes_above, size_of
 from bayessim.numerics.arrays import Floats
@@ -49,7 +49,7 @@ def predicted_term(
     for cut in sorted(cuts, key=len)[:_MOST_TRIED]:
         readers = _readers(term, cut)
         if readers is not None:
-            return PredictedTerm(cut, Program([term], [*cut, *values]), readers)
+            return PredictedTerm(cut, DensityProgram([term], [*cut, *values]), readers)
     return None
 
 
