@@ -23,7 +23,7 @@ _DRAWS_PER_TRAINING_DRAW = 8  # of a learned oracle
 # Python holds its lock for as long on a small chunk as on a large one, so smaller ones keep threads
 # waiting. Larger ones leave the cache, which slows one thread and does not speed up two.
 _VALUES_PER_CHUNK = 2**19
-_MOST_ROWS_PER_CHUNK = 2**16
+_MOST_ROWS_PER_CHUNK = 2**17
 _FEWEST_WIDE_ROWS = (1024, 8192)  # for graphs of few steps, and of many
 _ROWS_PER_STEP = 48
 _TASKS_PER_WAKING = 8  # for each thread

@@ -26,31 +26,35 @@ def highest_scoring(
     rules, classes, width = linear.shape
     # One origin for all the rules. Among the rows, it keeps their terms from cancelling.
     centre = np.median(rows[:: 1 + len(rows) // _ROWS_FOR_MEDIAN], axis=0)
-    constant = constant + np.matvec(linear, centre - origin)
-    slopes = linear.reshape(rules * classes, width)
+    # Taking the first class's slopes from all of them leaves one product fewer.
+    differences = linear - linear[:, :1]
+    constant = constant + np.matvec(differences, centre - origin)
+    slopes = differences[:, 1:].reshape(-1, width)
     named = np.zeros((rules, len(rows)), dtype=np.int16)
-    step = max(_SCORES_IN_A_TILE // max(rules * classes, width), _FEWEST_POINTS_IN_A_TILE)
+    step = max(_SCORES_IN_A_TILE // max(len(slopes), width), _FEWEST_POINTS_IN_A_TILE)
     for start in range(0, len(rows), step):
         terms = slopes @ (rows[start : start + step] - centre).T
-        _name_highest(constant, terms.reshape(rules, classes, -1), named, start)
+        _name_highest(constant, terms.reshape(rules, classes - 1, -1), named, start)
     return named
 
 
 @simd_kernel
 def _name_highest(constant: Floats, terms: Floats, named: NDArray[np.int16], start: int) -> None:
-    """From `start`, `named` (m, P) counts up from 0 the classes that are passed over."""
-    rules, classes, count = terms.shape
-    highest = np.empty(count)
+    """From `start`, `named` (m, P) counts up from 0 the classes that are passed over.
+
+    `terms` (m, K - 1, ·) leaves out the first class, whose terms are 0.
+    """
+    rules, later_classes, count = terms.shape
+    highest, zeros = np.empty(count), np.zeros(count)
     for i in range(rules):
         passed_over = named[i, start : start + count]
-        for p in range(count):
-            highest[p] = constant[i, -1] + terms[i, -1, p]
-        for k in range(classes - 1):
-            own_constant, own_terms = constant[i, k], terms[i, k]
+        highest[:] = constant[i, 0]
+        for k in range(later_classes):
+            own_constant, own_terms = constant[i, k + 1], terms[i, k]
             for p in range(count):
                 highest[p] = max(highest[p], own_constant + own_terms[p])
-        for k in range(classes - 1):
-            own_constant, own_terms = constant[i, k], terms[i, k]
+        for k in range(later_classes):
+            own_constant, own_terms = constant[i, k], terms[i, k - 1] if k else zeros
             for p in range(count):
                 is_behind = own_constant + own_terms[p] < highest[p] - TIE
                 passed_over[p] += is_behind & (passed_over[p] == k)

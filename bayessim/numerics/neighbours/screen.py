@@ -14,7 +14,7 @@ import numpy as np
 from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.jit import kernel, simd_kernel
 
-_ROWS_PER_BLOCK = 32  # whose distances stay in cache
+_ROWS_PER_BLOCK = 64  # whose distances stay in cache
 _ROWS_PER_PASS = 4
 _INFINITE_KEY = 0x7F800000
 _EPS = float(np.finfo(np.float32).eps)

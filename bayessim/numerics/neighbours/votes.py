@@ -7,8 +7,9 @@ from bayessim.numerics.jit import kernel
 from bayessim.numerics.neighbours.exact import TIED, count_votes, kth_least
 from bayessim.numerics.neighbours.screen import screen_votes
 
-# Small tiles rule out more training rows, but only in few dimensions.
-_SMALL_TILE, _LARGE_TILE = 256, 512
+# Small tiles rule out more training rows, but only in few dimensions. At a large power of two, the
+# rows of a tile would compete for the same places in the cache.
+_SMALL_TILE, _LARGE_TILE = 256, 768
 _FEW_DIMENSIONS = 3
 _ROWS_PER_LEAF = 128
 _LARGEST_SCREENED_K = 48  # the screen's time grows in step with k
