@@ -16,6 +16,9 @@ from bayessim.numerics.arrays import Bools, Ints
 _COARSE_VALUES = 20
 # True copies agree on the label. If more repeated rows than this do not, they are coincidences.
 _MOST_DISAGREEMENT = 0.05
+_COLUMNS_TRIED = 8
+_MOST_WITH_NEIGHBOURS = 0.1
+_MOST_STEPS_APART = 5
 
 
 def cases_of(data: Dataset) -> tuple[Ints, list[str]]:
@@ -55,9 +58,9 @@ def originals(data: Dataset) -> Bools:
     """The rows that are not copies of an earlier one.
 
     Keeping a doubtful copy in its twin's fold does no harm, but dropping it thins out the common
-    patterns. So no row counts as a copy here if the labels show that rows coincide by chance.
+    patterns. So no row counts as a copy here if rows are so coarse that they coincide by chance.
     """
-    if _labels_disagree(data.labels, _patterns(data)):
+    if _repeats_have_neighbours(data):
         return np.ones(len(data), dtype=bool)
     codes = _copies(data)
     repeated = pd.DataFrame({"copy": codes, "label": data.labels}).duplicated().to_numpy()
@@ -73,6 +76,29 @@ def _first_sharing(codes: Ints) -> Ints:
 def _patterns(data: Dataset) -> Ints:
     """A code (n,) that rows with the same features share."""
     return pd.factorize(row_patterns(data.features))[0]
+
+
+def _repeats_have_neighbours(data: Dataset) -> bool:
+    """Whether rows that recur often have a neighbour, which differs in one coarse column.
+
+    Where chance makes rows equal, it makes more of them nearly equal. Copying does not.
+    """
+    pattern = _patterns(data)
+    _, first, size = np.unique(pattern, return_index=True, return_counts=True)
+    if size.max() == 1:
+        return False
+    distinct = data.features.iloc[first]
+    if distinct.shape[1] == 1:  # then neighbours are the next values on a grid
+        if not data.numeric:
+            return True
+        steps = np.diff(np.sort(distinct.dropna().to_numpy().ravel()))
+        return len(steps) == 0 or bool(np.median(steps) < _MOST_STEPS_APART * steps.min())
+    has_neighbour = np.zeros(len(distinct), dtype=bool)
+    for name in distinct.nunique().nlargest(_COLUMNS_TRIED).index:
+        shares_the_rest = row_patterns(distinct.drop(columns=name)).duplicated(keep=False)
+        value_is_coarse = distinct[name].duplicated(keep=False)
+        has_neighbour |= (shares_the_rest & value_is_coarse).to_numpy()
+    return bool(has_neighbour[size > 1].mean() > _MOST_WITH_NEIGHBOURS)
 
 
 def _labels_disagree(labels: Ints, pattern: Ints) -> bool:

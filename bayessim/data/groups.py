@@ -23,6 +23,7 @@ _SUBJECT_NAME = re.compile(
 )
 _FLAGS = {"0", "1", "0.0", "1.0", "yes", "no", "y", "n", "true", "false"}
 _MANY_LEVELS = 10
+_COMMON_VALUES = 3
 _LOG_CHANCE = np.log(1e-4)  # below which agreement within levels is no accident
 
 
@@ -60,7 +61,11 @@ def _binds_the_label(column: pd.Series, labels: Ints) -> bool:
     codes = pd.factorize(column, sort=True)[0]
     codes, labels = codes[codes >= 0], labels[codes >= 0]
     sizes = np.bincount(codes)
-    if len(sizes) < _MANY_LEVELS or sizes.mean() < 1.2:
+    if len(sizes) < _MANY_LEVELS:
+        return False
+    # A few common values, such as zero or a detection limit, are no sign of subjects.
+    sizes = np.minimum(sizes, np.sort(sizes)[-_COMMON_VALUES - 1])
+    if sizes.mean() < 1.2:
         return False
     level_labels = np.empty(len(sizes), labels.dtype)
     level_labels[codes] = labels

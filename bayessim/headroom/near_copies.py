@@ -14,8 +14,9 @@ from bayessim.numerics.thread_pools import single_threaded
 
 _NEIGHBOURS = 30
 _SAMPLE = 600
-_MOST_COLUMNS = 100
+_FEWEST_COLUMNS, _MOST_COLUMNS = 3, 100
 _OFF_THE_SEGMENT = 0.005  # as a share of its length
+_LEAST_GROWTH_IF_FLAT = 1.6
 _GAP = 1.6  # a cluster ends where the next row is this many times as far as the last
 
 
@@ -28,15 +29,18 @@ def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generat
     points = (points - points.mean(axis=0)) / np.ptp(points, axis=0)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     members = [rows for rows in members if len(rows) > _NEIGHBOURS]
-    if points.shape[1] < 3 or len(members) < 2:
+    if points.shape[1] < _FEWEST_COLUMNS or len(members) < 2:
         return found
+    samples = [rng.permutation(len(rows))[: _SAMPLE // 3] for rows in members]
     shares = [
-        _between_others(points[rows], rng.permutation(len(rows))[: _SAMPLE // 3]).mean()
-        for rows in members
+        (_segments_through(points[rows], sample) > 0).mean()
+        for rows, sample in zip(members, samples, strict=True)
     ]
-    for rows, share in zip(members, shares, strict=True):
+    is_balanced = len(set(map(len, members))) == 1  # as oversampling leaves them by default
+    for rows, sample, share in zip(members, samples, shares, strict=True):
         # The class with the least share shows how often real rows fall in line by chance.
-        if share > 0.05 + 4 * min(shares):
+        is_suspect = share > 0.05 + 4 * min(shares)
+        if is_suspect and (is_balanced or not _is_merely_flat(points[rows], sample)):
             ends = _segment_ends(points, rows)
             # If hardly a row would be left, the class itself lies along a line.
             if len(ends) >= 5:
@@ -86,10 +90,17 @@ def _cluster_neighbours(points: Floats, queries: Ints) -> tuple[Ints, Bools]:
     return nearest, np.arange(_NEIGHBOURS) < cluster_size[:, None]
 
 
+def _is_merely_flat(points: Floats, queries: Ints) -> bool:
+    """In a plane rows fall in line too, but twice the tolerance always finds twice as many."""
+    tolerances = _OFF_THE_SEGMENT * 2.0 ** np.arange(4)  # the wider ones allow for rounding
+    counts = np.array([_segments_through(points, queries, each).sum() for each in tolerances])
+    return bool((counts[1:] / counts[:-1]).min() > _LEAST_GROWTH_IF_FLAT)
+
+
 def _segment_ends(points: Floats, rows: Ints) -> Ints:
     """The rows that lie between no others. Each pass thins them, so that the next sees further."""
     while len(rows) > 2:
-        between = _between_others(points[rows], np.arange(len(rows)))
+        between = _segments_through(points[rows], np.arange(len(rows))) > 0
         if not between.any() or np.count_nonzero(~between) < 2:
             break
         rows = rows[~between]
@@ -99,8 +110,8 @@ def _segment_ends(points: Floats, rows: Ints) -> Ints:
     return rows[~(at_an_end & (nearest[:, 0] < np.arange(len(rows))))]
 
 
-def _between_others(points: Floats, queries: Ints) -> Bools:
-    """Whether each query lies on the segment between two of its neighbours."""
+def _segments_through(points: Floats, queries: Ints, tolerance: float = _OFF_THE_SEGMENT) -> Ints:
+    """For each query, how many ordered pairs of its neighbours it lies between."""
     found = []
     for block in np.array_split(queries, len(queries) // _SAMPLE + 1):
         offsets = points[_neighbours(points, block)[1]] - points[block, None]
@@ -109,8 +120,10 @@ def _between_others(points: Floats, queries: Ints) -> Bools:
         squared_length = squares[:, :, None] + squares[:, None, :] - 2 * products
         # The triangle's doubled area is the segment's length times the query's distance from it.
         squared_area = squares[:, :, None] * squares[:, None, :] - products**2
-        on_the_line = squared_area < (_OFF_THE_SEGMENT * squared_length) ** 2
+        on_the_line = squared_area < (tolerance * squared_length) ** 2
         # Well away from both ends, or a real row would pass for a copy of its own near-copy.
         inside = products < -3 * _OFF_THE_SEGMENT * squared_length
-        found.append((on_the_line & inside).any(axis=(1, 2)))
+        # Rows that agree in most columns, as zeros often do, lie in a plane or on a line anyway.
+        is_apart = np.count_nonzero(offsets, axis=2) >= _FEWEST_COLUMNS
+        found.append((on_the_line & inside & is_apart[:, None]).sum(axis=(1, 2)))
     return np.concatenate(found)

@@ -56,6 +56,16 @@ def test_measurements_stay():
     assert list(dataset(SORTED.assign(**MEASUREMENTS), "y").features) == ["x", *MEASUREMENTS]
 
 
+@pytest.mark.parametrize("common_values", [[0], [0, -999, 100]])
+def test_a_value_that_only_one_class_takes_is_no_subject(common_values):
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 2
+    is_common = (y == 0) & (rng.random(600) < 0.6)
+    spend = np.where(is_common, rng.choice(common_values, 600), rng.gamma(2, size=600))
+    table = pd.DataFrame({"x": rng.normal(size=600), "spend": spend, "y": y})
+    assert dataset(table, "y").subjects.empty
+
+
 @given(st.integers(0, 99), st.integers(1, 3), st.sampled_from([2, 30]))
 def test_copies_share_a_fold_whatever_their_identifier(seed, width, most):
     rng = np.random.default_rng(seed)

@@ -9,6 +9,7 @@ from scipy.stats import norm
 import bayessim as bs
 from bayessim.data.cases import originals
 from bayessim.data.roles import Roles, read_labelled
+from bayessim.headroom.near_copies import interpolated_rows
 
 Y = np.arange(600) % 2
 
@@ -62,6 +63,37 @@ def test_noise_in_levels_is_not_taken_for_a_difference():
 def test_rows_that_coincide_by_chance_are_not_dropped_as_copies():
     levels = np.random.default_rng(0).choice(list("abc"), (600, 7))
     assert originals(read_labelled(pd.DataFrame(levels), Roles(label=Y)).data).all()
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_rounded_measurements_are_not_taken_for_oversampling(width):
+    y = np.arange(4000) < 400
+    X = np.random.default_rng(0).normal(0, 5, (4000, width))
+    X[:, 0] += 30 * y  # so far apart that equal rows agree on the label
+    assert len(bs.from_data(pd.DataFrame(X.round()).assign(y=y), "y").observed[0]) == 4000
+
+
+def test_copies_are_found_beside_a_coarse_column():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(Y), "flag": rng.integers(2, size=600), "y": Y})
+    table = pd.concat([table, *[table[table["y"] == 1]] * 3])
+    assert len(bs.from_data(table, "y").observed[0]) == 600
+
+
+@pytest.mark.parametrize("always_measured", [1, 2])
+def test_rows_that_share_their_zeros_are_not_taken_for_interpolated(always_measured):
+    rng = np.random.default_rng(0)
+    buys = (Y == 1) | (rng.random(600) < 0.5)
+    X = np.hstack([rng.normal(size=(600, always_measured)), rng.random((600, 2)) * buys[:, None]])
+    assert len(bs.from_data(pd.DataFrame(X).assign(y=Y), "y").observed[0]) == 600
+
+
+def test_a_class_that_lies_in_a_plane_is_not_taken_for_interpolated():
+    rng = np.random.default_rng(0)
+    is_fraud = np.arange(1500) < 300
+    goods, tax = rng.gamma(2, size=(2, 1500))
+    total = goods + tax + is_fraud * rng.random(1500)
+    assert not interpolated_rows(np.column_stack([goods, tax, total]), 1 * is_fraud, rng).any()
 
 
 def test_a_wild_value_fails_the_check():
