@@ -137,7 +137,7 @@ def log_within_range(x: float) -> float:
 
 
 @simd_kernel
-def _split(x: float) -> tuple[int, float]:
+def _split(x: float) -> tuple[np.int32, float]:
     """The whole k and the m between √½ and √2 for which x = 2^k m."""
     bits = np.float64(x).view(np.int64) + (BITS_OF_ONE - _BITS_OF_ROOT_HALF)
     exponent = np.int32((bits >> _MANTISSA_BITS) - _EXPONENT_BIAS)  # AVX2 converts no wider integer
