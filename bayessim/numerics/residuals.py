@@ -110,7 +110,12 @@ def _bounded_scores(some_rows: Floats) -> Callable[[Floats], Floats]:
 
     low, high = np.quantile(finite(some_rows), [0.1, 0.9], axis=0)
     centre, scale = (low + high) / 2, np.where(high > low, high - low, 1)
-    return lambda rows: np.tanh((finite(rows) - centre) / scale)
+
+    def squashed(rows: Floats) -> Floats:
+        deviations = finite(rows) - centre
+        return deviations / (scale + np.abs(deviations))
+
+    return squashed
 
 
 def _bins(functions: Sequence[Floats]) -> csr_array:
