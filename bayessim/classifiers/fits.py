@@ -56,8 +56,8 @@ class Fits:
     diagnostics: Mapping[str, Floats] = field(default_factory=dict)  # each (M,)
     offsets: Floats | None = None  # (M, K) added to the scores
     labels_only: bool = False  # the scores rank the classes, but are not log posteriors
-    # With `labels_only`, the posteriors of a classifier that has them but does not decide by them.
-    ignored_posteriors: "Fits | None" = None
+    # For a classifier that has posteriors, but does not decide by them alone.
+    separate_posteriors: "Fits | None" = None
     estimator_at: Callable[[int], Any] | None = None  # makes what `estimator` returns
 
     @classmethod
@@ -82,7 +82,9 @@ class Fits:
     @property
     def posteriors(self) -> "Fits | None":
         """Fits whose scores are log posteriors; None if the classifier has none."""
-        return self.ignored_posteriors if self.labels_only else self
+        if self.separate_posteriors is not None:
+            return self.separate_posteriors
+        return None if self.labels_only else self
 
     def estimator(self, m: int) -> Any:
         """The scikit-learn estimator as it was fitted to set m, before any move to other priors."""
@@ -90,7 +92,10 @@ class Fits:
 
     def moved_to(self, priors: Floats) -> Self:
         """Posteriors under other class priors: τ_k(x) priors[k] / own priors[k], normalised."""
-        return replace(self, offsets=np.log(priors / self.priors))
+        moved = replace(self, offsets=np.log(priors / self.priors))
+        if self.separate_posteriors is None:
+            return moved
+        return replace(moved, separate_posteriors=self.separate_posteriors.moved_to(priors))
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
         """As `Model.scores`, but a missing value that the model cannot take is a failure."""

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -20,7 +20,7 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
@@ -94,6 +94,27 @@ def test_a_threshold_on_xgboost_may_name_its_positive_class():
     rule = bs.fit(FixedThresholdClassifier(booster, threshold=0.8, pos_label="no"), X, Y, RARE)
     expected = booster.fit(X, Y == "yes").predict_proba(GRID)[:, 0] >= 0.8
     assert ((rule.predict(GRID) == "no") == expected).all()
+
+
+@pytest.mark.parametrize(
+    "estimator", [NearestCentroid(), SGDClassifier(loss="modified_huber", random_state=0)], ids=repr
+)
+def test_under_equal_costs_the_rule_is_what_predict_says(estimator):
+    classes = {name: pm.Normal.dist([k, k], [1, 5]) for k, name in enumerate("cab")}
+    population = bs.from_distributions(classes)
+    (rows, labels), (cases, _) = population.sample(150, rng=0), population.sample(500, rng=1)
+    expected = estimator.fit(rows, labels).predict(cases)
+    assert (estimator.classes_[estimator.predict_proba(cases).argmax(axis=1)] != expected).any()
+    rule = bs.fit(estimator, rows, labels, bs.Problem(population))
+    assert (rule.predict(cases) == expected).all()
+
+
+def test_the_auc_of_nearest_neighbours_counts_tied_votes_half():
+    ours, theirs = (
+        bs.score(RARE, bs.fit(estimator, X, Y, RARE), ["auc"], rng=0)["auc"].value
+        for estimator in (bs.KNN(k=5), KNeighborsClassifier(5))
+    )
+    assert ours == pytest.approx(theirs, abs=1e-9)
 
 
 class Jittery(GaussianNB):

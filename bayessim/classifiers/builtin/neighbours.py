@@ -1,6 +1,6 @@
 """k nearest neighbours, with k given or chosen by leave-one-out cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -71,7 +71,9 @@ class KNN(Classifier):
             if self.k > size:
                 failure = f"k is {self.k}, but the training set has {size} rows."
         model = _Neighbours(training, samples.labels, origin, scale, classes, k)
-        return Fits.of(samples, model, [failure] * sets, diagnostics)
+        fits = Fits.of(samples, model, [failure] * sets, diagnostics)
+        plain_shares = replace(fits, model=replace(model, breaks_ties=False))
+        return replace(fits, separate_posteriors=plain_shares)
 
     def predict_proba(self, X: Any) -> Floats:
         rows = self._rows(X)
@@ -103,6 +105,7 @@ class _Neighbours:
     scale: Floats  # (M, 1, d)
     classes: int
     k: Ints  # (M,)
+    breaks_ties: bool = True  # as decisions must, while an AUC counts them half
 
     def votes(self, rows: Floats, which: Ints, nudge: float) -> Floats:
         """Shape (K, m, P), as `neighbour_votes` counts them."""
@@ -121,6 +124,8 @@ class _Neighbours:
     def scores(self, rows: Floats, which: Ints) -> Floats:
         if np.isnan(rows).any():
             return np.full((self.classes, len(which), rows.shape[1]), np.nan)
+        if not self.breaks_ties:
+            return quick_log(self.votes(rows, which, nudge=0.0))
         first_rows = [(self.labels[which] == k).argmax(axis=1) for k in range(self.classes)]
         order_of_appearance = np.argsort(np.argsort(first_rows, axis=0), axis=0)
         votes = self.votes(rows, which, nudge=_NEARNESS_BONUS)

@@ -5,6 +5,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.neighbors import NearestCentroid
 from sklearn.utils.metaestimators import available_if
 
 from bayessim.classifiers.external.parts import final_step, parts_of
@@ -53,13 +54,19 @@ _DECIDERS = (OwnDecisions, FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
 def keeps_own_decisions(estimator: Any) -> bool:
-    """True if its last word is a threshold classifier's, or that of `OwnDecisions`."""
+    """True if its last word is that of a step whose `predict` is not its likeliest class."""
     final = final_step(estimator)
     if isinstance(final, FrozenEstimator):
         return keeps_own_decisions(final.estimator)
     # A parameter search keeps its candidates under one of these names.
     grid = getattr(final, "param_grid", getattr(final, "param_distributions", None))
     if grid is None:
-        return isinstance(final, _DECIDERS)
-    among_candidates = any(isinstance(part, _DECIDERS) for part in parts_of(grid))
+        return _is_decider(final)
+    among_candidates = any(map(_is_decider, parts_of(grid)))
     return among_candidates or keeps_own_decisions(final.estimator)
+
+
+def _is_decider(part: Any) -> bool:
+    if isinstance(part, NearestCentroid):  # only its probabilities use standardised distances
+        return isinstance(part.priors, str) and part.priors == "uniform"
+    return isinstance(part, _DECIDERS)

@@ -86,7 +86,7 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     posteriors = None
     if template.own_decisions and hasattr(estimator, "predict_proba"):
         posteriors = replace(fits, model=_through_predict_proba(model, template))
-    return replace(fits, labels_only=True, ignored_posteriors=posteriors)
+    return replace(fits, labels_only=True, separate_posteriors=posteriors)
 
 
 def _has_fixed_parameters(part: Any) -> bool:

@@ -15,6 +15,7 @@ from bayessim.classifiers.external.parts import parts_of
 from bayessim.classifiers.fits import FitFailed
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
+_TIE_BREAKING_BONUS = 1e-9
 _LONGEST_CAUSE = 200
 # Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
 _RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
@@ -147,9 +148,21 @@ class Predictions:
         given = self._checked_probabilities(rows)
         chances = given.astype(float)
         if chances.all():
-            return np.log(chances)[:, self.order]
-        precision = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
-        return self._before_rounding(rows, chances, float(precision))[:, self.order]
+            logs = np.log(chances)
+        else:
+            precision = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
+            logs = self._before_rounding(rows, chances, float(precision))
+        return self._with_ties_broken(rows, logs[:, self.order])
+
+    def _with_ties_broken(self, rows: Any, logs: Floats) -> Floats:
+        """Probabilities that are clipped margins may tie where the margins and `predict` do not."""
+        if not hasattr(self.estimator, "decision_function"):
+            return logs
+        is_highest = logs == logs.max(axis=1, keepdims=True)
+        tied = np.flatnonzero(is_highest.sum(axis=1) > 1)
+        if len(tied):
+            logs[tied] += _TIE_BREAKING_BONUS * (self._labels(np.asarray(rows)[tied]) == 0)
+        return logs
 
     def _before_rounding(self, rows: Any, chances: Floats, precision: float) -> Floats:
         """Logs of probabilities, some of which are 0 and may have been rounded to it.
