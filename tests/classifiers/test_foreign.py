@@ -109,6 +109,15 @@ def test_under_equal_costs_the_rule_is_what_predict_says(estimator):
     assert (rule.predict(cases) == expected).all()
 
 
+def test_tied_votes_go_where_predict_sends_them_and_leave_the_posterior_alone():
+    problem, estimator = normals("cab"), KNeighborsClassifier(2)
+    rows, labels = problem.population.sample(150, rng=0)
+    chances = estimator.fit(rows, labels).predict_proba(GRID)[:, [2, 0, 1]]
+    for rule in bs.fit(estimator, rows, labels, problem), bs.as_rule(estimator, problem):
+        assert (rule.predict(GRID) == estimator.predict(GRID)).all()
+        np.testing.assert_allclose(rule.probabilities(GRID), chances, rtol=1e-14)
+
+
 def test_the_auc_of_nearest_neighbours_counts_tied_votes_half():
     ours, theirs = (
         bs.score(RARE, bs.fit(estimator, X, Y, RARE), ["auc"], rng=0)["auc"].value

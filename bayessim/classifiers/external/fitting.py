@@ -81,12 +81,12 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     with global_generators_restored():
         fits, model = fit_one_by_one(samples, fit_one, diagnostics)
 
-    if template.gives_posteriors:
-        return fits if priors is None else fits.moved_to(priors)
-    posteriors = None
-    if template.own_decisions and hasattr(estimator, "predict_proba"):
-        posteriors = replace(fits, model=_through_predict_proba(model, template))
-    return replace(fits, labels_only=True, separate_posteriors=posteriors)
+    if hasattr(estimator, "predict_proba"):
+        posteriors = {m: _as_posteriors(fit) for m, fit in model.fits.items()}
+        fits = replace(fits, separate_posteriors=replace(fits, model=SingleFits(posteriors)))
+    if not template.gives_posteriors:
+        return replace(fits, labels_only=True)
+    return fits if priors is None else fits.moved_to(priors)
 
 
 def _has_fixed_parameters(part: Any) -> bool:
@@ -118,12 +118,11 @@ def _fit_one(
     return SingleFit(fitted, form, own_priors, estimator=fitted.estimator)
 
 
-def _through_predict_proba(model: SingleFits, template: Predictions) -> SingleFits:
-    """The same fitted estimators, asked for their probabilities and not for their decisions."""
-    fits = {}
-    for m, fit in model.fits.items():
-        fits[m] = SingleFit(replace(template, estimator=fit.estimator, own_decisions=False))
-    return SingleFits(fits)
+def _as_posteriors(fit: SingleFit) -> SingleFit:
+    """The same fitted estimator, asked for its probabilities and not for its decisions."""
+    if not isinstance(fit.score_function, Predictions):
+        return fit
+    return replace(fit, score_function=fit.score_function.as_posteriors())
 
 
 def _ran_out_of_iterations(final: Any) -> bool:

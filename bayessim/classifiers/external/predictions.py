@@ -15,7 +15,7 @@ from bayessim.classifiers.external.parts import parts_of
 from bayessim.classifiers.fits import FitFailed
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
-_TIE_BREAKING_BONUS = 1e-9
+_TIE_BREAKER = 1e-11
 _LONGEST_CAUSE = 200
 # Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
 _RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
@@ -80,6 +80,7 @@ class Predictions:
     names: Any  # (K,) the labels that it is shown
     columns: tuple[str, ...] | None = None  # None unless it picks columns by name
     own_decisions: bool = False
+    breaks_ties: bool = True  # as `predict` would, by amounts that matter to nothing else
 
     @property
     def gives_posteriors(self) -> bool:
@@ -90,6 +91,10 @@ class Predictions:
         """The position of each class among the estimator's."""
         own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.names))).tolist()
         return np.array([own.index(name) for name in self.names.tolist()])
+
+    def as_posteriors(self) -> Self:
+        """Giving its probabilities as they are, whatever it decides."""
+        return replace(self, own_decisions=False, breaks_ties=False)
 
     def fitted(self, estimator: Any, rows: Floats, labels: Ints, **keywords: Any) -> Self:
         """Fit `estimator` in place, and return its predictions under these names and columns."""
@@ -152,17 +157,19 @@ class Predictions:
         else:
             precision = np.finfo(np.float32 if given.dtype == np.float32 else float).eps
             logs = self._before_rounding(rows, chances, float(precision))
-        return self._with_ties_broken(rows, logs[:, self.order])
+        if self.breaks_ties:
+            logs[np.arange(len(logs)), self._predicted_positions(rows, given)] += _TIE_BREAKER
+        return logs[:, self.order]
 
-    def _with_ties_broken(self, rows: Any, logs: Floats) -> Floats:
-        """Probabilities that are clipped margins may tie where the margins and `predict` do not."""
-        if not hasattr(self.estimator, "decision_function"):
-            return logs
-        is_highest = logs == logs.max(axis=1, keepdims=True)
-        tied = np.flatnonzero(is_highest.sum(axis=1) > 1)
-        if len(tied):
-            logs[tied] += _TIE_BREAKING_BONUS * (self._labels(np.asarray(rows)[tied]) == 0)
-        return logs
+    def _predicted_positions(self, rows: Any, chances: Floats) -> Ints:
+        """What `predict` says, among the estimator's classes, at little further cost."""
+        likeliest = chances.argmax(axis=1)
+        if hasattr(self.estimator, "decision_function"):  # clipped margins may tie as probabilities
+            is_highest = chances == chances.max(axis=1, keepdims=True)
+            tied = np.flatnonzero(is_highest.sum(axis=1) > 1)
+            if len(tied):
+                likeliest[tied] = self.order[self._labels(np.asarray(rows)[tied]).argmax(axis=1)]
+        return likeliest
 
     def _before_rounding(self, rows: Any, chances: Floats, precision: float) -> Floats:
         """Logs of probabilities, some of which are 0 and may have been rounded to it.

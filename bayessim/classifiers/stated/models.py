@@ -1,6 +1,6 @@
 """A scikit-learn classifier that was fitted elsewhere, as a rule."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ class ModelRule(Rule):
         return self._predictions(rows) if len(rows) else np.empty((0, len(self.loss)))
 
     def log_probabilities(self, rows: Floats) -> Floats:
-        return replace(self._predictions, own_decisions=False)(rows)
+        return self._predictions.as_posteriors()(rows)
 
     def __repr__(self) -> str:
         name = type(self._predictions.estimator).__name__
