@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from bayessim.classifiers.external.parts import with_defaults_stated
 from bayessim.core import InputError
 
 
@@ -29,6 +30,7 @@ def _may_classify(estimator: Any) -> bool:
     """Home-made estimators often declare no type; only one that declares another is refused."""
     if not (hasattr(estimator, "get_params") and hasattr(estimator, "fit")):
         return False
+    estimator = with_defaults_stated(estimator)
     if not (hasattr(estimator, "predict") or hasattr(estimator, "predict_proba")):
         return False
     if not hasattr(estimator, "__sklearn_tags__"):

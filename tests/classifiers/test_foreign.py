@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -116,6 +116,42 @@ def test_tied_votes_go_where_predict_sends_them_and_leave_the_posterior_alone():
     for rule in bs.fit(estimator, rows, labels, problem), bs.as_rule(estimator, problem):
         assert (rule.predict(GRID) == estimator.predict(GRID)).all()
         np.testing.assert_allclose(rule.probabilities(GRID), chances, rtol=1e-14)
+
+
+class Cautious(LogisticRegression):
+    def predict(self, X):
+        return self.classes_[1 * (self.predict_proba(X)[:, 1] > 0.2)]
+
+
+@pytest.mark.parametrize("gap", [0, 8], ids=["overlapping", "no row near the threshold"])
+def test_a_users_own_threshold_is_kept(gap):
+    rows = X + gap * np.where(Y == "yes", 0.5, -0.5)[:, None]
+    model = make_pipeline(StandardScaler(), Cautious()).fit(rows, Y)
+    for rule in bs.fit(model, rows, Y, RARE), bs.as_rule(model, RARE):
+        assert (rule.predict(GRID) == model.predict(GRID)).all()
+        np.testing.assert_allclose(rule.probabilities(GRID), model.predict_proba(GRID))
+
+
+def test_a_stack_with_the_default_final_estimator_heeds_the_costs():
+    stack = make_pipeline(StandardScaler(), StackingClassifier([("a", GaussianNB())], cv=2))
+    rule = bs.fit(stack, X, Y, RARE)
+    assert stack[-1].final_estimator is None
+    expected = stack.fit(X, Y).predict_proba(GRID)[:, 1] > 1 / 3
+    assert ((rule.predict(GRID) == "yes") == expected).all()
+
+
+def test_a_fitted_model_need_not_name_its_attributes_as_scikit_learn_does():
+    class Midpoint(BaseEstimator):
+        def fit(self, X, y):
+            self.cut = X.mean()
+            return self
+
+        def predict(self, X):
+            return np.where(np.ravel(X) > self.cut, "yes", "no")
+
+    with pytest.raises(bs.InputError, match="has not been fitted"):
+        bs.as_rule(Midpoint(), RARE)
+    assert bs.as_rule(Midpoint().fit(X, Y), RARE).predict([[-1], [1]]).tolist() == ["no", "yes"]
 
 
 def test_the_auc_of_nearest_neighbours_counts_tied_votes_half():

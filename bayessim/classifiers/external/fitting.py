@@ -20,6 +20,7 @@ from bayessim.classifiers.external.parts import (
     parts_of,
     seed_global_generators,
     seeded_clones,
+    with_defaults_stated,
 )
 from bayessim.classifiers.external.predictions import (
     Predictions,
@@ -55,6 +56,7 @@ def external_capabilities(estimator: Any) -> Capabilities:
 
 def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fits:
     """Fit each set, and move the fits to `priors` unless the estimator keeps its own decisions."""
+    estimator = with_defaults_stated(estimator)
     template = _template(estimator, samples)
     if template.own_decisions:
         priors = None
@@ -111,6 +113,8 @@ def _fit_one(
     if priors is not None and has_only_votes(fresh.estimator):
         return fit_to_priors(fresh, rows, labels, priors, seed)
     fitted = fresh.fitted(fresh.estimator, rows, labels)
+    if fitted.overrules_its_probabilities(rows):
+        return SingleFit(replace(fitted, own_decisions=True), estimator=fitted.estimator)
     form = checked_form(fitted, rows)
     own_priors = None
     if priors is not None:

@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import StackingClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 _NEVER_PARTS = (type(None), str, int, float, type, FrozenEstimator)
+_KNOWN_CLASSIFIERS = ("sklearn.", "imblearn.", "xgboost.", "lightgbm.", "bayessim.")
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -52,9 +55,29 @@ def parts_of(value: Any) -> Iterator[Any]:
         yield value
 
 
+def with_defaults_stated(estimator: Any) -> Any:
+    """A stack with no `final_estimator` hides `predict` and `predict_proba` until fitted."""
+
+    def open_stacks(whole: Any) -> list[Any]:
+        stacks = [part for part in parts_of(whole) if isinstance(part, StackingClassifier)]
+        return [stack for stack in stacks if stack.final_estimator is None]
+
+    if open_stacks(estimator):
+        estimator = clone(estimator)
+        for stack in open_stacks(estimator):
+            stack.final_estimator = LogisticRegression()
+    return estimator
+
+
 def is_from_library(part: Any) -> bool:
     """True for scikit-learn's and imbalanced-learn's own classes, but not for a user's subclass."""
     return type(part).__module__.startswith(("sklearn.", "imblearn."))
+
+
+def has_users_predict(part: Any) -> bool:
+    """False for a subclass that inherits its `predict` from a library, or from us."""
+    writers = [kind.__module__ for kind in type(part).__mro__ if "predict" in vars(kind)]
+    return bool(writers) and not writers[0].startswith(_KNOWN_CLASSIFIERS)
 
 
 def is_sampler(part: Any) -> bool:

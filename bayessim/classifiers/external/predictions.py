@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from bayessim.classifiers.external.parts import parts_of
+from bayessim.classifiers.external.parts import final_step, has_users_predict, parts_of
 from bayessim.classifiers.fits import FitFailed
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
 _TIE_BREAKER = 1e-11
+_TRIAL_ROWS = 256
+_CLEARLY_LESS = 1e-4  # a probability that is lower by more than rounding
 _LONGEST_CAUSE = 200
 # Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
 _RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
@@ -105,6 +107,21 @@ class Predictions:
     def __call__(self, rows: Any) -> Floats:
         with as_failure():
             return self._log_posteriors(rows) if self.gives_posteriors else self._labels(rows)
+
+    def overrules_its_probabilities(self, rows: Floats) -> bool:
+        """Whether a user's own `predict` passes over the likeliest class, as a threshold does."""
+        if not (self.gives_posteriors and has_users_predict(final_step(self.estimator))):
+            return False
+        # Rows between the classes show a threshold that the training rows may all be clear of.
+        starts, ends = np.random.default_rng(0).choice(rows, (2, _TRIAL_ROWS))
+        mixed = starts + np.linspace(0, 1, _TRIAL_ROWS)[:, None] * (ends - starts)
+        for trial in (starts, mixed):
+            with suppress(FitFailed), as_failure():  # an encoder may refuse a mixed row
+                chances = self.probabilities(trial)
+                chosen = chances[self._labels(trial) == 0]
+                if (chosen < chances.max(axis=1) - _CLEARLY_LESS).any():
+                    return True
+        return False
 
     def margins(self, rows: Any) -> Floats:
         """Its `decision_function`, with a column for each class."""

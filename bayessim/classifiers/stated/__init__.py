@@ -49,13 +49,18 @@ def as_rule(function: Any, problem: Problem | Population) -> Rule:
     trial, _ = problem.population.draw(_TRIAL_ROWS, np.random.default_rng(0))
     if hasattr(function, "classes_"):
         return ModelRule(function, problem, trial)
-    if hasattr(function, "get_params") and not _is_fitted(function):
-        remedy = "fit it first, or use fit(estimator, X, y, problem)"
-        raise InputError(f"This {type(function).__name__} has not been fitted; {remedy}.")
     call = getattr(function, "predict", function)
-    if not callable(call):
-        raise InputError(f"Expected a function or a fitted model, not a {type(function).__name__}.")
-    return function_rule(call, problem, trial)
+    try:
+        if not callable(call):
+            kind = type(function).__name__
+            raise InputError(f"Expected a function or a fitted model, not a {kind}.")
+        return function_rule(call, problem, trial)
+    except InputError as error:
+        if not hasattr(function, "get_params") or _is_fitted(function):
+            raise
+        remedy = "fit it first, or use fit(estimator, X, y, problem)"
+        doubt = f"It seems that this {type(function).__name__} has not been fitted; {remedy}."
+        raise InputError(f"{doubt} {error}") from None
 
 
 def _is_fitted(estimator: Any) -> bool:

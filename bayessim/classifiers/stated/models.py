@@ -1,6 +1,6 @@
 """A scikit-learn classifier that was fitted elsewhere, as a rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,8 @@ class ModelRule(Rule):
     def __init__(self, estimator: Any, problem: Problem, trial: Floats) -> None:
         self.population, self.actions = problem.population, problem.actions
         self._predictions = _accepted_predictions(estimator, problem.population, trial)
+        if self._predictions.overrules_its_probabilities(trial):
+            self._predictions = replace(self._predictions, own_decisions=True)
         costs = problem.costs
         self.loss = costs.loss if self._predictions.gives_posteriors else ranking_loss(costs.matrix)
         self.has_probabilities = hasattr(estimator, "predict_proba")
