@@ -14,12 +14,13 @@ from sklearn.preprocessing import OneHotEncoder
 
 from bayessim.classifiers import FitFailed, capabilities_of, check_classifier
 from bayessim.classifiers.external.decisions import keeps_own_decisions
+from bayessim.classifiers.external.labels import shown_labels
 from bayessim.classifiers.external.parts import (
     global_generators_restored,
     seed_global_generators,
     seeded_clones,
 )
-from bayessim.classifiers.external.predictions import Predictions, shown_labels
+from bayessim.classifiers.external.predictions import Predictions
 from bayessim.core import Costs, InputError
 from bayessim.core.errors import suggest
 from bayessim.data.dataset import Dataset

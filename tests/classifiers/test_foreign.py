@@ -11,7 +11,8 @@ from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.feature_selection import SelectFromModel, SelectKBest, f_regression
+from sklearn.linear_model import LassoCV, LogisticRegression, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -20,7 +21,7 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
@@ -152,6 +153,23 @@ def test_a_fitted_model_need_not_name_its_attributes_as_scikit_learn_does():
     with pytest.raises(bs.InputError, match="has not been fitted"):
         bs.as_rule(Midpoint(), RARE)
     assert bs.as_rule(Midpoint().fit(X, Y), RARE).predict([[-1], [1]]).tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        SelectFromModel(LassoCV()),
+        SelectKBest(f_regression, k=1),
+        NeighborhoodComponentsAnalysis(max_iter=2),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_a_step_that_needs_numbers_takes_named_classes(step):
+    model = make_pipeline(step, LogisticRegression(class_weight={"yes": 3}))
+    rule = bs.fit(model, X[:200], Y[:200], RARE)
+    model[-1].class_weight = {True: 3}
+    expected = model.fit(X[:200], Y[:200] == "yes").predict_proba(GRID)
+    np.testing.assert_allclose(rule.probabilities(GRID), expected)
 
 
 def test_the_auc_of_nearest_neighbours_counts_tied_votes_half():

@@ -13,6 +13,7 @@ from bayessim.classifiers.builtin.base import Classifier
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.external.decisions import keeps_own_decisions
 from bayessim.classifiers.external.forms import checked_form
+from bayessim.classifiers.external.labels import shown_labels, with_shown_labels
 from bayessim.classifiers.external.parts import (
     final_step,
     global_generators_restored,
@@ -25,8 +26,6 @@ from bayessim.classifiers.external.parts import (
 from bayessim.classifiers.external.predictions import (
     Predictions,
     as_failure,
-    shown_labels,
-    with_shown_labels,
 )
 from bayessim.classifiers.external.priors.assumed import assumed_priors
 from bayessim.classifiers.external.priors.reweighting import fit_to_priors, has_only_votes

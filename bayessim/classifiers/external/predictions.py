@@ -1,17 +1,15 @@
 """Anyone's estimator, seen through float rows and class positions, with its answers checked."""
 
-import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from bayessim.classifiers.external.parts import final_step, has_users_predict, parts_of
+from bayessim.classifiers.external.parts import final_step, has_users_predict
 from bayessim.classifiers.fits import FitFailed
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
 
@@ -39,33 +37,6 @@ def as_failure() -> Iterator[None]:
     except (Exception, SystemExit) as error:
         cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
         raise FitFailed(f"{type(error).__name__}: {cause}") from error
-
-
-def shown_labels(estimator: Any, classes: Sequence[str]) -> Any:
-    """The label (K,) that stands for each class in `fit`: its name, unless XGBoost is a part."""
-    numbered = all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in classes)
-    names = np.array(classes).astype(int if numbered else str)
-    are_positions = set(names.tolist()) == set(range(len(names)))
-    if not are_positions and any(map(_is_xgboost, parts_of(estimator))):
-        return np.arange(len(names))
-    return names
-
-
-def _is_xgboost(part: Any) -> bool:
-    return any(kind.__module__.startswith("xgboost.") for kind in type(part).__mro__)
-
-
-def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any:
-    """A copy whose `pos_label` and `class_weight` call the classes what `fit` will call them."""
-    estimator = clone(estimator)
-    shown = dict(zip(classes, names.tolist(), strict=True))
-    for part in parts_of(estimator):
-        label, weights = getattr(part, "pos_label", None), getattr(part, "class_weight", None)
-        if label is not None:
-            part.pos_label = shown.get(str(label), label)
-        if isinstance(weights, dict):
-            part.class_weight = {shown.get(str(name), name): w for name, w in weights.items()}
-    return estimator
 
 
 def by_class(answer: Any) -> Floats:

@@ -1,0 +1,50 @@
+"""The labels that an estimator is shown: the classes' names, unless a part of it needs numbers."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin, clone
+from sklearn.feature_selection import f_regression, mutual_info_regression, r_regression
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.semi_supervised import SelfTrainingClassifier
+
+from bayessim.classifiers.external.parts import parts_of
+
+_NEED_NUMBERS = (RegressorMixin, NeighborhoodComponentsAnalysis, SelfTrainingClassifier)
+_SCORES_OF_NUMBERS = (f_regression, r_regression, mutual_info_regression)
+
+
+def shown_labels(estimator: Any, classes: Sequence[str]) -> Any:
+    """The label (K,) that stands for each class in `fit`."""
+    parts, positions = list(parts_of(estimator)), np.arange(len(classes))
+    needs_positions = any(map(_is_xgboost, parts))
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in classes):
+        takes_names = not (needs_positions or any(map(_needs_numbers, parts)))
+        return np.array(classes) if takes_names else positions
+    numbers = np.array(classes).astype(int)
+    return positions if needs_positions and set(numbers) != set(positions) else numbers
+
+
+def _is_xgboost(part: Any) -> bool:
+    return any(kind.__module__.startswith("xgboost.") for kind in type(part).__mro__)
+
+
+def _needs_numbers(part: Any) -> bool:
+    """As the lasso in `SelectFromModel(LassoCV())` does."""
+    score_function = getattr(part, "score_func", None)
+    return isinstance(part, _NEED_NUMBERS) or score_function in _SCORES_OF_NUMBERS
+
+
+def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any:
+    """A copy whose `pos_label` and `class_weight` call the classes what `fit` will call them."""
+    estimator = clone(estimator)
+    shown = dict(zip(classes, names.tolist(), strict=True))
+    for part in parts_of(estimator):
+        label, weights = getattr(part, "pos_label", None), getattr(part, "class_weight", None)
+        if label is not None:
+            part.pos_label = shown.get(str(label), label)
+        if isinstance(weights, dict):
+            part.class_weight = {shown.get(str(name), name): w for name, w in weights.items()}
+    return estimator
