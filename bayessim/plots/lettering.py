@@ -1,5 +1,6 @@
 """Users' names as figure text: literal, short enough to fit, and in a font that has them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -14,25 +15,49 @@ _CONTEXT = 2  # shared characters kept on each side of the part that differs
 
 
 def literal(name: Any, width: int = 22) -> str:
-    """Text in which `$` starts no formula. A long name loses its middle, since ends differ most."""
-    text = "".join(character if character.isprintable() else " " for character in str(name))
-    if cell_len(text) > width:
-        tail_width = width // 3
-        head = set_cell_size(text, width - tail_width - 1).rstrip()
-        tail = set_cell_size(text[::-1], tail_width)[::-1].lstrip()
-        text = f"{head}…{tail}"
-    return text.replace("$", r"\$")
+    """Text of at most this width, in which `$` starts no formula."""
+    return _shortened(str(name), width).replace("$", r"\$")
 
 
 def literals(names: Sequence[Any], width: int) -> list[str]:
-    """As `literal`, but if shortened names would look alike, what they share is cut first."""
+    """As `literal`, for names that must not look alike."""
+    return [literal(text, width) for text in shortened_apart(names, width)]
+
+
+def shortened_apart(names: Sequence[Any], width: int) -> list[str]:
+    """Names that would look alike without their middles keep the part where they differ."""
     texts = [str(name) for name in names]
-    if len({literal(text, width) for text in texts}) < len(set(texts)):
-        start = max(_shared_length(texts) - _CONTEXT, 0)
-        cut = max(_shared_length([text[::-1] for text in texts]) - _CONTEXT, 0)
-        before, after = "…" if start else "", "…" if cut else ""
-        texts = [before + text[start : len(text) - cut] + after for text in texts]
-    return [literal(text, width) for text in texts]
+    look_alikes: dict[str, set[str]] = defaultdict(set)
+    for text in texts:
+        look_alikes[_shortened(text, width)].add(text)
+    short = {}
+    for plain, alike in look_alikes.items():
+        for text in alike:
+            short[text] = plain if len(alike) == 1 else _telling_part(text, list(alike), width)
+    return [short[text] for text in texts]
+
+
+def _shortened(text: str, width: int) -> str:
+    """A long text loses its middle, since ends differ most."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    if cell_len(text) <= width:
+        return text
+    tail_width = width // 3
+    head = set_cell_size(text, width - tail_width - 1).rstrip()
+    tail = set_cell_size(text[::-1], tail_width)[::-1].lstrip()
+    return f"{head}…{tail}"
+
+
+def _telling_part(text: str, alike: list[str], width: int) -> str:
+    """Where `text` differs from the others, after as much of its opening as there is room for."""
+    start = max(_shared_length(alike) - _CONTEXT, 0)
+    cut = max(_shared_length([each[::-1] for each in alike]) - _CONTEXT, 0)
+    part = text[start : len(text) - cut] + ("…" if cut else "")
+    room = width - cell_len(part)
+    opening = text[:start]
+    if opening and cell_len(opening) > room:
+        opening = set_cell_size(opening, max(room - 1, 0)).rstrip() + "…"
+    return _shortened(opening + part, width)
 
 
 def _shared_length(texts: list[str]) -> int:

@@ -9,10 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from rich.cells import cell_len
 
 from bayessim.core import InputError
 from bayessim.plots import style
 from bayessim.plots.classifiers import FAILURE_ENTRY
+from bayessim.plots.lettering import shortened_apart
 from bayessim.plots.sources import check_size, whole_run
 from bayessim.plots.sweeps import drawing_order
 from bayessim.study.results.layout import axes_of, cell_at, cell_count
@@ -21,6 +23,7 @@ from bayessim.study.sweep import value_name, varying_axes
 
 _TIE, _NOTHING = "#ececec", "#ffffff"
 _SMALL_CROSS: style.Look = style.FAILURE_MARK | {"markersize": 5, "mew": 1.3}
+_NAME_WIDTH, _LEAST_VALUE_WIDTH, _SEPARATOR = 24, 10, "; "
 _TINT = 0.55  # of the winner's colour, on white
 _MOST_MARKED_ROWS, _MOST_MARKS_ACROSS = 16, 36  # beyond these, colours alone tell the result
 
@@ -81,7 +84,7 @@ def winners(results: xr.DataTree, n_train: int | None = None, *, ax: Axes | None
     ax.imshow(np.array(colours), aspect="auto", interpolation="none", origin="lower")
     legend = _draw_marks(ax, tile_map, looks)
     style.name_ticks(ax, "x", tile_map.columns, most=10, width=20)
-    style.name_ticks(ax, "y", tile_map.rows, most=12, width=20)
+    style.name_ticks(ax, "y", tile_map.rows, most=12, width=_NAME_WIDTH)
     return style.finish(ax, tile_map.x_label, tile_map.y_label, legend, grid=None)
 
 
@@ -101,7 +104,7 @@ def _over_axes(results: xr.DataTree, varying: list[str], n_train: int | None) ->
     column_positions, columns = _combinations(results, [across])
     row_positions, rows = _combinations(results, down)
     tiles = [[tile(row | column) for column in column_positions] for row in row_positions]
-    return _Map(tiles, across, columns, "; ".join(down), rows)
+    return _Map(tiles, across, columns, _SEPARATOR.join(down), rows)
 
 
 def _combinations(
@@ -111,11 +114,30 @@ def _combinations(
     axes = axes_of(results)
     combinations = product(*(drawing_order(axes[axis]) for axis in chosen))
     positions = [dict(zip(chosen, indices, strict=True)) for indices in combinations]
+    short = _sharing_a_line({axis: list(map(value_name, axes[axis])) for axis in chosen})
     names = [
-        "; ".join(value_name(axes[axis][index]) for axis, index in position.items())
+        _SEPARATOR.join(short[axis][index] for axis, index in position.items())
         for position in positions
     ]
     return positions, names
+
+
+def _sharing_a_line(names_by_axis: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Shortens each axis's names alone, so that no axis is cut out of a row's name.
+
+    The briefest axis goes first, and leaves the room that it does not need to the others.
+    """
+    room = _NAME_WIDTH - len(_SEPARATOR) * (len(names_by_axis) - 1)
+    short: dict[str, list[str]] = {}
+    for axis in sorted(names_by_axis, key=lambda axis: _widest(names_by_axis[axis])):
+        share = room // (len(names_by_axis) - len(short))
+        short[axis] = shortened_apart(names_by_axis[axis], max(share, _LEAST_VALUE_WIDTH))
+        room -= _widest(short[axis])
+    return short
+
+
+def _widest(names: list[str]) -> int:
+    return max(map(cell_len, names))
 
 
 def _standings_at(results: xr.DataTree, position: dict[str, int]) -> dict[int, Standing]:

@@ -15,6 +15,7 @@ from bayessim.figure_data import density_data, region_data
 from bayessim.figure_data.voting import majority_actions
 from bayessim.plots import lettering
 from tests.analysis.problems import normals
+from tests.studies import QUICK
 
 
 def axes():
@@ -108,6 +109,21 @@ def test_a_character_that_the_base_font_lacks_is_drawn_in_another():
 def test_long_names_stay_distinct():
     names = [f"concentration at site {i} in micrograms" for i in range(30)]
     assert len(set(lettering.literals(names, 16))) == 30
+    assert len(set(lettering.literals([*names, "age"], 16))) == 31  # now all share nothing
+
+
+def test_each_row_of_a_map_has_a_name_of_its_own():
+    def population(shift, law, site):
+        return normals(shift)
+
+    laws = ["Normal(mu=3, sigma=1)", "Normal(mu=3, sigma=2)", "Laplace(mu=3, b=1)"]
+    sweep = {"shift": [1, 2, 3, 4], "law": laws, "site": ["northern", "southern"]}
+    training = {"sizes": [30], "replications": 2, "calibration": False}
+    study = bs.Study(population, ["lda", "qda"], training, simulation=QUICK, sweep=sweep)
+    ax = plots.winners(bs.run(study, workers=1, report=False), ax=axes())
+    rows = [label.get_text().split("; ") for label in ax.get_yticklabels()]
+    assert [site for _, site in rows] == ["northern", "southern"] * 3
+    assert len({law for law, _ in rows}) == 3
 
 
 @pytest.fixture(scope="module")
