@@ -13,9 +13,9 @@ from bayessim.core import InputError, Problem, Seed
 from bayessim.core.confidence import critical_value
 from bayessim.core.errors import suggest
 from bayessim.plots import style
-from bayessim.plots.sources import At, Results, Source, cell, data_of, group
+from bayessim.plots.sources import At, Results, Source, cell, data_of, group, oracle_label
 from bayessim.study.execution.tasks import Groups
-from bayessim.study.results.layout import best_method, oracle_kind
+from bayessim.study.results.layout import best_method
 from bayessim.study.results.names import title_of
 
 FAILURE_ENTRY = ("some fits failed", Line2D([], [], **style.FAILURE_MARK))
@@ -101,8 +101,8 @@ def learning_curves(
             any_crossed = True
     best = _oracle_value(groups, quantity)
     if best is not None:
-        label = "learned oracle" if oracle_kind(groups) == "learned" else "oracle"
-        legend.append((label, ax.axhline(best, color=style.INK, linewidth=1, linestyle="--")))
+        line = ax.axhline(best, color=style.INK, linewidth=1, linestyle="--")
+        legend.append((oracle_label(groups), line))
     if any_crossed:
         legend.append(FAILURE_ENTRY)
     style.log_scale(ax, "x")
@@ -134,7 +134,7 @@ def regret(
     """Each classifier's regret at one training size, best first.
 
     The point is the mean with its 95% interval, and the band the middle 80% of training sets.
-    A classifier with failed fits says how many.
+    A classifier with failed fits says how many, and comes after the others if most failed.
 
     Parameters
     ----------
@@ -170,7 +170,8 @@ def regret(
     names, values, errors, failed, replications = (
         means[field].values for field in ("classifier", "value", "error", "failed", "replications")
     )
-    order = [index for index in np.argsort(values) if replications[index] > 0]
+    mostly_fails = failed > replications / 2  # so its mean is over a lucky few
+    order = [index for index in np.lexsort([values, mostly_fails]) if replications[index] > 0]
     for row, index in enumerate(order):
         if failed[index]:
             note = f"{failed[index]:,.0f} of {replications[index]:,.0f} fits failed"

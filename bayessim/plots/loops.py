@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from bayessim.core import InputError
 from bayessim.plots import style
 from bayessim.plots.lettering import literal
-from bayessim.plots.sources import whole_run
+from bayessim.plots.sources import oracle_label, whole_run
 from bayessim.plots.sweeps import (
     Line,
     cross_failures,
@@ -78,7 +78,8 @@ def nested_loop(
         raise InputError("A nested loop plot needs a sweep with more than one cell.")
     orders = {axis: drawing_order(labels) for axis, labels in axes.items()}
     by_rule = values_by_rule(results, quantity, n_train)
-    lines = lines_of({name: data.isel(orders).transpose(*axes) for name, data in by_rule.items()})
+    by_rule = {name: data.isel(orders).transpose(*axes) for name, data in by_rule.items()}
+    lines = lines_of(by_rule, oracle_label(results))
 
     ax = style.axes(ax)
     cells = np.arange(lines[0].data["value"].size)

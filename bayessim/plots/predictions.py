@@ -9,7 +9,7 @@ from bayessim.core.confidence import critical_value
 from bayessim.core.errors import suggest
 from bayessim.plots import style
 from bayessim.plots.classifiers import FAILURE_ENTRY, rule_looks
-from bayessim.plots.sources import At, Results, cell, chosen_size, group
+from bayessim.plots.sources import At, Results, cell, chosen_size, group, oracle_label
 from bayessim.study.execution.tasks import Groups
 from bayessim.study.results.curves import net_benefit_thresholds
 
@@ -59,7 +59,7 @@ def decision_curve(
     (best,) = ax.plot(x, oracle["value"].values, color=style.INK, linestyle="--", marker=".")
     (treat_all,) = ax.plot(x, oracle["treat_all"].values, color=style.MUTED, marker=".")
     treat_none = ax.axhline(0, color=style.MUTED, linewidth=1, linestyle=":")
-    legend += [("oracle", best), ("treat all", treat_all), ("treat none", treat_none)]
+    legend += [(oracle_label(groups), best), ("treat all", treat_all), ("treat none", treat_none)]
     top = np.nanmax(oracle["value"].values)
     if top > 0:  # treating all soon falls far below zero
         ax.set_ylim(max(ax.get_ylim()[0], -0.3 * top), 1.1 * top)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bayessim.analysis import Finding
@@ -32,6 +33,14 @@ def group(groups: Groups, name: str) -> xr.Dataset:
     if name not in groups:
         raise InputError(f"These results hold no {name!r}; ask for it in the study and run again.")
     return groups[name]
+
+
+def oracle_label(results: Results) -> str:
+    """A legend says when the oracle is learned, since the true one may do better."""
+    is_learned = np.asarray(results["problem"].get("oracle")) == "learned"
+    if is_learned.all():
+        return "learned oracle"
+    return "oracle, partly learned" if is_learned.any() else "oracle"
 
 
 def check_size(n_train: int | None, sizes: list[int]) -> None:

@@ -17,7 +17,7 @@ from bayessim.core.errors import suggest
 from bayessim.plots import style
 from bayessim.plots.classifiers import FAILURE_ENTRY, means_of, why_undrawn
 from bayessim.plots.heat import heat_map
-from bayessim.plots.sources import At, check_size, whole_run
+from bayessim.plots.sources import At, check_size, oracle_label, whole_run
 from bayessim.study.results.layout import METHODS, axes_of
 from bayessim.study.results.names import ORACLE_QUANTITIES, title_of
 from bayessim.study.sweep import position_of, value_name, varying_axes
@@ -94,7 +94,8 @@ def sweep(
 
     ax, title, across = style.axes(ax), title_of(quantity), over[0]
     if len(over) == 1:
-        return _draw_lines(ax, axes[across], lines_of(by_rule), across, title)
+        lines = lines_of(by_rule, oracle_label(results))
+        return _draw_lines(ax, axes[across], lines, across, title)
     down = over[1]
     if len(axes[down]) > _MOST_LINES:
         _draw_heat_map(ax, by_rule[rule]["value"].values.T, axes[down], axes[across], title)
@@ -144,13 +145,13 @@ def _holds(tree: xr.DataTree, group: str, quantity: str) -> bool:
     return group in tree.children and quantity in np.asarray(tree[f"{group}/quantity"])
 
 
-def lines_of(by_rule: dict[str, xr.Dataset]) -> list[Line]:
+def lines_of(by_rule: dict[str, xr.Dataset], oracle_name: str) -> list[Line]:
     """Each classifier in its own look, and then the oracle."""
     classifiers = [name for name in by_rule if name != "bayes"]
     lines = [Line(name, by_rule[name], style.rule_look(i)) for i, name in enumerate(classifiers)]
     if "bayes" in by_rule:
         look = {"color": style.INK, "linestyle": "--" if classifiers else "-", "marker": "."}
-        lines.append(Line("oracle", by_rule["bayes"], look))
+        lines.append(Line(oracle_name, by_rule["bayes"], look))
     return lines
 
 

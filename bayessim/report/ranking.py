@@ -28,7 +28,7 @@ def winners(cells: Sequence[CellResults]) -> Statement | None:
     for cell in cells:
         for standing in cell.standings:
             by_size[standing.n_train][cell] = standing
-    outcomes = {size: _outcomes(by_size[size], cells) for size in sorted(by_size)}
+    outcomes = {size: _outcomes(by_size[size]) for size in sorted(by_size)}
     all_standings = [standing for cell in cells for standing in cell.standings]
     has_one_outcome = len({standing.best for standing in all_standings}) == 1
     if has_one_outcome and not any(map(_best_mostly_fails, all_standings)):
@@ -83,8 +83,9 @@ def _overall(cells: Sequence[CellResults]) -> str:
     return f"No classifier wins outright: {listing(always)} tie{everywhere}."
 
 
-def _outcomes(at_size: dict[CellResults, Standing], cells: Sequence[CellResults]) -> str:
-    """What happens at one size: in how many cells, and in which."""
+def _outcomes(at_size: dict[CellResults, Standing]) -> str:
+    """What happens at one size: in how many of the cells that have it, and in which."""
+    cells = list(at_size)
     cells_with: dict[str, list[CellResults]] = defaultdict(list)
     for cell, standing in at_size.items():
         cells_with[_outcome(standing)].append(cell)

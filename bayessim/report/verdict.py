@@ -66,7 +66,9 @@ def _of_methods(cells: list[CellResults]) -> Verdict:
     compared = _comparisons(cells, "verdict")
     if not compared:
         if "oracle" in cells[0].groups:
-            return Verdict(True, "Nothing to compare: only one method applies.")
+            return Verdict(
+                True, "Only one method gives the oracle's values, so no other checks them."
+            )
         # Release 0.1.0 could not learn an oracle.
         return Verdict(True, "Nothing to compare: with no density there is no Bayes rule.")
     any_analytic = any(each.reference == "analytic" for each in compared)

@@ -77,6 +77,29 @@ def test_failed_fits_are_counted_in_the_opening_and_crossed_in_figures(swept):
     assert sorted(crosses.get_ydata()) == sorted(means["value"].values[means["failed"].values > 0])
 
 
+def test_a_mean_over_a_lucky_few_fits_is_not_drawn_as_the_best():
+    training = {"sizes": [8], "replications": 60, "calibration": False}
+    study = bs.Study(spread_classes(10, 0), ["qda", "lda"], training, simulation=QUICK)
+    tree = bs.run(study, workers=1, report=False)
+    qda, lda = tree["performance/value"].sel(quantity="regret").values.ravel()
+    assert qda < lda  # but only 27% of sets have the 4 rows a class that QDA needs
+    ax = bs.plots.regret(tree, ax=Figure().subplots())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["lda", "qda"]
+
+
+def test_a_swept_training_size_is_not_named_twice():
+    def training(n):
+        return {"sizes": [n], "replications": 20, "calibration": False}
+
+    sweep = {"spread": [1, 3], "shift": [1], "n": [200, 400]}
+    study = bs.Study(spread_classes, ["lda", "qda"], training, simulation=QUICK, sweep=sweep)
+    text = words(bs.run(study, workers=1, report=False)._repr_html_())
+    assert (
+        "With 200 to 400 training cases, lda wins in 1 cell (where spread = 1); "
+        "qda wins in 1 cell (where spread = 3)."
+    ) in text
+
+
 def test_the_map_marks_the_winners_and_the_nested_loop_shows_every_cell(swept):
     ax = bs.plots.winners(swept, ax=Figure().subplots())
     columns_won = [set(line.get_xdata().round()) for line in ax.lines]

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pymc as pm
 import pytest
+from matplotlib.figure import Figure
 from scipy.stats import nbinom
 
 import bayessim as bs
@@ -12,7 +13,7 @@ from bayessim.report.index import index_page
 from tests.analysis.problems import normals
 from tests.report.browser import CHROMIUM, layouts
 from tests.report.reading import words
-from tests.studies import NORMALS, written
+from tests.studies import NORMALS, QUICK, written
 
 NAMES = [
     "건강한 사람 (대조군)",
@@ -121,10 +122,11 @@ def test_drawing_can_be_skipped_and_done_later(tmp_path):
     assert "Where the classes overlap" in bs.Report(tmp_path)._repr_html_()
 
 
-def test_a_model_with_no_density_gets_a_page(quick_learning):
-    def opaque(shift):
-        return pm.CustomDist.dist(shift, random=lambda mu, rng, size: rng.normal(mu, size=size))
+def opaque(shift):
+    return pm.CustomDist.dist(shift, random=lambda mu, rng, size: rng.normal(mu, size=size))
 
+
+def test_a_model_with_no_density_gets_a_page(quick_learning):
     population = bs.from_distributions({"a": opaque(0), "b": opaque(2)})
     training = {"sizes": [30, 60], "replications": 3, "measures": ["auc"], "draws": 8192}
     study = bs.Study(population, {"lda": bs.LDA()}, training, simulation={"draws": 20_000})
@@ -132,6 +134,18 @@ def test_a_model_with_no_density_gets_a_page(quick_learning):
     assert "The oracle is learned, not exact" in text
     assert "lda comes closest: its mean cost is at least" in text
     assert "oracle lda AUC at least 0.9" in text and "learned oracle" in text
+
+
+def test_figures_of_a_sweep_say_that_the_oracle_is_learned(quick_learning):
+    def population(shift):
+        return bs.from_distributions({"a": opaque(0), "b": opaque(shift)})
+
+    training = {"sizes": [30], "replications": 2, "measures": ["decision_curve"], "draws": 8192}
+    study = bs.Study(population, ["lda"], training, simulation=QUICK, sweep={"shift": [1, 2]})
+    tree = bs.run(study, workers=1, report=False)
+    for plot in (bs.plots.sweep, bs.plots.nested_loop, bs.plots.decision_curve):
+        legend = plot(tree, ax=Figure().subplots()).get_legend()
+        assert "learned oracle" in [text.get_text() for text in legend.get_texts()]
 
 
 @pytest.fixture(scope="module")
