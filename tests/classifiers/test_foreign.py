@@ -172,6 +172,15 @@ def test_a_step_that_needs_numbers_takes_named_classes(step):
     np.testing.assert_allclose(rule.probabilities(GRID), expected)
 
 
+def test_an_estimator_that_does_sums_with_the_labels_is_told_what_they_are():
+    class Centring(GaussianNB):
+        def fit(self, X, y):
+            return super().fit(X, y - 0.5 > 0)
+
+    with pytest.raises(bs.FitFailed, match=r"TypeError.*y as names; for numbers, name the classes"):
+        bs.fit(Centring(), X, Y, RARE)
+
+
 def test_the_auc_of_nearest_neighbours_counts_tied_votes_half():
     ours, theirs = (
         bs.score(RARE, bs.fit(estimator, X, Y, RARE), ["auc"], rng=0)["auc"].value

@@ -17,6 +17,7 @@ _TIE_BREAKER = 1e-11
 _TRIAL_ROWS = 256
 _CLEARLY_LESS = 1e-4  # a probability that is lower by more than rounding
 _LONGEST_CAUSE = 200
+_SIGNS_OF_ANOTHER_FORMAT = (TypeError, AttributeError, IndexError, KeyError)
 # Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
 _RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
     ("decision_function", {}),
@@ -71,9 +72,21 @@ class Predictions:
 
     def fitted(self, estimator: Any, rows: Floats, labels: Ints, **keywords: Any) -> Self:
         """Fit `estimator` in place, and return its predictions under these names and columns."""
-        with as_failure():
-            estimator.fit(self.table(rows), self.names[labels], **keywords)
+        try:
+            with as_failure():
+                estimator.fit(self.table(rows), self.names[labels], **keywords)
+        except FitFailed as failure:
+            if not isinstance(failure.__cause__, _SIGNS_OF_ANOTHER_FORMAT):
+                raise
+            raise FitFailed(f"{str(failure).rstrip('.')}. {self._format}") from failure.__cause__
         return replace(self, estimator=estimator)
+
+    @property
+    def _format(self) -> str:
+        table = "a DataFrame" if self.columns else "an array"
+        if self.names.dtype.kind != "U":
+            return f"It is given X as {table}, and y as numbers."
+        return f"It is given X as {table}, and y as names; for numbers, name the classes 0, 1, ..."
 
     def __call__(self, rows: Any) -> Floats:
         with as_failure():
@@ -115,7 +128,7 @@ class Predictions:
             raise FitFailed("Its predict does not give one label for each row.")
         chosen = labels.reshape(-1, 1) == self.names
         if not chosen.any(axis=1).all():
-            raise FitFailed("Its predictions are not names of the classes.")
+            raise FitFailed(f"Its predictions are not names of the classes. {self._format}")
         return np.where(chosen, 0.0, -np.inf)
 
     def probabilities(self, rows: Any) -> Floats:
