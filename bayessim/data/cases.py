@@ -16,18 +16,22 @@ from bayessim.numerics.arrays import Bools, Ints
 _COARSE_VALUES = 20
 # True copies agree on the label. If more repeated rows than this do not, they are coincidences.
 _MOST_DISAGREEMENT = 0.05
+_NEARLY_ALL = 0.9
 _COLUMNS_TRIED = 8
 _MOST_WITH_NEIGHBOURS = 0.1
 _MOST_STEPS_APART = 5
+_MOST_TIMES_THE_USUAL = 5  # how much more often than its class's median row a row may be copied
+_FEWEST_FOR_A_MEDIAN = 5
 
 
-def cases_of(data: Dataset) -> tuple[Ints, list[str]]:
+def cases_of(data: Dataset, join_copies: bool = True) -> tuple[Ints, list[str]]:
     """Each row's case (n,), counted from 0, and notes on what was joined."""
     links = {
         f"share their {name!r} with an earlier row": pd.factorize(column)[0]
         for name, column in data.subjects.items()
     }
-    links["repeat an earlier row"] = _copies(data)
+    if join_copies:
+        links["repeat an earlier row"] = _copies(data)
     rows = np.arange(len(data))
     case: Ints = rows
     notes = []
@@ -122,11 +126,28 @@ def _recurs_by_chance(data: Dataset, pattern: Ints) -> Bools:
     size = np.bincount(pattern)
     if size.max() == 1:
         return np.zeros(len(data), dtype=bool)
-    codes = [pd.factorize(column)[0] + 1 for _, column in data.features.items()]
-    coarse = (data.features[data.numeric].nunique() <= _COARSE_VALUES).all()
-    if not (coarse or _labels_disagree(data.labels, pattern)):
-        return np.zeros(len(data), dtype=bool)
-    log_share = sum(np.log(np.bincount(code)[code] / len(data)) for code in codes)
-    expected_if_independent = len(data) * np.exp(log_share)
     common = size[pattern] >= max(10, len(data) / 200)
+    coarse = (data.features[data.numeric].nunique() <= _COARSE_VALUES).all()
+    if not (coarse or _labels_disagree(data.labels, pattern) or _repeats_have_neighbours(data)):
+        return common & _stands_out(data.labels, pattern)
+    codes = [pd.factorize(column)[0] + 1 for _, column in data.features.items()]
+    shares = (np.bincount(code)[code] / len(data) for code in codes)
+    # The zeros of one-hot columns follow from their 1, so they make a row no less likely.
+    log_share = sum(np.log(share) * (share < _NEARLY_ALL) for share in shares)
+    expected_if_independent = len(data) * np.exp(log_share)
     return common | (expected_if_independent >= size[pattern] / 2)
+
+
+def _stands_out(labels: Ints, pattern: Ints) -> Bools:
+    """Rows (n,) that recur far more often than the rest of their class.
+
+    Copying repeats a class's rows about equally. A row of zeros, gaps or detection limits is not
+    a copy, but a value that many cases take.
+    """
+    size = np.bincount(pattern)
+    usual = np.ones(len(labels))
+    for label in np.unique(labels):
+        sizes = size[np.unique(pattern[labels == label])]
+        if len(sizes) >= _FEWEST_FOR_A_MEDIAN:
+            usual[labels == label] = np.median(sizes)
+    return size[pattern] > _MOST_TIMES_THE_USUAL * usual

@@ -21,6 +21,10 @@ _SUBJECT_NAME = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# With few values these hold a kind or a count: new or returning, cat or dog, treated or not.
+_MAY_BE_A_FEATURE = re.compile(
+    r"individual|person|user|customer|client|student|author|animal|고객|group.*", re.IGNORECASE
+)
 _FLAGS = {"0", "1", "0.0", "1.0", "yes", "no", "y", "n", "true", "false"}
 _MANY_LEVELS = 10
 _COMMON_VALUES = 3
@@ -32,11 +36,11 @@ def named_like_a_subject(name: str) -> bool:
 
 
 def subject_columns(frame: pd.DataFrame) -> dict[str, str]:
-    """The columns that are named like a subject, however few their values, with that reason."""
+    """The columns that are named like a subject, and could hold subjects, with that reason."""
     return {
         name: "it names a subject"
         for name, column in frame.items()
-        if named_like_a_subject(name) and not has_fractions(column) and not _is_flag(column)
+        if named_like_a_subject(name) and _could_be_subjects(name, column)
     }
 
 
@@ -51,10 +55,10 @@ def label_bound_columns(frame: pd.DataFrame, labels: Ints) -> dict[str, str]:
     }
 
 
-def _is_flag(column: pd.Series) -> bool:
-    """Whether it answers yes or no, as `student` may, or never varies."""
+def _could_be_subjects(name: str, column: pd.Series) -> bool:
     values = {str(value).casefold() for value in column.dropna().unique()}
-    return len(values) < 2 or values <= _FLAGS
+    fewest = _MANY_LEVELS if _MAY_BE_A_FEATURE.fullmatch(name) else 2
+    return len(values) >= fewest and not values <= _FLAGS and not has_fractions(column)
 
 
 def _binds_the_label(column: pd.Series, labels: Ints) -> bool:

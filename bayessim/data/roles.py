@@ -207,11 +207,12 @@ def _sort_candidates(
         return features, {}, list(subject_columns(frame[unused]))
     undated = frame[[name for name in candidates if name not in dates]]
     named_subjects = subject_columns(undated)
-    left_out = identifiers(undated) | named_subjects
+    labels = frame[label].array.codes
+    left_out = identifiers(undated, labels) | named_subjects
     rest = [name for name in candidates if name not in left_out]
     bound = {}
     if roles.group is None and len(rest) > 1:
-        bound = label_bound_columns(frame[rest], frame[label].array.codes)
+        bound = label_bound_columns(frame[rest], labels)
     # A measurement that is made once for each subject joins rows, but is still a feature.
     left_out |= {
         name: reason

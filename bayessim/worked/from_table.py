@@ -52,7 +52,8 @@ def from_table(
     # A feature that is asked about by name is wanted, however much it is like an identifier, and
     # in a table of counts every row is meant to differ.
     finds_identifiers = not is_one_case(cases) and weight is None
-    left_out = identifiers(frame.drop(columns=label)) if finds_identifiers else {}
+    labels = frame[label].array.codes
+    left_out = identifiers(frame.drop(columns=label), labels) if finds_identifiers else {}
     data = Dataset.from_frame(frame, label, left_out)
     if weights is not None:
         weights = weights[data.positions]

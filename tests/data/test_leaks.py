@@ -35,6 +35,14 @@ MEASUREMENTS = {
     "store_id": RNG.integers(5, size=N),
     "lipid": RNG.integers(10**6, size=N),
     "town": RNG.choice(list("abcdefghij"), N),
+    "hour": np.arange(N) % 24,
+    "dose": np.arange(N) % 75 * 5,
+    "NO": np.arange(N) ** 2 % 97,
+    "Unnamed: 4": np.arange(N) ** 2 % 89,
+    "city": ["Seoul" if i % 5 < 2 else f"village {i}" for i in range(N)],
+    "customer": np.resize(["new", "returning", "business", "new"], N),
+    "student": np.resize(["예", "아니오"], N),
+    "author": np.arange(N) ** 2 % 7,
 }
 
 
@@ -54,6 +62,28 @@ def test_the_label_under_other_names_is_pointed_out():
 
 def test_measurements_stay():
     assert list(dataset(SORTED.assign(**MEASUREMENTS), "y").features) == ["x", *MEASUREMENTS]
+
+
+def test_a_measurement_that_sorts_the_file_stays():
+    rng = np.random.default_rng(0)
+    income = np.sort(rng.lognormal(11, 0.6, N).round())
+    table = SORTED.assign(income=income, y=4 * (np.log(income) - 11) > rng.logistic(size=N))
+    assert "income" in dataset(table, "y").features
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_a_row_that_many_cases_share_is_no_copy(value, share):
+    X = np.random.default_rng(0).gamma(2, size=(N, 2))
+    X[: int(share * 150)] = value
+    data = dataset(pd.DataFrame(X).assign(y=SORTED["y"]), "y")
+    assert originals(data).all() and Folds.of(data, 5, RNG).effective_rows == N
+
+
+def test_rows_of_one_hot_columns_are_no_copies():
+    level = np.random.default_rng(0).integers(60, size=N)
+    data = dataset(pd.get_dummies(level, dtype=int).assign(y=level % 2), "y")
+    assert originals(data).all() and Folds.of(data, 5, RNG).effective_rows == N
 
 
 @pytest.mark.parametrize("common_values", [[0], [0, -999, 100]])
