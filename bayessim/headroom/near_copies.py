@@ -5,6 +5,8 @@ two others, as SMOTE makes them, and tight clusters, as repeated measurements of
 Each search is tried on a sample first, and made on every row only if the sample calls for it.
 """
 
+from collections import Counter
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
@@ -17,6 +19,7 @@ _SAMPLE = 600
 _FEWEST_COLUMNS, _MOST_COLUMNS = 3, 100
 _OFF_THE_SEGMENT = 0.005  # as a share of its length
 _LEAST_GROWTH_IF_FLAT = 1.6
+_FEWEST_FORKS = 5
 _GAP = 1.6  # a cluster ends where the next row is this many times as far as the last
 
 
@@ -36,15 +39,13 @@ def interpolated_rows(measurements: Floats, labels: Ints, rng: np.random.Generat
         (_segments_through(points[rows], sample) > 0).mean()
         for rows, sample in zip(members, samples, strict=True)
     ]
-    is_balanced = len(set(map(len, members))) == 1  # as oversampling leaves them by default
     for rows, sample, share in zip(members, samples, shares, strict=True):
         # The class with the least share shows how often real rows fall in line by chance.
         is_suspect = share > 0.05 + 4 * min(shares)
-        if is_suspect and (is_balanced or not _is_merely_flat(points[rows], sample)):
+        if is_suspect and not _is_merely_flat(points[rows], sample):
             ends = _segment_ends(points, rows)
-            # If hardly a row would be left, the class itself lies along a line.
-            if len(ends) >= 5:
-                found[np.setdiff1d(rows, ends)] = True
+            between = np.setdiff1d(rows, ends)
+            found[between] = _form_a_web(points[ends], points[between], rng)
     return found
 
 
@@ -97,6 +98,29 @@ def _is_merely_flat(points: Floats, queries: Ints) -> bool:
     return bool((counts[1:] / counts[:-1]).min() > _LEAST_GROWTH_IF_FLAT)
 
 
+def _form_a_web(ends: Floats, between: Floats, rng: np.random.Generator) -> bool:
+    """Whether the rows between the ends lie as SMOTE puts them, and not along a line or a curve.
+
+    SMOTE joins each row to several neighbours. So either most segments hold one row, or many
+    ends are forks, where three or more segments meet.
+    """
+    if len(ends) < _FEWEST_FORKS or len(between) == 0:
+        return False
+    between = rng.permutation(between)[: 10 * len(ends)]
+    index = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(ends))).fit(ends)
+    segments = set()
+    for block in np.array_split(between, len(between) // _SAMPLE + 1):
+        with single_threaded():
+            nearest = index.kneighbors(block, return_distance=False)
+        holds = _lies_between(ends[nearest] - block[:, None], _OFF_THE_SEGMENT)
+        for own, pairs in zip(nearest, holds, strict=True):
+            if pairs.any():
+                segments.add(frozenset(own[np.argwhere(pairs)[0]]))
+    meeting_at = Counter(end for segment in segments for end in segment)
+    forks = sum(count >= 3 for count in meeting_at.values())
+    return len(segments) > len(between) / 2 or forks >= max(_FEWEST_FORKS, len(meeting_at) / 4)
+
+
 def _segment_ends(points: Floats, rows: Ints) -> Ints:
     """The rows that lie between no others. Each pass thins them, so that the next sees further."""
     while len(rows) > 2:
@@ -115,15 +139,20 @@ def _segments_through(points: Floats, queries: Ints, tolerance: float = _OFF_THE
     found = []
     for block in np.array_split(queries, len(queries) // _SAMPLE + 1):
         offsets = points[_neighbours(points, block)[1]] - points[block, None]
-        products = offsets @ offsets.swapaxes(1, 2)
-        squares = np.diagonal(products, axis1=1, axis2=2)
-        squared_length = squares[:, :, None] + squares[:, None, :] - 2 * products
-        # The triangle's doubled area is the segment's length times the query's distance from it.
-        squared_area = squares[:, :, None] * squares[:, None, :] - products**2
-        on_the_line = squared_area < (tolerance * squared_length) ** 2
-        # Well away from both ends, or a real row would pass for a copy of its own near-copy.
-        inside = products < -3 * _OFF_THE_SEGMENT * squared_length
-        # Rows that agree in most columns, as zeros often do, lie in a plane or on a line anyway.
-        is_apart = np.count_nonzero(offsets, axis=2) >= _FEWEST_COLUMNS
-        found.append((on_the_line & inside & is_apart[:, None]).sum(axis=(1, 2)))
+        found.append(_lies_between(offsets, tolerance).sum(axis=(1, 2)))
     return np.concatenate(found)
+
+
+def _lies_between(offsets: Floats, tolerance: float) -> Bools:
+    """Whether a point lies between each pair (m, k, k) of others, from their offsets (m, k, d)."""
+    products = offsets @ offsets.swapaxes(1, 2)
+    squares = np.diagonal(products, axis1=1, axis2=2)
+    squared_length = squares[:, :, None] + squares[:, None, :] - 2 * products
+    # The triangle's doubled area is the segment's length times the query's distance from it.
+    squared_area = squares[:, :, None] * squares[:, None, :] - products**2
+    on_the_line = squared_area < (tolerance * squared_length) ** 2
+    # Well away from both ends, or a real row would pass for a copy of its own near-copy.
+    inside = products < -3 * _OFF_THE_SEGMENT * squared_length
+    # Rows that agree in most columns, as zeros often do, lie in a plane or on a line anyway.
+    is_apart = np.count_nonzero(offsets, axis=2) >= _FEWEST_COLUMNS
+    return on_the_line & inside & is_apart[:, None]
