@@ -67,14 +67,13 @@ def _independent_rows(data: Dataset) -> Bools:
 
     With very few subjects that would leave nothing to fit, so then all their rows count.
     """
-    case, _ = cases_of(data)
-    order = np.random.default_rng(0).permutation(len(data))
+    case, _ = cases_of(data, join_copies=False)
+    distinct = originals(data)
+    order = np.random.default_rng(0).permutation(np.flatnonzero(distinct))
     one_of_each = np.zeros(len(data), dtype=bool)
     one_of_each[order[np.unique(case[order], return_index=True)[1]]] = True
     subjects = np.bincount(data.labels[one_of_each], minlength=len(data.classes))
-    if data.subjects.empty or subjects.min() < _FEWEST_SUBJECTS:
-        return originals(data)
-    return one_of_each
+    return one_of_each if subjects.min() >= _FEWEST_SUBJECTS else distinct
 
 
 def as_numbers(data: Dataset, columns: list[str]) -> Floats:

@@ -1,9 +1,12 @@
 """Posterior draws of P(level | class), for classes that borrow strength from each other.
 
 The model is a hierarchical Dirichlet-multinomial. In each column, every class's probabilities are
-Dirichlet(α m), about common shares m. The columns share α, which is learnt on a grid. With a fixed
-flat prior the noise in each class's counts would pass for real differences between classes, and the
-Bayes error would come out too low.
+Dirichlet(α m), about common shares m. With a fixed flat prior the noise in each class's counts
+would pass for real differences between classes, and the Bayes error would come out too low. With
+one α for all, useless columns would flatten a telling one, and it would come out too high.
+
+So each column's spread 1 / √α is half-Cauchy, with a common scale that is half-Cauchy too: the
+horseshoe prior. Both are learnt on a grid.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,19 +17,29 @@ from scipy.special import gammaln
 
 from bayessim.numerics.arrays import Floats, softmax
 
-# The spread 1 / √α has a half-Cauchy prior.
-_SPREADS = np.geomspace(1e-3, 10, 100)
+_GRID = 100
+_SPREADS = np.geomspace(1e-3, 10, _GRID)
 
 
 def sampled_tables(counts: Sequence[Floats], rng: np.random.Generator) -> Iterator[list[Floats]]:
     """Endless draws of a table (K, L) for each column, from its counts (K, L)."""
     strengths = _SPREADS**-2
-    log_prior = np.log(_SPREADS / (1 + _SPREADS**2))
-    log_posterior = log_prior + sum(_log_evidence(table, strengths) for table in counts)
-    (chances,) = softmax(log_posterior[None])
+    log_evidence = np.reshape([_log_evidence(each, strengths) for each in counts], (-1, _GRID))
+    evidence = softmax(log_evidence)  # (columns, spread)
+    prior_at_scale = _half_cauchy(_SPREADS[:, None])  # (scale, spread)
+    scale_log_evidence = np.log(evidence @ prior_at_scale.T).sum(axis=0)
+    (scale_chances,) = softmax((np.log(_half_cauchy(1)) + scale_log_evidence)[None])
     while True:
-        strength = rng.choice(strengths, p=chances)
-        yield [_drawn(table, strength, rng) for table in counts]
+        weights = evidence * prior_at_scale[rng.choice(_GRID, p=scale_chances)]
+        totals = weights.cumsum(axis=1)
+        picks = (totals < rng.random((len(counts), 1)) * totals[:, -1:]).sum(axis=1)
+        yield [_drawn(each, strengths[at], rng) for each, at in zip(counts, picks, strict=True)]
+
+
+def _half_cauchy(scale: Floats | float) -> Floats:
+    """The chance of each spread on the grid, which is even in their logs."""
+    weights = _SPREADS / (scale**2 + _SPREADS**2)
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def _drawn(counts: Floats, strength: float, rng: np.random.Generator) -> Floats:

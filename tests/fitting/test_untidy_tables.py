@@ -60,6 +60,20 @@ def test_noise_in_levels_is_not_taken_for_a_difference():
     assert posterior(population).mean() > 0.44  # 0.5 in truth; a flat prior gives 0.35
 
 
+def test_useless_columns_do_not_flatten_a_telling_one():
+    levels = np.random.default_rng(0).choice(list("abcde"), (200, 6))
+    is_wrong = np.arange(200) < 6  # 3% of each class
+    table = pd.DataFrame(levels).assign(test=Y[:200] ^ is_wrong, y=Y[:200])
+    assert posterior(bs.from_data(table, "y")).mean() == pytest.approx(0.03, abs=0.012)
+
+
+def test_a_column_of_row_numbers_does_not_change_the_posterior():
+    x = np.random.default_rng(0).normal(60 * Y, 12).round()
+    table = pd.DataFrame({"x": x, "y": Y})
+    numbered = table.assign(id=np.arange(600))
+    assert np.array_equal(*(posterior(bs.from_data(each, "y")) for each in (table, numbered)))
+
+
 def test_rows_that_coincide_by_chance_are_not_dropped_as_copies():
     levels = np.random.default_rng(0).choice(list("abc"), (600, 7))
     assert originals(read_labelled(pd.DataFrame(levels), Roles(label=Y)).data).all()
@@ -88,9 +102,23 @@ def test_rows_that_share_their_zeros_are_not_taken_for_interpolated(always_measu
     assert len(bs.from_data(pd.DataFrame(X).assign(y=Y), "y").observed[0]) == 600
 
 
-def test_a_class_that_lies_in_a_plane_is_not_taken_for_interpolated():
+@pytest.mark.parametrize("shape", ["line", "fan", "curve"])
+def test_rows_along_lines_are_not_taken_for_interpolated(shape):
     rng = np.random.default_rng(0)
-    is_fraud = np.arange(1500) < 300
+    X = rng.gamma(2, size=(600, 3))
+    t, rate = X[:200, 0], rng.choice([0.5, 1, 2], 200)
+    X[:200, 1:] = {
+        "line": np.column_stack([2 * t, 3 * t]),
+        "fan": np.column_stack([rate * t, rate**2 * t]),
+        "curve": np.column_stack([2 + np.sin(t), 2 + np.cos(t)]),
+    }[shape]
+    assert not interpolated_rows(X, 1 * (np.arange(600) < 240), rng).any()
+
+
+@pytest.mark.parametrize("frauds", [300, 750])
+def test_a_class_that_lies_in_a_plane_is_not_taken_for_interpolated(frauds):
+    rng = np.random.default_rng(0)
+    is_fraud = np.arange(1500) < frauds
     goods, tax = rng.gamma(2, size=(2, 1500))
     total = goods + tax + is_fraud * rng.random(1500)
     assert not interpolated_rows(np.column_stack([goods, tax, total]), 1 * is_fraud, rng).any()
