@@ -1,14 +1,17 @@
 """The `classifiers` section: built-in classifiers by name, and any other by its class."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 from bayessim.config.estimator_classes import classifier_class, part_class
 from bayessim.core import InputError
 from bayessim.core.checks import Key, distinct_names
+from bayessim.core.errors import suggest
 from bayessim.core.sections import check_keys, construct, mapping, names, text, under
 
 _KEY = ("classifiers",)
+_SCORE_FUNCTIONS = ("f_classif", "chi2", "mutual_info_classif", "f_regression")
 
 
 def estimators(section: Any) -> dict[str, Any]:
@@ -49,10 +52,24 @@ def _built(
             return make_classifier(estimator, params)
     estimator_class = find_class(estimator, (*key, "estimator"))
     built = {param: _parameter(value, (*key, "params", param)) for param, value in params.items()}
+    defaults = {name: each.default for name, each in signature(estimator_class).parameters.items()}
+    for param, value in built.items():
+        if isinstance(value, list) and isinstance(defaults.get(param), tuple):  # YAML has none
+            built[param] = tuple(value)
     return construct(estimator_class, built, (*key, "params"))
 
 
+def _score_function(name: str, key: Key) -> Any:
+    from sklearn import feature_selection
+
+    if name not in _SCORE_FUNCTIONS:
+        raise InputError(f"There is no score {name!r}. {suggest(name, _SCORE_FUNCTIONS)}", key)
+    return getattr(feature_selection, name)
+
+
 def _parameter(value: Any, key: Key) -> Any:
+    if key[-1] == "score_func" and isinstance(value, str):
+        return _score_function(value, key)
     if isinstance(value, dict) and isinstance(value.get("estimator"), str):
         return _built("", value, key, part_class)
     if isinstance(value, dict):  # such as a search's grid

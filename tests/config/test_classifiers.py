@@ -2,6 +2,7 @@
 
 import pytest
 from imblearn.over_sampling import SMOTE
+from sklearn.feature_selection import chi2
 from sklearn.model_selection import StratifiedKFold
 
 import bayessim as bs
@@ -40,6 +41,27 @@ def test_samplers_transformers_splitters_and_grids_may_be_parts(tmp_path):
     assert isinstance(search.cv, StratifiedKFold)
     rule = bs.fit(search, *cell.problem.population.sample(400, rng=1), cell.problem, rng=1)
     assert bs.risk(cell.problem, rule, rng=1).regret.value < 0.05
+
+
+SELECTING = """
+classifiers:
+  selecting:
+    estimator: sklearn.pipeline.Pipeline
+    params:
+      steps:
+        - - scale
+          - {estimator: sklearn.preprocessing.MinMaxScaler, params: {feature_range: [1, 2]}}
+        - - select
+          - {estimator: sklearn.feature_selection.SelectKBest, params: {k: 1, score_func: chi2}}
+        - [last, {estimator: lda}]
+"""
+
+
+def test_parameters_that_yaml_has_no_type_for(tmp_path):
+    pipeline = cell_of(tmp_path, SELECTING).classifiers["selecting"]
+    assert pipeline["scale"].feature_range == (1, 2) and pipeline["select"].score_func is chi2
+    with pytest.raises(bs.InputError, match=r"no score 'chi'.*chi2"):
+        cell_of(tmp_path, SELECTING.replace("chi2", "chi"))
 
 
 def test_any_classifier_may_keep_its_own_decisions(tmp_path):
