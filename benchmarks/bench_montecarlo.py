@@ -54,7 +54,11 @@ def two_cores() -> Iterator[list[Any]]:
     for pair in (scipy_loops.gaussians(10, 3), scipy_loops.chain()):
         for method in ("simulate", "count"):
             run = partial(bs.risk, pair.population, method=method, draws=2**24, rng=1)
-            one, two = (seconds(partial(run, workers=n), 5, time.perf_counter) for n in (1, 2))
+            times = [
+                [seconds(partial(run, workers=n), 1, time.perf_counter) for n in (1, 2)]
+                for _ in range(7)  # in alternation, so that both see the same machine
+            ]
+            one, two = np.min(times, axis=0)
             yield [pair.name, method, one / two, run(workers=1).ecm == run(workers=2).ecm]
 
 
