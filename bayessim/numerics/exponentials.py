@@ -42,6 +42,7 @@ def quick_log1p(values: Any) -> Any:
 
 
 def _of_each(values: Any, fill: Callable[[Floats, Floats], None], by_numpy: np.ufunc) -> Any:
+    """`fill` leaves NaN for a value that its series does not cover, and NumPy takes those."""
     if np.ndim(values) == 0 or values.dtype != np.float64:
         with np.errstate(all="ignore"):
             return by_numpy(values)
@@ -49,49 +50,46 @@ def _of_each(values: Any, fill: Callable[[Floats, Floats], None], by_numpy: np.u
         return _of_each(values.T, fill, by_numpy).T
     out = np.empty(values.shape)
     fill(values.ravel(), out.ravel())
+    if _count_nans(out.ravel()):
+        with np.errstate(all="ignore"):
+            by_numpy(values, out=out, where=np.isnan(out))
     return out
+
+
+@simd_kernel
+def _count_nans(values: Floats) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += math.isnan(values[i])
+    return count
 
 
 @simd_kernel
 def _fill_exps(values: Floats, out: Floats) -> None:
     for i in range(len(values)):
-        out[i] = _exp_or_zero(values[i])
-    if _any_outside(values, -_LARGEST_EXPONENT, _LARGEST_EXPONENT):
-        for i, x in enumerate(values):
-            if not (abs(x) < _LARGEST_EXPONENT or x < _UNDERFLOWING_EXPONENT):
-                out[i] = math.exp(x)
+        x = values[i]
+        power = _exp_or_zero(x)
+        is_covered = (abs(x) < _LARGEST_EXPONENT) | (x < _UNDERFLOWING_EXPONENT)
+        out[i] = power if is_covered else math.nan
 
 
 @simd_kernel
 def _fill_logs(values: Floats, out: Floats) -> None:
     for i in range(len(values)):
-        log = log_within_range(values[i])
-        out[i] = -math.inf if values[i] == 0 else log
-    if _any_outside(values, _LEAST_ORDINARY, math.inf):
-        for i, x in enumerate(values):
-            if not ((x == 0) | ((x > _LEAST_ORDINARY) & (x < math.inf))):
-                out[i] = math.log(x)
+        x = values[i]
+        log = log_within_range(x)
+        otherwise = -math.inf if x == 0 else math.nan
+        out[i] = log if (x > _LEAST_ORDINARY) & (x < math.inf) else otherwise
 
 
 @simd_kernel
 def _fill_logs_of_one_plus(values: Floats, out: Floats) -> None:
     for i in range(len(values)):
-        exponent, mantissa = _split(1 + values[i])
-        excess = values[i] if exponent == 0 else mantissa - 1  # 1 + x loses a small x's digits
-        out[i] = exponent * _LOG_OF_TWO + _log_near_one(excess)
-    if _any_outside(values, -1.0, math.inf):
-        for i, x in enumerate(values):
-            if not -1 < x < math.inf:
-                out[i] = math.log1p(x)
-
-
-@simd_kernel
-def _any_outside(values: Floats, low: float, high: float) -> bool:
-    """NaN is outside. Values that the series do not cover are mended in a slower pass."""
-    inside = 0
-    for i in range(len(values)):
-        inside += (values[i] > low) & (values[i] < high)
-    return inside < len(values)
+        x = values[i]
+        exponent, mantissa = _split(1 + x)
+        excess = x if exponent == 0 else mantissa - 1  # 1 + x has lost the digits of a small x
+        log = exponent * _LOG_OF_TWO + _log_near_one(excess)
+        out[i] = log if (x > -1) & (x < math.inf) else math.nan
 
 
 @simd_kernel
