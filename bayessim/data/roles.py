@@ -66,7 +66,8 @@ def read_labelled(X: Any, roles: Roles) -> LabelledTable:
     if group is not None:
         data = _in_groups(data, frame[group])
     else:
-        data = _with_unused_groups(data, table, unused=set(table.names) - set(frame))
+        unused = table.chosen(named_like_an_identifier) - set(frame)
+        data = _with_unused_groups(data, table, unused)
     times = None
     if time is not None:
         times = _times(frame[time])
@@ -177,7 +178,10 @@ def _in_groups(data: Dataset, column: pd.Series) -> Dataset:
 
 
 def _with_unused_groups(data: Dataset, table: OpenTable, unused: set[str]) -> Dataset:
-    """Ignoring a column such as `lesion_id` must not let its rows cross folds."""
+    """Ignoring a column such as `lesion_id` must not let its rows cross folds.
+
+    It takes such a name. Other ignored columns that fix the label are, as a rule, finer labels.
+    """
     if not unused:
         return data
     columns = table.typed(columns=unused, optional=unused).iloc[data.positions]

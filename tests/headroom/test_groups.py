@@ -38,11 +38,16 @@ def test_subjects_are_found_by_name_or_by_their_labels(name, values):
     assert subjects(VISITS.assign(**{name: values})) == [name]
 
 
-@pytest.mark.parametrize("name", ["patient", "lesion"])
+@pytest.mark.parametrize("name", ["patient", "lesion_id"])
 def test_a_subject_that_is_not_wanted_as_a_feature_still_groups(name):
     table = VISITS.assign(**{name: WHO})
     assert subjects(table, features=["m0"]) == [name]
     assert subjects(table, ignore=[name]) == [name]
+
+
+def test_a_finer_label_that_is_ignored_does_not_group():
+    table = VISITS.assign(diagnosis=[f"D{who}" for who in WHO])
+    assert subjects(table, ignore=["diagnosis"]) == subjects(table, features=["m0"]) == []
 
 
 def test_features_are_not_taken_for_subjects():
