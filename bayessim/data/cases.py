@@ -64,7 +64,7 @@ def originals(data: Dataset) -> Bools:
     Keeping a doubtful copy in its twin's fold does no harm, but dropping it thins out the common
     patterns. So no row counts as a copy here if rows are so coarse that they coincide by chance.
     """
-    if _repeats_have_neighbours(data):
+    if _labels_disagree(data.labels, _patterns(data)) or _repeats_have_neighbours(data):
         return np.ones(len(data), dtype=bool)
     codes = _copies(data)
     repeated = pd.DataFrame({"copy": codes, "label": data.labels}).duplicated().to_numpy()

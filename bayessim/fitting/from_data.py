@@ -126,7 +126,9 @@ def _without_oversampling(data: Dataset) -> Dataset:
     distinct_counts = np.bincount(data.labels[distinct], minlength=len(data.classes))
     change_in_shares = distinct_counts / distinct.sum() - data.counts / len(data)
     largest_standard_error = 0.5 / np.sqrt(distinct.sum())
-    if np.abs(change_in_shares).max() > largest_standard_error:
+    # Oversampling leaves the commonest class alone. Where every class repeats, the cases do.
+    spares_a_class = (distinct_counts / data.counts).max() > 0.9
+    if spares_a_class and np.abs(change_in_shares).max() > largest_standard_error:
         real &= distinct
     if real.all():
         return data

@@ -87,6 +87,15 @@ def test_rounded_measurements_are_not_taken_for_oversampling(width):
     assert len(bs.from_data(pd.DataFrame(X.round()).assign(y=y), "y").observed[0]) == 4000
 
 
+@pytest.mark.parametrize("noise", [0, 1])
+def test_sales_of_the_same_products_are_not_taken_for_oversampling(noise):
+    rng = np.random.default_rng(0)
+    products = rng.normal(size=(80, 3))
+    X = products[rng.choice(80, 600, p=np.where(np.arange(80) < 20, 0.02, 0.01))]
+    y = np.isin(X[:, 0], products[:20, 0]) + noise * rng.normal(size=600) > 0.5
+    assert len(bs.from_data(pd.DataFrame(X).assign(y=y), "y").observed[0]) == 600
+
+
 def test_copies_are_found_beside_a_coarse_column():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(Y), "flag": rng.integers(2, size=600), "y": Y})
@@ -122,6 +131,12 @@ def test_a_class_that_lies_in_a_plane_is_not_taken_for_interpolated(frauds):
     goods, tax = rng.gamma(2, size=(2, 1500))
     total = goods + tax + is_fraud * rng.random(1500)
     assert not interpolated_rows(np.column_stack([goods, tax, total]), 1 * is_fraud, rng).any()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_few_features_of_a_wide_table_are_chosen_quietly():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 150))).assign(y=Y[:40])
+    assert list(bs.from_data(table, "y", features=["0", "9"]).columns) == ["0", "9"]
 
 
 def test_a_wild_value_fails_the_check():
