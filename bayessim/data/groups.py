@@ -21,10 +21,8 @@ _SUBJECT_NAME = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# With few values these hold a kind or a count: new or returning, cat or dog, treated or not.
-_MAY_BE_A_FEATURE = re.compile(
-    r"individual|person|user|customer|client|student|author|animal|고객|group.*", re.IGNORECASE
-)
+# With a few words in them these hold a kind: new or returning, cat or dog, treated or not.
+_MAY_BE_A_KIND = re.compile(r"customer|client|student|animal|고객|group.*", re.IGNORECASE)
 _FLAGS = {"0", "1", "0.0", "1.0", "yes", "no", "y", "n", "true", "false"}
 _MANY_LEVELS = 10
 _COMMON_VALUES = 3
@@ -57,7 +55,8 @@ def label_bound_columns(frame: pd.DataFrame, labels: Ints) -> dict[str, str]:
 
 def _could_be_subjects(name: str, column: pd.Series) -> bool:
     values = {str(value).casefold() for value in column.dropna().unique()}
-    fewest = _MANY_LEVELS if _MAY_BE_A_FEATURE.fullmatch(name) else 2
+    are_words = not any(re.search(r"\d", value) for value in values)
+    fewest = _MANY_LEVELS if are_words and _MAY_BE_A_KIND.fullmatch(name) else 2
     return len(values) >= fewest and not values <= _FLAGS and not has_fractions(column)
 
 

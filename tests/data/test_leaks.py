@@ -42,7 +42,6 @@ MEASUREMENTS = {
     "city": ["Seoul" if i % 5 < 2 else f"village {i}" for i in range(N)],
     "customer": np.resize(["new", "returning", "business", "new"], N),
     "student": np.resize(["예", "아니오"], N),
-    "author": np.arange(N) ** 2 % 7,
 }
 
 
