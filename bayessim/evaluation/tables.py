@@ -78,7 +78,11 @@ class SampledTables:
     def total(self, weights: Floats, oracle: Estimate) -> Measured:
         """The same total, added to the `oracle`'s, which is known better than the points tell."""
         found = self.excess_total(weights, oracle.error)
-        return replace(found, values=np.maximum(oracle.value + found.values, weights.min()))
+        values = np.maximum(oracle.value + found.values, weights.min())
+        # A rule that never rejects must not get the noise of the oracle's rejections.
+        avoids_the_cells = _weighted_sum(self.joint, np.abs(weights)) == 0
+        differs_from_oracle = found.values != 0
+        return replace(found, values=np.where(avoids_the_cells & differs_from_oracle, 0.0, values))
 
     def regret(self, costs: Floats) -> Measured:
         half_width = _weighted_sum(self.points.half_bracket, costs).mean()

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import SelectFromModel, SelectKBest, f_regression
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LassoCV, LogisticRegression, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -179,6 +180,14 @@ def test_an_estimator_that_does_sums_with_the_labels_is_told_what_they_are():
 
     with pytest.raises(bs.FitFailed, match=r"TypeError.*y as names; for numbers, name the classes"):
         bs.fit(Centring(), X, Y, RARE)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rule_that_never_refers_has_no_reject_rate(seed):
+    costs = {"no": {"yes": 1, "refer": 0.3}, "yes": {"no": 1, "refer": 0.3}}
+    frozen = FrozenEstimator(Cautious().fit(X, Y))
+    found = replay(normals(costs=costs), frozen, bs.Training(), 50, 0, seed)
+    assert found.scores["reject_rate"] == 0
 
 
 def test_the_auc_of_nearest_neighbours_counts_tied_votes_half():

@@ -76,6 +76,8 @@ def is_from_library(part: Any) -> bool:
 
 def has_users_predict(part: Any) -> bool:
     """False for a subclass that inherits its `predict` from a library, or from us."""
+    if isinstance(part, FrozenEstimator):
+        return has_users_predict(final_step(part.estimator))
     writers = [kind.__module__ for kind in type(part).__mro__ if "predict" in vars(kind)]
     return bool(writers) and not writers[0].startswith(_KNOWN_CLASSIFIERS)
 
