@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -82,15 +82,18 @@ class UserPredictions:
             classifier, X = _with_encoding(classifier, data), data.features
         scores = np.full((len(data), len(data.classes)), -np.inf)
         scores[~folds.tested] = 0  # never read, but the softmax must be finite
+        own_decisions = keeps_own_decisions(classifier)
         for train, test in zip(folds.trains, folds.tests, strict=True):
             seed = int(rng.integers(2**32))
             present, labels = np.unique(data.labels[train], return_inverse=True)
             names = shown_labels(classifier, [str(position) for position in present])
-            view = Predictions(classifier, names, own_decisions=keeps_own_decisions(classifier))
+            view = Predictions(classifier, names, own_decisions=own_decisions)
             try:
                 with global_generators_restored():
                     seed_global_generators(seed)
                     fit = view.fitted(seeded_clones(classifier)(seed), X[train], labels)
+                    if fit.overrules_its_probabilities(X[train]):
+                        own_decisions, fit = True, replace(fit, own_decisions=True)
                     scores[np.flatnonzero(test)[:, None], present] = fit(X[test])
             except FitFailed as error:
                 raise InputError(f"The classifier failed on this table: {error}") from None

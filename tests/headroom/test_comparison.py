@@ -38,8 +38,16 @@ def test_a_seed_repeats_the_classifiers_probabilities():
     assert np.array_equal(first, again)
 
 
-def test_a_threshold_classifier_keeps_its_decisions():
-    actions = cross_validated(FixedThresholdClassifier(LogisticRegression(), threshold=0.1)).actions
+class Cautious(LogisticRegression):
+    def predict(self, X):
+        return self.classes_[1 * (self.predict_proba(X)[:, 1] > 0.1)]
+
+
+@pytest.mark.parametrize(
+    "classifier", [FixedThresholdClassifier(LogisticRegression(), threshold=0.1), Cautious()]
+)
+def test_a_threshold_classifier_keeps_its_decisions(classifier):
+    actions = cross_validated(classifier).actions
     assert np.mean(actions != DATA.labels) == pytest.approx(norm.sf(0.5), abs=0.04)
 
 

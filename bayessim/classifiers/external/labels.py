@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin, clone
-from sklearn.feature_selection import f_regression, mutual_info_regression, r_regression
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.feature_selection import (
+    SelectorMixin,
+    f_regression,
+    mutual_info_regression,
+    r_regression,
+)
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.semi_supervised import SelfTrainingClassifier
 
 from bayessim.classifiers.external.parts import parts_of
 
-_NEED_NUMBERS = (RegressorMixin, NeighborhoodComponentsAnalysis, SelfTrainingClassifier)
+_NEED_NUMBERS = (PLSRegression, NeighborhoodComponentsAnalysis, SelfTrainingClassifier)
 _SCORES_OF_NUMBERS = (f_regression, r_regression, mutual_info_regression)
 
 
@@ -32,9 +38,10 @@ def _is_xgboost(part: Any) -> bool:
 
 
 def _needs_numbers(part: Any) -> bool:
-    """As the lasso in `SelectFromModel(LassoCV())` does."""
-    score_function = getattr(part, "score_func", None)
-    return isinstance(part, _NEED_NUMBERS) or score_function in _SCORES_OF_NUMBERS
+    if not isinstance(part, SelectorMixin):
+        return isinstance(part, _NEED_NUMBERS)
+    selects_by_regression = any(isinstance(each, RegressorMixin) for each in parts_of(part))
+    return selects_by_regression or getattr(part, "score_func", None) in _SCORES_OF_NUMBERS
 
 
 def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any:

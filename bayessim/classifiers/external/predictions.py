@@ -46,6 +46,14 @@ def by_class(answer: Any) -> Floats:
     return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
 
 
+def _trial_tables(rows: Any) -> list[Any]:
+    """Some of the rows, and mixes of them, which show a threshold that no row is near."""
+    if isinstance(rows, pd.DataFrame):  # its columns may be text
+        return [rows]
+    starts, ends = np.random.default_rng(0).choice(rows, (2, _TRIAL_ROWS))
+    return [starts, starts + np.linspace(0, 1, _TRIAL_ROWS)[:, None] * (ends - starts)]
+
+
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """Called on rows (P, d), it gives log posteriors (P, K), or 0 and -inf for labels alone."""
@@ -92,14 +100,11 @@ class Predictions:
         with as_failure():
             return self._log_posteriors(rows) if self.gives_posteriors else self._labels(rows)
 
-    def overrules_its_probabilities(self, rows: Floats) -> bool:
+    def overrules_its_probabilities(self, rows: Any) -> bool:
         """Whether a user's own `predict` passes over the likeliest class, as a threshold does."""
         if not (self.gives_posteriors and has_users_predict(final_step(self.estimator))):
             return False
-        # Rows between the classes show a threshold that the training rows may all be clear of.
-        starts, ends = np.random.default_rng(0).choice(rows, (2, _TRIAL_ROWS))
-        mixed = starts + np.linspace(0, 1, _TRIAL_ROWS)[:, None] * (ends - starts)
-        for trial in (starts, mixed):
+        for trial in _trial_tables(rows):
             with suppress(FitFailed), as_failure():  # an encoder may refuse a mixed row
                 chances = self.probabilities(trial)
                 chosen = chances[self._labels(trial) == 0]
