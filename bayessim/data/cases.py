@@ -31,7 +31,7 @@ def cases_of(data: Dataset, join_copies: bool = True) -> tuple[Ints, list[str]]:
         for name, column in data.subjects.items()
     }
     if join_copies:
-        links["repeat an earlier row"] = _copies(data)
+        links["repeat an earlier row"] = _copies(data, _patterns(data))
     rows = np.arange(len(data))
     case: Ints = rows
     notes = []
@@ -64,9 +64,10 @@ def originals(data: Dataset) -> Bools:
     Keeping a doubtful copy in its twin's fold does no harm, but dropping it thins out the common
     patterns. So no row counts as a copy here if rows are so coarse that they coincide by chance.
     """
-    if _labels_disagree(data.labels, _patterns(data)) or _repeats_have_neighbours(data):
+    pattern = _patterns(data)
+    if _shows_coincidences(data, pattern):
         return np.ones(len(data), dtype=bool)
-    codes = _copies(data)
+    codes = _copies(data, pattern)
     repeated = pd.DataFrame({"copy": codes, "label": data.labels}).duplicated().to_numpy()
     return (codes < 0) | ~repeated
 
@@ -82,12 +83,16 @@ def _patterns(data: Dataset) -> Ints:
     return pd.factorize(row_patterns(data.features))[0]
 
 
-def _repeats_have_neighbours(data: Dataset) -> bool:
+def _shows_coincidences(data: Dataset, pattern: Ints) -> bool:
+    """Whether different cases in this table often have the same features."""
+    return _labels_disagree(data.labels, pattern) or _repeats_have_neighbours(data, pattern)
+
+
+def _repeats_have_neighbours(data: Dataset, pattern: Ints) -> bool:
     """Whether rows that recur often have a neighbour, which differs in one coarse column.
 
     Where chance makes rows equal, it makes more of them nearly equal. Copying does not.
     """
-    pattern = _patterns(data)
     _, first, size = np.unique(pattern, return_index=True, return_counts=True)
     if size.max() == 1:
         return False
@@ -112,9 +117,8 @@ def _labels_disagree(labels: Ints, pattern: Ints) -> bool:
     return bool((labels_seen[repeated] > 1).sum() > _MOST_DISAGREEMENT * repeated.sum())
 
 
-def _copies(data: Dataset) -> Ints:
+def _copies(data: Dataset, pattern: Ints) -> Ints:
     """A code that a row shares with its copies, or -1 where its features recur by chance."""
-    pattern = _patterns(data)
     return np.where(_recurs_by_chance(data, pattern), -1, pattern)
 
 
@@ -128,7 +132,7 @@ def _recurs_by_chance(data: Dataset, pattern: Ints) -> Bools:
         return np.zeros(len(data), dtype=bool)
     common = size[pattern] >= max(10, len(data) / 200)
     coarse = (data.features[data.numeric].nunique() <= _COARSE_VALUES).all()
-    if not (coarse or _labels_disagree(data.labels, pattern) or _repeats_have_neighbours(data)):
+    if not (coarse or _shows_coincidences(data, pattern)):
         return common & _stands_out(data.labels, pattern)
     codes = [pd.factorize(column)[0] + 1 for _, column in data.features.items()]
     shares = (np.bincount(code)[code] / len(data) for code in codes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -64,7 +65,7 @@ class SampledTables:
     points: SharedPoints
     excess: Floats  # (m, R, K, A) by replicate
 
-    @property
+    @cached_property
     def joint(self) -> Floats:
         """(m, K, A)."""
         return self._by_replicate().mean(axis=1)

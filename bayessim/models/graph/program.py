@@ -58,7 +58,7 @@ class Program:
         last_user = {each: node for node in self.nodes for each in node.inputs if each.owner}
         for output in self.outputs:
             last_user.pop(output, None)
-        self._exact_nodes = set(nodes_above(self._exact_variables()))
+        self._exact_nodes = set(self._nodes_to_keep_exact())
         self._instructions = [
             self._instruction(node, {each for each in node.inputs if last_user.get(each) is node})
             for node in self.nodes
@@ -107,9 +107,9 @@ class Program:
         self(*inputs, noise=noise)
         return noise
 
-    def _exact_variables(self) -> list[Variable]:
-        """Those that must equal NumPy's values in every digit, since they may meet a threshold."""
-        return self.outputs
+    def _nodes_to_keep_exact(self) -> list[Apply]:
+        """Those that must give NumPy's values in every digit, since they may meet a threshold."""
+        return self.nodes
 
     def _uses(self, variable: Variable) -> bool:
         return variable in self.outputs or any(variable in node.inputs for node in self.nodes)
@@ -130,8 +130,9 @@ class Program:
 class DensityProgram(Program):
     """A program for log densities, whose last digits do not matter. That allows quicker logs."""
 
-    def _exact_variables(self) -> list[Variable]:
-        return [each for node in self.nodes if elementwise.may_jump(node) for each in node.inputs]
+    def _nodes_to_keep_exact(self) -> list[Apply]:
+        jumps = filter(elementwise.may_jump, self.nodes)
+        return nodes_above(each for node in jumps for each in node.inputs)
 
 
 def body_of(scan: Apply, quantile_for: QuantileFor = _no_quantile) -> Program:
