@@ -6,9 +6,11 @@ import pytest
 from scipy.special import expit
 from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
 
 import bayessim as bs
 from bayessim.data.folds import Folds
@@ -36,6 +38,12 @@ def recorded(predictions, **columns):
 def test_a_seed_repeats_the_classifiers_probabilities():
     first, again = (cross_validated(RandomForestClassifier(1)).probabilities for _ in range(2))
     assert np.array_equal(first, again)
+
+
+def test_tied_probabilities_in_a_pipeline_that_picks_columns_by_name():
+    by_name = make_column_transformer(("passthrough", ["x"]))
+    flat = LogisticRegression(C=1e-6, l1_ratio=1, solver="liblinear")  # every coefficient is 0
+    assert cross_validated(make_pipeline(by_name, flat)).probabilities == pytest.approx(0.5)
 
 
 class Cautious(LogisticRegression):

@@ -86,12 +86,12 @@ class Predictions:
         except FitFailed as failure:
             if not isinstance(failure.__cause__, _SIGNS_OF_ANOTHER_FORMAT):
                 raise
-            raise FitFailed(f"{str(failure).rstrip('.')}. {self._format}") from failure.__cause__
+            cause = str(failure).rstrip(".")
+            raise FitFailed(f"{cause}. {self._format_of(rows)}") from failure.__cause__
         return replace(self, estimator=estimator)
 
-    @property
-    def _format(self) -> str:
-        table = "a DataFrame" if self.columns else "an array"
+    def _format_of(self, rows: Any) -> str:
+        table = "a DataFrame" if isinstance(self.table(rows), pd.DataFrame) else "an array"
         if self.names.dtype.kind != "U":
             return f"It is given X as {table}, and y as numbers."
         return f"It is given X as {table}, and y as names; for numbers, name the classes 0, 1, ..."
@@ -133,7 +133,9 @@ class Predictions:
             raise FitFailed("Its predict does not give one label for each row.")
         chosen = labels.reshape(-1, 1) == self.names
         if not chosen.any(axis=1).all():
-            raise FitFailed(f"Its predictions are not names of the classes. {self._format}")
+            raise FitFailed(
+                f"Its predictions are not names of the classes. {self._format_of(rows)}"
+            )
         return np.where(chosen, 0.0, -np.inf)
 
     def probabilities(self, rows: Any) -> Floats:
@@ -174,7 +176,8 @@ class Predictions:
             is_highest = chances == chances.max(axis=1, keepdims=True)
             tied = np.flatnonzero(is_highest.sum(axis=1) > 1)
             if len(tied):
-                likeliest[tied] = self.order[self._labels(np.asarray(rows)[tied]).argmax(axis=1)]
+                labels = self._labels(rows.take(tied, axis=0))  # an array or a DataFrame
+                likeliest[tied] = self.order[labels.argmax(axis=1)]
         return likeliest
 
     def _before_rounding(self, rows: Any, chances: Floats, precision: float) -> Floats:
