@@ -63,7 +63,7 @@ class Overlap:
         return float(sum(gap for gap in gaps if gap > _ROUNDING))
 
     def chernoff_curve(self, i: int, j: int) -> Callable[[Any], Any]:
-        """s ↦ log ∫ (p_i f_i)^s (p_j f_j)^(1 - s), for real or complex s with 0 ≤ Re s ≤ 1."""
+        """s ↦ log ∫ (p_i f_i)^s (p_j f_j)^(1 - s), for any array of s with 0 ≤ Re s ≤ 1."""
         pairs = []
         for block in self.blocks:
             in_both_supports = block[np.isfinite(block[:, i] + block[:, j])]
@@ -76,9 +76,8 @@ class Overlap:
         def curve(s: Any) -> Any:
             total = s * self.log_priors[i] + (1 - s) * self.log_priors[j]
             for first, second in pairs:
-                logs = second + s * (first - second)
-                peak = logs.real.max(initial=-HUGE)
-                total += peak + np.log(np.exp(logs - peak).sum())
+                logs = [_log_total(second + each * (first - second)) for each in np.ravel(s)]
+                total += np.reshape(logs, np.shape(s))
             return total if gaussian is None else total + gaussian.cumulant(s)
 
         return curve
@@ -103,7 +102,7 @@ class Overlap:
         """The logistic function is ∫ exp(s T) π / sin(π s) ds / 2πi, upwards through 0 < s < 1."""
         curve = self.chernoff_curve(0, 1)
         trials = (np.arange(_SADDLE_TRIALS) + 0.5) / _SADDLE_TRIALS
-        heights = np.array([curve(s) for s in trials]) - np.log(np.sin(np.pi * trials))
+        heights = curve(trials) - np.log(np.sin(np.pi * trials))
         lowest = int(heights.argmin())
         if heights[lowest] == -np.inf:
             return -math.inf
@@ -114,9 +113,14 @@ class Overlap:
             raise Declined("too many points")
         contour = saddle + 1j * np.arange(0, _CONTOUR_HEIGHT, step)
         peak = curve(saddle)
-        logs = np.array([curve(s) for s in contour])
-        terms = (np.exp(logs - peak) / np.sin(np.pi * contour)).real
+        terms = (np.exp(curve(contour) - peak) / np.sin(np.pi * contour)).real
         return float(peak + np.log(step * (2 * terms.sum() - terms[0])))
+
+
+def _log_total(logs: Any) -> Any:
+    """log Σ exp, of real or complex logs."""
+    peak = logs.real.max(initial=-HUGE)
+    return peak + np.log(np.exp(logs - peak).sum())
 
 
 def overlaps(query: Query, gaussians_as_nodes: bool) -> Resolutions[Overlap]:

@@ -17,6 +17,7 @@ class Capabilities:
     # The covariances of Gaussian classes under which its model is the true one.
     covariances: Literal["shared", "diagonal", "any"] | None = None
     neighbours: int | Literal["cv"] | None = None  # k, if it is a vote of the nearest rows
+    from_moments: bool = False  # of Gaussian classes it reads only the means and the scatter
     ignores_features: bool = False
     takes_tables: bool = False  # text columns need no encoding
     takes_gaps: bool = False  # rows that hold NaN are passed on to it

@@ -30,7 +30,7 @@ def fit_samples(estimator: Any, samples: Samples, priors: Floats | None = None) 
 def _fit_builtin(classifier: Classifier, samples: Samples) -> Fits:
     own_seed = getattr(classifier, "random_state", None)
     if isinstance(own_seed, int):
-        samples = replace(samples, seeds=np.full(len(samples), own_seed))
+        samples = samples.with_seed(own_seed)
     if classifier.capabilities().takes_gaps or not samples.has_gaps.any():
         return classifier.fit_many(samples)
 

@@ -100,7 +100,7 @@ class Fits:
     def scores(self, rows: Floats, which: Ints) -> Floats:
         """As `Model.scores`, but a missing value that the model cannot take is a failure."""
         scores = self.model.scores(rows, which)
-        if np.isnan(scores[0]).any() and np.isnan(rows).any():
+        if np.isnan(rows).any() and np.isnan(scores[0]).any():
             raise FitFailed(f"The cases to classify have missing values. {GAPS_REFUSED}")
         if self.offsets is not None:
             scores += self.offsets[which].T[..., None]

@@ -1,9 +1,9 @@
 """Training sets of one size, stacked so that they can be fitted as one array."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bayessim.core import Population
 from bayessim.numerics.arrays import Bools, Floats, Ints
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Samples:
     """M training sets of n rows each."""
 
@@ -48,13 +48,33 @@ class Samples:
         supports = _finite_supports(population)
         return cls(rows, labels, population.classes, population.columns, seeds, supports)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The sets of all the parts, in order."""
+        return replace(
+            parts[0],
+            rows=np.concatenate([part.rows for part in parts]),
+            labels=np.concatenate([part.labels for part in parts]),
+            seeds=np.concatenate([part.seeds for part in parts]),
+        )
+
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.seeds)
+
+    @property
+    def size(self) -> int:
+        """The rows of a set, n."""
+        return self.labels.shape[1]
 
     def __getitem__(self, which: slice | Ints) -> Self:
         return replace(
             self, rows=self.rows[which], labels=self.labels[which], seeds=self.seeds[which]
         )
+
+    def table(self, m: int) -> tuple[Floats, Any]:
+        """A copy of the rows (n, d) of one set, and their class names (n,)."""
+        one = self[m : m + 1]
+        return one.rows[0].copy(), np.array(self.classes)[one.labels[0]]
 
     @cached_property
     def counts(self) -> Ints:
@@ -66,7 +86,7 @@ class Samples:
     @property
     def proportions(self) -> Floats:
         """(M, K). A missing class counts as one row, which keeps a failed fit's arrays finite."""
-        return np.maximum(self.counts, 1) / self.labels.shape[1]
+        return np.maximum(self.counts, 1) / self.size
 
     @cached_property
     def has_gaps(self) -> Bools:
@@ -85,7 +105,7 @@ class Samples:
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
         return first_rows + shift.mT, scale[:, None]
 
-    def folds(self, count: int) -> Iterator[tuple[Self, Self]]:
+    def folds(self, count: int) -> Iterator[tuple["Samples", "Samples"]]:
         """Kept and held-out rows of each fold."""
         for kept, held in self.fold_positions(count):
             yield self.rows_at(kept), self.rows_at(held)
@@ -97,10 +117,16 @@ class Samples:
         for held in range(min(count, len(fold))):
             yield order[:, fold != held], order[:, fold == held]
 
-    def rows_at(self, positions: Ints) -> Self:
+    def rows_at(self, positions: Ints) -> "Samples":
         """The rows of each set at its own positions (M, ·)."""
         where = (np.arange(len(self))[:, None], positions)
-        return replace(self, rows=self.rows[where], labels=self.labels[where])
+        rows, labels = self.rows[where], self.labels[where]
+        return Samples(rows, labels, self.classes, self.columns, self.seeds, self.supports)
+
+    def with_seed(self, seed: int) -> "Samples":
+        """The same rows, for random fits that all start from one seed."""
+        seeds = np.full(len(self), seed)
+        return Samples(self.rows, self.labels, self.classes, self.columns, seeds, self.supports)
 
 
 def _finite_supports(population: Population) -> dict[int, Floats]:

@@ -112,9 +112,9 @@ class Scores:
         """Centring the rows is most of a linear score's time, and only large terms need it."""
         if self.quadratic is not None:
             return self
-        terms = self.linear * self.origin[:, None]
-        is_small = np.abs(terms).sum(axis=2).max(axis=1, keepdims=True) < _HARMLESS_TERMS
-        constant = self.constant - np.where(is_small, terms.sum(axis=2), 0.0)
+        sizes = np.matvec(np.abs(self.linear), np.abs(self.origin))
+        is_small = (sizes < _HARMLESS_TERMS).all(axis=1, keepdims=True)
+        constant = self.constant - np.where(is_small, np.matvec(self.linear, self.origin), 0.0)
         return replace(self, constant=constant, origin=np.where(is_small, 0.0, self.origin))
 
     @property

@@ -15,7 +15,7 @@ from scipy.special import entr
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.points import SharedPoints
 from bayessim.numerics.arrays import Floats, log_sum
-from bayessim.numerics.exponentials import quick_exp, quick_log
+from bayessim.numerics.exponentials import normalise_pair, quick_exp, quick_log
 
 # Drawn points, the nodes of a quadrature, or every value that the features can take.
 type CaseKind = Literal["sample", "nodes", "point masses"]
@@ -72,6 +72,9 @@ class Forecasts:
     @classmethod
     def from_scores(cls, scores: Floats, cases: Cases) -> Self:
         """From log posteriors up to a constant, which are overwritten."""
+        if len(scores) == 2:
+            logs = np.ascontiguousarray(scores)
+            return cls(logs, normalise_pair(logs.reshape(2, -1)).reshape(logs.shape), cases)
         scores -= scores.max(axis=0)
         predicted = quick_exp(scores)
         total = predicted.sum(axis=0)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayessim.core import Population
-from bayessim.numerics.arrays import Bools, Floats, Ints
+from bayessim.numerics.arrays import Bools, Floats, Ints, as_slice
 
 _MOST_DENSITY_TERMS = 2**22
 _MOST_VALUES = 2**24  # rows × columns held at once
@@ -50,6 +50,12 @@ class Cases:
 
     def at(self, positions: Ints) -> "Cases":
         rows = self.rows.T.take(positions, axis=1).T  # drawn rows lie in memory by column
+        return Cases(rows, self.labels[positions], self.weights[positions])
+
+    def of_each_class(self, most: int, columns: Ints) -> "Cases":
+        """The first few cases of each class, with only these columns."""
+        positions = np.concatenate([own[:most] for own in self.members])
+        rows = self.rows.T[as_slice(columns)].take(positions, axis=1).T
         return Cases(rows, self.labels[positions], self.weights[positions])
 
     def where(self, kept: Bools) -> "Cases":

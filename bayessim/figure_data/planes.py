@@ -16,7 +16,7 @@ from bayessim.figure_data.cases import Cases, quantiles
 from bayessim.numerics.arrays import Floats, Ints
 
 _MOST_PROJECTED, _CASES_A_PROJECTED_COLUMN = 200, 10
-_CASES_FOR_QUARTILES = 500
+_CASES_FOR_QUARTILES, _CASES_FOR_SCALES = 500, 2500  # of each class
 _RIDGE = 1e-6
 _WEIGHT_OF_SPREAD = 0.1  # against differences in the means
 _MARGIN = 0.04  # of the range, on each side
@@ -65,7 +65,9 @@ def feature_axis(population: Population, cases: Cases, column: int) -> Axis:
 
 
 def discriminant_axes(cases: Cases) -> list[Axis]:
-    scalers = {j: _robust_scaler(cases, cases.rows[:, j]) for j in _most_informative(cases)}
+    columns = _most_informative(cases)
+    some = cases.of_each_class(_CASES_FOR_SCALES, columns)
+    scalers = {j: _robust_scaler(some, some.rows[:, at]) for at, j in enumerate(columns)}
 
     def scaled(rows: Floats) -> Floats:
         return np.array([scale(rows[:, j]) for j, scale in scalers.items()]).T
@@ -82,8 +84,9 @@ def discriminant_axes(cases: Cases) -> list[Axis]:
 def _directions(classes: list[Floats]) -> Floats:
     """The best two, (d, 2), for rows centred on zero. The last class lies towards the positive."""
     classes = [rows for rows in classes if len(rows) > 1]
-    means = np.array([rows.mean(axis=0) for rows in classes])
-    covariances = np.array([np.cov(rows.T) for rows in classes])
+    means = np.array([np.ones(len(rows)) @ rows / len(rows) for rows in classes])
+    second_moments = np.array([rows.T @ rows / len(rows) for rows in classes])
+    covariances = second_moments - means[:, :, None] * means[:, None]
     within = covariances.mean(axis=0) + _RIDGE * np.eye(means.shape[1])
     between_means = means.T @ means / len(classes)
     departures = covariances - within
@@ -99,7 +102,7 @@ def _most_informative(cases: Cases) -> Ints:
     most = int(np.clip(count // _CASES_A_PROJECTED_COLUMN, 2, _MOST_PROJECTED))
     if columns <= most:
         return np.arange(columns)
-    some = cases.at(np.concatenate([own[:_CASES_FOR_QUARTILES] for own in cases.members]))
+    some = cases.of_each_class(_CASES_FOR_QUARTILES, np.arange(columns))
     quartiles = [quantiles(rows, [0.25, 0.75]) for rows in some.by_class(some.rows)]
     spread = np.maximum(some.rows.std(axis=0), np.finfo(float).tiny)
     contrast = np.std(quartiles, axis=0).sum(axis=0) / spread

@@ -11,7 +11,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import minimize
 
-from bayessim.numerics.arrays import Bools, Floats, Ints, log_sum
+from bayessim.numerics.arrays import HUGE, Bools, Floats, Ints
+from bayessim.numerics.exponentials import exponentiate, quick_log
 
 NO_ACTION = -1
 _AGREEMENT_GIVEN_UP = 0.005  # for a simpler boundary
@@ -90,12 +91,15 @@ def _polynomial_regions(
     targets = shares * (choices[some] == np.arange(choices.max() + 1)[:, None])
     shape = len(targets), len(design)
 
+    observed = (targets @ design.T).ravel()
+
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-        scores = flat.reshape(shape) @ design
-        log_chances = scores - log_sum(scores, axis=0)
-        gradient = (shares * np.exp(log_chances) - targets) @ design.T
-        loss = _RIDGE * (flat @ flat) / 2 - (targets * log_chances).sum()
-        return loss, gradient.ravel() + _RIDGE * flat
+        terms = flat.reshape(shape) @ design
+        peaks = exponentiate(terms, -HUGE)
+        totals = terms.sum(axis=0)
+        expected = (terms * (shares / totals) @ design.T).ravel()
+        loss = shares @ (peaks + quick_log(totals)) - flat @ observed
+        return loss + _RIDGE * (flat @ flat) / 2, expected - observed + _RIDGE * flat
 
     start, options = np.zeros(shape).ravel(), {"maxiter": 60}
     fit = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)

@@ -36,6 +36,8 @@ from bayessim.numerics.arrays import Floats, Ints
 
 # Compiling would take seconds, which a few thousand cases cannot repay.
 _UNCOMPILED = Mode(linker="py", optimizer=None)
+# Making draws in place takes milliseconds too, and pays only over many calls.
+_FOR_ONE_CALL = _UNCOMPILED.excluding("random_make_inplace")
 _VALUES_PER_OPERATION = 200  # arithmetic that takes as long as Python does to start an operation
 _SCAN_SLOWNESS = 4  # an operation inside a scan, against one outside
 _OPERATIONS_PER_CALL = 1000  # for a call of a user's Python function
@@ -73,11 +75,11 @@ class Witness:
             for v in filter(is_rng, graph_inputs(self.variables))
         }
         variables = clone_replace(list(self.variables), constants | streams)
+        calls, mode = n, _UNCOMPILED
         if self._is_batched:
-            variables = _for_many_cases(variables, n)
-        calls = 1 if self._is_batched else n
+            variables, calls, mode = _for_many_cases(variables, n), 1, _FOR_ONE_CALL
         with warnings.catch_warnings(action="ignore"):  # overflow in a branch that is not taken
-            drawn = pm.draw(variables, calls, random_seed=rng, mode=_UNCOMPILED)
+            drawn = pm.draw(variables, calls, random_seed=rng, mode=mode)
         rows = np.hstack([np.reshape(values, (n, -1)) for values in drawn]).astype(float)
         return rows if self.kept is None else rows[:, self.kept]
 
@@ -112,13 +114,15 @@ def _for_many_cases(variables: Sequence[Variable], n: int) -> list[Variable]:
     """The same variables with a first axis of n cases, in each of which every draw is new."""
     batched: dict[Variable, Variable] = {}
     for draw in draws_in(variables):
-        if is_fixed_family(draw):
+        if None in draw.type.shape:
             many = change_dist_size(draw, (n,), expand=True)
         else:
             # The size is stated, since PyTensor would infer it from the first parameter alone.
             node = draw.owner
             size = (n, *draw.type.shape[: draw.ndim - support_ndim(draw)])
-            parameters = vectorize_graph(list(parameters_of(draw)), batched)
+            parameters = list(parameters_of(draw))
+            if not is_fixed_family(draw):
+                parameters = vectorize_graph(parameters, batched)
             many = node.op.make_node(node.op.rng_param(node), size, *parameters).outputs[-1]
         batched[draw] = view_op(many)  # PyTensor cannot replace one output of a draw by another's
     return vectorize_graph(list(variables), batched)

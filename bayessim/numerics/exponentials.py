@@ -111,6 +111,25 @@ def exponentiate(logs: Floats, least_peak: float) -> Floats:
 
 
 @simd_kernel
+def normalise_pair(scores: Floats) -> Floats:
+    """Overwrite two classes' scores (2, n) with their log chances, and return the chances."""
+    first, second = scores[0], scores[1]
+    odds, log_totals = np.empty(len(first)), np.empty(len(first))
+    for i in range(len(odds)):
+        odds[i] = _exp_or_zero(-abs(second[i] - first[i]))  # of the less likely class
+    _fill_logs_of_one_plus(odds, log_totals)
+    chances = np.empty(scores.shape)
+    for i in range(len(odds)):
+        gap = second[i] - first[i]
+        first[i] = (0.0 if gap < 0 else -gap) - log_totals[i]
+        second[i] = (0.0 if gap > 0 else gap) - log_totals[i]
+        larger = math.nan if math.isnan(gap) else 1 / (1 + odds[i])
+        chances[0, i] = larger if gap < 0 else odds[i] * larger
+        chances[1, i] = odds[i] * larger if gap < 0 else larger
+    return chances
+
+
+@simd_kernel
 def _exp_or_zero(x: float) -> float:
     """For x up to 700. Below -700 the result is 0."""
     power = exp_within_range(x if x > -_LARGEST_EXPONENT else -_LARGEST_EXPONENT)

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
+from bayessim.numerics.affine import squared_lengths
 from bayessim.numerics.arrays import HUGE, Floats
 from bayessim.numerics.covariances import transform, whitener
 from bayessim.numerics.exponentials import exponentiate, quick_log
@@ -61,15 +62,14 @@ class Cluster:
         return bool(distance > _FURTHEST_FROM_CENTRE**2)
 
     def _only_member(self, points: Floats) -> Floats:
-        centre = self.centre
-        if self.whiten.ndim == 2:
-            if self._is_far_from_zero:
-                points = points - centre[:, None]
-                centre = np.zeros_like(centre)
-            points = self.whiten @ points
-            centre = self.whiten @ centre
-        points = np.ascontiguousarray(points)
-        return _sum_of_squares(points, centre, self.curvatures[0], self.constants[0])
+        if self.whiten.ndim == 1:
+            points = np.ascontiguousarray(points)
+            return _sum_of_squares(points, self.centre, self.curvatures[0], self.constants[0])
+        matrix = np.sqrt(-self.curvatures[0])[:, None] * self.whiten
+        shift = -matrix @ self.centre
+        if self._is_far_from_zero:
+            points, shift = points - self.centre[:, None], np.zeros_like(shift)
+        return self.constants[0] - squared_lengths(matrix, points, shift)
 
 
 def clusters_of(log_weights: Floats, means: Floats, covariances: Floats) -> list[Cluster]:

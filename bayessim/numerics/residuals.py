@@ -7,14 +7,16 @@ the events are independent given the features. It also holds when a fixed number
 at random among the cases (Hoeffding's comparison of sampling with and without replacement).
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
 
 from bayessim.numerics.arrays import HUGE, Bools, Floats
+from bayessim.numerics.jit import kernel
 
 # Ranges end at these quantiles, which crowd into the tails.
 _LOWER_CUTS = np.array([1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
@@ -22,7 +24,7 @@ _CUTS = np.concatenate([_LOWER_CUTS, [1 / 2], 1 - _LOWER_CUTS[::-1]])
 _MOST_COLUMNS = 48
 _MOST_PAIRS = 48
 _KEPT_BITS, _BITS_OF_A_FLOAT = 16, 53
-_ROWS_FOR_SCALE = 1024
+_ROWS_FOR_SCALE, _CASES_FOR_CUTS = 1024, 4096
 _VALUES_IN_CACHE = 2**15
 
 
@@ -84,10 +86,10 @@ def largest_departure(
     functions: Mapping[str, Floats], events: Bools, chances: Floats, excused: int = 0
 ) -> Departure:
     """`events` and `chances` are (n, E). Up to `excused` cases may have had other chances."""
-    bins = _bins(list(functions.values()))
-    observed = _range_sums(bins, events)
-    expected = _range_sums(bins, chances)
-    variance = np.maximum(_range_sums(bins, chances * (1 - chances)), 1e-9)
+    places = np.array([_bins(values) for values in functions.values()])
+    terms = np.hstack([events, chances, chances * (1 - chances)])
+    observed, expected, variance = np.split(_range_sums(_bin_sums(places, terms)), 3, axis=2)
+    variance = np.maximum(variance, 1e-9)
     gap = np.maximum(np.abs(observed - expected) - excused, 0)
     exponent = (variance + gap) * np.log1p(gap / variance) - gap
     worst = np.unravel_index(exponent.argmax(), exponent.shape)
@@ -118,29 +120,38 @@ def _bounded_scores(some_rows: Floats) -> Callable[[Floats], Floats]:
     return squashed
 
 
-def _bins(functions: Sequence[Floats]) -> csr_array:
-    """A row for each function and bin, with a 1 for each case in it."""
-    count = len(functions[0])
-    width = len(_CUTS) + 1
-    places = np.empty((count, len(functions)), dtype=np.int32)
-    for at, values in enumerate(functions):
-        cuts = np.sort(values)[(_CUTS * count).astype(int)]
-        # Ties go outwards at each end, so that a rare value of a discrete feature stands alone.
-        lower, upper = np.split(cuts[:, None], [len(_LOWER_CUTS)])
-        values = np.ascontiguousarray(values)
-        passed = np.vstack([lower <= values, upper < values])
-        bins = passed.sum(axis=0, dtype=np.int8)
-        missing = np.isnan(values)  # they come last, as in a sort
-        bins[missing] = len(_CUTS)
-        places[:, at] = bins.astype(np.int32) + at * width
-    starts = np.arange(0, places.size + 1, len(functions))
-    shape = count, width * len(functions)
-    return csr_array((np.ones(places.size), places.ravel(), starts), shape=shape).T
+def _bins(values: Floats) -> NDArray[np.int8]:
+    """The bin of each case. Missing values come last, as in a sort."""
+    some = np.sort(values[:: 1 + len(values) // _CASES_FOR_CUTS])
+    return _cuts_passed(np.ascontiguousarray(values), some[(_CUTS * len(some)).astype(int)])
 
 
-def _range_sums(bins: csr_array, terms: Floats | Bools) -> Floats:
-    """Sums (function, range, E) of terms (n, E) over every run of neighbouring bins."""
-    by_bin = (bins @ terms.astype(float)).reshape(-1, len(_CUTS) + 1, terms.shape[1])
+@kernel
+def _cuts_passed(values: Floats, cuts: Floats) -> NDArray[np.int8]:
+    """Ties go outwards at each end, so that a rare value of a discrete feature stands alone."""
+    bins = np.empty(len(values), dtype=np.int8)
+    for i in range(len(values)):
+        passed = 0
+        for cut in range(len(_CUTS)):
+            passed += values[i] >= cuts[cut] if cut < len(_LOWER_CUTS) else values[i] > cuts[cut]
+        bins[i] = len(_CUTS) if math.isnan(values[i]) else passed
+    return bins
+
+
+@kernel
+def _bin_sums(places: NDArray[np.int8], terms: Floats) -> Floats:
+    """Sums (function, bin, T) of terms (n, T), from each case's bins (function, n)."""
+    sums = np.zeros((len(places), len(_CUTS) + 1, terms.shape[1]))
+    for function in range(len(places)):
+        for i in range(len(terms)):
+            place = places[function, i]
+            for term in range(terms.shape[1]):
+                sums[function, place, term] += terms[i, term]
+    return sums
+
+
+def _range_sums(by_bin: Floats) -> Floats:
+    """Sums (function, range, T) over every run of neighbouring bins."""
     running = np.pad(by_bin.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
     starts, stops = np.triu_indices(running.shape[1], 1)
     return running[:, stops] - running[:, starts]

@@ -1,8 +1,9 @@
 """The regret that a classifier keeps however large its training set: its approximation error.
 
 It is 0 where the classifier's model is the true one. The limit of k nearest neighbours is known
-(Cover and Hart, 1967): k labels drawn from the posterior at the point itself. Any other classifier
-is extrapolated from fits to large sets.
+(Cover and Hart, 1967): k labels drawn from the posterior at the point itself. That of LDA and its
+kin is their fit to the true moments, where those are known. Any other classifier is extrapolated
+from fits to large sets.
 """
 
 from typing import Any
@@ -11,17 +12,20 @@ import numpy as np
 
 from bayessim.classifiers import FitFailed, Logistic
 from bayessim.classifiers.capabilities import Capabilities
-from bayessim.classifiers.dispatch import capabilities_of
+from bayessim.classifiers.dispatch import capabilities_of, fit_samples
+from bayessim.classifiers.fits import ONLY
 from bayessim.core import Estimate, Problem
 from bayessim.core.seeds import seed_for
+from bayessim.evaluation.assessment import Assessment
 from bayessim.evaluation.scorer import Scorer
 from bayessim.evaluation.tables import SampledTables
 from bayessim.numerics.arrays import TINY, Floats, log, softmax
 from bayessim.numerics.decision import cheapest
-from bayessim.replication.draws import class_shares, deployed_positions
+from bayessim.replication.draws import class_shares, recording
 from bayessim.replication.large_fits import LargeFits, simulated_regret
 from bayessim.replication.scorers import scorer_for
 from bayessim.replication.training import Training
+from bayessim.replication.true_moments import unlimited_set
 
 _VOTES_A_POINT = 8  # independent draws of the k labels
 _TIE_BREAKER = 1e-7  # relative noise on the votes
@@ -40,6 +44,10 @@ def approximation(
             return _neighbours_limit(scorer, training, capabilities.neighbours, posterior, rng)
     if _is_true_model(problem, capabilities, training):
         return Estimate.exact(0.0)
+    unlimited = unlimited_set(problem, training) if capabilities.from_moments else None
+    if unlimited is not None:
+        fits = fit_samples(capabilities.limit, unlimited, training.priors(problem))
+        return None if fits.failures[0] else Assessment(scorer, fits, ONLY).regret().estimate()
     try:
         return LargeFits(scorer, capabilities, training, rng).extrapolated()
     except FitFailed:
@@ -72,12 +80,7 @@ def _training_posterior(scorer: Scorer, training: Training) -> Floats | None:
     log_joint = source.best_posterior.scores(scorer.stack_points.rows) + reweighting
     if np.isneginf(log_joint).all(axis=1).any():
         return None
-    return softmax(log_joint) @ _recording(scorer.problem, training)
-
-
-def _recording(problem: Problem, training: Training) -> Floats:
-    """P(recorded class | true class), with rows in the order of the training population."""
-    return training.mislabelling(problem.classes)[deployed_positions(problem, training)]
+    return softmax(log_joint) @ recording(scorer.problem, training)
 
 
 def _neighbours_limit(
@@ -93,7 +96,7 @@ def _neighbours_limit(
 
     priors = training.priors(problem)
     if priors is not None:
-        shares = class_shares(training.source(problem), training) @ _recording(problem, training)
+        shares = class_shares(training.source(problem), training) @ recording(problem, training)
         votes = [each * priors / np.maximum(shares, TINY) for each in votes]
 
     costs = problem.costs.matrix

@@ -19,7 +19,7 @@ from bayessim.evaluation.measures import Needs, measured_by
 from bayessim.evaluation.scorer import Scorer
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.numerics.arrays import TINY, Floats, Ints
-from bayessim.replication.draws import block_size, training_sets
+from bayessim.replication.draws import block_size, training_sets, values_drawn
 from bayessim.replication.instability import predicted_risks
 from bayessim.replication.results import Replications
 from bayessim.replication.scorers import scorer_for
@@ -66,25 +66,36 @@ def task_size(estimator: Any, n: int, problem: Problem, training: Training) -> i
     capabilities = capabilities_of(estimator)
     if not capabilities.batched:
         return min(_FOREIGN_BATCH, floor_power_of_two(_FOREIGN_ROWS_PER_TASK / n))
-    block = block_size(problem, n)
+    block = block_size(_values_held(estimator, n, problem, training))
     if capabilities.slow:
         return min(block, _SLOW_FITS_PER_TASK)
-    measures = training.all_measures(problem)
-    if any(measure.needs is Needs.TRAINING_SET for measure in measures):
+    if _measures_read_rows(problem, training):
         return _BLOCKS_PER_REFITTING_TASK * block
     return _BLOCKS_PER_TASK * block
 
 
+def _values_held(estimator: Any, n: int, problem: Problem, training: Training) -> int:
+    """How many numbers a training set takes, while this classifier is fitted and measured."""
+    if capabilities_of(estimator).from_moments and not _measures_read_rows(problem, training):
+        return values_drawn(problem, training, n)
+    return n * len(problem.population.columns)
+
+
+def _measures_read_rows(problem: Problem, training: Training) -> bool:
+    return any(measure.needs is Needs.TRAINING_SET for measure in training.all_measures(problem))
+
+
 def _batch_size(estimator: Any, samples: Samples, scorer: Scorer, training: Training) -> int:
     """As many fits as keep the largest array of a batch within bounds."""
-    _, n, width = samples.rows.shape
+    width = len(samples.columns)
+    held = _values_held(estimator, samples.size, scorer.problem, training)
     classes, actions = scorer.problem.costs.matrix.shape
     points = forecast_points(scorer, on_one_replicate=not training.measures)
     values_a_fit = [classes * actions * ERROR_TERMS, classes * points]
     if capabilities_of(estimator).batched:  # an information matrix, and the rows by class
-        values_a_fit += [(classes * width) ** 2 // 2, classes * n * width // 2]
+        values_a_fit += [(classes * width) ** 2 // 2, classes * held // 2]
     else:
-        values_a_fit.append(_VALUES_PER_BATCH // _FOREIGN_BATCH)
+        values_a_fit += [_VALUES_PER_BATCH // _FOREIGN_BATCH, held]
     return max(_VALUES_PER_BATCH // max(values_a_fit), 1)
 
 
@@ -180,10 +191,5 @@ def replay(
     scores["scoring_error"] = found.scoring_errors[0].item()
     scores["analytic"] = np.nan if failure else float(found.quantities["ecm"].method == "analytic")
     scores["seed"] = found.seeds[0].item()
-    return Replay(
-        X=samples.rows[0],
-        y=np.array(problem.classes)[samples.labels[0]],
-        rule=None if failure else FittedRule(problem, batch.fits),
-        failure=failure,
-        scores=scores,
-    )
+    rule = None if failure else FittedRule(problem, batch.fits)
+    return Replay(*samples.table(0), rule, failure, scores)

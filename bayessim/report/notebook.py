@@ -26,7 +26,9 @@ class ResultsTree(xr.DataTree):
 
     @classmethod
     def of(cls, tree: xr.DataTree) -> Self:
-        whole = cls(tree.to_dataset(), children=tree.children)
+        """It takes the groups away from `tree`, which saves copying them."""
+        whole = cls(tree.to_dataset())
+        whole.children = dict(tree.children)  # type: ignore[arg-type]
         whole._is_whole = True
         return whole
 

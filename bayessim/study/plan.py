@@ -62,7 +62,9 @@ class Plan:
             if cell.rules and cell.analysis.roc:
                 groups["operating_points"] = with_stated_rules(cell, groups)
         stacked = layout.stack(cells, self.study.axes) | results[self._figures.key]
-        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=_attributes(self.study)), **stacked})
+        tree = xr.DataTree(xr.Dataset(attrs=_attributes(self.study)))
+        tree.children = {name: xr.DataTree(group) for name, group in stacked.items()}
+        return tree
 
 
 def _shuffled(tasks: list[Task]) -> list[Task]:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from bayessim.numerics import normals, quantiles, sobol
+from bayessim.numerics import normals, quantiles, sobol, variates
 from bayessim.numerics.mixtures import GaussianMixture
 from bayessim.numerics.variates import standard_gammas, standard_normals
 
@@ -22,9 +22,17 @@ def test_many_normals_at_once_are_normal_and_independent():
     rng = np.random.default_rng(0)
     first, second = (standard_normals((2**18,), rng) for _ in range(2))
     assert stats.kstest(first, "norm").pvalue > 1e-3
-    for other in (second, *(np.roll(first, lag) for lag in (1, 2, 256, 1024))):
+    for other in (second, *(np.roll(first, lag) for lag in (1, 2, 64, 128, 1024))):
         assert abs(np.mean(first * other)) < 4 / 2**9
         assert abs(np.mean((first**2 - 1) * (other**2 - 1))) < 8 / 2**9
+
+
+def test_each_lane_is_numpys_sfc64():
+    generators = variates.generators_from(7)
+    theirs = np.random.SFC64()
+    theirs.state = theirs.state | {"state": {"state": generators[:, 5].copy()}}
+    ours = variates._next_uniforms(generators, 100 * generators.shape[1]).reshape(100, -1)
+    np.testing.assert_array_equal(ours[:, 5], ((theirs.random_raw(100) >> 12) + 0.5) / 2**52)
 
 
 def test_many_normals_at_once_have_normal_tails_and_any_shape():

@@ -7,7 +7,13 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from bayessim.numerics.counts import count_quantiles
-from bayessim.numerics.exponentials import exponentiate, quick_exp, quick_log, quick_log1p
+from bayessim.numerics.exponentials import (
+    exponentiate,
+    normalise_pair,
+    quick_exp,
+    quick_log,
+    quick_log1p,
+)
 from bayessim.numerics.normals import normal_cdf
 from bayessim.numerics.whole_numbers import as_integers, sum_of_lookups
 
@@ -82,3 +88,14 @@ def test_a_sum_of_lookups():
     table, counts = rng.random((5, 4)), rng.integers(4, size=(5, 50))
     expected = np.take_along_axis(table, counts, axis=1).sum(axis=0)
     np.testing.assert_allclose(sum_of_lookups(table, counts), expected)
+
+
+@given(st.lists(st.tuples(*[st.floats(-1e6, 1e6) | st.just(-np.inf)] * 2), max_size=40))
+def test_two_scores_become_chances_as_in_scipy(pairs):
+    scores = np.array([*pairs, (0, np.nan), (3, 3)], dtype=float).T.copy()
+    logs = scores.copy()
+    chances = normalise_pair(logs)
+    with np.errstate(invalid="ignore"):
+        gaps = scores - scores[::-1]
+    np.testing.assert_allclose(logs, special.log_expit(gaps), rtol=1e-12, atol=1e-300)
+    np.testing.assert_allclose(chances, special.expit(gaps), rtol=1e-12, atol=1e-300)

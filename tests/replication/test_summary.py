@@ -109,7 +109,9 @@ def test_the_limits_of_nearest_neighbours_and_of_a_full_tree():
     nearest = values["nn1_asymptotic_error"] - values["bayes_error"]
     assert near(approximation(NORMALS, bs.KNN(1), bs.Training(), 0), nearest, 1e-3)
     assert near(approximation(NORMALS, bs.KNN(5), bs.Training(), 0), quad(excess, -9, 1)[0], 1e-3)
-    assert near(approximation(NORMALS, DecisionTreeClassifier(), bs.Training(), 0), nearest, 1e-2)
+    trees = [approximation(NORMALS, DecisionTreeClassifier(), bs.Training(), s) for s in range(7)]
+    assert all(abs(tree.value - nearest) <= 4 * tree.error for tree in trees)
+    assert np.median([tree.error for tree in trees]) < 1e-2
 
 
 def test_training_on_other_priors_leaves_a_regret_unless_the_priors_are_known():
@@ -135,16 +137,9 @@ def test_the_true_model_has_a_limit_of_exactly_zero_however_wide(estimator):
     assert (limit.value, limit.error, limit.method) == (0, 0, "analytic")
 
 
-@pytest.mark.parametrize(
-    ("problem", "estimator", "training"),
-    [
-        (wide(300), bs.QDA(), bs.Training(label_noise=0.01)),  # too few rows a feature
-        (wide(100, 0.2), bs.QDA(), bs.Training(label_noise=0.01)),  # the fits are mostly noise
-        (wide(20), DecisionTreeClassifier(), bs.Training()),  # 0.17 at n = 2,048; the limit is 0.07
-    ],
-)
-def test_fits_far_from_their_limit_give_no_number(problem, estimator, training):
-    assert approximation(problem, estimator, training, 0) is None
+def test_a_flexible_model_on_many_features_gives_no_number():
+    # Its regret is 0.17 at n = 2,048; the limit is 0.07.
+    assert approximation(wide(20), DecisionTreeClassifier(), bs.Training(), 0) is None
 
 
 def test_fits_that_differ_only_on_ties_have_a_limit():

@@ -40,7 +40,7 @@ def test_the_tutorial_runs_and_shows_its_results_as_tables(shell):
             pages.append(shell.display_formatter.format(ran.result)[0]["text/html"])
     assert all("<table" in page for page in pages)
     (results,) = (page for page in pages if "The best possible error rate is 16.16%" in page)
-    assert "lda wins" in results and "With 500 training cases, qda wins" in results
+    assert "lda wins" in results and "500 training cases, qda wins" in results
 
 
 def test_results_are_still_a_data_tree():

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -70,8 +69,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise FitFailed(f"y holds one class, {str(classes[0])!r}; two or more are needed.")
         samples = Samples.one(rows, labels, classes, getattr(self, "feature_names_in_", None))
         if hasattr(self, "random_state"):
-            seeds = check_random_state(self.random_state).randint(2**31, size=1)
-            samples = replace(samples, seeds=seeds)
+            samples = samples.with_seed(check_random_state(self.random_state).randint(2**31))
         fits = self.fit_many(samples)
         if fits.failures[0]:
             raise FitFailed(fits.failures[0])

@@ -13,12 +13,10 @@ from scipy.special import gammaln
 from bayessim.classifiers.builtin.base import Classifier
 from bayessim.classifiers.builtin.discriminant import LDA, QDA
 from bayessim.classifiers.builtin.gaussian import (
-    Covariance,
     GaussianFit,
-    class_scatter,
-    degrees_of_freedom,
     diagonals,
 )
+from bayessim.classifiers.builtin.scatter import Covariance, class_scatter, degrees_of_freedom
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.samples import Samples

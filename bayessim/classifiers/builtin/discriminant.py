@@ -19,7 +19,7 @@ class LDA(Classifier):
     """
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(limit=self, covariances="shared")
+        return Capabilities(limit=self, covariances="shared", from_moments=True)
 
     def fit_many(self, samples: Samples) -> Fits:
         return discriminant_fits(samples, "pooled")
@@ -37,7 +37,7 @@ class QDA(Classifier):
     """
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(limit=self, covariances="any")
+        return Capabilities(limit=self, covariances="any", from_moments=True)
 
     def fit_many(self, samples: Samples) -> Fits:
         return discriminant_fits(samples, "per_class")

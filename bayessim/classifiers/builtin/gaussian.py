@@ -6,19 +6,16 @@ discriminant scores. A singular covariance is a failed fit, with the feature tha
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
+from bayessim.classifiers.builtin.scatter import Covariance, class_scatter, degrees_of_freedom
 from bayessim.classifiers.fits import Fits, missing_classes
 from bayessim.classifiers.one_by_one import SingleFits
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Scores
-from bayessim.core.limits import check_limit
-from bayessim.numerics.arrays import Bools, Floats, Ints
-from bayessim.numerics.jit import simd_kernel
-
-type Covariance = Literal["pooled", "per_class", "diagonal"]
+from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.inverses import invert_correlations
 
 # A feature is redundant when the others explain all but this share of its variance.
 _LEAST_OWN_VARIANCE = 1e-11
@@ -58,16 +55,15 @@ class GaussianFit:
             return Inverse(1 / variances, log_determinants, constant)
 
         scale = variances**-0.5
-        scales = scale[..., None] * scale[..., None, :]
+        scales = np.einsum("...i,...j->...ij", scale, scale)
         identity = np.eye(variances.shape[2])
-        correlations = self.covariances * scales + _JITTER * identity
+        correlations = self.covariances * scales
+        correlations += _JITTER * identity
         correlations[constant.any(axis=2)] = identity
-        inverse = np.linalg.inv(correlations)
+        inverse, of_correlations = invert_correlations(correlations)
         redundant = ~(np.abs(diagonals(inverse)) < 1 / _LEAST_OWN_VARIANCE)
-        if self.kind == "per_class":  # a pooled determinant is the same for every class
-            log_determinants += np.linalg.slogdet(correlations).logabsdet
-        precisions = (inverse + inverse.mT) * (scales / 2)
-        return Inverse(precisions, log_determinants, constant | redundant)
+        inverse *= scales
+        return Inverse(inverse, log_determinants + of_correlations, constant | redundant)
 
     @cached_property
     def failures(self) -> list[str]:
@@ -94,10 +90,10 @@ class GaussianFit:
     def fits(self, diagnostics: dict[str, Floats] | None = None) -> Fits:
         """score_k(x) = log p_k - ½ log|Σ_k| - ½ (x - μ_k)ᵀ Σ_k⁻¹ (x - μ_k), for full matrices."""
         precisions, priors = self.inverse.precisions, self.samples.proportions
-        origin = (priors[..., None] * self.means).sum(axis=1)
+        origin = np.vecmat(priors, self.means)
         centred = self.means - origin[:, None]
-        linear = (precisions @ centred[..., None])[..., 0]
-        constant = np.log(priors) - (linear * centred).sum(axis=2) / 2
+        linear = np.matvec(precisions, centred)
+        constant = np.log(priors) - np.vecdot(linear, centred) / 2
         if self.kind == "pooled":
             forms = Scores(constant, origin, linear)
         else:
@@ -140,83 +136,6 @@ def fit_gaussians(samples: Samples, kind: Covariance) -> GaussianFit:
     if kind != "diagonal":
         divisors = divisors[..., None]
     return GaussianFit(samples, kind, means, scatter / divisors)
-
-
-def degrees_of_freedom(samples: Samples, kind: Covariance) -> Ints:
-    """Of each scatter matrix, (M, K) or pooled (M, 1)."""
-    freedom = np.maximum(samples.counts - 1, 0)
-    return freedom.sum(axis=1, keepdims=True) if kind == "pooled" else freedom
-
-
-def class_scatter(samples: Samples, kind: Covariance) -> tuple[Floats, Floats]:
-    """Class means, and sums of products of deviations from them, shaped as the covariances."""
-    sets, _, width = samples.rows.shape
-    classes = len(samples.classes)
-    matrices = 1 if kind == "pooled" else classes
-    if kind != "diagonal":
-        check_limit("values in fitted covariance matrices", matrices * width**2)
-
-    rows = np.ascontiguousarray(samples.rows, dtype=float)
-    labels = np.ascontiguousarray(samples.labels, dtype=np.intp)
-    means = np.zeros((sets, classes, width))
-    scatter = np.zeros((sets, matrices, 1 if kind == "diagonal" else width, width))
-    _fill_scatter(rows, labels, samples.counts, means, scatter)
-    return means, scatter[:, :, 0] if kind == "diagonal" else scatter
-
-
-@simd_kernel
-def _fill_scatter(rows: Floats, labels: Ints, counts: Ints, means: Floats, scatter: Floats) -> None:
-    """Fill `means` (M, K, d) and `scatter` (M, K or 1, d or 1, d), which start at 0."""
-    deviations = np.empty(rows.shape[1:])
-    for m in range(len(rows)):
-        stops = _sort_by_class(rows[m], labels[m], counts[m], deviations)
-        for k, stop in enumerate(stops):
-            own = deviations[stop - counts[m, k] : stop]
-            if len(own):
-                _centre(own, means[m, k])
-                if scatter.shape[1] > 1:
-                    _fill_products(own, scatter[m, k])
-        if scatter.shape[1] == 1:
-            _fill_products(deviations, scatter[m, 0])
-
-
-@simd_kernel
-def _sort_by_class(rows: Floats, labels: Ints, counts: Ints, out: Floats) -> Ints:
-    """Copy the rows to `out`, one class after another, and give the end of each class."""
-    places = np.cumsum(counts) - counts
-    for i, k in enumerate(labels):
-        place = places[k]
-        places[k] += 1
-        for j in range(rows.shape[1]):
-            out[place, j] = rows[i, j]
-    return places
-
-
-@simd_kernel
-def _centre(rows: Floats, mean: Floats) -> None:
-    """Find the mean, and take it from the rows.
-
-    They are first measured from one of their own, so a constant has a variance of exactly 0.
-    """
-    for i in range(len(rows)):
-        for j in range(len(mean)):
-            mean[j] += rows[i, j] - rows[0, j]
-    for j in range(len(mean)):
-        mean[j] = rows[0, j] + mean[j] / len(rows)
-    for i in range(len(rows)):
-        for j in range(len(mean)):
-            rows[i, j] -= mean[j]
-
-
-@simd_kernel
-def _fill_products(rows: Floats, total: Floats) -> None:
-    """rows.T @ rows, in a `total` that is (d, d); or just its diagonal, in one that is (1, d)."""
-    if len(total) > 1:
-        np.dot(rows.T, rows, total)
-        return
-    for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            total[0, j] += rows[i, j] ** 2
 
 
 def diagonals(matrices: Floats) -> Floats:

@@ -8,12 +8,10 @@ import numpy as np
 
 from bayessim.classifiers.builtin.base import Classifier
 from bayessim.classifiers.builtin.gaussian import (
-    Covariance,
     GaussianFit,
-    class_scatter,
-    degrees_of_freedom,
     diagonals,
 )
+from bayessim.classifiers.builtin.scatter import Covariance, class_scatter, degrees_of_freedom
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.samples import Samples
@@ -64,7 +62,8 @@ class RDA(Classifier):
                 raise InputError(message, (name,))
 
     def capabilities(self) -> Capabilities:
-        return Capabilities(limit=self, slow="cv" in (self.pooling, self.shrinkage))
+        is_tuned = "cv" in (self.pooling, self.shrinkage)
+        return Capabilities(limit=self, slow=is_tuned, from_moments=not is_tuned)
 
     def fit_many(self, samples: Samples) -> Fits:
         poolings = _POOLINGS if self.pooling == "cv" else [self.pooling]

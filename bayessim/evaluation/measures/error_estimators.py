@@ -76,7 +76,7 @@ class _TrainingSets:
 
     @property
     def size(self) -> int:
-        return self.fitting.samples.labels.shape[1]
+        return self.fitting.samples.size
 
     @property
     def loss(self) -> Floats:

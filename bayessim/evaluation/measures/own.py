@@ -80,11 +80,11 @@ class ScoredRule:
 
     @property
     def X(self) -> Floats:
-        return self._rule.fitting.samples.rows[self._rule.position].copy()
+        return self._rule.fitting.samples.table(self._rule.position)[0]
 
     @property
     def y(self) -> Any:
-        return np.array(self.classes)[self._rule.fitting.samples.labels[self._rule.position]]
+        return self._rule.fitting.samples.table(self._rule.position)[1]
 
     def _part(self, by_point: Floats) -> Floats:
         """A copy, since every rule and measure shares the original."""

@@ -95,7 +95,7 @@ def _log_loss(forecasts: Forecasts) -> Floats:
     logs, cases = forecasts.log_predicted, forecasts.cases
     if np.isneginf(logs.min()):  # 0 log 0 is 0, and any other multiple of log 0 is infinite
         logs = np.where(cases.truth > 0, logs, 0.0)
-    return -cases.mean(np.einsum("k...,k...->...", logs, cases.truth))
+    return -np.vecdot(logs, cases.truth * cases.shares).sum(axis=0)
 
 
 def _absolute_error(forecasts: Forecasts, event: int) -> Floats:
@@ -108,5 +108,8 @@ def _excess_log_loss(forecasts: Forecasts) -> Floats:
 
 
 def _excess_brier(forecasts: Forecasts) -> Floats:
-    gaps = forecasts.predicted - forecasts.cases.truth
-    return forecasts.cases.mean(np.einsum("k...,k...->...", gaps, gaps))
+    predicted, truth = forecasts.predicted, forecasts.cases.truth
+    if len(truth) == 2:  # the two gaps have the same size
+        return 2 * forecasts.cases.mean((predicted[0] - truth[0]) ** 2)
+    gaps = predicted - truth
+    return forecasts.cases.mean(np.square(gaps, out=gaps)).sum(axis=0)

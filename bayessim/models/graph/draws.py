@@ -40,6 +40,7 @@ from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.operations import Irregular, case_by_case
 from bayessim.models.graph.variables import components_in, draws_in, with_streams
 from bayessim.numerics import urns
+from bayessim.numerics.affine import affine
 from bayessim.numerics.arrays import log_sum
 from bayessim.numerics.exponentials import quick_exp
 from bayessim.numerics.normals import normal_cdf
@@ -109,6 +110,8 @@ def _log_normal(noise: Noise, shape: Sequence[int], mean: Any, scale: Any) -> An
 def _multivariate_normal(
     fixed_factor: Any, noise: Noise, shape: Sequence[int], mean: Any, covariance: Any
 ) -> Any:
+    if fixed_factor is not None and mean.shape == (*shape, 1) and len(shape) == 1:
+        return affine(fixed_factor, noise.normals(shape), mean[:, 0])
     if fixed_factor is not None:
         values = fixed_factor @ noise.normals(shape)
     else:

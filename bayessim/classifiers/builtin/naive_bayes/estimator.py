@@ -79,16 +79,18 @@ class NaiveBayes(Classifier):
             covariances=None if marks_columns else "diagonal",
             takes_tables=True,
             takes_gaps=True,
+            from_moments=not marks_columns,
         )
 
     def fit_many(self, samples: Samples) -> Fits:
         return fit_stack(samples, self.alpha, self._marked_categorical(samples.columns))
 
     def fitted_copy(self, samples: Samples, fits: Fits, m: int) -> Self:
-        frame = pd.DataFrame(samples.rows[m], columns=samples.columns)
+        rows, classes = samples.table(m)
+        frame = pd.DataFrame(rows, columns=samples.columns)
         for column, levels in samples.supports.items():
-            frame.isetitem(column, pd.Categorical(samples.rows[m, :, column], levels))
-        return clone(self).fit(frame, np.array(samples.classes)[samples.labels[m]])
+            frame.isetitem(column, pd.Categorical(rows[:, column], levels))
+        return clone(self).fit(frame, classes)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one table.

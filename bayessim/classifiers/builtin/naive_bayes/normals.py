@@ -41,6 +41,13 @@ class Normals:
         variances = _ratio(np.maximum(squares - shifts * sums, 0), freedom)
         return cls(*_with_stand_ins(counts, freedom, anchors + shifts, variances))
 
+    @classmethod
+    def of_moments(cls, counts: Ints, means: Floats, squares: Floats) -> Self:
+        """From complete rows' counts (M, K), means and sums of squared deviations (M, K, d)."""
+        rows = counts[..., None].astype(float)
+        freedom = np.maximum(rows - 1, 0)
+        return cls(*_with_stand_ins(rows, freedom, means, _ratio(squares, freedom)))
+
     def log_likelihood(self, rows: Floats, m: int = 0) -> Floats:
         """Shape (K, n) under fit m, summed over the values of rows (n, d) that are not NaN."""
         logs = np.zeros((self.means.shape[1], len(rows)))

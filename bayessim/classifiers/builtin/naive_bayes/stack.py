@@ -14,7 +14,9 @@ from bayessim.classifiers.builtin.naive_bayes.fit import (
 )
 from bayessim.classifiers.builtin.naive_bayes.inputs import read_only
 from bayessim.classifiers.builtin.naive_bayes.normals import Normals
+from bayessim.classifiers.builtin.scatter import class_scatter
 from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.normal_samples import NormalSamples
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Scores
 from bayessim.numerics.arrays import Bools, Floats, Ints
@@ -57,6 +59,9 @@ class _Model:
 
 def fit_stack(samples: Samples, alpha: float, marked: Bools) -> Fits:
     """The population's finite features have levels, as do the columns (d,) that are `marked`."""
+    if isinstance(samples, NormalSamples) and not marked.any():
+        normals = Normals.of_moments(samples.counts, *class_scatter(samples, "diagonal"))
+        return _fits(samples, normals, np.ones(len(samples), dtype=bool), {}, {})
     rows = read_only(samples.rows)
     has_levels = marked.copy()
     has_levels[list(samples.supports)] = True
@@ -76,14 +81,19 @@ def fit_stack(samples: Samples, alpha: float, marked: Bools) -> Fits:
 
     normals, frequencies = fit_columns(rows, coded, samples.labels, len(samples.classes))
     normals = replace(normals, variances=np.where(categorical[:, None], np.inf, normals.variances))
-    model = _Model(
-        priors=samples.proportions,
-        normals=normals,
-        normal_forms=normals.forms(samples.proportions),
-        all_normal=~categorical.any(axis=1),
-        levels=levels,
-        log_chances={key: fit.log_chances(alpha, _NEVER) for key, fit in frequencies.items()},
-    )
+    log_chances = {key: fit.log_chances(alpha, _NEVER) for key, fit in frequencies.items()}
+    return _fits(samples, normals, ~categorical.any(axis=1), levels, log_chances)
+
+
+def _fits(
+    samples: Samples,
+    normals: Normals,
+    all_normal: Bools,
+    levels: Mapping[int, Floats],
+    log_chances: Mapping[int, Floats],
+) -> Fits:
+    priors = samples.proportions
+    model = _Model(priors, normals, normals.forms(priors), all_normal, levels, log_chances)
     return Fits.of(samples, model)
 
 
