@@ -92,7 +92,11 @@ class Scores:
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
         """Scores (K, m, P) of the sets `which`, at rows (m, P, d) or shared rows (1, P, d)."""
+        from bayessim.numerics.affine import MOST_COLUMNS_FOR_KERNEL  # loads Numba
+
         own = self[which]._without_needless_origins()
+        if own.quadratic is None and len(rows) == 1 and rows.shape[2] <= MOST_COLUMNS_FOR_KERNEL:
+            return own._linear_scores(np.ascontiguousarray(rows[0].T))
         # Features along rows keep the inner loops long; one product a fit keeps its bits its own.
         centred = np.ascontiguousarray(rows.mT)
         if own.quadratic is not None or own.origin.any():
@@ -106,6 +110,19 @@ class Scores:
         elif own.quadratic is not None:
             for k, total in enumerate(scores):
                 total += np.einsum("mdp,mdp->mp", _product(own.quadratic[:, k], centred), centred)
+        return scores
+
+    def _linear_scores(self, points: Floats) -> Floats:
+        """Scores (K, M, P) at shared points (d, P)."""
+        from bayessim.numerics.affine import affine
+
+        count, classes = self.constant.shape
+        linear = np.broadcast_to(self.linear, (count, classes, len(points)))
+        by_class = linear.swapaxes(0, 1).reshape(classes * count, len(points))
+        scores = affine(by_class, points, self.constant.T.ravel()).reshape(classes, count, -1)
+        origin = np.broadcast_to(self.origin, (count, len(points)))
+        for m in np.flatnonzero(origin.any(axis=1)):
+            scores[:, m] = affine(linear[m], points - origin[m, :, None], self.constant[m])
         return scores
 
     def _without_needless_origins(self) -> Self:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # importing them would load scikit-learn
 _FORECAST_DRAWS = 2**13
 _DRAWS_IN_TURN = 2**12  # over all replicates
 _FEWEST_REPLICATES = 16
+_KEPT_VALUES_A_CHUNK = 2**18  # kept forecasts leave the nearest cache anyway, so make fewer calls
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +153,7 @@ class Assessment:
         key = at.tobytes()
         if key not in self._forecasts:
             cases, found = self.cases, []
-            for chunk in chunks(at, cases.pooled.truth.size):
+            for chunk in chunks(at, cases.pooled.truth.size, _KEPT_VALUES_A_CHUNK):
                 scores = self._posteriors.scores(cases.rows[None], self.which[chunk])
                 found.append(Forecasts.from_scores(scores, cases.pooled))
             self._forecasts[key] = found

@@ -61,6 +61,10 @@ class Cluster:
         distance = np.abs(self.whiten).max(axis=0) @ np.abs(self.centre)
         return bool(distance > _FURTHEST_FROM_CENTRE**2)
 
+    @cached_property
+    def _is_triangular(self) -> bool:
+        return not np.triu(self.whiten, 1).any()
+
     def _only_member(self, points: Floats) -> Floats:
         if self.whiten.ndim == 1:
             points = np.ascontiguousarray(points)
@@ -69,7 +73,7 @@ class Cluster:
         shift = -matrix @ self.centre
         if self._is_far_from_zero:
             points, shift = points - self.centre[:, None], np.zeros_like(shift)
-        return self.constants[0] - squared_lengths(matrix, points, shift)
+        return self.constants[0] - squared_lengths(matrix, points, shift, self._is_triangular)
 
 
 def clusters_of(log_weights: Floats, means: Floats, covariances: Floats) -> list[Cluster]:

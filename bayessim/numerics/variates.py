@@ -1,4 +1,4 @@
-"""Independent normal and gamma variates, in loops that vectorise.
+"""Independent uniform, normal and gamma variates, in loops that vectorise.
 
 Normals come in pairs from the Box–Muller transform: a point with a uniform angle, at a squared
 radius of -2 log u. Gammas come from normals by Marsaglia and Tsang's rejection method. The uniforms
@@ -34,13 +34,19 @@ def standard_normals(shape: tuple[int, ...], rng: np.random.Generator) -> Floats
     return next_normals(generators_from(_seed(rng)), math.prod(shape)).reshape(shape)
 
 
+def standard_uniforms(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    if math.prod(shape) < _FEWEST_FOR_KERNEL:
+        return rng.random(shape)
+    return _next_uniforms(generators_from(_seed(rng)), math.prod(shape)).reshape(shape)
+
+
 def standard_gammas(alphas: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
     """Independent draws of scale 1, whose shape parameters `alphas` broadcast to `shape`."""
     if math.prod(shape) < _FEWEST_FOR_KERNEL or not np.min(alphas) >= 1:
         return rng.standard_gamma(alphas, shape)
     alphas = np.broadcast_to(alphas, shape).astype(float, order="C").ravel()
     values = standard_normals(shape, rng).ravel()
-    uniforms = _next_uniforms(generators_from(_seed(rng)), len(values))
+    uniforms = standard_uniforms(values.shape, rng)
     rejected = np.flatnonzero(_turn_into_gammas(alphas, values, uniforms))
     values[rejected] = rng.standard_gamma(alphas[rejected])  # a few in a hundred
     return values.reshape(shape)

@@ -3,17 +3,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayessim.numerics.affine import affine, squared_lengths
-from bayessim.numerics.inverses import invert_correlations
+from bayessim.numerics.small_matrices import invert_correlations
 
 
-@given(st.integers(1, 52), st.integers(0, 600), st.sampled_from([0, 2, 99]), st.integers(0, 99))
-def test_a_banded_triangular_or_full_map_of_many_points(width, count, band, seed):
+@given(st.integers(1, 52), st.integers(0, 600), st.booleans(), st.integers(0, 99))
+def test_a_triangular_or_full_map_of_many_points(width, count, triangular, seed):
     rng = np.random.default_rng(seed)
-    matrix, shift = np.tril(rng.normal(size=(width, width)), band), rng.normal(size=width)
+    matrix = rng.normal(size=(width if triangular else rng.integers(1, 9), width))
+    matrix, shift = np.tril(matrix) if triangular else matrix, rng.normal(size=len(matrix))
     points = rng.normal(size=(count, width)).T
     images = matrix @ points + shift[:, None]
-    np.testing.assert_allclose(affine(matrix, points, shift), images, atol=1e-12)
-    np.testing.assert_allclose(squared_lengths(matrix, points, shift), (images**2).sum(axis=0))
+    np.testing.assert_allclose(affine(matrix, points, shift, triangular), images, atol=1e-12)
+    lengths = squared_lengths(matrix, points, shift, triangular)
+    np.testing.assert_allclose(lengths, (images**2).sum(axis=0), atol=1e-12)
 
 
 @given(st.integers(1, 36), st.integers(1, 70), st.integers(0, 99))

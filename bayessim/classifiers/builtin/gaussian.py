@@ -15,7 +15,7 @@ from bayessim.classifiers.one_by_one import SingleFits
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Scores
 from bayessim.numerics.arrays import Bools, Floats
-from bayessim.numerics.inverses import invert_correlations
+from bayessim.numerics.small_matrices import invert_correlations
 
 # A feature is redundant when the others explain all but this share of its variance.
 _LEAST_OWN_VARIANCE = 1e-11

@@ -20,7 +20,8 @@ from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.samples import Samples
 from bayessim.core import InputError, QuadraticScores, Scores
 from bayessim.core.limits import check_limit
-from bayessim.numerics.arrays import Floats
+from bayessim.numerics.arrays import Bools, Floats
+from bayessim.numerics.small_matrices import invert_correlations
 
 _RANK_TOLERANCE = 1e-12
 _ROWS_FOR_MEDIAN = 16
@@ -119,20 +120,38 @@ def _origin_and_basis(samples: Samples, whitened: bool) -> tuple[Floats, Floats]
     _, size, width = samples.rows.shape
     mean, scale = samples.standardisation()
     standard = (samples.rows - mean) * scale
+    if whitened or width > size:
+        basis = _principal_axes(standard, whitened)
+    else:
+        basis = np.tile(np.eye(width), (len(samples), 1, 1))
+        doubtful = np.flatnonzero(_may_be_redundant(standard))
+        axes = _principal_axes(standard[doubtful], whitened)
+        redundant = ~axes.any(axis=1).all(axis=1)
+        basis[doubtful[redundant]] = axes[redundant]
+    some_rows = samples.rows[:, :: max(size // _ROWS_FOR_MEDIAN, 1)]
+    median = np.sort(some_rows, axis=1)[:, some_rows.shape[1] // 2, None]
+    return median, scale.mT * basis
+
+
+def _may_be_redundant(standard: Floats) -> Bools:
+    """A quick screen: the trace of the inverse correlations bounds their least eigenvalue."""
+    _, size, width = standard.shape
+    correlations = standard.mT @ standard / size + _RANK_TOLERANCE * np.eye(width)
+    traces = np.trace(invert_correlations(correlations)[0], axis1=1, axis2=2)
+    return ~(np.abs(traces) * _RANK_TOLERANCE * (width + 1) < 1)
+
+
+def _principal_axes(standard: Floats, whitened: bool) -> Floats:
+    """As columns (M, d, min(n, d)), which are 0 where the features do not vary."""
+    _, size, width = standard.shape
     if width > size:
         axes, lengths, _ = np.linalg.svd(standard.mT, full_matrices=False)
         variances = lengths**2 / size
     else:
         variances, axes = np.linalg.eigh(standard.mT @ standard / size)
     kept = variances > _RANK_TOLERANCE * variances.max(axis=1, keepdims=True)
-    basis = axes * kept[:, None]
-    if whitened:
-        basis /= np.sqrt(np.where(kept, variances, 1))[:, None]
-    elif width <= size:
-        basis[kept.all(axis=1)] = np.eye(width)
-    some_rows = samples.rows[:, :: max(size // _ROWS_FOR_MEDIAN, 1)]
-    median = np.sort(some_rows, axis=1)[:, some_rows.shape[1] // 2, None]
-    return median, scale.mT * basis
+    axes = axes * kept[:, None]
+    return axes / np.sqrt(np.where(kept, variances, 1))[:, None] if whitened else axes
 
 
 def _widest_margin(likelihood: Likelihood, separating: Floats) -> Floats:

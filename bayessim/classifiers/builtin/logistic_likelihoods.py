@@ -11,6 +11,7 @@ import numpy as np
 
 from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.exponentials import quick_exp, quick_log
+from bayessim.numerics.small_matrices import weighted_products
 
 _ROWS_PER_CHUNK = 2048
 _DAMPING = 1e-14  # steadies the step and leaves the maximum where it is
@@ -134,7 +135,7 @@ def _information(design: Floats, chances: Floats) -> Floats:
     for k in range(free_classes):  # taken as p - p², these blocks would cancel where p is near 1
         block = slice(k * width, (k + 1) * width)
         variances = chances[:, k] * (1 - chances[:, k])
-        information[:, block, block] = (design * variances[:, None]) @ design.mT
+        information[:, block, block] = weighted_products(design, variances)
     diagonal = np.einsum("mii->mi", information)  # a view that can be written to
     diagonal += _DAMPING * diagonal + _LEAST_CURVATURE
     return information

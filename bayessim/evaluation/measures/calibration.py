@@ -28,7 +28,7 @@ _LEAST_DEVIATION = 1e-9  # of the log odds; a constant prediction has no slope
 _PLAUSIBLE_LOG_ODDS = 5.0  # predictions that spread no further are a good start for the fit
 _LONGEST_STEP = 10.0  # in log odds, beyond their own spread
 _MOST_OVERSHOOT = 0.5
-_LEAST_EXPONENT = -300.0
+_LARGEST_EXPONENT = 300.0
 
 
 def calibration_intercept(assessment: Assessment, event: str | None = None) -> Measured:
@@ -119,14 +119,18 @@ def _derivatives(
     log_odds: Floats, events: Floats, others: Floats, centre: float, intercept: float, slope: float
 ) -> tuple[tuple[float, float], tuple[float, float, float]]:
     """The log likelihood's gradient, and the three entries of its information matrix."""
+    lesser_odds = np.empty(len(log_odds))
+    for i in range(len(log_odds)):  # apart from the sums, which would each wait for it
+        fitted = intercept + slope * (log_odds[i] - centre)
+        exponent = -abs(fitted) if abs(fitted) < _LARGEST_EXPONENT else -_LARGEST_EXPONENT
+        lesser_odds[i] = exp_within_range(exponent)
     by_intercept = by_slope = intercepts = mixed = slopes = 0.0
     for i in range(len(log_odds)):
         x, event, other = _case(log_odds[i], events[i], others[i])
         x -= centre
         fitted = intercept + slope * x
-        lesser_odds = exp_within_range(max(-abs(fitted), _LEAST_EXPONENT))
-        greater = 1 / (1 + lesser_odds)  # the likelier outcome's probability
-        lesser = lesser_odds * greater
+        greater = 1 / (1 + lesser_odds[i])  # the likelier outcome's probability
+        lesser = lesser_odds[i] * greater
         risk, no_risk = (greater, lesser) if fitted > 0 else (lesser, greater)
         residual = event * no_risk - other * risk
         variance = (event + other) * greater * lesser

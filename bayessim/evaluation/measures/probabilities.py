@@ -88,7 +88,8 @@ def _brier_sum(forecasts: Forecasts, events: list[int]) -> Floats:
 
 def _brier(forecasts: Forecasts, event: int) -> Floats:
     predicted, true = forecasts.predicted[event], forecasts.cases.truth[event]
-    return forecasts.cases.mean((predicted - true) ** 2 + true * (1 - true))
+    gaps = predicted - true
+    return forecasts.cases.mean(np.square(gaps, out=gaps)) + forecasts.cases.mean(true * (1 - true))
 
 
 def _log_loss(forecasts: Forecasts) -> Floats:

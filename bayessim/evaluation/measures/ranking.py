@@ -46,13 +46,22 @@ def _rough_order(keys: Floats) -> Ints:
     """
     count = keys.shape[1]
     last_digits = 2 ** (count - 1).bit_length() - 1
-    marked = np.fmin(np.fmax(keys, -HUGE), HUGE)  # only a finite number keeps its digits
-    bits = marked.view(np.int64)
-    bits &= ~last_digits
-    bits |= np.arange(count)
+    marked = _with_positions(keys, last_digits)
     marked.sort()
+    bits = marked.view(np.int64)
     bits &= last_digits
     return bits
+
+
+@kernel
+def _with_positions(keys: Floats, last_digits: int) -> Floats:
+    marked = np.empty(keys.shape, dtype=np.int64)
+    for row in range(len(keys)):
+        for i in range(keys.shape[1]):
+            key = keys[row, i] if keys[row, i] > -HUGE else -HUGE  # only a finite one has digits
+            bits = np.float64(key if key < HUGE else HUGE).view(np.int64)
+            marked[row, i] = (bits & ~last_digits) | i
+    return marked.view(np.float64)
 
 
 @kernel

@@ -44,7 +44,7 @@ from bayessim.numerics.affine import affine
 from bayessim.numerics.arrays import log_sum
 from bayessim.numerics.exponentials import quick_exp
 from bayessim.numerics.normals import normal_cdf
-from bayessim.numerics.variates import standard_gammas, standard_normals
+from bayessim.numerics.variates import standard_gammas, standard_normals, standard_uniforms
 
 type Quantile = Callable[..., Any]  # (normals, *the node's input values) -> draws
 
@@ -111,7 +111,7 @@ def _multivariate_normal(
     fixed_factor: Any, noise: Noise, shape: Sequence[int], mean: Any, covariance: Any
 ) -> Any:
     if fixed_factor is not None and mean.shape == (*shape, 1) and len(shape) == 1:
-        return affine(fixed_factor, noise.normals(shape), mean[:, 0])
+        return affine(fixed_factor, noise.normals(shape), mean[:, 0], triangular=True)
     if fixed_factor is not None:
         values = fixed_factor @ noise.normals(shape)
     else:
@@ -124,7 +124,7 @@ def _multivariate_normal(
 def _uniforms(noise: Noise, shape: Sequence[int]) -> Any:
     if noise.inverts:
         return normal_cdf(noise.normals(shape))
-    return noise.rng.random((*shape, noise.count))
+    return standard_uniforms((*shape, noise.count), noise.rng)
 
 
 def _unit_weibull(noise: Noise, shape: Sequence[int], power: Any) -> Any:

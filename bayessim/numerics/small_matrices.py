@@ -1,14 +1,37 @@
-"""Inverses of many small symmetric matrices. LAPACK spends most of its time starting on each."""
+"""Stacks of small symmetric matrices. BLAS and LAPACK spend most of their time starting on each."""
 
 import math
 
 import numpy as np
 
 from bayessim.numerics.arrays import EPS, Floats
-from bayessim.numerics.jit import fused_kernel
+from bayessim.numerics.jit import fused_kernel, simd_kernel
 
 _MOST_COLUMNS_FOR_KERNEL = 32
 _MATRICES_AT_ONCE = 32
+
+
+def weighted_products(columns: Floats, weights: Floats) -> Floats:
+    """X diag(w) Xᵀ, (M, d, d), for each X of a stack (M, d, n) and its weights (M, n)."""
+    if columns.shape[1] > _MOST_COLUMNS_FOR_KERNEL:
+        return (columns * weights[:, None]) @ columns.mT
+    return _weighted_products(np.ascontiguousarray(columns), np.ascontiguousarray(weights))
+
+
+@simd_kernel
+def _weighted_products(columns: Floats, weights: Floats) -> Floats:
+    count, width, size = columns.shape
+    products, weighted = np.empty((count, width, width)), np.empty(size)
+    for m in range(count):
+        for j in range(width):
+            for i in range(size):
+                weighted[i] = weights[m, i] * columns[m, j, i]
+            for k in range(j + 1):
+                total = 0.0
+                for i in range(size):
+                    total += weighted[i] * columns[m, k, i]
+                products[m, j, k] = products[m, k, j] = total
+    return products
 
 
 def invert_correlations(matrices: Floats) -> tuple[Floats, Floats]:
