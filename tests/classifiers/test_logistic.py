@@ -34,6 +34,18 @@ def test_against_unpenalised_scikit_learn_even_with_redundant_columns(classes):
         np.testing.assert_allclose(bs.Logistic().fit(rows, y).predict_proba(rows), true, atol=1e-8)
 
 
+@given(st.integers(0, 99), st.sampled_from([0, 1e-14, 1e-9, 1e-4, 1e-2]))
+def test_a_column_counts_unless_the_others_explain_it_almost_to_rounding(seed, own_spread):
+    rng = np.random.default_rng(seed)
+    y = np.arange(200) % 2
+    X = rng.normal(size=(200, 3)) + y[:, None] / 2
+    mixed = np.c_[X[:, :2], X[:, 0] - X[:, 1] + own_spread * X[:, 2]]
+    plain = X if own_spread > 1e-6 else X[:, :2]
+    expected = bs.Logistic().fit(plain, y).predict_proba(plain)
+    found = bs.Logistic().fit(mixed, y).predict_proba(mixed)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("far", [1e3, 1e6, 1e9])
 def test_an_outlier_on_its_own_side_changes_nothing(far):
     y = np.arange(101) % 2

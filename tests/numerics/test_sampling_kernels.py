@@ -27,6 +27,14 @@ def test_many_normals_at_once_are_normal_and_independent():
         assert abs(np.mean((first**2 - 1) * (other**2 - 1))) < 8 / 2**9
 
 
+def test_many_uniforms_at_once_are_uniform_and_independent():
+    rng = np.random.default_rng(0)
+    first, second = (variates.standard_uniforms((2**18,), rng) for _ in range(2))
+    assert stats.kstest(first, "uniform").pvalue > 1e-3
+    for other in (second, *(np.roll(first, lag) for lag in (1, 2, 64, 128))):
+        assert abs(np.corrcoef(first, other)[0, 1]) < 4 / 2**9
+
+
 def test_each_lane_is_numpys_sfc64():
     generators = variates.generators_from(7)
     theirs = np.random.SFC64()

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayessim.numerics.affine import affine, squared_lengths
-from bayessim.numerics.small_matrices import invert_correlations
+from bayessim.numerics.small_matrices import invert_correlations, weighted_products
 
 
 @given(st.integers(1, 52), st.integers(0, 600), st.booleans(), st.integers(0, 99))
@@ -26,3 +26,11 @@ def test_inverses_are_lapacks_and_do_not_depend_on_their_neighbours(width, count
     np.testing.assert_allclose(inverses, np.linalg.inv(matrices), rtol=1e-7, atol=1e-8)
     np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1], atol=1e-9)
     np.testing.assert_array_equal(invert_correlations(matrices[-1])[0], inverses[-1])
+
+
+@given(st.integers(1, 36), st.integers(0, 70), st.integers(0, 99))
+def test_weighted_products_are_those_of_a_diagonal_matrix(width, size, seed):
+    rng = np.random.default_rng(seed)
+    columns, weights = rng.normal(size=(3, size, width)).mT, rng.random((3, size))
+    expected = [X @ np.diag(w) @ X.T for X, w in zip(columns, weights, strict=True)]
+    np.testing.assert_allclose(weighted_products(columns, weights), expected, atol=1e-12)

@@ -12,10 +12,7 @@ from scipy.special import gammaln
 
 from bayessim.classifiers.builtin.base import Classifier
 from bayessim.classifiers.builtin.discriminant import LDA, QDA
-from bayessim.classifiers.builtin.gaussian import (
-    GaussianFit,
-    diagonals,
-)
+from bayessim.classifiers.builtin.gaussian import GaussianFit, diagonals
 from bayessim.classifiers.builtin.scatter import Covariance, class_scatter, degrees_of_freedom
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.fits import Fits

@@ -7,10 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from bayessim.classifiers.builtin.base import Classifier
-from bayessim.classifiers.builtin.gaussian import (
-    GaussianFit,
-    diagonals,
-)
+from bayessim.classifiers.builtin.gaussian import GaussianFit, diagonals
 from bayessim.classifiers.builtin.scatter import Covariance, class_scatter, degrees_of_freedom
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.fits import Fits
