@@ -12,15 +12,19 @@ from imblearn.under_sampling import RandomUnderSampler
 from scipy.optimize import newton
 from scipy.special import expit, ndtr
 from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import LeaveOneOut, StratifiedKFold
 
 import bayessim as bs
 from bayessim.replication.replications import score_replications
 from benchmarks.measure import print_table, seconds
 
 MEASURES = ["auc", "calibration_intercept", "calibration_slope", "brier"]
+ERROR_ESTIMATORS = ["cv_error", "loo_error", "bootstrap_632_plus"]
+RESAMPLES = 50
 TEST_ROWS = 100_000
 TEST_PARTS = 20  # whose spread gives the loop's error
 CLINICAL_ROWS = 400
@@ -96,6 +100,44 @@ def clinical_rows():
         yield clinical_row(f"12 normal, {type(sampler).__name__}", normal, pipeline, pipeline, 200)
 
 
+def estimates_loop(problem, estimator, n, measure, replications=2):
+    """Seconds to estimate a fit's error from its training set, and to test it on new rows."""
+    rng = np.random.default_rng(0)
+    test, truth = problem.population.draw(TEST_ROWS, rng)
+    sets = [problem.population.draw(n, rng) for _ in range(replications)]
+
+    def splits(y):
+        if measure == "bootstrap_632_plus":
+            drawn = rng.integers(n, size=(RESAMPLES, n))
+            return [(kept, np.setdiff1d(np.arange(n), kept)) for kept in drawn]
+        return (LeaveOneOut() if measure == "loo_error" else StratifiedKFold(10)).split(y, y)
+
+    def work():
+        for X, y in sets:
+            np.mean(estimator.fit(X, y).predict(test) != truth)
+            for kept, held in splits(y):
+                np.mean(estimator.fit(X[kept], y[kept]).predict(X[held]) != y[held])
+
+    return seconds(work, repeats=2) / replications
+
+
+def estimates_rows():
+    pairs = {
+        "LDA": (bs.LDA(), LinearDiscriminantAnalysis()),
+        "logistic": (bs.Logistic(), LogisticRegression(alpha=0)),
+    }
+    for width, n, replications in [(5, 50, 2000), (12, CLINICAL_ROWS, 200)]:
+        classes = {mean: pm.Normal.dist(mean / np.sqrt(width), shape=width) for mean in (0, 1)}
+        problem = bs.Problem(bs.from_distributions(classes))
+        for name, (ours, theirs) in pairs.items():
+            ratios = []
+            for measure in ERROR_ESTIMATORS:
+                training = {"sizes": [n], "replications": replications, "measures": [measure]}
+                whole, _ = run_seconds(problem, [ours], training)
+                ratios.append(estimates_loop(problem, theirs, n, measure) / whole)
+            yield f"{name}, d = {width}, n = {n}", replications, *ratios
+
+
 def wide_loop(shift, estimator, replications):
     """Draws, fits, and finds the error of the linear rule in closed form."""
     rng = np.random.default_rng(0)
@@ -130,6 +172,11 @@ def main():
         "Logistic regression with AUC, calibration and Brier score, n = 400",
         ["problem", *times, "ratio", "ratio for one more", "our error / loop's, at worst"],
         clinical_rows(),
+    )
+    print_table(
+        "Error estimators: the loop's time over ours",
+        ["problem", "replications", *ERROR_ESTIMATORS],
+        estimates_rows(),
     )
     print_table(
         "SelectKBest and logistic regression, n = 40",

@@ -47,7 +47,7 @@ class NormalSamples(Samples):
         moments = self.counts[which], self.means[which], self.roots[which]
         return type(self)(*moments, self.classes, self.columns, self.seeds[which])
 
-    @property
+    @cached_property
     def size(self) -> int:
         return int(self.counts[0].sum())
 

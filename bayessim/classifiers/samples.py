@@ -119,8 +119,10 @@ class Samples:
 
     def rows_at(self, positions: Ints) -> "Samples":
         """The rows of each set at its own positions (M, ·)."""
-        where = (np.arange(len(self))[:, None], positions)
-        rows, labels = self.rows[where], self.labels[where]
+        # Taking from one long table is much quicker than indexing on two axes.
+        places = positions + self.size * np.arange(len(self))[:, None]
+        rows = self.rows.reshape(self.labels.size, -1).take(places, axis=0)
+        labels = self.labels.take(places)
         return Samples(rows, labels, self.classes, self.columns, self.seeds, self.supports)
 
     def with_seed(self, seed: int) -> "Samples":

@@ -146,8 +146,9 @@ class _TrainingSets:
             drawn = np.array([rng.integers(self.size, size=self.size) for rng in rngs])
             losses = self.losses(self._refitted_actions(samples.rows_at(drawn), samples.rows))
             np.put_along_axis(losses, drawn, np.nan, axis=1)
-            totals += np.nan_to_num(losses)
-            times_out += ~np.isnan(losses)
+            is_out = ~np.isnan(losses)
+            totals += np.where(is_out, losses, 0.0)
+            times_out += is_out
         share_ever_out = self.mean((times_out > 0).astype(float))
         return self.mean(totals / np.maximum(times_out, 1)) / share_ever_out
 
