@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayessim.classifiers.samples import Samples
+from bayessim.core import Population
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.normal_sets import rows_with_moments
 
@@ -14,22 +15,22 @@ from bayessim.numerics.normal_sets import rows_with_moments
 class NormalSamples(Samples):
     """M sets, held as each class's count, mean and scatter. Gaussian fits need nothing else."""
 
+    population: Population
+
     def __init__(
         self,
         counts: Ints,
         means: Floats,
         roots: Floats,
-        classes: tuple[str, ...],
-        columns: tuple[str, ...],
+        population: Population,
         seeds: Ints,
     ) -> None:
         self.counts = counts  # (M, K)
         self.means = means  # (M, K, d)
         self.roots = roots  # (M, K, d, d); root.T @ root is the scatter about the mean
-        self.classes = classes
-        self.columns = columns
+        self.population = population
+        self.classes, self.columns = population.classes, population.columns
         self.seeds = seeds
-        self.supports = {}
         self.has_gaps = np.zeros(len(seeds), dtype=bool)
 
     @classmethod
@@ -38,14 +39,13 @@ class NormalSamples(Samples):
             counts=np.concatenate([part.counts for part in parts]),
             means=np.concatenate([part.means for part in parts]),
             roots=np.concatenate([part.roots for part in parts]),
-            classes=parts[0].classes,
-            columns=parts[0].columns,
+            population=parts[0].population,
             seeds=np.concatenate([part.seeds for part in parts]),
         )
 
     def __getitem__(self, which: slice | Ints) -> Self:
         moments = self.counts[which], self.means[which], self.roots[which]
-        return type(self)(*moments, self.classes, self.columns, self.seeds[which])
+        return type(self)(*moments, self.population, self.seeds[which])
 
     @cached_property
     def size(self) -> int:

@@ -8,7 +8,7 @@ from bayessim.classifiers.dispatch import fit_samples
 from bayessim.classifiers.fits import ONLY, FitFailed, Fits
 from bayessim.classifiers.samples import Samples
 from bayessim.classifiers.validation import check_classifier
-from bayessim.core import InputError, Problem, Rule, Seed
+from bayessim.core import InputError, Problem, QuadraticScores, Rule, Seed
 from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
 from bayessim.numerics.arrays import Floats, Ints, softmax
@@ -31,10 +31,11 @@ class FittedRule(Rule):
         self.has_probabilities = fits.posteriors is not None
         self.diagnostics = {name: values[0].item() for name, values in fits.diagnostics.items()}
         self._fits = fits
-        found = fits.forms(ONLY)
-        if found is not None:
-            _, forms = found
-            self.form = forms.first()
+        self.form = _only_form(fits)
+
+    @property
+    def probability_form(self) -> QuadraticScores | None:
+        return _only_form(self._fits.posteriors or self._fits)
 
     @property
     def separated(self) -> bool:
@@ -66,6 +67,11 @@ class FittedRule(Rule):
             kind = "linear" if self.form.quadratic is None else "quadratic"
         reported = "".join(f", {name}={value}" for name, value in self.diagnostics.items())
         return f"FittedRule({kind}, actions={list(self.actions)}{reported})"
+
+
+def _only_form(fits: Fits) -> QuadraticScores | None:
+    found = fits.forms(ONLY)
+    return None if found is None else found[1].first()
 
 
 def fit(

@@ -1,7 +1,7 @@
 """Training sets of one size, stacked so that they can be fitted as one array."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,8 +20,7 @@ class Samples:
     classes: tuple[str, ...]
     columns: tuple[str, ...]
     seeds: Ints  # (M,) for fits that are random
-    # By position, the sorted values of each column that can take only finitely many.
-    supports: Mapping[int, Floats] = field(default_factory=dict)
+    population: Population | None = None  # of the cases to classify, if it is known
 
     @classmethod
     def one(
@@ -45,8 +44,7 @@ class Samples:
     @classmethod
     def of(cls, population: Population, rows: Floats, labels: Ints, seeds: Ints) -> Self:
         """Sets whose classes and columns are the population's."""
-        supports = _finite_supports(population)
-        return cls(rows, labels, population.classes, population.columns, seeds, supports)
+        return cls(rows, labels, population.classes, population.columns, seeds, population)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -65,6 +63,10 @@ class Samples:
     def size(self) -> int:
         """The rows of a set, n."""
         return self.labels.shape[1]
+
+    @property
+    def supports(self) -> Mapping[int, Floats]:
+        return {} if self.population is None else self.population.supports
 
     def __getitem__(self, which: slice | Ints) -> Self:
         return replace(
@@ -123,20 +125,9 @@ class Samples:
         places = positions + self.size * np.arange(len(self))[:, None]
         rows = self.rows.reshape(self.labels.size, -1).take(places, axis=0)
         labels = self.labels.take(places)
-        return Samples(rows, labels, self.classes, self.columns, self.seeds, self.supports)
+        return Samples(rows, labels, self.classes, self.columns, self.seeds, self.population)
 
     def with_seed(self, seed: int) -> "Samples":
         """The same rows, for random fits that all start from one seed."""
         seeds = np.full(len(self), seed)
-        return Samples(self.rows, self.labels, self.classes, self.columns, seeds, self.supports)
-
-
-def _finite_supports(population: Population) -> dict[int, Floats]:
-    if not population.discrete.any():
-        return {}
-    supports = {}
-    for table in population.structure.tables:
-        for column, values in zip(table.columns.tolist(), table.values.T, strict=True):
-            if population.discrete[column]:
-                supports[column] = np.unique(values[~np.isnan(values)])
-    return supports
+        return Samples(self.rows, self.labels, self.classes, self.columns, seeds, self.population)

@@ -18,6 +18,14 @@ _LARGEST_EXACT_INTEGER = 2**53
 
 def array(value: Any, name: str, key: Key) -> np.ndarray:
     """The value as an array, of integers where Python would make it so."""
+    found = _part(value, name, key)
+    if not found.size:
+        raise InputError(f"{name} has a size of 0, which only a part of a join may have.", key)
+    return found
+
+
+def _part(value: Any, name: str, key: Key) -> np.ndarray:
+    """As `array`, but a shorthand may be empty."""
     if isinstance(value, dict):
         return _from_shorthand(value, name, key)
     if not isinstance(value, list):
@@ -45,7 +53,7 @@ def _plain_number(value: Any, name: str, key: Key) -> float:
 def _arrays(items: list[Any], name: str, key: Key) -> list[np.ndarray]:
     arrays, total = [], 0
     for position, item in enumerate(items):
-        arrays.append(array(item, name, (*key, position) if isinstance(item, dict) else key))
+        arrays.append(_part(item, name, (*key, position) if isinstance(item, dict) else key))
         total += arrays[-1].size
         check_limit(_LIMIT, total, key)
     return arrays
@@ -103,7 +111,7 @@ def _filled_to_size(items: list[Any], size: int, name: str, key: Key) -> list[np
 
 
 def _with_norm(vector: np.ndarray, section: dict[str, Any], key: Key) -> np.ndarray:
-    if "norm" not in section:
+    if "norm" not in section or not vector.size:
         return vector
     if not vector.any():
         raise InputError("A vector of zeros cannot be scaled to a norm.", (*key, "norm"))
@@ -151,7 +159,7 @@ def _with_sigma(correlations: Floats, section: dict[str, Any], key: Key) -> Floa
 
 
 def _size(section: dict[str, Any], field: str, key: Key) -> int:
-    size = whole_number(section[field], "The size", key=(*key, field))
+    size = whole_number(section[field], "The size", least=0, key=(*key, field))
     check_limit(_LIMIT, size, (*key, field))
     return size
 

@@ -8,7 +8,7 @@ from typing import Any
 from bayessim.config import classifiers, document, populations, training
 from bayessim.config.files import ConfigFiles
 from bayessim.config.placeholders import axes_used, placeholders, varying
-from bayessim.config.solving import with_solved_axis
+from bayessim.config.solving import Goal
 from bayessim.core import InputError, Problem
 from bayessim.core.errors import suggest
 from bayessim.core.sections import check_keys, mapping, text, under
@@ -80,8 +80,10 @@ def _study(path: Path) -> Study:
     sweep = mapping(given.get("sweep", {}), ("sweep",), "{shift: [2, 3, 4]}")
     swept = partial(varying, sweep=sweep)
     problem = swept(problem_sections, partial(_problem, files))
-    given = with_solved_axis(given, problem)
-    _check_placeholders(given)
+    goal = Goal.of(given, problem)
+    _check_placeholders(given, sweep if goal is None else {goal.parameter: [], **sweep})
+    if goal is not None:
+        given, problem = goal.as_an_axis(given)
     settings = {
         key: swept(given[key], lambda section: section)
         for key in _PASSED_AS_WRITTEN
@@ -104,8 +106,7 @@ def _study(path: Path) -> Study:
     )
 
 
-def _check_placeholders(config: dict[str, Any]) -> None:
-    axes = config.get("sweep", {})
+def _check_placeholders(config: dict[str, Any], axes: dict[str, Any]) -> None:
     sections = {key: config.get(key) for key in (*_PROBLEM, *_SETTINGS)}
     for name, key in placeholders(sections):
         if name not in axes:

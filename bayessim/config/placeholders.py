@@ -35,13 +35,17 @@ def varying[T](
     section: Any, build: Callable[[Any], T], sweep: Mapping[str, Any]
 ) -> Callable[..., T]:
     """`build(section)` as a function whose keywords are the names that the section uses."""
+    return with_keywords(lambda values: build(_filled(section, values)), axes_used(section, sweep))
+
+
+def with_keywords[T](build: Callable[[dict[str, Any]], T], names: list[str]) -> Callable[..., T]:
+    """`build(values)` as a function with a keyword for each name, which is how a study takes it."""
 
     def at(**values: Any) -> T:
-        return build(_filled(section, values))
+        return build(values)
 
-    used = axes_used(section, sweep)
     # Positional-only parameters may be named like Python keywords, as an axis `lambda` is.
-    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in used]
+    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
     at.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return at
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayessim.core.errors import InputError
 from bayessim.core.limits import check_limit
 from bayessim.core.missingness import Missingness
 from bayessim.core.oracle import BestPosterior
+from bayessim.core.point_masses import finite_supports, known_point_masses
 from bayessim.core.rows import as_rows
 from bayessim.core.structure import Structure
 from bayessim.numerics.arrays import Bools, Floats, Ints, softmax
@@ -104,6 +106,16 @@ class Population(ABC):
     @abstractmethod
     def density_cost(self) -> int:
         """Densities evaluated for one row and class: many where latents are integrated out."""
+
+    @cached_property
+    def supports(self) -> dict[int, Floats]:
+        """By position, the sorted values of each column that can take only finitely many."""
+        return finite_supports(self)
+
+    @cached_property
+    def point_masses(self) -> dict[int, Floats]:
+        """By position, values that a column is known to take exactly, such as counts or a limit."""
+        return known_point_masses(self)
 
     @abstractmethod
     def log_joint(self, rows: Floats) -> Floats:

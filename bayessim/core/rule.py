@@ -40,6 +40,11 @@ class Rule(ABC):
     def scores(self, rows: Floats) -> Floats:
         """Shape (n, K), for a float array (n, d)."""
 
+    @property
+    def probability_form(self) -> QuadraticScores | None:
+        """`log_probabilities`, where they are linear or quadratic."""
+        return self.form
+
     def decide(self, rows: Floats) -> Ints:
         """Action indices (n,), for a float array (n, d)."""
         return least_loss(self.scores(rows), self.loss)

@@ -18,7 +18,6 @@ from bayessim.core import (
     Problem,
     Risk,
     Rule,
-    Scores,
     Seed,
 )
 from bayessim.core.checks import generator
@@ -34,7 +33,6 @@ from bayessim.evaluation.measures import (
     measured_by,
 )
 from bayessim.evaluation.measures.own import NotFitted
-from bayessim.evaluation.quadrature import true_log_odds
 from bayessim.evaluation.risks import as_problem, checked_rule
 from bayessim.evaluation.scorer import Scorer
 from bayessim.evaluation.stacks import OneRule, RuleStack
@@ -137,7 +135,7 @@ class _RuleScoring:
         width = len(problem.population.columns) + len(problem.classes)
         points = draws or min(_DRAWS, max(_MOST_VALUES // width, _FEWEST_DRAWS))
         scorer = Scorer(problem, method, points, self._rng)
-        stack = OneRule(rule, _form_of(rule))
+        stack = OneRule(rule)
         self._assessment = _OneRuleAssessment(scorer, stack, np.zeros(1, dtype=np.intp))
 
     def estimates(self, measure: Measure) -> dict[str, Estimate]:
@@ -199,9 +197,3 @@ class _InformedAssessment(Assessment):
     def _forecasts_of(self, at: Ints) -> list[Forecasts]:
         cases = self.cases.pooled
         return [Forecasts(log(cases.truth), cases.truth, cases)]
-
-
-def _form_of(rule: Rule) -> Scores | None:
-    if isinstance(rule, BayesRule):
-        return true_log_odds(rule.population)
-    return None if rule.form is None else Scores.stack([rule.form])

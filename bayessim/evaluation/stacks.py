@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from bayessim.core import Rule, Scores
+from bayessim.core import BayesRule, Rule, Scores
+from bayessim.evaluation.quadrature import true_log_odds
 from bayessim.numerics.arrays import Floats, Ints
 from bayessim.numerics.decision import least_loss, log_stakes
 from bayessim.numerics.linear_rules import highest_scoring
@@ -37,8 +39,14 @@ class OneRule:
     """Any rule as a stack of one."""
 
     rule: Rule
-    form: Scores | None
     of_probabilities: bool = False  # a rule that keeps its own decisions has two sets of scores
+
+    @cached_property
+    def form(self) -> Scores | None:
+        if isinstance(self.rule, BayesRule):
+            return true_log_odds(self.rule.population)
+        form = self.rule.probability_form if self.of_probabilities else self.rule.form
+        return None if form is None else Scores.stack([form])
 
     def scores(self, rows: Floats, which: Ints) -> Floats:
         scores_at = self.rule.log_probabilities if self.of_probabilities else self.rule.scores

@@ -166,7 +166,7 @@ def _by_moments(
     counts = np.ascontiguousarray(counts[:, classes])
     covariances = as_matrices(gaussians.covariances[classes])
     moments = draw_moments(counts, gaussians.means[classes], covariances, rng)
-    return NormalSamples(counts, *moments, problem.classes, problem.population.columns, seeds)
+    return NormalSamples(counts, *moments, problem.population, seeds)
 
 
 def _balanced(

@@ -35,4 +35,4 @@ def unlimited_set(problem: Problem, training: Training) -> NormalSamples | None:
     covariances += (weights[..., None] * offsets).mT @ offsets
     roots = np.sqrt(counts)[:, None, None] * np.linalg.cholesky(covariances).mT
     no_seed = np.zeros(1, dtype=np.int64)
-    return NormalSamples(counts[None], means[None], roots[None], problem.classes, columns, no_seed)
+    return NormalSamples(counts[None], means[None], roots[None], problem.population, no_seed)

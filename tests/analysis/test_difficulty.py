@@ -92,3 +92,23 @@ def test_a_config_solves_for_its_parameter(tmp_path):
     path.write_text(CONFIG + goal.replace("shift", "shaft"), encoding="utf-8")
     with pytest.raises(bs.InputError, match="Did you mean 'shift'"):
         bs.load_study(path)
+
+
+def test_a_config_holds_its_bayes_error_while_the_dimension_is_swept(tmp_path):
+    (path := tmp_path / "c.yaml").write_text(
+        """
+classes:
+  a: {features: {x: {dist: Normal, mu: {repeat: 0, size: $d}}}}
+  b: {features: {x: {dist: Normal, mu: {repeat: $shift, size: $d}}}}
+sweep: {d: [1, 4]}
+analysis: {solve: {parameter: shift, bayes_error: [0.05, 0.2], between: [0, 9]}}
+""",
+        encoding="utf-8",
+    )
+    study = bs.load_study(path)
+    assert study.axes == {"target": [0.05, 0.2], "d": [1, 4]}
+    for target in (0.05, 0.2):
+        for d in (1, 4):
+            population = study.problem_at({"target": target, "d": d}).population
+            middle = np.full((1, d), norm.isf(target) / d**0.5)
+            np.testing.assert_allclose(population.posterior(middle), 0.5, atol=1e-6)

@@ -3,10 +3,12 @@
 import tracemalloc
 
 import numpy as np
+import pymc as pm
 import pytest
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
-from scipy.special import softmax
+from scipy.special import logit, softmax
+from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -14,7 +16,9 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -125,6 +129,90 @@ def test_a_selector_among_many_features_takes_memory_linear_in_them():
     tracemalloc.stop()
     assert (fits.forms(ONLY)[1].used() == fits.estimator(0)[0].get_support()).all()
     assert peak < 10 * X.nbytes
+
+
+def test_a_scaler_and_components_have_a_form_at_any_width():
+    fits = fitted(behind(StandardScaler(), SelectKBest(k=2500), PCA(3)), *data(20, 3000))
+    fresh, _ = data(50, 3000, seed=1)
+    found = softmax(fits.forms(ONLY)[1].first()(fresh), axis=1)
+    np.testing.assert_allclose(found, fits.estimator(0).predict_proba(fresh), atol=1e-7)
+
+
+def beside_a_normal(other):
+    classes = {name: {"u": pm.Normal.dist(mean), "v": other} for name, mean in enumerate([0, 1])}
+    return bs.Problem(bs.from_distributions(classes))
+
+
+FLAG_ENCODER = OneHotEncoder(drop="if_binary", handle_unknown="ignore")
+
+
+@pytest.mark.parametrize(
+    ("other", "special", "step"),
+    [
+        (
+            pm.Bernoulli.dist(1e-5),
+            1,
+            make_column_transformer((FLAG_ENCODER, [1]), ("passthrough", [0])),
+        ),
+        (pm.Poisson.dist(12), 0, SimpleImputer(missing_values=0)),
+        (pm.Censored.dist(pm.Normal.dist(), None, 2.5), 2.5, SimpleImputer(missing_values=2.5)),
+    ],
+)
+def test_a_step_that_singles_out_a_possible_value_is_not_linear(other, special, step):
+    problem = beside_a_normal(other)
+    X, y = problem.population.sample(600, rng=1)
+    X, y = X[X[:, 1] != special], y[X[:, 1] != special]
+    if isinstance(step, SimpleImputer):
+        assert bs.fit(behind(StandardScaler()), X, y, problem).form is not None
+    else:
+        X[-3:, 1], y[-3:] = special, "1"
+    model, case = behind(step).fit(X, y), np.array([[0.3, special]])
+    for rule in (bs.fit(model, X, y, problem), bs.as_rule(model, problem)):
+        assert rule.form is None
+        np.testing.assert_allclose(rule.probabilities(case), model.predict_proba(case))
+
+
+DECIDERS = {
+    "fixed": FixedThresholdClassifier(LogisticRegression(), threshold=0.2),
+    "for the first class": FixedThresholdClassifier(behind(PCA(2)), threshold=0.2, pos_label="a"),
+    "margin": FixedThresholdClassifier(LinearSVC(), threshold=-0.3),
+    "tuned": make_pipeline(
+        StandardScaler(), TunedThresholdClassifierCV(LogisticRegression(), cv=3)
+    ),
+    "own": bs.OwnDecisions(LogisticRegression(class_weight={"a": 3})),
+    "centroids": NearestCentroid(),
+}
+SHIFTED = bs.Problem(
+    bs.from_distributions({"b": pm.Normal.dist([1, 0.5, 0]), "a": pm.Normal.dist(np.zeros(3))}),
+    {"a": {"b": 1}, "b": {"a": 5}},
+)
+
+
+@pytest.mark.parametrize("name", DECIDERS)
+def test_a_linear_model_with_its_own_threshold_is_scored_exactly(name):
+    X, y = SHIFTED.population.sample(90, rng=1)
+    model = DECIDERS[name].fit(X, y)
+    cases, truth = SHIFTED.population.sample(200_000, rng=2)
+    losses = (model.predict(cases) != truth) * np.where(truth == "b", 5, 1)
+    for rule in (bs.fit(model, X, y, SHIFTED), bs.as_rule(model, SHIFTED)):
+        found = bs.risk(SHIFTED, rule).ecm
+        assert found.method == "analytic"
+        assert abs(found.value - losses.mean()) < 4 * losses.std() / len(losses) ** 0.5
+        assert (rule.form(cases).argmax(axis=1) == (model.predict(cases) == "a")).all()
+
+
+def test_a_threshold_moves_the_decisions_and_not_the_probabilities():
+    X, y = SHIFTED.population.sample(90, rng=1)
+    model, measures = DECIDERS["fixed"].fit(X, y), ["calibration_intercept", "brier", "ppv@0.4"]
+    inside = model.estimator_
+    margins = inside.decision_function([[1, 0.5, 0], [0, 0, 0]]) - logit(0.2)
+    named_b = norm.cdf(margins / np.linalg.norm(inside.coef_))
+    plain = bs.score(SHIFTED, bs.as_rule(inside, SHIFTED), measures)
+    for rule in (bs.fit(model, X, y, SHIFTED), bs.as_rule(model, SHIFTED)):
+        found = bs.score(SHIFTED, rule, ["tpm", *measures])
+        assert found["tpm"].value == pytest.approx((1 - named_b[0] + named_b[1]) / 2, abs=1e-10)
+        for name in measures:
+            assert found[name].value == pytest.approx(plain[name].value, abs=1e-9)
 
 
 def with_gaps(X):

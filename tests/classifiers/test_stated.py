@@ -160,3 +160,47 @@ def test_a_config_sweeps_a_cutoff(tmp_path):
     assert [found["ecm", 2], found["ecm", 3]] == pytest.approx([triage_ecm(2), triage_ecm(3)])
     assert found["sensitivity", 3] == pytest.approx(0.8**3)
     assert ("auc", 2) not in found
+
+
+def test_answers_looked_up_by_a_score_stay_with_their_cases(signs):
+    risks = pd.Series([0.01, 0.15, 0.85, 0.99])
+    looked_up = bs.as_rule(lambda cases: risks.loc[cases.sum(axis=1)], signs)
+    # Their keys are 1 and 0, and so could pass for the cases' own labels.
+    assert looked_up.probabilities(np.array([[1.0, 0, 0], [0, 0, 0]]))[:, 1] == pytest.approx(
+        [0.15, 0.01]
+    )
+    plain = bs.as_rule(lambda cases: risks.to_numpy()[cases.sum(axis=1)], signs)
+    assert bs.risk(signs, looked_up).ecm.value == bs.risk(signs, plain).ecm.value
+
+
+def test_answers_that_were_sorted_or_grouped_go_back_to_their_cases(signs):
+    def by_groups(cases):
+        return cases.groupby("x[0]")["x[1]"].apply(lambda own: own / 2 + own.name / 4)
+
+    def in_order(cases):
+        ordered = cases.sort_values(["x[1]", "x[0]"])
+        return ordered["x[1]"] / 2 + ordered["x[0]"] / 4
+
+    rows, _ = signs.population.sample(30, rng=1)
+    for function in (in_order, by_groups):
+        found = bs.as_rule(function, signs).probabilities(rows)[:, 1]
+        np.testing.assert_allclose(found, rows[:, 1] / 2 + rows[:, 0] / 4)
+
+
+def test_a_risk_that_is_seldom_a_fraction_is_still_a_risk(normals):
+    rule = bs.as_rule(lambda cases: np.where(cases["x[0]"] > 5.3, 0.99, 0.0), normals)
+    assert rule.probabilities(np.array([[6.0, 0]]))[0, 1] == pytest.approx(0.99)
+
+
+@pytest.mark.parametrize("by_name", [[], ["pain"], ["pain", "site"]])
+def test_a_model_is_shown_each_columns_levels_as_it_learned_them(by_name):
+    chances = {"well": [0.7, 0.2, 0.1], "ill": [0.1, 0.2, 0.7]}
+    levels = {"pain": ["none", "mild", "severe"], "site": ["arm", "leg", "back"]}
+    classes = {k: {name: pm.Categorical.dist(p) for name in levels} for k, p in chances.items()}
+    population = bs.from_distributions(classes, levels=levels)
+    rows, y = population.sample(300, rng=1)
+    table = pd.DataFrame(rows.astype(int), columns=population.columns)
+    table = table.assign(**{name: np.array(levels[name])[table[name]] for name in by_name})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    rule = bs.as_rule(model.fit(table, y), population)
+    np.testing.assert_allclose(rule.probabilities(rows), model.predict_proba(table)[:, ::-1])

@@ -42,6 +42,8 @@ def study(tmp_path):
         ("{join: [3, [2, 1], {repeat: 0, size: 2}]}", [3, 2, 1, 0, 0]),
         ("{join: [3, {repeat: 0}], size: 3}", [3, 0, 0]),
         ("{join: [3, {repeat: 0}], size: 1}", [3]),
+        ("{join: [{repeat: 1, size: 0, norm: 2}, {repeat: 0}], size: 2}", [0, 0]),
+        ("{join: [{ar1: 0.5, size: 0}, {identity: 1}, {exchangeable: 0.1, size: 0}]}", [[1]]),
         ("{identity: 2, sigma: [1, 3]}", [[1, 0], [0, 9]]),
         ("{exchangeable: 0.5, size: 2, sigma: 2}", [[4, 2], [2, 4]]),
         ("{ar1: -0.5, size: 3}", [[1, -0.5, 0.25], [-0.5, 1, -0.5], [0.25, -0.5, 1]]),
@@ -77,6 +79,7 @@ def test_a_correlation_is_accepted_exactly_when_its_matrix_is_positive_definite(
         ("{join: [1, 2, 3, {repeat: 0}], size: 2}", "3 values are listed"),
         ("{join: [1, {identity: 2}]}", "square matrices alone"),
         ("[1, {repeat: 0, size: 2}]", "join"),
+        ("{join: [{repeat: 0, size: 0}]}", "size of 0"),
     ],
 )
 def test_a_bad_shorthand_is_refused(text, message):

@@ -8,53 +8,19 @@ basis. Every map is then tested on probes that it has not seen, near the rows an
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
 
+from bayessim.classifiers.external.region import Region
 from bayessim.numerics.arrays import Floats, Ints
 
 _TESTS = 6
-_NEAREST, _FARTHEST = 0.1, 10  # in spreads
 _TOLERANCE = 1e-7  # as a share of each output's largest response
 _ROUNDING = 1e-13  # as a share of its value
+_MOST_ROWS_TESTED = 4096
 _MOST_AXES = 2048  # probing each axis takes d² values
-
-
-@dataclass(frozen=True, eq=False)
-class Region:
-    """Where some rows lie."""
-
-    rows: Floats  # (n, d), complete
-    centre: Floats  # (d,)
-
-    @classmethod
-    def of(cls, rows: Floats) -> Self:
-        """Of rows (n, d); a missing value is taken as the mean of its column."""
-        centre = rows.mean(axis=0)
-        if np.isnan(centre).any():
-            known = ~np.isnan(rows)
-            centre = np.nansum(rows, axis=0) / np.maximum(known.sum(axis=0), 1)
-            rows = np.where(known, rows, centre)
-        return cls(rows, centre)
-
-    @cached_property
-    def spread(self) -> Floats:
-        """(d,), positive."""
-        spread = np.ptp(self.rows, axis=0) / 4
-        return np.where(spread > 0, spread, 1.0)
-
-    def probes(self, count: int) -> Floats:
-        """Points (count, d) in random directions from the centre, from near it to far beyond."""
-        return self.centre + self.spread * _standard_probes(count, len(self.centre))
-
-
-@lru_cache(maxsize=8)
-def _standard_probes(count: int, width: int) -> Floats:
-    distances = np.geomspace(_NEAREST, _FARTHEST, count)[:, None]
-    return distances * np.random.default_rng(0).standard_normal((count, width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +33,16 @@ class AffineMap:
 
     def __call__(self, rows: Floats) -> Floats:
         return self.image + (rows - self.origin) @ self.slopes
+
+    def then(self, later: "AffineMap") -> "AffineMap":
+        return AffineMap(self.origin, later(self.image[None])[0], self.slopes @ later.slopes)
+
+    def repeats(self, function: Callable[[Floats], Floats], region: Region) -> bool:
+        """Whether it gives the function's values at the region's rows and landmarks."""
+        rows = np.vstack([region.rows[:_MOST_ROWS_TESTED], region.landmarks])
+        own = self(rows)
+        tolerance = _TOLERANCE * np.abs(own - self.image).max(axis=0) + _ROUNDING * np.abs(own)
+        return bool((np.abs(function(rows) - own) <= tolerance).all())
 
 
 def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMap | None:
@@ -99,7 +75,7 @@ def affine_map(function: Callable[[Floats], Floats], region: Region) -> AffineMa
         slopes = _slopes_along(span, function, region, image)
         if passes(moves @ slopes):
             return AffineMap(centre, image, slopes)
-    if width <= _MOST_AXES:
+    if width <= max(size, _MOST_AXES):
         slopes = _slopes_along(np.eye(width), function, region, image)
         if passes(moves @ slopes):
             return AffineMap(centre, image, slopes)

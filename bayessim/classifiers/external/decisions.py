@@ -8,7 +8,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.neighbors import NearestCentroid
 from sklearn.utils.metaestimators import available_if
 
-from bayessim.classifiers.external.parts import final_step, parts_of
+from bayessim.classifiers.external.parts import final_step, parts_of, steps_of
 from bayessim.classifiers.validation import check_classifier
 
 
@@ -61,12 +61,20 @@ def keeps_own_decisions(estimator: Any) -> bool:
     # A parameter search keeps its candidates under one of these names.
     grid = getattr(final, "param_grid", getattr(final, "param_distributions", None))
     if grid is None:
-        return _is_decider(final)
-    among_candidates = any(map(_is_decider, parts_of(grid)))
+        return is_decider(final)
+    among_candidates = any(map(is_decider, parts_of(grid)))
     return among_candidates or keeps_own_decisions(final.estimator)
 
 
-def _is_decider(part: Any) -> bool:
+def steps_before_deciding(fitted: Any) -> list[Any]:
+    """Its steps, with the classifier inside a threshold or an `OwnDecisions` in place of that."""
+    *earlier, final = steps_of(fitted)
+    if isinstance(final, _DECIDERS):
+        return [*earlier, *steps_before_deciding(final.estimator_)]
+    return [*earlier, final]
+
+
+def is_decider(part: Any) -> bool:
     if isinstance(part, NearestCentroid):  # only its probabilities use standardised distances
         return isinstance(part.priors, str) and part.priors == "uniform"
     return isinstance(part, _DECIDERS)

@@ -29,9 +29,11 @@ from bayessim.classifiers.external.predictions import (
 )
 from bayessim.classifiers.external.priors.assumed import assumed_priors
 from bayessim.classifiers.external.priors.reweighting import fit_to_priors, has_only_votes
+from bayessim.classifiers.external.region import Region
 from bayessim.classifiers.fits import Fits
 from bayessim.classifiers.one_by_one import SingleFit, SingleFits, fit_one_by_one
 from bayessim.classifiers.samples import Samples
+from bayessim.core import Population
 from bayessim.numerics.arrays import Floats, Ints
 
 _ITERATIVE_MODULES = ("sklearn.linear_model", "sklearn.svm", "sklearn.neural_network")
@@ -72,7 +74,7 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
         seed_global_generators(seed)
         with checks, as_failure():
             fresh = replace(template, estimator=clone_for(seed))
-            fit = _fit_one(fresh, priors, rows, labels, seed)
+            fit = _fit_one(fresh, priors, rows, labels, seed, samples.population)
         has_fitted = True
         found = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
         if report_separation:
@@ -83,7 +85,10 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
         fits, model = fit_one_by_one(samples, fit_one, diagnostics)
 
     if hasattr(estimator, "predict_proba"):
-        posteriors = {m: _as_posteriors(fit) for m, fit in model.fits.items()}
+        posteriors = {
+            m: _as_posteriors(fit, samples.rows[m], samples.population)
+            for m, fit in model.fits.items()
+        }
         fits = replace(fits, separate_posteriors=replace(fits, model=SingleFits(posteriors)))
     if not template.gives_posteriors:
         return replace(fits, labels_only=True)
@@ -107,25 +112,37 @@ def _template(estimator: Any, samples: Samples) -> Predictions:
 
 
 def _fit_one(
-    fresh: Predictions, priors: Floats | None, rows: Floats, labels: Ints, seed: int
+    fresh: Predictions,
+    priors: Floats | None,
+    rows: Floats,
+    labels: Ints,
+    seed: int,
+    population: Population | None,
 ) -> SingleFit:
+    region = Region.of(rows, population)
     if priors is not None and has_only_votes(fresh.estimator):
-        return fit_to_priors(fresh, rows, labels, priors, seed)
+        fit = fit_to_priors(fresh, rows, labels, priors, seed)
+        if not isinstance(fit.score_function, Predictions):
+            return fit
+        return replace(fit, form=checked_form(fit.score_function, region))
     fitted = fresh.fitted(fresh.estimator, rows, labels)
     if fitted.overrules_its_probabilities(rows):
         return SingleFit(replace(fitted, own_decisions=True), estimator=fitted.estimator)
-    form = checked_form(fitted, rows)
+    form = checked_form(fitted, region)
     own_priors = None
     if priors is not None:
         own_priors = assumed_priors(fitted, rows, labels, priors, has_form=form is not None)
     return SingleFit(fitted, form, own_priors, estimator=fitted.estimator)
 
 
-def _as_posteriors(fit: SingleFit) -> SingleFit:
+def _as_posteriors(fit: SingleFit, rows: Floats, population: Population | None) -> SingleFit:
     """The same fitted estimator, asked for its probabilities and not for its decisions."""
     if not isinstance(fit.score_function, Predictions):
         return fit
-    return replace(fit, score_function=fit.score_function.as_posteriors())
+    posteriors, form = fit.score_function.as_posteriors(), fit.form
+    if fit.score_function.own_decisions:
+        form = checked_form(posteriors, Region.of(rows, population))
+    return replace(fit, score_function=posteriors, form=form)
 
 
 def _ran_out_of_iterations(final: Any) -> bool:

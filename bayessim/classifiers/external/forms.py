@@ -6,6 +6,7 @@ attributes, or else found in the same way. Last, the form must repeat the whole 
 predictions. It is only ever tested on complete rows, and says nothing of the others.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,16 +14,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 from sklearn import config_context
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.feature_selection import SelectorMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
-from sklearn.svm import SVC, NuSVC
 
-from bayessim.classifiers.builtin.base import is_builtin
-from bayessim.classifiers.external.affine import AffineMap, Region, affine_map, selection
-from bayessim.classifiers.external.parts import is_from_library, is_sampler, steps_of
+from bayessim.classifiers.external.affine import AffineMap, affine_map, selection
+from bayessim.classifiers.external.decisions import steps_before_deciding
+from bayessim.classifiers.external.parts import is_from_library, is_sampler
 from bayessim.classifiers.external.predictions import Predictions, as_failure, by_class
+from bayessim.classifiers.external.region import Region
+from bayessim.classifiers.external.stated_forms import stated_form
 from bayessim.classifiers.fits import FitFailed
 from bayessim.core import QuadraticScores
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
@@ -31,20 +31,22 @@ _FEWEST_PROBES, _MOST_PROBES = 4, 128
 _VALUES_IN_PROBES = 2**13
 _MOST_QUADRATIC_FEATURES = 1024  # past this, a full matrix costs more than scoring on points
 _POSTERIOR_TOLERANCE = 1e-6
+_SEARCH_ROUNDS, _STEPS_A_ROUND = 7, 256  # which find a threshold to its last digit
 _BESIDE = 1e-5  # how far from a boundary its probes lie, in spreads
 
 
-def checked_form(fitted: Predictions, rows: Floats) -> QuadraticScores | None:
-    """Its form in the order of the classes, if it has one near the training rows and far beyond."""
-    if fitted.own_decisions:
-        return None
-    region = Region.of(rows)
+def checked_form(fitted: Predictions, region: Region) -> QuadraticScores | None:
+    """Its form in the order of the classes, if it has one in the region and far beyond."""
     try:
         with as_failure(), config_context(assume_finite=True, skip_parameter_validation=True):
             form = _proposed_form(fitted, region)
             if form is None:
                 return None
             form = _reordered(form, fitted.order)
+            if fitted.own_decisions:
+                form = _at_own_threshold(form, fitted, region)
+                if form is None:
+                    return None
             is_sure = _is_plain_logistic(fitted) or _repeats_predictions(form, fitted, region)
             return form if is_sure else None
     except FitFailed:  # it may refuse a probe, as an encoder does an unknown level
@@ -72,20 +74,40 @@ def _reordered(form: QuadraticScores, order: Ints) -> QuadraticScores:
 
 def _proposed_form(fitted: Predictions, region: Region) -> QuadraticScores | None:
     """In the order of the estimator's `classes_`, and not yet checked."""
-    *earlier, final = steps_of(fitted.estimator)
+    *earlier, final = steps_before_deciding(fitted.estimator)
     transformers = [step for step in earlier if not is_sampler(step)]
     if not transformers:
-        return _stated_form(final, region.centre) or _observed_form(fitted, [], final, region)
-    if _is_one_selector(transformers):
-        inner: AffineMap | None = selection(transformers[0].get_support(indices=True), region)
-    else:
-        inner = affine_map(partial(_as_dense_features, fitted, transformers), region)
+        return stated_form(final, region.centre) or _observed_form(fitted, [], final, region)
+    inner = _map_of(fitted, transformers, region)
     if inner is None:
         return None
-    form = _stated_form(final, inner.image)
+    form = stated_form(final, inner.image)
     if form is None:
         return _observed_form(fitted, transformers, final, region)
     return _composed(form, inner)
+
+
+def _map_of(fitted: Predictions, transformers: list[Any], region: Region) -> AffineMap | None:
+    """The affine map that the transformers make together, if they make one."""
+    if _is_one_selector(transformers):
+        return selection(transformers[0].get_support(indices=True), region)
+    together = partial(_as_dense_features, fitted, transformers)
+    size, width = region.rows.shape
+    found = None
+    if size < width and len(transformers) > 1:
+        with suppress(FitFailed), as_failure():  # a later step may refuse a plain array
+            found = _step_by_step(fitted, transformers, region)
+    found = found or affine_map(together, region)
+    return found if found is not None and found.repeats(together, region) else None
+
+
+def _step_by_step(fitted: Predictions, transformers: list[Any], region: Region) -> AffineMap | None:
+    """A scaler and then PCA each take few probes at any width, but together one for each axis."""
+    first = _map_of(fitted, transformers[:1], region)
+    if first is None:
+        return None
+    rest = _map_of(replace(fitted, columns=None), transformers[1:], Region.of(first(region.rows)))
+    return None if rest is None else first.then(rest)
 
 
 def _as_dense_features(fitted: Predictions, transformers: list[Any], rows: Floats) -> Floats:
@@ -98,60 +120,6 @@ def _transformed(fitted: Predictions, transformers: list[Any], rows: Floats) -> 
     for transformer in transformers:
         table = transformer.transform(table)
     return table
-
-
-def _stated_form(final: Any, origin: Floats) -> QuadraticScores | None:
-    """The form about `origin` that the attributes of a pipeline's last step describe."""
-    if is_builtin(final):
-        form = final.fitted_form()
-        return None if form is None else _with_origin(form, origin)
-    if isinstance(final, QuadraticDiscriminantAnalysis):
-        return _from_qda(final, origin)
-    if isinstance(final, GaussianNB):
-        return _from_gaussian_nb(final, origin)
-    return _from_coefficients(final, origin)
-
-
-def _from_qda(final: Any, origin: Floats) -> QuadraticScores:
-    spectra = zip(final.rotations_, final.scalings_, strict=True)
-    precisions = np.array([axes / variances @ axes.T for axes, variances in spectra])
-    centred = final.means_ - origin
-    linear = np.einsum("kij,kj->ki", precisions, centred)
-    log_determinants = np.array([np.log(variances).sum() for variances in final.scalings_])
-    constant = log(final.priors_) - (log_determinants + (linear * centred).sum(axis=1)) / 2
-    return QuadraticScores(origin, constant, linear, precisions / -2)
-
-
-def _from_gaussian_nb(final: Any, origin: Floats) -> QuadraticScores:
-    centred = final.theta_ - origin
-    linear = centred / final.var_
-    constant = log(final.class_prior_) - (np.log(final.var_) + linear * centred).sum(axis=1) / 2
-    return QuadraticScores(origin, constant, linear, -0.5 / final.var_)
-
-
-def _with_origin(form: QuadraticScores, origin: Floats) -> QuadraticScores:
-    """The same scores, written about another origin."""
-    shift, linear = origin - form.origin, form.linear
-    if form.quadratic is not None:
-        is_diagonal = form.quadratic.ndim == 2
-        linear = linear + 2 * (form.quadratic * shift if is_diagonal else form.quadratic @ shift)
-    return replace(form, origin=origin, constant=form(origin[None])[0], linear=linear)
-
-
-def _from_coefficients(final: Any, origin: Floats) -> QuadraticScores | None:
-    if not all(hasattr(final, name) for name in ("coef_", "intercept_", "classes_")):
-        return None
-    linear, classes = np.atleast_2d(final.coef_), len(final.classes_)
-    if isinstance(final, SVC | NuSVC) and classes > 2:
-        return None  # it takes a vote of pairs, which no single set of scores describes
-    is_log_odds = classes == 2 and len(linear) == 1
-    if linear.shape[1] != len(origin) or not (is_log_odds or len(linear) == classes):
-        return None
-    linear = linear.astype(float)
-    constant = linear @ origin + np.ravel(final.intercept_)
-    if is_log_odds:
-        linear, constant = np.vstack([np.zeros_like(linear), linear]), np.append(0.0, constant)
-    return QuadraticScores(origin, constant, linear)
 
 
 def _observed_form(
@@ -169,8 +137,7 @@ def _observed_form(
     linear = (found.slopes.toarray() if issparse(found.slopes) else found.slopes).T
     if not linear.any():  # a tree is flat too, between its splits
         return None
-    # With no attributes to vouch for it, it must hold at every training row.
-    if not np.allclose(found(region.rows), contrasts(region.rows), rtol=1e-6, atol=1e-6):
+    if not found.repeats(contrasts, region):
         return None
     return QuadraticScores(found.origin, found.image, linear)
 
@@ -200,10 +167,33 @@ def _composed(form: QuadraticScores, inner: AffineMap) -> QuadraticScores | None
     return QuadraticScores(inner.origin, form.constant, linear, matrices)
 
 
+def _at_own_threshold(
+    form: QuadraticScores, fitted: Predictions, region: Region
+) -> QuadraticScores | None:
+    """A linear boundary between two classes, moved to where the estimator's `predict` changes."""
+    if len(form.constant) > 2 or form.quadratic is not None:
+        return form
+    normal = form.linear[1] - form.linear[0]
+    if set(np.flatnonzero(normal).tolist()) <= region.point_masses.keys():
+        return None  # cases may lie on the threshold itself, where only `predict` knows their side
+    direction = normal * region.spread**2
+    direction /= normal @ direction  # a step of 1 adds 1 to the margin
+    reach = 2 * np.abs((region.rows - form.origin) @ normal).max()
+    low, high = -reach, reach
+    for _ in range(_SEARCH_ROUNDS):
+        steps = np.linspace(low, high, _STEPS_A_ROUND)
+        is_second = fitted(form.origin + steps[:, None] * direction)[:, 1] == 0
+        if is_second[0] or not is_second[-1]:
+            return None
+        past = int(is_second.argmax())
+        low, high = steps[past - 1], steps[past]
+    return replace(form, constant=np.array([0.0, -(low + high) / 2]))
+
+
 def _repeats_predictions(form: QuadraticScores, fitted: Predictions, region: Region) -> bool:
     """Posteriors must agree at the probes. Labels must agree beside each boundary as well."""
     count = min(max(_VALUES_IN_PROBES // len(form.origin), _FEWEST_PROBES), _MOST_PROBES)
-    probes = np.vstack([region.rows[:count], region.probes(count)])
+    probes = np.vstack([region.rows[:count], region.probes(count), region.landmarks])
     if fitted.gives_posteriors:
         differences = softmax(form(probes)) - fitted.probabilities(probes)
         return bool(np.abs(differences).max() < _POSTERIOR_TOLERANCE)

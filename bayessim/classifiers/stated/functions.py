@@ -14,42 +14,66 @@ from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.decision import ranking_loss
 
 _SUM_TOLERANCE = 1e-3
+_VALUES_IN_A_LONG_TRIAL = 2**17
 
 
 def function_rule(function: Callable[..., Any], problem: Problem, trial: Floats) -> Rule:
     """The kind of rule that the function's answers at the `trial` rows call for."""
-    rule: _FunctionRule = ActionRule(function, problem)
+    rule: _FunctionRule = ActionRule(function, problem, trial)
     answers = rule.answers(trial)
-    are_fractions = answers.dtype.kind == "f" and (answers != answers.round()).any()
-    if answers.ndim == 2 or are_fractions:
-        rule = ProbabilityRule(function, problem)
+    if answers.ndim == 1 and answers.dtype.kind == "f" and not _has_fractions(answers):
+        # A risk that is 0 or 1 in most cases may be neither in a few.
+        count = max(_VALUES_IN_A_LONG_TRIAL // trial.shape[1], len(trial))
+        answers = rule.answers(problem.population.draw(count, np.random.default_rng(0))[0])
+    if answers.ndim == 2 or _has_fractions(answers):
+        rule = ProbabilityRule(function, problem, trial)
     rule.decide(trial)  # a faulty answer is refused here, not later
     return rule
 
 
+def _has_fractions(answers: np.ndarray) -> bool:
+    return answers.dtype.kind == "f" and bool((answers != answers.round()).any())
+
+
+def _case_numbers(given: Any) -> Ints | None:
+    """The labels of a Series or a DataFrame, if they are 0 to n - 1 in some order."""
+    if not isinstance(given, pd.Series | pd.DataFrame):
+        return None
+    labels = given.index.get_level_values(-1)  # grouping puts its keys in front
+    if labels.dtype.kind not in "iu" or not np.array_equal(np.sort(labels), np.arange(len(labels))):
+        return None
+    return labels.to_numpy()
+
+
 class _FunctionRule(Rule):
-    def __init__(self, function: Callable[..., Any], problem: Problem) -> None:
+    def __init__(self, function: Callable[..., Any], problem: Problem, trial: Floats) -> None:
         self.population, self.actions = problem.population, problem.actions
         costs = problem.costs
         self.loss = costs.loss if self.has_probabilities else ranking_loss(costs.matrix)
         self._function = function
         named = function.func if isinstance(function, partial) else function
         self._name = getattr(named, "__name__", type(named).__name__)
+        # A look-up labels its answers by their keys, which repeat when the cases do.
+        self._labels_cases = _case_numbers(self._called(np.vstack([trial, trial]))) is not None
 
-    def answers(self, rows: Floats) -> np.ndarray:
-        """What the function returns: (n,), or (n, K) in the order of the classes."""
-        classes = list(self.population.classes)
+    def _called(self, rows: Floats) -> Any:
         frame = as_frame(self.population, rows)
         try:
-            given = self._function(frame)
+            return self._function(frame)
         except Exception as error:
             columns = list(self.population.columns)[:12]
             raise InputError(
                 f"The rule {self._name} raised {type(error).__name__}: {error}. It is given all "
                 f"cases at once, as a DataFrame with the columns {columns}."
             ) from error
-        if isinstance(given, pd.Series | pd.DataFrame):
-            given = given.sort_index()  # the function may have grouped or sorted the cases
+
+    def answers(self, rows: Floats) -> np.ndarray:
+        """What the function returns: (n,), or (n, K) in the order of the classes."""
+        classes = list(self.population.classes)
+        given = self._called(rows)
+        numbers = _case_numbers(given) if self._labels_cases else None
+        if numbers is not None:
+            given = given.iloc[np.argsort(numbers)]  # it may have grouped or sorted the cases
         if isinstance(given, pd.DataFrame) and sorted(map(str, given.columns)) == sorted(classes):
             given = given.rename(columns=str)[classes]
         answers = np.asarray(given)
@@ -97,6 +121,11 @@ class ActionRule(_FunctionRule):
         may_be_a_name = not isinstance(answer, bool) and any(name.isdigit() for name in classes)
         if is_flag and not may_be_a_name:
             return int(answer)
+        if isinstance(answer, float) and 0 < answer < 1:
+            raise InputError(
+                f"The rule {self._name} returned {answer!r}, though it had seemed to name actions. "
+                "If it gives probabilities, return a column for each class."
+            )
         raise InputError(
             f"The rule {self._name} returned {answer!r}, which is no action of this problem. "
             f"{suggest(answer, self.actions)} Any action besides the classes needs its costs."

@@ -1,39 +1,40 @@
 """A scikit-learn classifier that was fitted elsewhere, as a rule."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayessim.classifiers.external.decisions import keeps_own_decisions
 from bayessim.classifiers.external.forms import checked_form
 from bayessim.classifiers.external.predictions import Predictions
+from bayessim.classifiers.external.region import Region
 from bayessim.classifiers.fits import FitFailed
-from bayessim.core import InputError, Population, Problem, Rule
+from bayessim.core import InputError, Population, Problem, QuadraticScores, Rule
 from bayessim.core.errors import suggest
 from bayessim.core.frames import as_frame
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.decision import ranking_loss
 
+_NO_CHANGE = 1e-9  # in a log probability
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _NamedLevels(Predictions):
-    """For an estimator that was fitted to a table whose levels were spelt out."""
+class _ByName(Predictions):
+    """For an estimator that was fitted to a table of some of the columns, in any order."""
 
     population: Population
+    spelt_out: frozenset[str] = frozenset()  # columns whose levels it knows by name, not by code
 
     def table(self, rows: Any) -> Any:
-        return as_frame(self.population, rows)[list(self.columns or ())]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _ChosenColumns(Predictions):
-    """For an estimator that was fitted to some of the columns, in any order."""
-
-    positions: list[int]
-
-    def table(self, rows: Any) -> Any:
-        return super().table(rows[:, self.positions])
+        table = pd.DataFrame(rows, columns=list(self.population.columns), copy=True)
+        if self.spelt_out:
+            named = as_frame(self.population, rows)
+            table = table.assign(**{name: named[name] for name in self.spelt_out})
+        return table[list(self.columns or ())]
 
 
 class ModelRule(Rule):
@@ -47,8 +48,19 @@ class ModelRule(Rule):
         costs = problem.costs
         self.loss = costs.loss if self._predictions.gives_posteriors else ranking_loss(costs.matrix)
         self.has_probabilities = hasattr(estimator, "predict_proba")
-        if not isinstance(self._predictions, _NamedLevels):
-            self.form = checked_form(self._predictions, trial)
+        self._region = Region.of(trial, problem.population)
+        self.form = self._form_of(self._predictions)
+
+    @cached_property
+    def probability_form(self) -> QuadraticScores | None:
+        if not self._predictions.own_decisions:
+            return self.form
+        return self._form_of(self._predictions.as_posteriors())
+
+    def _form_of(self, predictions: Predictions) -> QuadraticScores | None:
+        if isinstance(predictions, _ByName) and predictions.spelt_out:
+            return None
+        return checked_form(predictions, self._region)
 
     def scores(self, rows: Floats) -> Floats:
         return self._predictions(rows) if len(rows) else np.empty((0, len(self.loss)))
@@ -70,7 +82,7 @@ def _accepted_predictions(estimator: Any, population: Population, trial: Floats)
         except FitFailed as failure:
             failures.append(str(failure))
         else:
-            return predictions
+            return _with_heeded_levels(predictions, trial)
     raise InputError(
         f"The {type(estimator).__name__} cannot predict from the columns "
         f"{list(population.columns)[:12]}. {failures[0]}"
@@ -87,13 +99,31 @@ def _candidate_predictions(estimator: Any, population: Population) -> list[Predi
         if name not in population.columns:
             message = f"The model was fitted to a column {name!r} that the population lacks."
             raise InputError(f"{message} {suggest(name, population.columns)}")
-    positions = [population.columns.index(name) for name in columns]
-    coded = _ChosenColumns(estimator, labels, columns, own_decisions, positions=positions)
-    if not population.levels.keys() & set(columns):
-        return [coded]
-    spelt = _NamedLevels(estimator, labels, columns, own_decisions, population=population)
-    # An encoder may take codes for unknown levels without complaint, so names are tried first.
-    return [spelt, coded]
+    coded = _ByName(estimator, labels, columns, own_decisions, population=population)
+    with_levels = frozenset(population.levels.keys() & columns)
+    return [replace(coded, spelt_out=with_levels), coded] if with_levels else [coded]
+
+
+def _with_heeded_levels(predictions: Predictions, trial: Floats) -> Predictions:
+    """An encoder may ignore unknown levels, so a column with no effect is tried the other way."""
+    if not isinstance(predictions, _ByName):
+        return predictions
+    for name in predictions.columns or ():
+        if name in predictions.population.levels and not _heeds(predictions, name, trial):
+            other_way = replace(predictions, spelt_out=predictions.spelt_out ^ {name})
+            with suppress(FitFailed):
+                if _heeds(other_way, name, trial):
+                    predictions = other_way
+    return predictions
+
+
+def _heeds(predictions: _ByName, name: str, trial: Floats) -> bool:
+    """Whether any prediction changes when the column moves on by one level."""
+    population, moved = predictions.population, trial.copy()
+    column = population.columns.index(name)
+    moved[:, column] = (trial[:, column] + 1) % len(population.levels[name])
+    posteriors = predictions.as_posteriors()
+    return not np.allclose(posteriors(trial), posteriors(moved), rtol=0, atol=_NO_CHANGE)
 
 
 def _labels(estimator: Any, classes: tuple[str, ...]) -> np.ndarray:

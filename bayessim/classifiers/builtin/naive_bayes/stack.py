@@ -59,12 +59,12 @@ class _Model:
 
 def fit_stack(samples: Samples, alpha: float, marked: Bools) -> Fits:
     """The population's finite features have levels, as do the columns (d,) that are `marked`."""
-    if isinstance(samples, NormalSamples) and not marked.any():
+    has_levels = marked.copy()
+    has_levels[list(samples.supports)] = True
+    if isinstance(samples, NormalSamples) and not has_levels.any():
         normals = Normals.of_moments(samples.counts, *class_scatter(samples, "diagonal"))
         return _fits(samples, normals, np.ones(len(samples), dtype=bool), {}, {})
     rows = read_only(samples.rows)
-    has_levels = marked.copy()
-    has_levels[list(samples.supports)] = True
     categorical = has_levels | binary_columns(rows)
 
     levels, coded = {}, {}

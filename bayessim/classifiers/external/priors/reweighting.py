@@ -9,7 +9,6 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from bayessim.classifiers.external.forms import checked_form
 from bayessim.classifiers.external.parts import final_step, is_sampler, parts_of
 from bayessim.classifiers.external.predictions import Predictions
 from bayessim.classifiers.external.priors.recalibration import Recalibration, held_out_scores
@@ -42,7 +41,7 @@ def fit_to_priors(
     if _follows_class_shares(predictions, unweighted, rows, labels):
         rows, labels, keywords = _weighted(unweighted, rows, labels, priors, seed)
         fitted = predictions.fitted(unweighted, rows, labels, **keywords)
-        return SingleFit(fitted, checked_form(fitted, rows), priors, estimator=fitted.estimator)
+        return SingleFit(fitted, priors=priors, estimator=fitted.estimator)
     if not hasattr(predictions.estimator, "decision_function"):
         # A fault of its own, if it has one, is the better cause to give.
         predictions.fitted(unweighted, rows, labels)
