@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayessim.classifiers.dispatch import fit_samples
+from bayessim.classifiers.dispatch import capabilities_of, fit_samples
 from bayessim.classifiers.fits import ONLY, FitFailed, Fits
 from bayessim.classifiers.samples import Samples
 from bayessim.classifiers.validation import check_classifier
@@ -125,7 +125,7 @@ def fit(
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem, not a {type(problem).__name__}; use bs.Problem().")
     population = problem.population
-    rows = np.ascontiguousarray(population.rows(X))
+    rows = np.ascontiguousarray(population.rows(X, any_gaps=capabilities_of(estimator).takes_gaps))
     labels = _class_positions(y, problem.classes)
     if len(rows) != len(labels) or not len(rows):
         raise InputError(f"X has {len(rows)} rows and y {len(labels)}; give a label for each row.")

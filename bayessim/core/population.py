@@ -301,9 +301,12 @@ class Population(ABC):
             kept.append(rows[labels == k])
         return np.concatenate(kept)[:n]
 
-    def rows(self, X: Any) -> Floats:
-        """A float array (n, d) from an array, a DataFrame or a mapping of features."""
-        may_be_missing = self.missing.columns if self.missing else False
+    def rows(self, X: Any, any_gaps: bool = False) -> Floats:
+        """A float array (n, d) from an array, a DataFrame or a mapping of features.
+
+        With `any_gaps`, as in a training set, a value may be NaN where no new case's can be.
+        """
+        may_be_missing = any_gaps or (self.missing.columns if self.missing else False)
         return as_rows(X, self.columns, self.features, self.levels, may_be_missing)
 
     def posterior(self, X: Any) -> Floats:

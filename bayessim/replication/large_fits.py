@@ -10,11 +10,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from bayessim.classifiers import FitFailed
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.dispatch import fit_samples
+from bayessim.classifiers.external.parts import is_sampler, steps_of
 from bayessim.classifiers.external.penalties import without_fading_penalty
 from bayessim.classifiers.fits import ONLY, Fits
 from bayessim.core import Estimate, Problem
@@ -36,6 +38,7 @@ _ROWS_A_FEATURE = 4  # of the rarest class, in the smaller sets
 # A flexible model nears its limit no faster than about n^(-2 / (d + 2)). Up to this d, what
 # remains is less than what quadrupling n has just gained; beyond it, no affordable n will tell.
 _MOST_FLEXIBLE_FEATURES = 2
+_MOST_BYTES_GROWTH = 1.5  # of a parametric fit, from the smaller size to the larger
 _PROBES = 2**10  # cases on which fits are compared
 _MOST_DISAGREEMENT = 0.1
 _MOST_SHARPENING = 1.2
@@ -85,7 +88,14 @@ class LargeFits:
         """True for a model with few parameters, whose time grows in step with the rows."""
         if self.capabilities.parametric is not None:
             return self.capabilities.parametric
-        return self._fit(self.capabilities.limit, n, on_sobol_points=False).forms(ONLY) is not None
+        fits = self._fit(self.capabilities.limit, n, on_sobol_points=False)
+        if fits.forms(ONLY) is None:
+            return False
+        if not (self.training.source(self.problem).missing or self.problem.population.missing):
+            return True
+        # A form says nothing of gaps, and an imputer may fill them from rows that it keeps.
+        smaller = self._fit(self.capabilities.limit, n // _GROWTH, on_sobol_points=False)
+        return _bytes_kept(fits) < _MOST_BYTES_GROWTH * _bytes_kept(smaller)
 
     def _size(self, least: int, parametric: bool) -> int | None:
         """The rows of the larger sets, or None if no affordable number would do."""
@@ -134,6 +144,15 @@ class LargeFits:
         """The share of cases on which two fits to different sets differ; it is 0 in the limit."""
         actions = [decisions(each, probes, ONLY, self.problem.costs.matrix) for each in fits]
         return float(np.not_equal(actions, np.roll(actions, 1, axis=0)).mean())
+
+
+def _bytes_kept(fits: Fits) -> float:
+    """The size of the steps that a fitted estimator predicts with."""
+    steps = [step for step in steps_of(fits.estimator(0)) if not is_sampler(step)]
+    try:
+        return len(cloudpickle.dumps(steps))
+    except Exception:  # a user's class may hold anything
+        return math.inf
 
 
 def _spread(fits: list[Fits], probes: Floats) -> float:

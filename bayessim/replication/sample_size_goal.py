@@ -1,7 +1,7 @@
 """What a search for a sample size aims at."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bayessim.core import InputError, Problem
@@ -9,6 +9,7 @@ from bayessim.core.checks import number, positive_number, whole_number
 from bayessim.core.limits import check_limit
 from bayessim.core.sections import under
 from bayessim.evaluation.measures import Measure, Needs, listed_measures
+from bayessim.evaluation.measures.catalogue import split_aspect
 
 _USUAL_PROBABILITY = 0.9
 _FEWEST_OF_EACH_OUTCOME = 2  # hits and misses that the replications must leave room for
@@ -28,9 +29,14 @@ class SampleSizeGoal:
     measure: Any = "regret"
     at_least: float | None = None
     at_most: float | None = None
+    aspect: str = field(default="", init=False)  # of an error estimator, such as "_rmse"
 
     def __post_init__(self) -> None:
         self._check_bounds()
+        if isinstance(self.measure, str):
+            name, aspect = split_aspect(self.measure)
+            object.__setattr__(self, "measure", name)
+            object.__setattr__(self, "aspect", aspect)
         with under(("measure",)):
             listed = listed_measures(self.measure)
             if len(listed) != 1:
@@ -82,6 +88,10 @@ class SampleSizeGoal:
         """`measure`, which construction has turned from a name or function into a `Measure`."""
         return self.measure
 
+    @property
+    def quantity(self) -> str:
+        return self.sought.name + self.aspect
+
     def check(self, problem: Problem) -> None:
         problem.oracle.refuse_if_contradicted()
         with under(("measure",)):
@@ -90,7 +100,7 @@ class SampleSizeGoal:
         check_limit("sampled values", self.largest * len(problem.population.columns), ("largest",))
 
     def __str__(self) -> str:
-        name = self.sought.name
+        name = self.quantity
         if self.margin is None:
             ends = {"at least": self.at_least, "at most": self.at_most}
             bound = " and ".join(f"{end} {at:g}" for end, at in ends.items() if at is not None)

@@ -302,7 +302,7 @@ class _Search:
         return _proportion(int(self._bounds.holds(values).sum()), len(values), level)
 
     def _measured(self, n: int) -> Measured:
-        scorer, name = scorer_for(self._problem, self._training, self._seed), self._goal.sought.name
+        scorer, name = scorer_for(self._problem, self._training, self._seed), self._goal.quantity
         replications = with_instability(scorer, self._simulated[n])
         if name in replications.quantities:
             return replications.quantities[name]

@@ -13,6 +13,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import SelectFromModel, SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LassoCV, LogisticRegression, SGDClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -302,3 +303,34 @@ def test_a_faulty_answer_is_a_failed_fit(estimator, cause):
     assert all(cause in failure for failure in scores(normals(), estimator).failures)
     with pytest.raises(bs.FitFailed, match=cause):
         bs.fit(estimator, X, Y, RARE)
+
+
+@pytest.mark.parametrize("scoring", ["neg_brier_score", "average_precision", "f1"])
+def test_a_search_whose_score_needs_a_class_1_gets_the_second_as_that(scoring):
+    problem = normals(("well", "ill"), priors=[0.7, 0.3])
+    rows, y = problem.population.sample(200, rng=1)
+    search = GridSearchCV(LogisticRegression(), {"alpha": [1e4, 1, 0.01]}, scoring=scoring)
+    own = clone(search).fit(rows, y == "ill")
+    found = bs.fit(search, rows, y, problem).posterior(GRID)
+    np.testing.assert_allclose(found, own.predict_proba(GRID))
+
+
+def test_a_search_that_could_score_nothing_is_a_failed_fit():
+    search = GridSearchCV(LogisticRegression(), {"alpha": [1e4, 1]}, scoring=lambda *given: 1 / 0)
+    with pytest.raises(bs.FitFailed, match="could score no candidate"):
+        bs.fit(make_pipeline(StandardScaler(), search), X, Y, RARE)
+
+
+def test_a_threshold_on_a_risk_model_is_on_the_risk_of_the_event():
+    problem = bs.Problem(bs.from_risk_model(pm.Normal.dist(), 1, prevalence=0.2))
+    rule = bs.fit(THRESHOLD, *problem.population.sample(300, rng=1), problem)
+    assert ((rule.predict(GRID) == "event") == (rule.posterior(GRID)[:, 1] >= 0.1)).all()
+
+
+def test_a_training_set_may_have_gaps_where_new_cases_have_none():
+    gappy = np.where(np.arange(len(X))[:, None] % 5, X, np.nan)
+    imputing = make_pipeline(SimpleImputer(), LogisticRegression())
+    expected = clone(imputing).fit(gappy, Y).predict_proba(GRID)
+    np.testing.assert_allclose(bs.fit(imputing, gappy, Y, RARE).posterior(GRID), expected)
+    with pytest.raises(bs.InputError, match="Row 0 has nan"):
+        bs.fit(bs.LDA(), gappy, Y, RARE)

@@ -303,3 +303,14 @@ def test_a_measure_may_name_its_numbers_or_give_an_array():
     found = bs.score(population, None, measures, rng=1)
     names = ["series_low", "series_high", "pair_left", "pair_right", "matrix_0", "matrix_1"]
     assert [found[name].value for name in names] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_measure_of_true_risks_needs_an_exact_oracle():
+    mixed = {"age": pm.Normal.dist(), "smokes": pm.Bernoulli.dist(0.3)}
+    whole = bs.from_risk_model(mixed, 1, prevalence=0.3, correlation=0.4)
+    learned = whole.with_missing({"age": 0.3})
+    with pytest.raises(bs.InputError, match=r"oracle is learned.*outcomes"):
+        bs.score(learned, None, [{"spread": lambda scored: scored.true[:, 1].std()}], rng=0)
+    events = {"events": lambda scored: scored.weights @ scored.outcomes[:, 1]}
+    found = bs.score(learned, None, [events], rng=0)["events"]
+    assert abs(found.value - 0.3) < 4 * found.error < 0.01

@@ -15,7 +15,7 @@ import bayessim as bs
 from bayessim.core import NormalRegression
 from tests.analytic import kit
 
-COSTS = {"no_event": {"event": 1, "refer": 0.4}, "event": {"no_event": 4, "refer": 0.9}}
+COSTS = {"control": {"event": 1, "refer": 0.4}, "event": {"control": 4, "refer": 0.9}}
 COVARIANCE = 0.6 ** np.abs(np.arange(4)[:, None] - np.arange(4))
 SLOPES = np.array([0.8, -0.5, 0.3, 0])
 
@@ -253,3 +253,26 @@ def test_bad_input_is_refused_with_its_cause(changes, message):
     arguments = {"predictors": pm.Normal.dist(shape=2), "coefficients": 1, "prevalence": 0.2}
     with pytest.raises(bs.InputError, match=message):
         bs.from_risk_model(**arguments | changes)
+
+
+MIXED = {"age": pm.Normal.dist(), "smokes": pm.Bernoulli.dist(0.3)}
+
+
+def test_correlated_predictors_with_no_effect_have_an_exact_oracle():
+    population = bs.from_risk_model(MIXED, 1, prevalence=0.2, auc=0.5, correlation=0.3)
+    assert bs.Problem(population).oracle.kind == "exact"
+    np.testing.assert_allclose(population.posterior([1.0, 0]), [[0.8, 0.2]])
+
+
+def test_a_correlation_of_zero_is_none():
+    plain, zero = (
+        bs.from_risk_model(MIXED, 1, prevalence=0.2, correlation=correlation)
+        for correlation in (None, 0)
+    )
+    assert zero.fingerprint == plain.fingerprint
+
+
+def test_gaps_in_a_correlated_predictor_that_is_only_noise_lose_nothing():
+    whole = bs.from_risk_model(MIXED, [1, 0], prevalence=0.4, correlation=0.3)
+    found = bs.bayes_error(whole.with_missing({"smokes": 0.3}), rng=0)
+    assert abs(found.value - bs.bayes_error(whole.select(["age"])).value) < 0.002

@@ -3,6 +3,7 @@
 import pymc as pm
 import pytest
 from scipy.stats import norm
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -45,3 +46,13 @@ def test_ridge_tends_to_least_squares():
 )
 def test_fits_that_are_still_held_back_give_no_number(estimator):
     assert limit_of(estimator) is None
+
+
+def test_an_imputer_that_keeps_its_rows_is_not_fitted_to_huge_sets():
+    classes = {name: pm.Normal.dist(mean, shape=3) for mean, name in enumerate("ab")}
+    problem = bs.Problem(bs.from_distributions(classes).with_missing({"x": 0.1}))
+    limits = [
+        approximation(problem, make_pipeline(imputer, bs.LDA()), bs.Training(), 0)
+        for imputer in (KNNImputer(), SimpleImputer())
+    ]
+    assert limits[0] is None and limits[1].value < 0.01

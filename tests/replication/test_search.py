@@ -91,3 +91,10 @@ def test_a_classifier_that_always_fails_is_given_its_cause():
 def test_bad_bounds(goal, message):
     with pytest.raises(bs.InputError, match=message):
         bs.sample_size(NORMALS, bs.LDA(), **goal)
+
+
+def test_the_size_at_which_an_error_estimator_is_precise_enough():
+    """With one feature the apparent error is nearly a binomial share of the true one."""
+    found = bs.sample_size(NORMALS, bs.LDA(), measure="apparent_error_rmse", at_most=0.02)
+    assert found.n == pytest.approx(norm.sf(1) * norm.cdf(1) / 0.02**2, rel=0.2)
+    assert "apparent_error_rmse at most 0.02" in str(found)

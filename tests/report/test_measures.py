@@ -92,9 +92,9 @@ def test_a_stated_rule_is_on_the_decision_curve(tree):
 
 def test_a_risk_models_solved_formula_and_gaps_are_stated():
     complete = bs.from_risk_model({"age": pm.Normal.dist()}, [-1], prevalence=0.2, auc=0.8)
-    population = complete.with_missing({"age": {"no_event": 0.4, "event": 0.1}})
+    population = complete.with_missing({"age": {"control": 0.4, "event": 0.1}})
     text = " ".join(screen(bs.run(bs.Study(population, simulation=QUICK), report=False)).split())
-    assert "Log odds -1.8259 - 1.3417 age Missing age in 40% of no_event and 10% of event" in text
+    assert "Log odds -1.8259 - 1.3417 age Missing age in 40% of control and 10% of event" in text
     shown = words(population._repr_html_())
     assert "age 0.4 0.1" in shown and "intercept -1.82589 age -1.34171" in shown
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from bayessim.classifiers.external.parts import final_step, has_users_predict
 from bayessim.classifiers.fits import FitFailed
@@ -88,6 +89,12 @@ class Predictions:
                 raise
             cause = str(failure).rstrip(".")
             raise FitFailed(f"{cause}. {self._format_of(rows)}") from failure.__cause__
+        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+        if hasattr(last, "cv_results_") and np.isnan(getattr(last, "best_score_", 0)):
+            raise FitFailed(
+                "Its search could score no candidate, and so just took the first. Check that its "
+                "scoring suits these classes, and that each fold can hold them all."
+            )
         return replace(self, estimator=estimator)
 
     def _format_of(self, rows: Any) -> str:

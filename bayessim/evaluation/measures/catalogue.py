@@ -165,6 +165,16 @@ def measure_named(name: str) -> Measure:
     return replace(entry, name=name, needs=needs, settings=settings)
 
 
+def split_aspect(quantity: str) -> tuple[str, str]:
+    """An error estimator's name and a suffix such as "_rmse"; or any other name, and no suffix."""
+    for suffix in ("_bias", "_rmse", "_coverage"):
+        stem = quantity.removesuffix(suffix)
+        entry = MEASURES.get(stem.partition("@")[0])
+        if stem != quantity and entry is not None and entry.needs is Needs.TRAINING_SET:
+            return stem, suffix
+    return quantity, ""
+
+
 def title_of(quantity: str) -> str:
     """Words for a quantity in the results. A user's own measure keeps its name."""
     for suffix, words in _SUFFIXES.items():

@@ -32,11 +32,16 @@ class ScoredRule:
     predicted : ndarray, shape (points, classes)
         The rule's probabilities; for a rule that has none, 1 for the class that it names.
     true : ndarray, shape (points, classes)
-        The true probabilities. Where the oracle is not exact, they are right only on average.
+        The true probabilities. They need an exact oracle.
+    outcomes : ndarray, shape (points, classes)
+        Class shares that are right on average under any oracle, for counting cases of a class.
+        Under an exact one they are `true`.
     weights : ndarray, shape (points,)
         They sum to 1, so `weights @ values` is a mean over the population.
     points : ndarray, shape (points, columns)
         The features.
+    columns : tuple of str
+        Their names, for an estimator that wants a DataFrame.
     estimator : object
         In a study, the fitted estimator.
     X, y : ndarray
@@ -55,6 +60,7 @@ class ScoredRule:
     def __init__(self, rule: "_RuleAt", replicate: int | None = None) -> None:
         self._rule, self._replicate = rule, replicate
         self.classes = rule.assessment.problem.classes
+        self.columns = rule.assessment.problem.population.columns
         self._saw_points = False
 
     @property
@@ -63,6 +69,16 @@ class ScoredRule:
 
     @property
     def true(self) -> Floats:
+        oracle = self._rule.assessment.problem.oracle
+        if not oracle.is_exact:
+            raise InputError(
+                f"A measure reads each case's true risk, and this oracle is {oracle.kind}. To "
+                f"count the cases of a class, read `outcomes` in its place. {oracle.reason}"
+            )
+        return self.outcomes
+
+    @property
+    def outcomes(self) -> Floats:
         return self._part(self._rule.cases.truth[:, 0].T)
 
     @property

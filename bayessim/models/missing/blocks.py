@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from bayessim.core import Gaussians, MassTable, Missingness, NormalRegression, Population
+from bayessim.core.errors import NoDensity
 from bayessim.core.oracle import OracleKind
 from bayessim.numerics.arrays import Floats, Ints, log
 from bayessim.numerics.incomplete_normals import given_observed
@@ -115,7 +116,7 @@ class SelectedBlock:
             if gaps.all():
                 continue
             marginals.append(self.missing.marginal(self.columns[~gaps]))
-            if marginals[-1].best_posterior.kind is not OracleKind.EXACT:
+            if not _has_exact_density(marginals[-1]):
                 return None
         return marginals
 
@@ -134,6 +135,15 @@ class SelectedBlock:
                 values = rows[np.ix_(members, observed)]
                 logs[members] = self.missing.marginal(observed).log_joint(values) - log_priors
         return logs
+
+
+def _has_exact_density(population: Population) -> bool:
+    """An exact oracle may come from a stated risk alone."""
+    try:
+        population.log_joint(np.empty((0, len(population.columns))))
+    except NoDensity:
+        return False
+    return population.best_posterior.kind is OracleKind.EXACT
 
 
 def blocks_of(missing: Missingness) -> list[Block]:

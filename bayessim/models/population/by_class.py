@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from bayessim.core import (
-    Population,
-    Structure,
-)
+import numpy as np
+
+from bayessim.core import BestPosterior, OracleKind, Population, Structure
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.population import InformedDraws
 from bayessim.models.assembly import assemble
+from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import size_of
 from bayessim.models.inference.densities import LogDensities, dominant
@@ -72,6 +72,27 @@ class ClassPopulation(GraphPopulation):
         if self._model is None:
             self._model = assemble(self.classes, self.priors, self.features, self.distributions)
         return self._model
+
+    @property
+    def best_posterior(self) -> BestPosterior:
+        if self._needs_no_density:
+            return BestPosterior(OracleKind.EXACT, self._log_priors_at)
+        return super().best_posterior
+
+    def posterior(self, X: Any) -> Floats:
+        if self._needs_no_density:
+            return np.exp(self._log_priors_at(self.rows(X)))
+        return super().posterior(X)
+
+    @cached_property
+    def _needs_no_density(self) -> bool:
+        """It has none, but its classes are all alike, as in a sweep's cell with no effect."""
+        if not self._missing_density:
+            return False
+        return len({fingerprint(None, [each]) for each in self.distributions}) == 1
+
+    def _log_priors_at(self, rows: Floats) -> Floats:
+        return np.tile(log(self.priors), (len(rows), 1))
 
     def _read_structure(self) -> Structure:
         return read_structure(self.distributions)

@@ -39,6 +39,8 @@ def correlated(
         message = "These predictors already depend on each other; remove correlation."
         raise InputError(message, _KEY)
     matrix = _checked_matrix(_in_column_order(correlation, columns), len(columns))
+    if np.array_equal(matrix, np.eye(len(columns))):
+        return dict(margins)
     normals = pm.MvNormal.dist(np.zeros(len(columns)), matrix)
     joined, start = {}, 0
     for name, margin in margins.items():

@@ -46,7 +46,7 @@ def from_risk_model(
     auc: float | None = None,
     intercept: float | None = None,
     correlation: float | Sequence[Sequence[float]] | Floats | None = None,
-    classes: Sequence[Any] = ("no_event", "event"),
+    classes: Sequence[Any] = ("control", "event"),
 ) -> RiskModel:
     """State a binary outcome whose log odds are linear in its predictors.
 
