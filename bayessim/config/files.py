@@ -3,6 +3,7 @@
 import hashlib
 import os
 import runpy
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ class ConfigFiles:
         path = self.path(section, key)
         name = text(section["function"], (*key, "function"))
         if path not in self._contents:
-            with faults_in(path, key):
+            with faults_in(path, key), _modules_beside(path):
                 relative_path = os.path.relpath(path, self.folder)
                 self.hashes[relative_path] = hashlib.sha256(path.read_bytes()).hexdigest()
                 self._contents[path] = runpy.run_path(str(path))
@@ -47,6 +48,22 @@ class ConfigFiles:
             remedy = suggest(name, functions) if functions else "Define it there."
             raise InputError(f"{path} has no function {name!r}. {remedy}", (*key, "function"))
         return contents[name]
+
+
+@contextmanager
+def _modules_beside(path: Path) -> Iterator[None]:
+    """They can be imported, and are then forgotten: another config's may have the same names."""
+    folder, before = path.parent.resolve(), set(sys.modules)
+    sys.path.append(str(folder))  # last, so that a file such as random.py hides nothing
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - before:
+            own = folder / name.partition(".")[0]
+            file = Path(getattr(sys.modules[name], "__file__", None) or "")
+            if file == own.with_suffix(".py") or file.is_relative_to(own):
+                del sys.modules[name]
 
 
 @contextmanager

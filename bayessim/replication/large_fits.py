@@ -6,6 +6,7 @@ error; for a flexible model, which converges more slowly, so does the whole chan
 sizes. Fits that are still far from their limit say nothing of it, and give no number.
 """
 
+import inspect
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -148,7 +149,7 @@ class LargeFits:
 
 def _bytes_kept(fits: Fits) -> float:
     """The size of the steps that a fitted estimator predicts with."""
-    steps = [step for step in steps_of(fits.estimator(0)) if not is_sampler(step)]
+    steps = [step for step in steps_of(inspect.unwrap(fits.estimator(0))) if not is_sampler(step)]
     try:
         return len(cloudpickle.dumps(steps))
     except Exception:  # a user's class may hold anything

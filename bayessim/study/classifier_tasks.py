@@ -20,7 +20,7 @@ from bayessim.study.execution.blocks import Design, block_task, joined_blocks
 from bayessim.study.execution.isolation import needs_own_process
 from bayessim.study.execution.store import FinishedTasks
 from bayessim.study.execution.tasks import Attempt, Groups, Lost, Task
-from bayessim.study.execution.user_code import definitions_in, is_foreign
+from bayessim.study.execution.user_code import holds_foreign_code
 from bayessim.study.results.classifier_groups import (
     ClassifierAtSize,
     differences,
@@ -40,8 +40,9 @@ class ClassifierTasks:
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
         self._names, self._sizes = list(cell.classifiers), list(cell.training.sizes)
+        has_own_measures = holds_foreign_code(cell.training.listed)
         self._is_foreign = {
-            name: any(map(is_foreign, definitions_in(estimator)))
+            name: has_own_measures or holds_foreign_code(estimator)
             for name, estimator in cell.classifiers.items()
         }
         self._is_isolated = {

@@ -13,6 +13,7 @@ from bayessim.study.design import Cell, Study
 from bayessim.study.execution.keys import versions
 from bayessim.study.execution.store import FinishedTasks
 from bayessim.study.execution.tasks import Task
+from bayessim.study.execution.user_code import holds_foreign_code
 from bayessim.study.results import layout
 from bayessim.study.results.among_best import among_best
 from bayessim.study.results.figures import figure_task, with_stated_rules
@@ -79,11 +80,17 @@ def _direct_tasks(cell: Cell) -> list[Task]:
     tasks = [Task(oracle_groups, (problem, cell.simulation, seed("oracle")), threaded=True)]
     if is_fitted(problem):
         tasks.append(Task(fit_groups, (problem, seed("fit"))))
+    measures = cell.training.listed
     if cell.training.measures:
-        tasks.append(Task(oracle_measure_groups, (problem, cell.training.listed, seed("measures"))))
+        arguments = (problem, measures, seed("measures"))
+        tasks.append(
+            Task(oracle_measure_groups, arguments, always_runs=holds_foreign_code(measures))
+        )
     if cell.rules:
-        stated = (problem, cell.rules, cell.training.listed, cell.simulation, seed("rules"))
-        tasks.append(Task(rule_groups, stated))
+        stated = (problem, cell.rules, measures, cell.simulation, seed("rules"))
+        tasks.append(
+            Task(rule_groups, stated, always_runs=holds_foreign_code((cell.rules, measures)))
+        )
     if cell.analysis != analysis.Analysis():
         tasks.append(Task(analysis.groups, (problem, cell.analysis, seed("analysis"))))
     return tasks

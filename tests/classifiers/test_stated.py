@@ -204,3 +204,10 @@ def test_a_model_is_shown_each_columns_levels_as_it_learned_them(by_name):
     model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
     rule = bs.as_rule(model.fit(table, y), population)
     np.testing.assert_allclose(rule.probabilities(rows), model.predict_proba(table)[:, ::-1])
+
+
+@pytest.mark.parametrize("names", ["12", "10", "01", "ab"])
+def test_true_names_the_second_class_whatever_it_is_called(names):
+    population = bs.from_distributions({name: pm.Normal.dist(k) for k, name in enumerate(names)})
+    rule = bs.as_rule(lambda cases: cases["x"] > 0.5, population)
+    assert rule.predict([0, 1]).tolist() == list(names)

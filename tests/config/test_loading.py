@@ -219,3 +219,20 @@ def test_an_ensemble_lists_its_members(tmp_path):
     vote = f"estimator: sklearn.ensemble.VotingClassifier, params: {{estimators: {members}}}"
     (cell,) = bs.load_study(written(tmp_path, f"{NORMALS}classifiers: {{vote: {{{vote}}}}}")).cells
     assert repr(cell.classifiers["vote"].estimators) == "[['a', LDA()], ['b', KNN(k=3)]]"
+
+
+def test_a_configs_file_imports_the_modules_beside_it(tmp_path):
+    model = """
+import pymc as pm
+import bayessim as bs
+from settings_beside import PRIORS
+
+def build():
+    return bs.from_distributions({"a": pm.Normal.dist(0), "b": pm.Normal.dist(1)}, PRIORS)
+"""
+    for priors in ([0.2, 0.8], [0.6, 0.4]):
+        (folder := tmp_path / str(priors[0])).mkdir()
+        (folder / "settings_beside.py").write_text(f"PRIORS = {priors}", encoding="utf-8")
+        (folder / "model.py").write_text(model, encoding="utf-8")
+        (folder / "c.yaml").write_text("model: {file: model.py}", encoding="utf-8")
+        assert bs.load_problem(folder / "c.yaml").population.priors.tolist() == priors

@@ -156,3 +156,21 @@ def test_only_our_own_stale_report_is_removed(tmp_path):
     written(tmp_path, "mine", "report.html")
     run(study(), tmp_path)
     assert visible(tmp_path)["report.html"] == b"mine"
+
+
+def test_rules_and_measures_that_read_a_file_are_never_stale(tmp_path):
+    setting = tmp_path / "cutoff.txt"
+
+    def cutoff(scored):
+        return float(setting.read_text()) * scored.weights.sum()
+
+    def rule(cases):
+        return cases["x"] > float(setting.read_text())
+
+    training = {"sizes": [20], "replications": 5, "measures": [cutoff]}
+    design = bs.Study(normals(2), ["lda"], training, rules={"own": rule}, simulation=QUICK)
+    for value in (0.2, 0.8):
+        setting.write_text(str(value))
+        rows = bs.tidy_rows(run(design, tmp_path / "out"))
+        found = [each["value"] for each in rows if each["quantity"] == "cutoff"]
+        assert found == pytest.approx([value] * 3)

@@ -3,9 +3,12 @@
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.ensemble import StackingClassifier
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.neighbors import NearestCentroid
+from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.utils.metaestimators import available_if
 
 from bayessim.classifiers.external.parts import final_step, parts_of, steps_of
@@ -56,8 +59,10 @@ _DECIDERS = (OwnDecisions, FixedThresholdClassifier, TunedThresholdClassifierCV)
 def keeps_own_decisions(estimator: Any) -> bool:
     """True if its last word is that of a step whose `predict` is not its likeliest class."""
     final = final_step(estimator)
-    if isinstance(final, FrozenEstimator):
+    if isinstance(final, FrozenEstimator | RFE | SelfTrainingClassifier):
         return keeps_own_decisions(final.estimator)
+    if isinstance(final, StackingClassifier) and final.final_estimator is not None:
+        return keeps_own_decisions(final.final_estimator)
     # A parameter search keeps its candidates under one of these names.
     grid = getattr(final, "param_grid", getattr(final, "param_distributions", None))
     if grid is None:

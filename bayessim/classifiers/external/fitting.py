@@ -14,6 +14,8 @@ from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.external.decisions import keeps_own_decisions
 from bayessim.classifiers.external.forms import checked_form
 from bayessim.classifiers.external.labels import shown_labels, with_shown_labels
+from bayessim.classifiers.external.layouts import layout_for
+from bayessim.classifiers.external.named import with_names
 from bayessim.classifiers.external.parts import (
     final_step,
     global_generators_restored,
@@ -79,7 +81,8 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
         found = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
         if report_separation:
             found["separated"] = bool((fit.scores(rows).argmax(axis=1) == labels).all())
-        return replace(fit, diagnostics=found)
+        named = with_names(replace(template, estimator=fit.estimator), samples.classes)
+        return replace(fit, diagnostics=found, estimator=named)
 
     with global_generators_restored():
         fits, model = fit_one_by_one(samples, fit_one, diagnostics)
@@ -103,12 +106,12 @@ def _has_fixed_parameters(part: Any) -> bool:
 
 def _template(estimator: Any, samples: Samples) -> Predictions:
     """The unfitted estimator, with the labels and the kind of table that it is to be shown."""
-    picks_columns = any(hasattr(part, "transformers") for part in parts_of(estimator))
     names = shown_labels(estimator, samples.classes)
     if names.astype(str).tolist() != list(samples.classes):
         estimator = with_shown_labels(estimator, samples.classes, names)
-    columns = samples.columns if picks_columns else None
-    return Predictions(estimator, names, columns, keeps_own_decisions(estimator))
+    levels = {} if samples.population is None else samples.population.levels
+    layout = layout_for(estimator, samples.columns, levels)
+    return Predictions(estimator, names, layout, keeps_own_decisions(estimator))
 
 
 def _fit_one(

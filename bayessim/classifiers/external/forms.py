@@ -37,6 +37,8 @@ _BESIDE = 1e-5  # how far from a boundary its probes lie, in spreads
 
 def checked_form(fitted: Predictions, region: Region) -> QuadraticScores | None:
     """Its form in the order of the classes, if it has one in the region and far beyond."""
+    if fitted.layout is not None and fitted.layout.spelt_out:
+        return None
     try:
         with as_failure(), config_context(assume_finite=True, skip_parameter_validation=True):
             form = _proposed_form(fitted, region)
@@ -106,7 +108,7 @@ def _step_by_step(fitted: Predictions, transformers: list[Any], region: Region) 
     first = _map_of(fitted, transformers[:1], region)
     if first is None:
         return None
-    rest = _map_of(replace(fitted, columns=None), transformers[1:], Region.of(first(region.rows)))
+    rest = _map_of(replace(fitted, layout=None), transformers[1:], Region.of(first(region.rows)))
     return None if rest is None else first.then(rest)
 
 

@@ -1,7 +1,8 @@
 """The labels that an estimator is shown: the classes' names, unless a part of it needs numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,14 @@ from bayessim.classifiers.external.predictions import as_failure
 from bayessim.classifiers.fits import FitFailed
 
 _NEED_NUMBERS = (PLSRegression, NeighborhoodComponentsAnalysis, SelfTrainingClassifier)
+_SETTINGS_WITH_LABELS = (
+    "pos_label",
+    "class_weight",
+    "sampling_strategy",
+    "scoring",
+    "param_grid",
+    "param_distributions",
+)
 _SCORES_OF_NUMBERS = (f_regression, r_regression, mutual_info_regression)
 
 
@@ -69,13 +78,39 @@ def _can_score(scoring: Any, labels: Any) -> bool:
 
 
 def with_shown_labels(estimator: Any, classes: Sequence[str], names: Any) -> Any:
-    """A copy whose `pos_label` and `class_weight` call the classes what `fit` will call them."""
+    """A copy whose settings call the classes what `fit` will call them."""
     estimator = clone(estimator)
     shown = dict(zip(classes, names.tolist(), strict=True))
     for part in parts_of(estimator):
-        label, weights = getattr(part, "pos_label", None), getattr(part, "class_weight", None)
-        if label is not None:
-            part.pos_label = shown.get(str(label), label)
-        if isinstance(weights, dict):
-            part.class_weight = {shown.get(str(name), name): w for name, w in weights.items()}
+        for setting in _SETTINGS_WITH_LABELS:
+            if getattr(part, setting, None) is not None:
+                setattr(part, setting, _translated(setting, getattr(part, setting), shown))
     return estimator
+
+
+def _translated(setting: str, value: Any, shown: Mapping[str, int]) -> Any:
+    """`setting` may be a key of a grid, such as `svc__class_weight`."""
+    match setting.rpartition("__")[2], value:
+        case "pos_label", _:
+            return shown.get(str(value), value)
+        case "class_weight" | "sampling_strategy", dict():
+            return {shown.get(str(name), name): each for name, each in value.items()}
+        case "scoring", dict():
+            return {name: _translated(setting, scorer, shown) for name, scorer in value.items()}
+        case "scoring", _ if "pos_label" in getattr(value, "_kwargs", ()):
+            scorer = deepcopy(value)
+            scorer._kwargs["pos_label"] = _translated(
+                "pos_label", value._kwargs["pos_label"], shown
+            )
+            return scorer
+        case "param_grid" | "param_distributions", list():
+            return [_translated(setting, grid, shown) for grid in value]
+        case "param_grid" | "param_distributions", dict():
+            return {key: _translated_candidates(key, each, shown) for key, each in value.items()}
+    return value
+
+
+def _translated_candidates(key: str, candidates: Any, shown: Mapping[str, int]) -> Any:
+    if not isinstance(candidates, list | tuple):  # a distribution, or an array of numbers
+        return candidates
+    return [_translated(key, candidate, shown) for candidate in candidates]

@@ -1,5 +1,6 @@
 """Anyone's estimator, seen through float rows and class positions, with its answers checked."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
+from bayessim.classifiers.external.layouts import FrameLayout
 from bayessim.classifiers.external.parts import final_step, has_users_predict
 from bayessim.classifiers.fits import FitFailed
 from bayessim.numerics.arrays import Floats, Ints, log, softmax
@@ -18,6 +19,8 @@ _TIE_BREAKER = 1e-11
 _TRIAL_ROWS = 256
 _CLEARLY_LESS = 1e-4  # a probability that is lower by more than rounding
 _LONGEST_CAUSE = 200
+# A search that warns of this goes on with its first candidate.
+_NO_CANDIDATE_SCORED = r"One or more of the test scores are non-finite: \[(nan|\.\.\.|\s)+\]"
 _SIGNS_OF_ANOTHER_FORMAT = (TypeError, AttributeError, IndexError, KeyError)
 # Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
 _RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
@@ -61,9 +64,10 @@ class Predictions:
 
     estimator: Any
     names: Any  # (K,) the labels that it is shown
-    columns: tuple[str, ...] | None = None  # None unless it picks columns by name
+    layout: FrameLayout | None = None  # None for an array
     own_decisions: bool = False
     breaks_ties: bool = True  # as `predict` would, by amounts that matter to nothing else
+    sorts_classes: bool = True  # as scikit-learn does; it matters only if it has no `classes_`
 
     @property
     def gives_posteriors(self) -> bool:
@@ -72,7 +76,8 @@ class Predictions:
     @property
     def order(self) -> Ints:
         """The position of each class among the estimator's."""
-        own = np.asarray(getattr(self.estimator, "classes_", np.sort(self.names))).tolist()
+        assumed = np.sort(self.names) if self.sorts_classes else self.names
+        own = np.asarray(getattr(self.estimator, "classes_", assumed)).tolist()
         return np.array([own.index(name) for name in self.names.tolist()])
 
     def as_posteriors(self) -> Self:
@@ -83,19 +88,29 @@ class Predictions:
         """Fit `estimator` in place, and return its predictions under these names and columns."""
         try:
             with as_failure():
+                warnings.filterwarnings("error", _NO_CANDIDATE_SCORED)
                 estimator.fit(self.table(rows), self.names[labels], **keywords)
         except FitFailed as failure:
+            if re.match(_NO_CANDIDATE_SCORED, str(failure.__cause__)):
+                raise FitFailed(
+                    "Its search could score no candidate. Check that its scoring suits these "
+                    "classes, and that each fold can hold them all."
+                ) from failure.__cause__
             if not isinstance(failure.__cause__, _SIGNS_OF_ANOTHER_FORMAT):
                 raise
             cause = str(failure).rstrip(".")
             raise FitFailed(f"{cause}. {self._format_of(rows)}") from failure.__cause__
-        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if hasattr(last, "cv_results_") and np.isnan(getattr(last, "best_score_", 0)):
-            raise FitFailed(
-                "Its search could score no candidate, and so just took the first. Check that its "
-                "scoring suits these classes, and that each fold can hold them all."
-            )
-        return replace(self, estimator=estimator)
+        return replace(self, estimator=estimator)._in_its_own_order(rows, labels)
+
+    def _in_its_own_order(self, rows: Floats, labels: Ints) -> Self:
+        """With no `classes_`, its probabilities may be sorted or in the problem's order."""
+        if hasattr(self.estimator, "classes_") or not hasattr(self.estimator, "predict_proba"):
+            return self
+
+        def agreement(reading: Predictions) -> float:
+            return reading.probabilities(rows)[np.arange(len(labels)), labels].mean()
+
+        return max((replace(self, sorts_classes=sorts) for sorts in (True, False)), key=agreement)
 
     def _format_of(self, rows: Any) -> str:
         table = "a DataFrame" if isinstance(self.table(rows), pd.DataFrame) else "an array"
@@ -132,7 +147,7 @@ class Predictions:
 
     def table(self, rows: Any) -> Any:
         """Rows as the estimator takes them; a copy, which a scaler may write into."""
-        return pd.DataFrame(rows, columns=self.columns, copy=True) if self.columns else rows.copy()
+        return rows.copy() if self.layout is None else self.layout.frame(rows)
 
     def _labels(self, rows: Any) -> Floats:
         labels = np.asarray(self.estimator.predict(self.table(rows)))

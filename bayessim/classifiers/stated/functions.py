@@ -111,13 +111,14 @@ class ActionRule(_FunctionRule):
     def _action(self, answer: Any) -> int:
         """By its name. With two classes, False and True (or 0 and 1) are also their positions."""
         names = [str(answer)]
-        if isinstance(answer, int | float) and float(answer).is_integer():
+        is_whole = isinstance(answer, int | float) and float(answer).is_integer()
+        if is_whole and not isinstance(answer, bool):
             names.append(str(int(answer)))
         for name in names:
             if name in self.actions:
                 return self.actions.index(name)
         classes = self.population.classes
-        is_flag = len(classes) == 2 and names[-1] in ("0", "1")
+        is_flag = len(classes) == 2 and is_whole and answer in (0, 1)
         may_be_a_name = not isinstance(answer, bool) and any(name.isdigit() for name in classes)
         if is_flag and not may_be_a_name:
             return int(answer)

@@ -41,9 +41,9 @@ class ScoredRule:
     points : ndarray, shape (points, columns)
         The features.
     columns : tuple of str
-        Their names, for an estimator that wants a DataFrame.
+        Their names.
     estimator : object
-        In a study, the fitted estimator.
+        In a study, the fitted estimator. It takes arrays such as `X`, and predicts class names.
     X, y : ndarray
         In a study, the training set: features (n, columns) and class names (n,).
 

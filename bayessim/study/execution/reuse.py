@@ -1,7 +1,7 @@
 """When a stored result may stand in for a task.
 
 No reading of code shows all that a fit depends on: a data file, the environment, a compiled
-library. So the first fits of a foreign classifier are repeated in every run, as canaries, and
+library. So the first fits that call foreign code are repeated in every run, as canaries, and
 their scores are part of the address of its other results. After a change, the old ones are
 simply not found, whichever of them this run asks for.
 """
@@ -35,8 +35,8 @@ class Reuse:
         self._canary_scores = cache(self._scores_of)
 
     def address(self, task: Task) -> str | None:
-        """Where the task's result is stored; None for a canary, which never is."""
-        if task.key in self._canaries:
+        """Where the task's result is stored; None for one that every run repeats."""
+        if task.always_runs or task.key in self._canaries:
             return None
         model_code = [self._model_code[id(each)] for each in _populations(task)]
         scores = [self._canary_scores(canary.key) for canary in task.canaries]

@@ -32,6 +32,7 @@ class Task:
     salvage: Callable[["Task", Attempt], Groups] | None = None
     # Fits that every run repeats. A stored result serves only while theirs stay the same.
     canaries: tuple["Task", ...] = ()
+    always_runs: bool = False  # it is short, and calls a user's code that no canary does
 
     @cached_property
     def key(self) -> str:

@@ -26,6 +26,10 @@ def is_foreign(definition: Any) -> bool:
     return package_of(definition) not in _TRUSTED
 
 
+def holds_foreign_code(value: Any) -> bool:
+    return any(map(is_foreign, definitions_in(value)))
+
+
 def is_editable(definition: Any) -> bool:
     """Whether it comes from a script, a notebook or a Python file outside installed libraries."""
     if inspect.isfunction(definition):  # a decorator may have given it another's module

@@ -18,6 +18,7 @@ from bayessim.numerics.arrays import Floats
 from bayessim.replication.training import Training
 from bayessim.study.design import Cell
 from bayessim.study.execution.tasks import Groups, Task
+from bayessim.study.execution.user_code import holds_foreign_code
 from bayessim.study.stated_rules import rules_for
 
 _CALIBRATION_DRAWS = 2**13
@@ -32,7 +33,8 @@ def figure_task(cell: Cell, with_classifiers: bool) -> Task:
         estimators = dict(cell.classifiers)
         largest = max(cell.training.sizes)
         training = replace(cell.training, sizes=(largest,), replications=1, measures=())
-    return Task(_figure_groups, (cell.problem, estimators, cell.rules, training, cell.seed))
+    arguments = (cell.problem, estimators, cell.rules, training, cell.seed)
+    return Task(_figure_groups, arguments, always_runs=holds_foreign_code(cell.rules))
 
 
 def _figure_groups(
