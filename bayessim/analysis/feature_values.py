@@ -13,6 +13,7 @@ from bayessim.core.checks import generator
 from bayessim.core.errors import suggest
 from bayessim.core.estimate import difference
 from bayessim.core.limits import check_limit
+from bayessim.core.text import listing
 from bayessim.evaluation.risks import as_problem, risk
 from bayessim.evaluation.scorer import Scorer
 from bayessim.numerics.decision import least_loss
@@ -59,7 +60,13 @@ def features(
     risks = _SubsetRisks(problem, method, draws, generator(rng))
     rows = [risks.row(name, columns) for name, columns in chosen.items()]
     facts = {"all_features": risks.everything, "no_features": risks.nothing}
-    return Finding.of(_summary(rows, risks.everything, risks.nothing.value), facts, rows)
+    summary = _summary(rows, risks.everything, risks.nothing)
+    if risks.recognised_rows:
+        summary += (
+            " Some costs are unknown: the table's rows can be told apart by those features alone, "
+            "which gives the others away. State the predictors as distributions to value them."
+        )
+    return Finding.of(summary, facts, rows)
 
 
 class _SubsetRisks:
@@ -70,6 +77,7 @@ class _SubsetRisks:
         self._scorer = Scorer(problem, method, draws, rng)
         self._risk = partial(risk, method=method, draws=draws, rng=rng)
         self._ecm = cache(self._ecm_with)  # of two features, either alone is without the other
+        self.recognised_rows = False  # whether some columns' risk is unknown for that reason
         self.everything = self._risk(problem).ecm
         self.nothing = Estimate.exact((problem.population.priors @ problem.costs.matrix).min())
         is_wide = len(problem.population.structure.others) > _MOST_CONVOLVED_COLUMNS
@@ -112,7 +120,11 @@ class _SubsetRisks:
         if len(columns) == len(population.columns):
             return self.everything
         try:
-            return self._risk(Problem(population.select(columns), self._problem.costs)).ecm
+            narrowed = population.select(columns)
+            if narrowed.recognises_rows:
+                self.recognised_rows = True
+                return Estimate.unknown()
+            return self._risk(Problem(narrowed, self._problem.costs)).ecm
         except (Declined, NoDensity):  # the rest cannot be integrated out of this model
             if self._scorer.method == "analytic":
                 raise
@@ -137,17 +149,29 @@ def columns_by_name(population: Population, names: Sequence[str] | None) -> dict
     return {name: known[name] for name in names}
 
 
-def _summary(rows: list[dict[str, Any]], everything: Estimate, nothing: float) -> str:
-    text = f"The features bring the least cost down from {nothing:.4g} to {quoted(everything)}."
+def _summary(rows: list[dict[str, Any]], everything: Estimate, nothing: Estimate) -> str:
+    text = f"The features bring the least cost down from {quoted(nothing)} to {quoted(everything)}."
     without = _known(rows, "without")
     if len(without) > 1:
-        name = max(without, key=lambda name: without[name].value)
-        text += f" Losing {name} hurts most: the cost would be {quoted(without[name])}."
+        worst = max(without.values(), key=lambda cost: cost.value)
+        text += (
+            f" Losing {_tied_with(worst, without)} hurts most: the cost would be {quoted(worst)}."
+        )
     alone = _known(rows, "alone")
     if len(alone) > 1:
-        name = min(alone, key=lambda name: alone[name].value)
-        text += f" The best one alone is {name}, which costs {quoted(alone[name])}."
+        best = min(alone.values(), key=lambda cost: cost.value)
+        text += f" The best one alone is {_tied_with(best, alone)}, which costs {quoted(best)}."
     return text
+
+
+def _tied_with(leader: Estimate, costs: dict[str, Estimate]) -> str:
+    """The features whose costs cannot be told from the leader's."""
+    tied = [
+        name
+        for name, cost in costs.items()
+        if abs(cost.value - leader.value) <= cost.error + leader.error
+    ]
+    return listing(tied, most=4, last="or")
 
 
 def _known(rows: list[dict[str, Any]], column: str) -> dict[str, Estimate]:

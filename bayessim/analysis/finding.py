@@ -15,6 +15,7 @@ from bayessim.core.confidence import critical_value
 
 _SUFFIXES = ("", "_error", "_lower", "_upper", "_method", "_bound")
 _FREEDOM = 15  # a simulation has at least 16 replicates
+_LARGE_COST = 10
 _ROWS_SHOWN = 12
 
 
@@ -122,7 +123,9 @@ def _figure(value: float, error: float, most: int = 6) -> str:
 
 def quoted(estimate: Estimate) -> str:
     """An estimate as it stands in a sentence."""
-    figure = _figure(estimate.value, estimate.error, 4 if estimate.method == "analytic" else 8)
+    # Costs that include gains may be large, and still differ only in their decimals.
+    is_brief = estimate.method == "analytic" and abs(estimate.value) < _LARGE_COST
+    figure = _figure(estimate.value, estimate.error, 4 if is_brief else 8)
     return f"{estimate.bound} {figure}".lstrip()
 
 

@@ -29,7 +29,7 @@ def by_patterns(
         raise Declined(f"values can be missing in 2^{count.bit_length() - 1} patterns")
     log_values = np.full(loss.shape, -np.inf)
     log_errors = np.full(loss.shape, -np.inf)
-    details = []
+    details, slow = [], count > _MOST_SLOW_PATTERNS
     for gaps in missing.patterns():
         (log_chances,) = missing.log_chances(gaps[None])
         offsets = (log_priors + log_chances)[None]
@@ -48,8 +48,7 @@ def by_patterns(
         log_values = np.logaddexp(log_values, answer.log_values[0] + log_chances[:, None])
         log_errors = np.logaddexp(log_errors, errors + log_chances[:, None])
         details.append(answer.detail)
+        slow = slow or answer.slow
     log_errors = np.logaddexp(log_errors, log_values + np.log(8 * EPS * count))
     detail = f"{details[0]}, in each pattern of gaps" if details else "sum over patterns of gaps"
-    return Answer(
-        log_values[None], log_errors[None], detail, accuracy, slow=count > _MOST_SLOW_PATTERNS
-    )
+    return Answer(log_values[None], log_errors[None], detail, accuracy, slow=slow)

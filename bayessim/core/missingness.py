@@ -6,6 +6,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtri
 
 from bayessim.numerics.arrays import Bools, Floats, Ints, log
 
@@ -41,6 +42,13 @@ class Missingness:
             rate = rates[:, column]
             logs += np.where(gaps[:, column, None], log(rate), log(1 - rate))
         return logs
+
+    def hidden(self, rows: Floats, labels: Ints, normals: Floats) -> Floats:
+        """Complete rows with their gaps, from a standard normal for each column that has any."""
+        rows, columns = np.array(rows), self.columns
+        is_missing = normals < ndtri(self.rates[:, columns])[labels]
+        rows[:, columns] = np.where(is_missing, np.nan, rows[:, columns])
+        return rows
 
     def pattern_count(self, columns: Ints | slice = slice(None)) -> int:
         return 2 ** int(self._is_uncertain[columns].sum())

@@ -76,6 +76,8 @@ class Population(ABC):
     levels: Mapping[str, tuple[str, ...]]  # names for the codes 0, 1, ... of some columns
     sources: tuple[Source, ...]
     missing: Missingness | None = None  # where values can be missing, and are then NaN
+    # Some columns of a table, whose values are so few rows' own that they give away the others.
+    recognises_rows: bool = False
 
     @property
     @abstractmethod

@@ -83,7 +83,7 @@ class Measured:
         turns = max(part.turns for _, part in parts)
         return cls(values, method, bound, terms, turns, parts[0][1].average)
 
-    def with_unseen(self, one_point: float) -> Self:
+    def with_unseen(self, one_point: Floats | float) -> Self:
         """A value that is the same in every replicate may still change between the points.
 
         Its bound then gains `one_point`, the most that one more point could change it by.

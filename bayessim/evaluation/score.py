@@ -156,6 +156,8 @@ class _RuleScoring:
     def _as_best(self, estimate: Estimate, measure: Measure) -> Estimate:
         """The best possible value, from that of an oracle which may fall short of it."""
         oracle = self._problem.oracle
+        if not oracle.is_exact and measure.of_true_risks is not None:
+            return Estimate.exact(measure.of_true_risks)
         if oracle.kind is OracleKind.LEARNED:
             return oracle.as_best_measure(estimate, _BOUND_BY_BEST[measure.best])
         if oracle.is_exact or measure.best is None or estimate.method == "analytic":

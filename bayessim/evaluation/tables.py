@@ -44,18 +44,9 @@ class ExactTables:
         """Its bound is the sum of what moving each cell by its own bound would do."""
         values = statistic(self.joint)
         bound = 4 * EPS * np.abs(values)
-        for moved in self._perturbations():
+        for moved in _perturbations(self.bounds):
             bound += np.abs(statistic(self.joint + moved) - values)
         return Measured(values, "analytic", np.nan_to_num(bound))
-
-    def _perturbations(self) -> list[Floats]:
-        classes, actions = self.joint.shape[1:]
-        if classes * actions <= _MOST_CELLS_TO_PERTURB:
-            masks = np.eye(classes * actions).reshape(-1, classes, actions)
-        else:  # right answers move a rate one way, and wrong ones the other
-            right = np.eye(classes, actions)
-            masks = np.array([right, 1 - right])
-        return [self.bounds * mask for mask in masks]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +65,7 @@ class SampledTables:
         """Σ_k Σ_a P(k, a) weights[k, a] less the oracle's; 0 wherever the two rules agree."""
         replicates = _weighted_sum(self.excess, weights)
         found = Measured.from_replicates(replicates.mean(axis=1), replicates, oracle_error)
-        return self._with_unseen(found, np.ptp(weights, axis=1).max())
+        return self._with_unseen(found, np.ptp(weights, axis=1).max() / len(self.points.rows))
 
     def total(self, weights: Floats, oracle: Estimate) -> Measured:
         """The same total, added to the `oracle`'s, which is known better than the points tell."""
@@ -94,7 +85,7 @@ class SampledTables:
         tables = self._by_replicate()
         replicates = statistic(tables)
         found = Measured.from_replicates(statistic(tables.mean(axis=1)), replicates)
-        return self._with_unseen(found, 1.0)
+        return self._with_unseen(found, largest_change(statistic, self.joint, self.points.weights))
 
     def _by_replicate(self) -> Floats:
         oracle = self.points.oracle_joint
@@ -102,10 +93,31 @@ class SampledTables:
         # What is left of a cell that the rule never enters is rounding.
         return np.where(tables > len(self.points.rows) * EPS * oracle, tables, 0.0)
 
-    def _with_unseen(self, found: Measured, largest_change: float) -> Measured:
+    def _with_unseen(self, found: Measured, one_point: Floats | float) -> Measured:
         if self.points.replicates == 1:  # they are every value that a case can take
             return found
-        return found.with_unseen(largest_change / len(self.points.rows))
+        return found.with_unseen(one_point)
+
+
+def largest_change(statistic: TableStatistic, joint: Floats, weights: Floats) -> Floats:
+    """The most that one more of the points (K, P) could change a statistic of tables (..., K, A).
+
+    A rate within a rare class rests on few points, so one of them moves it far.
+    """
+    steps = np.broadcast_to(weights.max(axis=1, keepdims=True), joint.shape[-2:])
+    moved = np.array([statistic(joint + step) for step in _perturbations(steps)])
+    return np.nan_to_num(np.abs(moved - statistic(joint))).max(axis=0)
+
+
+def _perturbations(steps: Floats) -> list[Floats]:
+    """Tables (..., K, A) that each keep the step of one cell, or of one kind of cell."""
+    classes, actions = steps.shape[-2:]
+    if classes * actions <= _MOST_CELLS_TO_PERTURB:
+        masks = np.eye(classes * actions).reshape(-1, classes, actions)
+    else:  # right answers move a rate one way, and wrong ones the other
+        right = np.eye(classes, actions)
+        masks = np.array([right, 1 - right])
+    return [steps * mask for mask in masks]
 
 
 def _weighted_sum(tables: Floats, weights: Floats) -> Floats:

@@ -1,21 +1,22 @@
 """Weighted points on which many rules can be scored and compared.
 
 A point's weight is shared among the classes as well as the oracle allows: by the true posterior,
-by that of someone who is told some draws of the latents, or by the drawn label. Each way is
-unbiased for any rule that sees only the features.
+by that of someone who is told some draws of the latents or the missing values, or by the drawn
+label. Each way is unbiased for any rule that sees only the features.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
-from bayessim.core import OracleKind, Population, Problem, Seed
+from bayessim.core import Missingness, OracleKind, Population, Problem, Seed
 from bayessim.montecarlo.adaptive import rare_class_stratum
 from bayessim.montecarlo.budget import floor_power_of_two
 from bayessim.montecarlo.planning import plain_plan
 from bayessim.montecarlo.strata import Stratum, informed_points
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.numerics.arrays import TINY, Floats, Ints, softmax
 from bayessim.numerics.sobol import SobolNormals, sobol_normals
 
 _FEWEST_REPLICATES = 16
@@ -50,8 +51,7 @@ def scoring_points(problem: Problem, draws: int, rng: Seed = None) -> ScoringPoi
     if is_informed:
         rows, weights, replicate = _informed(population, draws, rng)
     else:
-        strata = [_LabelledStratum(population, index) for index in range(len(population.sources))]
-        rows, weights, replicate = _from_strata(strata, draws, rng)
+        rows, weights, replicate = _from_strata(_strata_without_oracle(problem, rng), draws, rng)
     return ScoringPoints(rows, weights, replicate, oracle.scores(rows), is_informed)
 
 
@@ -80,6 +80,38 @@ class _LabelledStratum:
         share = population.priors[self.index] if population.stratified else 1.0
         weights[labels, np.arange(len(rows))] = share * len(population.sources)
         return rows, weights
+
+
+@dataclass(frozen=True)
+class _UnhiddenStratum:
+    """Points with gaps, weighted by the posterior of someone who is told the hidden values."""
+
+    complete: Stratum  # of the population before anything goes missing
+    missing: Missingness
+
+    @property
+    def dimension(self) -> int:
+        return self.complete.dimension + 1 + int(self.missing.columns.sum())
+
+    def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        own = self.complete.dimension
+        whole, weights = self.complete.points(normals[:own], rng)
+        assert whole is not None
+        # The chances of the gaps depend on the class, so one is drawn just for them.
+        running = weights.cumsum(axis=0)
+        labels = (running[:-1] < ndtr(normals[own]) * running[-1]).sum(axis=0)
+        rows = self.missing.hidden(whole, labels, normals[own + 1 :].T)
+        told = weights * softmax(self.missing.log_chances(np.isnan(rows))).T
+        return rows, told * (running[-1] / np.maximum(told.sum(axis=0), TINY))
+
+
+def _strata_without_oracle(problem: Problem, rng: np.random.Generator) -> Sequence[Stratum]:
+    """Drawn labels are the last resort, since they all but miss a rare class."""
+    population, missing = problem.population, problem.population.missing
+    if missing and missing.complete.best_posterior.kind is OracleKind.EXACT:
+        strata = _weighted_strata(Problem(missing.complete, problem.costs), rng)
+        return [_UnhiddenStratum(stratum, missing) for stratum in strata]
+    return [_LabelledStratum(population, index) for index in range(len(population.sources))]
 
 
 def _weighted_strata(problem: Problem, rng: np.random.Generator) -> Sequence[Stratum]:

@@ -233,6 +233,8 @@ def _of_estimators(cell: CellResults) -> Iterator[Figure]:
 
 
 def _of_instability(cell: CellResults) -> Iterator[Figure]:
+    if "instability" not in cell.groups:  # only two classes have one risk a case to draw
+        return
     largest = cell.standings[-1]
     caption = f"The risks that one case is given by fits to {largest.n_train:,} training cases."
     for name in largest.classifiers:

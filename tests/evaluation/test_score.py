@@ -314,3 +314,19 @@ def test_a_measure_of_true_risks_needs_an_exact_oracle():
     events = {"events": lambda scored: scored.weights @ scored.outcomes[:, 1]}
     found = bs.score(learned, None, [events], rng=0)["events"]
     assert abs(found.value - 0.3) < 4 * found.error < 0.01
+
+
+@pytest.mark.parametrize("measure", ["sensitivity", "sensitivity@0.5"])
+def test_a_rate_that_no_point_shows_is_as_unsure_as_its_class_is_rare(measure):
+    classes = {"a": pm.Normal.dist(0), "b": pm.Normal.dist(1)}
+    with pm.Model() as model:
+        latent = pm.Normal("latent")
+        pm.Bernoulli("y", logit_p=latent - 7)
+        pm.Deterministic("x", pm.math.sin(latent))
+    rare, even = bs.from_model(model, "y", ["x"]), bs.from_distributions(classes)
+
+    def error_in(population):
+        never = bs.as_rule(lambda cases: np.full(len(cases), 0.1), population)
+        return bs.score(population, never, [measure], rng=0)[measure].error
+
+    assert error_in(rare) > 100 * error_in(even)

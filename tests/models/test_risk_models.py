@@ -1,5 +1,7 @@
 """Risk models, against QUADPACK, mpmath, scikit-learn and plain sums."""
 
+from functools import partial
+
 import mpmath as mp
 import numpy as np
 import pandas as pd
@@ -276,3 +278,31 @@ def test_gaps_in_a_correlated_predictor_that_is_only_noise_lose_nothing():
     whole = bs.from_risk_model(MIXED, [1, 0], prevalence=0.4, correlation=0.3)
     found = bs.bayes_error(whole.with_missing({"smokes": 0.3}), rng=0)
     assert abs(found.value - bs.bayes_error(whole.select(["age"])).value) < 0.002
+
+
+def test_a_rare_events_measures_are_precise_though_the_oracle_is_learned():
+    whole = bs.from_risk_model(MIXED, [1, 0.7], prevalence=0.002, correlation=0.4)
+    gappy, measures = whole.with_missing({"smokes": 0.3}), ["auc", "sensitivity"]
+    by_age = partial(bs.as_rule, lambda cases: expit(cases["age"] - 3))
+    expected, found = (bs.score(each, by_age(each), measures, rng=0) for each in (whole, gappy))
+    for name in measures:
+        assert abs(found[name].value - expected[name].value) < 4 * found[name].error < 0.01
+    assert bs.score(gappy, None, ["calibration_slope"])["calibration_slope"].value == 1
+
+
+def test_features_of_a_table_are_not_valued_by_recognising_its_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"flag": rng.integers(2, size=300), "noise": rng.normal(size=300)})
+    population = bs.from_risk_model(table, [2, 0], prevalence=0.4)
+    found = bs.analysis.features(population)
+    assert found.alone[0] == pytest.approx(found.all_features.value) and np.isnan(found.alone[1])
+    assert "told apart" in found.summary
+
+
+def test_points_that_know_the_hidden_values_still_show_what_a_gap_says():
+    whole = bs.from_risk_model(MIXED, [1, 0.7], prevalence=0.3, correlation=0.4)
+    gappy = whole.with_missing({"age": {"control": 0.1, "event": 0.6}})
+    by_gap = bs.as_rule(lambda cases: cases["age"].isna(), gappy)
+    found = bs.score(gappy, by_gap, ["sensitivity", "specificity"], rng=0)
+    for estimate, true in zip(found.values(), [0.6, 0.9], strict=True):
+        assert abs(estimate.value - true) < 4 * estimate.error < 0.01

@@ -104,3 +104,10 @@ def test_a_classifier_that_never_fits_has_no_measures_and_the_rest_is_drawn():
     study = bs.Study(shifted(2), {"knn": bs.KNN(k=50)}, training, simulation=QUICK)
     page = words(bs.Report(bs.run(study, workers=1, report=False)).html)
     assert f"AUC {norm.cdf(2**0.5):.4g} undefined" in page and "Decision curve" in page
+
+
+def test_the_instability_of_three_classes_is_reported_without_a_figure(tmp_path):
+    population = bs.from_distributions({name: pm.Normal.dist(k) for k, name in enumerate("abc")})
+    training = {"sizes": [30], "replications": 4, "measures": ["instability"]}
+    bs.run(bs.Study(population, ["lda"], training, simulation=QUICK), tmp_path)
+    assert "Instability" in words((tmp_path / "report.html").read_text(encoding="utf-8"))

@@ -113,9 +113,14 @@ _ENTRIES = [
         "Calibration intercept",
         calibration.calibration_intercept,
         event="required",
+        of_true_risks=0.0,
     ),
     _of_probabilities(
-        "calibration_slope", "Calibration slope", calibration.calibration_slope, event="required"
+        "calibration_slope",
+        "Calibration slope",
+        calibration.calibration_slope,
+        event="required",
+        of_true_risks=1.0,
     ),
     _of_true_risks("mape", "MAPE", probabilities.mape, event="averaged"),
     _of_true_risks("excess_log_loss", "Excess log loss", probabilities.excess_log_loss),

@@ -14,6 +14,7 @@ from bayessim.evaluation.assessment import Assessment
 from bayessim.evaluation.forecasts import Forecasts
 from bayessim.evaluation.measured import Measured
 from bayessim.evaluation.measures.measure import events_of
+from bayessim.evaluation.tables import largest_change
 from bayessim.numerics.arrays import Floats
 from bayessim.numerics.decision import TIE
 
@@ -155,7 +156,10 @@ def rate(
         solved = assessment.formula_tables(posteriors, _threshold_loss(events[0], threshold))
     parts = [(at, tables.measured(of_table)) for at, tables in solved]
     for at, sampled in assessment.on_points(of_forecasts, assessment.remaining(solved)):
-        parts.append((at, sampled.with_unseen(1 / assessment.cases.pooled.count)))
+        cases, priors = assessment.cases.pooled, assessment.problem.population.priors
+        guessing = np.outer(priors, np.full(len(priors), 1 / len(priors)))
+        one_point = largest_change(of_table, guessing, cases.truth[:, 0] * cases.shares)
+        parts.append((at, sampled.with_unseen(one_point)))
     return assessment.gathered(parts)
 
 

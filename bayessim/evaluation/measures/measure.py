@@ -34,6 +34,7 @@ class Measure:
     needs: Needs = Needs.NOTHING
     # The end at which the oracle stands, if no rule can pass it.
     best: Literal["lowest", "highest"] | None = None
+    of_true_risks: float | None = None  # its value for any population's true posterior, if fixed
     # Whether it treats one class as the event. With more than two classes and no event named,
     # "averaged" gives the mean over the classes, and "required" is refused.
     event: Literal["averaged", "required"] | None = None

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayessim.core import (
     BestPosterior,
@@ -55,12 +54,15 @@ class _IncompleteSource:
     """Draws whole cases, and then one more normal for each column that can be missing."""
 
     source: Source
-    columns: Ints
-    thresholds: Floats  # (K, columns) below which that normal hides the value
+    missing: Missingness
+
+    @property
+    def _gappy_columns(self) -> int:
+        return int(self.missing.columns.sum())
 
     @property
     def dimension(self) -> int:
-        return self.source.dimension + len(self.columns)
+        return self.source.dimension + self._gappy_columns
 
     @property
     def pymc_cost(self) -> float:
@@ -68,11 +70,11 @@ class _IncompleteSource:
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         rows, labels = self.source.draw(n, rng)
-        return self._hidden(rows, labels, rng.standard_normal((n, len(self.columns))))
+        return self._hidden(rows, labels, rng.standard_normal((n, self._gappy_columns)))
 
     def draw_by_pymc(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         rows, labels = self.source.draw_by_pymc(n, rng)
-        return self._hidden(rows, labels, rng.standard_normal((n, len(self.columns))))
+        return self._hidden(rows, labels, rng.standard_normal((n, self._gappy_columns)))
 
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         for_values, for_gaps = np.hsplit(normals, [self.source.dimension])
@@ -80,10 +82,7 @@ class _IncompleteSource:
         return self._hidden(rows, labels, for_gaps)
 
     def _hidden(self, rows: Floats, labels: Ints, normals: Floats) -> tuple[Floats, Ints]:
-        rows = np.array(rows)
-        is_missing = normals < self.thresholds[labels]
-        rows[:, self.columns] = np.where(is_missing, np.nan, rows[:, self.columns])
-        return rows, labels
+        return self.missing.hidden(rows, labels, normals), labels
 
 
 class IncompletePopulation(DerivedPopulation):
@@ -91,12 +90,11 @@ class IncompletePopulation(DerivedPopulation):
 
     def __init__(self, missing: Missingness) -> None:
         complete = missing.complete
-        columns = np.flatnonzero(missing.columns)
-        thresholds = ndtri(missing.rates[:, columns])
-        sources = (_IncompleteSource(source, columns, thresholds) for source in complete.sources)
+        sources = (_IncompleteSource(source, missing) for source in complete.sources)
         super().__init__(_layout(complete), tuple(sources))
         self.missing = missing
         self.discrete = complete.discrete
+        self.recognises_rows = complete.recognises_rows
         # Neither depends on the priors, so the copies under other priors share them.
         self._densities = _Densities(missing)
         self._learned = LearnedPosterior()
@@ -124,7 +122,7 @@ class IncompletePopulation(DerivedPopulation):
         if complete.contradicted:
             return self._learned.of(self, complete.reason, contradicted=True)
         if not self._densities.are_exact:
-            return self._learned.of(self, complete.reason or _NOT_EXACT)
+            return self._learned.of(self, f"{_NOT_EXACT} {complete.reason}".rstrip())
         return BestPosterior(OracleKind.EXACT, self.log_joint)
 
     @property
