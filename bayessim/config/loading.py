@@ -84,6 +84,10 @@ def _study(path: Path) -> Study:
     _check_placeholders(given, sweep if goal is None else {goal.parameter: [], **sweep})
     if goal is not None:
         given, problem = goal.as_an_axis(given)
+        for name, key in placeholders({key: given.get(key) for key in _SETTINGS}):
+            if name not in given["sweep"]:
+                message = f"${name} is solved anew in each cell, so only the problem can use it."
+                raise InputError(message, key)
     settings = {
         key: swept(given[key], lambda section: section)
         for key in _PASSED_AS_WRITTEN

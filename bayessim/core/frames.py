@@ -1,5 +1,7 @@
 """Rows as a table for users: a column by name, with levels spelt out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -12,8 +14,12 @@ def as_frame(population: Population, rows: Floats) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=list(population.columns), copy=True)
     for name, values, discrete in zip(population.columns, rows.T, population.discrete, strict=True):
         if name in population.levels:
-            codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-            frame[name] = np.array([*population.levels[name], np.nan], dtype=object)[codes]
+            frame[name] = level_names(values, population.levels[name])
         elif discrete and (values == values.round()).all():
             frame[name] = values.astype(np.int64)
     return frame
+
+
+def level_names(codes: Floats, levels: Sequence[str]) -> np.ndarray:
+    """A gap stays NaN."""
+    return np.array([*levels, np.nan], dtype=object)[np.nan_to_num(codes, nan=-1).astype(np.intp)]

@@ -201,6 +201,15 @@ def test_a_linear_model_with_its_own_threshold_is_scored_exactly(name):
         assert (rule.form(cases).argmax(axis=1) == (model.predict(cases) == "a")).all()
 
 
+def test_a_users_own_predict_is_never_replaced_by_a_line():
+    class WithAnException(LogisticRegression):
+        def predict(self, X):
+            return np.where(np.abs(X[:, 2] - 0.3) < 1e-4, "b", super().predict(X))
+
+    rule = bs.fit(bs.OwnDecisions(WithAnException()), *SHIFTED.population.sample(90, 1), SHIFTED)
+    assert rule.predict([[-3, -3, 0.3], [-3, -3, 0]]).tolist() == ["b", "a"]
+
+
 def test_a_threshold_moves_the_decisions_and_not_the_probabilities():
     X, y = SHIFTED.population.sample(90, rng=1)
     model, measures = DECIDERS["fixed"].fit(X, y), ["calibration_intercept", "brier", "ppv@0.4"]

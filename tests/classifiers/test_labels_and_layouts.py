@@ -1,5 +1,7 @@
 """An estimator must do what it would by hand, whatever labels and table it is shown."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -11,7 +13,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import f1_score, make_scorer, recall_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -59,16 +61,29 @@ def test_a_scorer_may_name_a_class_that_xgboost_is_shown_as_a_number():
     assert ((found.predict(X) == "ill") == own.predict(X)).all()
 
 
+def test_a_search_needs_only_the_score_that_it_refits_by():
+    scoring = {
+        "none": lambda *given: np.nan,
+        "f1": "f1",
+        "ill": make_scorer(recall_score, labels=["ill"], average="macro"),
+    }
+    search = GridSearchCV(LogisticRegression(), {"alpha": [1e6, 0]}, scoring=scoring, refit="ill")
+    expected = LogisticRegression(alpha=0).fit(X, Y).predict_proba(X)[:, ::-1]
+    np.testing.assert_allclose(bs.fit(search, X, Y, PROBLEM).posterior(X), expected, atol=1e-3)
+
+
 def test_a_search_inside_another_estimator_must_score_something_too():
     search = GridSearchCV(GaussianNB(), {"var_smoothing": [0, 1]}, scoring=lambda *given: np.nan)
     with pytest.raises(bs.FitFailed, match="could score no candidate"):
         bs.fit(bs.OwnDecisions(search), X, Y, PROBLEM)
 
 
+SCALED = StandardScaler(), make_column_selector(dtype_include="number")
+
+
 def encoding(picked, **settings):
-    numbers = make_column_selector(dtype_include="number")
-    steps = (OneHotEncoder(**settings), picked), (StandardScaler(), numbers)
-    return make_pipeline(make_column_transformer(*steps), LogisticRegression())
+    columns = make_column_transformer((OneHotEncoder(**settings), picked), SCALED)
+    return make_pipeline(columns, LogisticRegression())
 
 
 @pytest.mark.parametrize(
@@ -79,6 +94,10 @@ def encoding(picked, **settings):
         (encoding(make_column_selector(dtype_include="category")), "category"),
         (encoding(["site"], drop=["east"]), object),
         (encoding(["site"], categories=[SITES], handle_unknown="ignore"), object),
+        (
+            make_pipeline(make_column_transformer(SCALED, remainder=OneHotEncoder()), GaussianNB()),
+            object,
+        ),
         (HistGradientBoostingClassifier(categorical_features=["site"], max_iter=3), "category"),
     ],
 )
@@ -108,7 +127,9 @@ class WithoutClasses(ClassifierMixin, BaseEstimator):
         self.second = second
 
     def fit(self, X, y):
-        self.model_ = LogisticRegression().fit(X, y == self.second)
+        self.model_ = LogisticRegression(class_weight={self.second == "ill": 30}, tol=1e-10).fit(
+            X, y == self.second
+        )
         return self
 
     def predict_proba(self, X):
@@ -117,9 +138,11 @@ class WithoutClasses(ClassifierMixin, BaseEstimator):
 
 @pytest.mark.parametrize("second", ["well", "ill"])
 def test_unnamed_probabilities_may_be_sorted_or_in_the_problems_order(second):
-    expected = LogisticRegression().fit(X, Y == "ill").predict_proba(X)
+    expected = (
+        LogisticRegression(class_weight={True: 30}, tol=1e-10).fit(X, Y == "ill").predict_proba(X)
+    )
     found = bs.fit(WithoutClasses(second), X, Y, PROBLEM).posterior(X)
-    np.testing.assert_allclose(found, expected, atol=1e-9)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("names", [("well", "ill"), ("0", "1")])
@@ -133,7 +156,8 @@ def test_unnamed_probabilities_may_be_sorted_or_in_the_problems_order(second):
 )
 def test_a_measure_can_hold_the_estimator_against_its_training_set(model, names):
     def own(scored):
-        wrong = scored.estimator.predict(scored.X) != scored.y
+        assert hasattr(scored.estimator, "decision_function") == hasattr(model, "decision_function")
+        wrong = deepcopy(scored.estimator).predict(scored.X) != scored.y
         return [wrong.mean(), 1 - scored.estimator.score(scored.X, scored.y)]
 
     problem = bs.Problem(bs.from_distributions({c: pm.Normal.dist(k) for k, c in enumerate(names)}))

@@ -181,8 +181,11 @@ def test_answers_that_were_sorted_or_grouped_go_back_to_their_cases(signs):
         ordered = cases.sort_values(["x[1]", "x[0]"])
         return ordered["x[1]"] / 2 + ordered["x[0]"] / 4
 
+    def with_a_key_behind(cases):
+        return in_order(cases.set_index("x[2]", append=True))
+
     rows, _ = signs.population.sample(30, rng=1)
-    for function in (in_order, by_groups):
+    for function in (in_order, by_groups, with_a_key_behind):
         found = bs.as_rule(function, signs).probabilities(rows)[:, 1]
         np.testing.assert_allclose(found, rows[:, 1] / 2 + rows[:, 0] / 4)
 

@@ -18,8 +18,10 @@ from bayessim.classifiers.external.layouts import layout_for
 from bayessim.classifiers.external.named import with_names
 from bayessim.classifiers.external.parts import (
     final_step,
+    fitted_parts_of,
     global_generators_restored,
     is_from_library,
+    is_search,
     parts_of,
     seed_global_generators,
     seeded_clones,
@@ -32,7 +34,7 @@ from bayessim.classifiers.external.predictions import (
 from bayessim.classifiers.external.priors.assumed import assumed_priors
 from bayessim.classifiers.external.priors.reweighting import fit_to_priors, has_only_votes
 from bayessim.classifiers.external.region import Region
-from bayessim.classifiers.fits import Fits
+from bayessim.classifiers.fits import FitFailed, Fits
 from bayessim.classifiers.one_by_one import SingleFit, SingleFits, fit_one_by_one
 from bayessim.classifiers.samples import Samples
 from bayessim.core import Population
@@ -66,6 +68,7 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     report_separation = isinstance(final_step(estimator), LogisticRegression)
     diagnostics = ["unconverged", "separated"] if report_separation else ["unconverged"]
     has_fixed_parameters = all(map(_has_fixed_parameters, parts_of(estimator)))
+    has_a_search = any(map(is_search, parts_of(estimator)))
     has_fitted = False
     clone_for = seeded_clones(template.estimator)
 
@@ -78,6 +81,8 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
             fresh = replace(template, estimator=clone_for(seed))
             fit = _fit_one(fresh, priors, rows, labels, seed, samples.population)
         has_fitted = True
+        if has_a_search:
+            _check_searches(fit.estimator)
         found = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
         if report_separation:
             found["separated"] = bool((fit.scores(rows).argmax(axis=1) == labels).all())
@@ -100,8 +105,17 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
 
 def _has_fixed_parameters(part: Any) -> bool:
     """Whether one fit checks every parameter. A search, or a user's class, may try others."""
-    is_search = hasattr(part, "param_grid") or hasattr(part, "param_distributions")
-    return is_from_library(part) and not is_search
+    return is_from_library(part) and not is_search(part)
+
+
+def _check_searches(fitted: Any) -> None:
+    """One that can score no candidate only warns, and goes on with its first."""
+    for part in fitted_parts_of(fitted):
+        if is_search(part) and np.isnan(getattr(part, "best_score_", 0)):
+            raise FitFailed(
+                "Its search could score no candidate. Check that its scoring suits these classes, "
+                "and that each fold can hold them all."
+            )
 
 
 def _template(estimator: Any, samples: Samples) -> Predictions:

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 from bayessim.classifiers.external.affine import AffineMap, affine_map, selection
 from bayessim.classifiers.external.decisions import steps_before_deciding
-from bayessim.classifiers.external.parts import is_from_library, is_sampler
+from bayessim.classifiers.external.parts import has_users_predict, is_from_library, is_sampler
 from bayessim.classifiers.external.predictions import Predictions, as_failure, by_class
 from bayessim.classifiers.external.region import Region
 from bayessim.classifiers.external.stated_forms import stated_form
@@ -173,6 +173,8 @@ def _at_own_threshold(
     form: QuadraticScores, fitted: Predictions, region: Region
 ) -> QuadraticScores | None:
     """A linear boundary between two classes, moved to where the estimator's `predict` changes."""
+    if has_users_predict(steps_before_deciding(fitted.estimator)[-1]):
+        return None  # it may have exceptions that no probe meets
     if len(form.constant) > 2 or form.quadratic is not None:
         return form
     normal = form.linear[1] - form.linear[0]

@@ -97,11 +97,11 @@ def _translated(setting: str, value: Any, shown: Mapping[str, int]) -> Any:
             return {shown.get(str(name), name): each for name, each in value.items()}
         case "scoring", dict():
             return {name: _translated(setting, scorer, shown) for name, scorer in value.items()}
-        case "scoring", _ if "pos_label" in getattr(value, "_kwargs", ()):
+        case "labels", list() | tuple() | np.ndarray():
+            return [shown.get(str(name), name) for name in value]
+        case "scoring", _ if hasattr(value, "_kwargs"):  # `make_scorer` has no public way to them
             scorer = deepcopy(value)
-            scorer._kwargs["pos_label"] = _translated(
-                "pos_label", value._kwargs["pos_label"], shown
-            )
+            scorer._kwargs = {key: _translated(key, at, shown) for key, at in value._kwargs.items()}
             return scorer
         case "param_grid" | "param_distributions", list():
             return [_translated(setting, grid, shown) for grid in value]

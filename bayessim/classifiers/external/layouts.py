@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.compose import make_column_selector
 
 from bayessim.classifiers.external.parts import parts_of
+from bayessim.core.frames import level_names
 
 type Levels = Mapping[str, tuple[str, ...]]
 
@@ -27,22 +28,33 @@ class FrameLayout:
     def frame(self, rows: Any) -> pd.DataFrame:
         frame = pd.DataFrame(rows, columns=list(self.columns), copy=True)
         for name, levels in self.spelt_out.items():
-            named = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), levels)
-            frame[name] = pd.Series(named, frame.index).astype(self.text_dtype)
+            dtype = (
+                pd.CategoricalDtype(levels) if self.text_dtype == "category" else self.text_dtype
+            )
+            frame[name] = pd.Series(level_names(frame[name].to_numpy(), levels), frame.index, dtype)
         return frame if self.shown is None else frame[list(self.shown)]
 
 
 def layout_for(estimator: Any, columns: tuple[str, ...], levels: Levels) -> FrameLayout | None:
-    """None for an array. Levels are codes, unless it looks for text or mentions their names."""
+    """None for an array. Levels are codes, unless it picks columns by type or lists their names."""
     parts = list(parts_of(estimator))
     if not any(map(_picks_columns, parts)):
         return None
-    for dtype in _TEXT_DTYPES if levels else ():
-        spelt = FrameLayout(columns, spelt_out=levels, text_dtype=dtype)
-        if any(_selects_text(selector, spelt) for selector in _selectors(parts)):
-            return spelt
-    words = {word for part in parts for word in _levels_mentioned(part)}
-    return FrameLayout(columns, spelt_out={c: own for c, own in levels.items() if words & set(own)})
+    if not levels:
+        return FrameLayout(columns)
+    splitters = [part for part in parts if hasattr(part, "transformers")]
+    coded = FrameLayout(columns)
+    by_dtype = [FrameLayout(columns, spelt_out=levels, text_dtype=each) for each in _TEXT_DTYPES]
+    for spelt in by_dtype:
+        if any(_selected(each, spelt) - _selected(each, coded) for each in splitters):
+            return spelt  # a selector looks for this kind of text
+    for each in splitters:
+        if each.remainder != "passthrough" and _selected(each, coded) - _selected(
+            each, by_dtype[0]
+        ):
+            return by_dtype[0]  # a selector looks for numbers, and leaves text to the remainder
+    named = {name for each in splitters for name in _columns_with_levels_listed(each, columns)}
+    return FrameLayout(columns, spelt_out={name: levels[name] for name in levels if name in named})
 
 
 def _picks_columns(part: Any) -> bool:
@@ -51,21 +63,27 @@ def _picks_columns(part: Any) -> bool:
     return names_them or hasattr(part, "transformers")
 
 
-def _selectors(parts: list[Any]) -> list[make_column_selector]:
-    picks = [entry[-1] for part in parts for entry in getattr(part, "transformers", ())]
-    return [pick for pick in picks if isinstance(pick, make_column_selector)]
+def _selected(splitter: Any, layout: FrameLayout) -> set[tuple[str, str]]:
+    """Each step of a `ColumnTransformer` that has a selector, with each column that it takes."""
+    frame = layout.frame(np.zeros((1, len(layout.columns))))
+    selectors = [
+        entry for entry in splitter.transformers if isinstance(entry[2], make_column_selector)
+    ]
+    return {(step, column) for step, _, selector in selectors for column in selector(frame)}
 
 
-def _selects_text(selector: make_column_selector, spelt: FrameLayout) -> bool:
-    """Whether it takes a column when its levels are spelt out, that it leaves when they are not."""
-    row = np.zeros((1, len(spelt.columns)))
-    return bool(
-        set(selector(spelt.frame(row))) - set(selector(FrameLayout(spelt.columns).frame(row)))
-    )
+def _columns_with_levels_listed(splitter: Any, columns: tuple[str, ...]) -> list[str]:
+    frame, found = pd.DataFrame(columns=list(columns), dtype=float), []
+    for _, step, picked in splitter.transformers:
+        if any(map(_lists_words, parts_of(step))):
+            picked = picked(frame) if callable(picked) else picked
+            by_name = isinstance(np.ravel(picked)[0], str)
+            found += np.ravel(picked if by_name else frame.columns[picked]).tolist()
+    return found
 
 
-def _levels_mentioned(encoder: Any) -> list[str]:
-    """The words that its `categories` and `drop` list."""
+def _lists_words(encoder: Any) -> bool:
+    """Whether its `categories` or `drop` name any levels."""
     lists = [getattr(encoder, setting, None) for setting in ("categories", "drop")]
     entries = [entry for each in lists if isinstance(each, list | tuple) for entry in each]
-    return [word for entry in entries for word in np.ravel(entry).tolist() if isinstance(word, str)]
+    return any(isinstance(word, str) for entry in entries for word in np.ravel(entry))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from bayessim.classifiers.external.predictions import Predictions
 
@@ -22,9 +23,11 @@ class NamedEstimator:
     def predict(self, X: Any) -> Any:
         return self._named(self.__wrapped__.predict(self._table(X)))
 
+    @available_if(lambda self: hasattr(self.__wrapped__, "predict_proba"))
     def predict_proba(self, X: Any) -> Any:
         return self.__wrapped__.predict_proba(self._table(X))
 
+    @available_if(lambda self: hasattr(self.__wrapped__, "decision_function"))
     def decision_function(self, X: Any) -> Any:
         return self.__wrapped__.decision_function(self._table(X))
 
@@ -33,6 +36,8 @@ class NamedEstimator:
         return self.__wrapped__.score(self._table(X), np.array([label_of[name] for name in y]))
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__wrapped__":  # a copy has none yet
+            raise AttributeError(name)
         return getattr(self.__wrapped__, name)
 
     def __getitem__(self, step: Any) -> Any:

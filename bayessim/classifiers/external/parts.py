@@ -87,6 +87,25 @@ def is_sampler(part: Any) -> bool:
     return hasattr(part, "fit_resample")
 
 
+def is_search(part: Any) -> bool:
+    return hasattr(part, "param_grid") or hasattr(part, "param_distributions")
+
+
+def fitted_parts_of(value: Any) -> Iterator[Any]:
+    """Every estimator at any depth of a fitted one, which may have fitted clones of its parts."""
+    waiting, seen = [value], set()
+    while waiting:
+        value = waiting.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, list | tuple):
+            waiting += value
+        elif hasattr(value, "predict_proba") or isinstance(value, BaseEstimator):
+            yield value
+            waiting += getattr(value, "__dict__", {}).values()
+
+
 def seeded_clones(template: Any) -> Callable[[int], Any]:
     """A maker of unfitted copies, in which each `random_state` that was None comes from a seed."""
 

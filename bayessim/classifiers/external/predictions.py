@@ -1,6 +1,5 @@
 """Anyone's estimator, seen through float rows and class positions, with its answers checked."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,8 +18,6 @@ _TIE_BREAKER = 1e-11
 _TRIAL_ROWS = 256
 _CLEARLY_LESS = 1e-4  # a probability that is lower by more than rounding
 _LONGEST_CAUSE = 200
-# A search that warns of this goes on with its first candidate.
-_NO_CANDIDATE_SCORED = r"One or more of the test scores are non-finite: \[(nan|\.\.\.|\s)+\]"
 _SIGNS_OF_ANOTHER_FORMAT = (TypeError, AttributeError, IndexError, KeyError)
 # Methods that may give log posteriors up to a constant; the last two are XGBoost's and LightGBM's.
 _RAW_SCORES: list[tuple[str, dict[str, bool]]] = [
@@ -88,14 +85,8 @@ class Predictions:
         """Fit `estimator` in place, and return its predictions under these names and columns."""
         try:
             with as_failure():
-                warnings.filterwarnings("error", _NO_CANDIDATE_SCORED)
                 estimator.fit(self.table(rows), self.names[labels], **keywords)
         except FitFailed as failure:
-            if re.match(_NO_CANDIDATE_SCORED, str(failure.__cause__)):
-                raise FitFailed(
-                    "Its search could score no candidate. Check that its scoring suits these "
-                    "classes, and that each fold can hold them all."
-                ) from failure.__cause__
             if not isinstance(failure.__cause__, _SIGNS_OF_ANOTHER_FORMAT):
                 raise
             cause = str(failure).rstrip(".")
@@ -108,9 +99,12 @@ class Predictions:
             return self
 
         def agreement(reading: Predictions) -> float:
-            return reading.probabilities(rows)[np.arange(len(labels)), labels].mean()
+            """How far a class's probability rises in its own rows. Class weights do not sway it."""
+            chances = reading.probabilities(rows)
+            return (chances - chances.mean(axis=0))[np.arange(len(labels)), labels].mean()
 
-        return max((replace(self, sorts_classes=sorts) for sorts in (True, False)), key=agreement)
+        in_order, unsorted = (replace(self, sorts_classes=sorts) for sorts in (True, False))
+        return unsorted if agreement(unsorted) > agreement(in_order) + _CLEARLY_LESS else in_order
 
     def _format_of(self, rows: Any) -> str:
         table = "a DataFrame" if isinstance(self.table(rows), pd.DataFrame) else "an array"

@@ -35,14 +35,15 @@ def _has_fractions(answers: np.ndarray) -> bool:
     return answers.dtype.kind == "f" and bool((answers != answers.round()).any())
 
 
-def _case_numbers(given: Any) -> Ints | None:
-    """The labels of a Series or a DataFrame, if they are 0 to n - 1 in some order."""
+def _level_of_cases(given: Any) -> int | None:
+    """The level of a Series' or a DataFrame's index that holds 0 to n - 1 in some order, if any."""
     if not isinstance(given, pd.Series | pd.DataFrame):
         return None
-    labels = given.index.get_level_values(-1)  # grouping puts its keys in front
-    if labels.dtype.kind not in "iu" or not np.array_equal(np.sort(labels), np.arange(len(labels))):
-        return None
-    return labels.to_numpy()
+    for level in range(given.index.nlevels):
+        labels = given.index.get_level_values(level).to_numpy()
+        if labels.dtype.kind in "iu" and np.array_equal(np.sort(labels), np.arange(len(labels))):
+            return level
+    return None
 
 
 class _FunctionRule(Rule):
@@ -53,8 +54,8 @@ class _FunctionRule(Rule):
         self._function = function
         named = function.func if isinstance(function, partial) else function
         self._name = getattr(named, "__name__", type(named).__name__)
-        # A look-up labels its answers by their keys, which repeat when the cases do.
-        self._labels_cases = _case_numbers(self._called(np.vstack([trial, trial]))) is not None
+        # Keys of look-ups and groups may label the answers too, but they repeat when the cases do.
+        self._case_level = _level_of_cases(self._called(np.vstack([trial, trial])))
 
     def _called(self, rows: Floats) -> Any:
         frame = as_frame(self.population, rows)
@@ -71,9 +72,9 @@ class _FunctionRule(Rule):
         """What the function returns: (n,), or (n, K) in the order of the classes."""
         classes = list(self.population.classes)
         given = self._called(rows)
-        numbers = _case_numbers(given) if self._labels_cases else None
-        if numbers is not None:
-            given = given.iloc[np.argsort(numbers)]  # it may have grouped or sorted the cases
+        if self._case_level is not None and isinstance(given, pd.Series | pd.DataFrame):
+            # It may have grouped or sorted the cases.
+            given = given.iloc[given.index.get_level_values(self._case_level).argsort()]
         if isinstance(given, pd.DataFrame) and sorted(map(str, given.columns)) == sorted(classes):
             given = given.rename(columns=str)[classes]
         answers = np.asarray(given)

@@ -175,7 +175,9 @@ def split_aspect(quantity: str) -> tuple[str, str]:
     for suffix in ("_bias", "_rmse", "_coverage"):
         stem = quantity.removesuffix(suffix)
         entry = MEASURES.get(stem.partition("@")[0])
-        if stem != quantity and entry is not None and entry.needs is Needs.TRAINING_SET:
+        if stem == quantity or entry is None or entry.needs is not Needs.TRAINING_SET:
+            continue
+        if suffix != "_coverage" or stem.startswith(("cv_", "loo_")):
             return stem, suffix
     return quantity, ""
 

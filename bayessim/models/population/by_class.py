@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from pytensor.graph.basic import equal_computations
 
 from bayessim.core import BestPosterior, OracleKind, Population, Structure
 from bayessim.core.checks import Priors, class_priors
 from bayessim.core.population import InformedDraws
 from bayessim.models.assembly import assemble
-from bayessim.models.fingerprint import fingerprint
 from bayessim.models.graph.noise import Noise
 from bayessim.models.graph.variables import size_of
 from bayessim.models.inference.densities import LogDensities, dominant
@@ -89,7 +89,8 @@ class ClassPopulation(GraphPopulation):
         """It has none, but its classes are all alike, as in a sweep's cell with no effect."""
         if not self._missing_density:
             return False
-        return len({fingerprint(None, [each]) for each in self.distributions}) == 1
+        first, *others = (each.outputs for each in self.distributions)
+        return all(equal_computations(list(first), list(other)) for other in others)
 
     def _log_priors_at(self, rows: Floats) -> Floats:
         return np.tile(log(self.priors), (len(rows), 1))
