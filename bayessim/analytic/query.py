@@ -126,6 +126,8 @@ type Method = Callable[[Query], Answer]
 
 def _line(population: Population, column: int) -> Line:
     line = population.structure.line(column)
+    if line is None and not population.stratified:
+        raise Declined("the label depends on the features, which are not all normal or all finite")
     if line is None:
         raise Declined(
             f"{population.columns[column]!r} is neither Gaussian, finite, nor independent of the "

@@ -3,9 +3,10 @@
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from bayessim.classifiers.external.parts import with_defaults_stated
+from bayessim.classifiers.external.parts import is_sampler, parts_of, with_defaults_stated
 from bayessim.core import InputError
 
 
@@ -17,6 +18,8 @@ def check_classifier(estimator: Any) -> None:
     if not _may_classify(estimator):
         remedy = "pass one such as bs.LDA() or sklearn.svm.SVC()"
         raise InputError(f"{estimator!r:.80} is not a scikit-learn classifier; {remedy}.")
+    if any(map(_holds_a_sampler_in_vain, parts_of(estimator))):
+        raise InputError("scikit-learn's Pipeline cannot resample; use imblearn.pipeline.Pipeline.")
     try:
         for part in (clone(estimator), *estimator.get_params().values()):
             _check_parameters(part)
@@ -36,6 +39,10 @@ def _may_classify(estimator: Any) -> bool:
     if not hasattr(estimator, "__sklearn_tags__"):
         return True
     return get_tags(estimator).estimator_type in ("classifier", None)
+
+
+def _holds_a_sampler_in_vain(part: Any) -> bool:
+    return type(part) is Pipeline and any(is_sampler(entry[-1]) for entry in part.steps)
 
 
 def _check_parameters(part: Any) -> None:

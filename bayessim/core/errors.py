@@ -59,7 +59,9 @@ class WrongDensity(NoDensity):
 def suggest(name: object, known: Iterable[object]) -> str:
     """A remedy for an unknown name: the nearest known one, or the choices."""
     choices = {str(choice).lower(): str(choice) for choice in known}
-    close = get_close_matches(str(name).lower(), choices, n=1)
+    wanted = str(name).lower()
+    with_a_unit = [choice for choice in choices if choice.startswith(f"{wanted} ")]
+    close = with_a_unit or get_close_matches(wanted, choices, n=1)
     if close:
         return f"Did you mean {choices[close[0]]!r}?"
     shown = [repr(choice) for choice in choices.values()]

@@ -156,6 +156,8 @@ class _RuleScoring:
     def _as_best(self, estimate: Estimate, measure: Measure) -> Estimate:
         """The best possible value, from that of an oracle which may fall short of it."""
         oracle = self._problem.oracle
+        if measure.needs is Needs.TRUE_RISKS:  # its distance from itself, less the rounding
+            return Estimate.exact(0.0)
         if not oracle.is_exact and measure.of_true_risks is not None:
             return Estimate.exact(measure.of_true_risks)
         if oracle.kind is OracleKind.LEARNED:

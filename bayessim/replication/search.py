@@ -33,7 +33,6 @@ _FIRST_LOOK = 64  # replications
 _GROWTH = 4  # of the replications, from one look to the next
 _CLEAR = 0.9999  # confidence at which a size is settled before all its replications have run
 _CLEAR_ERRORS = 4  # by which a limit must miss the goal, for there to be no search
-_LEAST_SCORED = 0.95  # the share of the fits that a mean must rest on
 
 
 @dataclass(frozen=True)
@@ -169,6 +168,9 @@ class _Range:
         return self.low <= interval[0] and interval[1] <= self.high
 
 
+_ENOUGH_SCORED = _Range(low=0.95)  # the share of the fits that a mean must rest on
+
+
 class _Search:
     """One search, which keeps the replications that it has simulated at each size."""
 
@@ -183,15 +185,17 @@ class _Search:
         self._simulated: dict[int, Replications] = {}
 
     def result(self) -> SampleSize:
-        goal, target = self._goal, self._target
-        n = self._first_size(lambda found: target.holds(found.value))
+        goal = self._goal
+        n = self._first_size(lambda found, wanted: wanted.holds(found.value))
         if n is None:
             return SampleSize(goal, tried=self._tried(), reason=self._shortfall())
-        low = self._first_size(lambda found: target.overlaps(found.interval))
+        low = self._first_size(lambda found, wanted: wanted.overlaps(found.interval))
         # With too few replications, not even a clean sweep would show that the goal is met.
         clean_sweep = _proportion(goal.replications, goal.replications)
-        provable = goal.probability is None or target.covers(clean_sweep.interval)
-        high = self._first_size(lambda found: target.covers(found.interval)) if provable else None
+        share_wanted = _ENOUGH_SCORED if goal.probability is None else self._target
+        high = None
+        if share_wanted.covers(clean_sweep.interval):
+            high = self._first_size(lambda found, wanted: wanted.covers(found.interval))
         summary = summarise(self._measured(n))
         return SampleSize(
             goal,
@@ -235,12 +239,13 @@ class _Search:
             raise _Unreachable(f"the oracle has no {measure.name} to compare with")
         return found
 
-    def _first_size(self, is_met: Callable[[Estimate], bool]) -> int | None:
-        """The least size whose estimate passes, or None if not even the largest does."""
+    def _first_size(self, is_met: Callable[[Estimate, _Range], bool]) -> int | None:
+        """The least size whose conditions pass, or None if not even the largest does."""
         largest = self._goal.largest
 
         def holds(n: int) -> bool:
-            return is_met(self._settled_estimate(n))
+            self._settle(n)
+            return all(is_met(*condition) for condition in self._conditions(n))
 
         low, high = len(self._problem.classes) - 1, len(self._problem.classes)
         # The wild fits to a handful of rows can meet a goal by chance, so twice the size must too.
@@ -258,7 +263,8 @@ class _Search:
 
     def _shortfall(self) -> str:
         largest = self._goal.largest
-        reached = self._settled_estimate(largest)
+        self._settle(largest)
+        reached = self._estimate(largest)
         failures = self._simulated[largest].failures
         if (failures != "").all():
             return f"at n = {largest:,} every fit still fails. {str(failures[0]).rstrip('.')}"
@@ -270,8 +276,8 @@ class _Search:
     def _tried(self) -> dict[int, Estimate]:
         return {n: self._estimate(n) for n in sorted(self._simulated)}
 
-    def _settled_estimate(self, n: int) -> Estimate:
-        """The probability or the mean at size n, from as many replications as it takes."""
+    def _settle(self, n: int) -> None:
+        """Run as many replications at size n as it takes to tell whether it meets the goal."""
         while not self._is_settled(n):
             earlier = [self._simulated[n]] if n in self._simulated else []
             done = sum(map(len, earlier))
@@ -280,22 +286,31 @@ class _Search:
                 self._problem, {"": self._estimator}, self._training, n, more, self._seed
             ).values()
             self._simulated[n] = Replications.joined([*earlier, found])
-        return self._estimate(n)
 
     def _is_settled(self, n: int) -> bool:
         if n not in self._simulated:
             return False
-        interval = self._estimate(n, _CLEAR).interval
-        is_clear = self._target.covers(interval) or not self._target.overlaps(interval)
-        return is_clear or len(self._simulated[n]) == self._goal.replications
+        conditions = self._conditions(n, _CLEAR)
+        is_met = all(wanted.covers(found.interval) for found, wanted in conditions)
+        is_missed = not all(wanted.overlaps(found.interval) for found, wanted in conditions)
+        return is_met or is_missed or len(self._simulated[n]) == self._goal.replications
 
-    def _estimate(self, n: int, level: float = LEVEL) -> Estimate:
+    def _conditions(self, n: int, level: float = LEVEL) -> list[tuple[Estimate, _Range]]:
+        """What is estimated at size n, each with its range. A mean must rest on most fits."""
         if self._goal.probability is not None:
-            return self._chance(n, level)
+            return [(self._chance(n, level), self._target)]
         summary = summarise(self._measured(n))
-        if summary.used < _LEAST_SCORED * len(self._simulated[n]):
-            return Estimate.unknown()
-        return summary.estimate(level)
+        scored = _proportion(summary.used, len(self._simulated[n]), level)
+        return [(summary.estimate(level), self._target), (scored, _ENOUGH_SCORED)]
+
+    def _estimate(self, n: int) -> Estimate:
+        """The probability, or the mean if it counts."""
+        (found, _), *others = self._conditions(n)
+        return (
+            found
+            if all(wanted.holds(each.value) for each, wanted in others)
+            else Estimate.unknown()
+        )
 
     def _chance(self, n: int, level: float = LEVEL) -> Estimate:
         values = self._measured(n).values

@@ -147,6 +147,9 @@ class CellResults:
             "Missing": problem["missing"].item() if "missing" in problem else "",
             "Costs": "zero-one" if self.is_zero_one else self._costs_in_words(),
             "Bayes rule": problem["boundary"].item(),
+            "Trained on": self.groups["training"]["design"].item()
+            if "training" in self.groups
+            else "",
         }
 
     def _costs_in_words(self) -> str:

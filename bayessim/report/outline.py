@@ -4,6 +4,7 @@ from bayessim.core.text import labelled
 from bayessim.report.cells import CellResults
 from bayessim.study.design import Cell, Study
 from bayessim.study.results.oracle import description
+from bayessim.study.results.population_words import training_design
 from bayessim.study.sweep import cell_name
 
 
@@ -16,6 +17,7 @@ def outline(study: Study) -> str:
         "Simulation": described.note or _simulation(first),
         "Classifiers": ", ".join(first.classifiers),
         "Training": _training(study),
+        "Trained on": training_design(first.training) if first.classifiers else "",
         "Seed": str(first.seed),
     }
     return "\n".join(line for label, words in entries.items() for line in labelled(label, words))

@@ -13,6 +13,7 @@ from bayessim.study.results.standings import Standing
 
 _MOST_OUTCOMES, _MOST_FAILING = 4, 6
 _LONGEST_CAUSE = 160
+_LEAST_USEFUL_GAIN = 0.02  # of the way from ignoring the features to knowing the class
 
 
 def has_contest(cells: Sequence[CellResults]) -> bool:
@@ -29,16 +30,17 @@ def winners(cells: Sequence[CellResults]) -> Statement | None:
         for standing in cell.standings:
             by_size[standing.n_train][cell] = standing
     outcomes = {size: _outcomes(by_size[size]) for size in sorted(by_size)}
+    overall = f"{_overall(cells)} {_costs_say_little(cells)}".strip()
     all_standings = [standing for cell in cells for standing in cell.standings]
     has_one_outcome = len({standing.best for standing in all_standings}) == 1
     if has_one_outcome and not any(map(_best_mostly_fails, all_standings)):
-        return Statement(f"{_overall(cells)} {_passed_over(all_standings)}".strip())
+        return Statement(f"{overall} {_passed_over(all_standings)}".strip())
     items = []
     for outcome, alike in groupby(outcomes, key=outcomes.__getitem__):
         sizes = list(alike)
         caveat = _passed_over(each for size in sizes for each in by_size[size].values())
         items.append(f"With {stretch_of_sizes(sizes)} training cases, {outcome}. {caveat}".strip())
-    return Statement(_overall(cells), items)
+    return Statement(overall, items)
 
 
 def tally(cells: Sequence[CellResults]) -> str:
@@ -81,6 +83,25 @@ def _overall(cells: Sequence[CellResults]) -> str:
     if len(always) == 1:
         return f"Only {always[0]} is among the best{everywhere}."
     return f"No classifier wins outright: {listing(always)} tie{everywhere}."
+
+
+def _costs_say_little(cells: Sequence[CellResults]) -> str:
+    """A rare event under equal costs is best never named, which any shrunken fit achieves."""
+    idle = sum(map(_features_hardly_help, cells))
+    if not idle:
+        return ""
+    where = "" if idle == len(cells) else f" in {counted(idle, 'cell')}"
+    return (
+        f"That is by expected cost, and{where} even the oracle costs nearly as much as ignoring "
+        "the features; set costs that suit the decision, or compare by a measure such as the AUC."
+    )
+
+
+def _features_hardly_help(cell: CellResults) -> bool:
+    oracle = cell.oracle_row("ecm")
+    priors, costs = cell.problem["prior"].values, cell.problem["cost"].values
+    blind, perfect = (priors @ costs).min(), priors @ costs.min(axis=1)
+    return bool(oracle and blind - oracle["value"] < _LEAST_USEFUL_GAIN * (blind - perfect))
 
 
 def _outcomes(at_size: dict[CellResults, Standing]) -> str:

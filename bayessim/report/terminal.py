@@ -36,7 +36,7 @@ def screen(tree: xr.DataTree) -> str:
         _titled("oracle", cells) if cells[0].is_fitted else stacked("oracle", cells).to_lines(),
         [*_methods(cells), *labelled("Verdict", verdict(tree).sentence)],
         _classifiers(cells),
-        _titled("measures", cells, _MOST_CLASSIFIER_ROWS),
+        _titled("measures", cells, _MOST_CLASSIFIER_ROWS) or _titled("decision_curve", cells),
         _titled("estimators", cells, _MOST_CLASSIFIER_ROWS),
         _titled("rules", cells),
         stacked("sample_size", cells).to_lines(),

@@ -29,6 +29,7 @@ from bayessim.study.results.classifier_groups import (
 )
 from bayessim.study.results.figures import figure_task, mean_operating_points
 from bayessim.study.results.layout import joined
+from bayessim.study.results.population_words import training_design
 from bayessim.study.sweep import cell_name
 
 _CANARY_FITS = 3  # replications
@@ -71,6 +72,9 @@ class ClassifierTasks:
             **differences(found, self._names, self._sizes),
             "failures": failures(found),
         }
+        design = training_design(self._cell.training)
+        if design:
+            groups["training"] = xr.Dataset({"design": design})
         bands = [each.prediction_bands or xr.Dataset() for each in found.values()]
         if any(bands):
             groups["instability"] = joined(bands, axes)

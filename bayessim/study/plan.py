@@ -137,4 +137,4 @@ def _resolved(study: Study) -> dict[str, Any]:
 
 def _as_section(settings: Any) -> dict[str, Any]:
     """The fields of a dataclass. `asdict` would copy a population among them."""
-    return {field.name: getattr(settings, field.name) for field in fields(settings)}
+    return {field.name: getattr(settings, field.name) for field in fields(settings) if field.init}

@@ -334,3 +334,14 @@ def test_a_training_set_may_have_gaps_where_new_cases_have_none():
     np.testing.assert_allclose(bs.fit(imputing, gappy, Y, RARE).posterior(GRID), expected)
     with pytest.raises(bs.InputError, match="Row 0 has nan"):
         bs.fit(bs.LDA(), gappy, Y, RARE)
+
+
+def test_separation_is_flagged_behind_other_steps():
+    pipeline = make_pipeline(StandardScaler(), bs.Logistic())
+    assert bs.fit(pipeline, [-2, -1, 1, 2], ["no", "no", "yes", "yes"], RARE).separated
+    assert not bs.fit(pipeline, X, Y, RARE).separated
+
+
+def test_a_sampler_in_scikit_learns_own_pipeline_is_refused_with_the_remedy():
+    with pytest.raises(bs.InputError, match=r"imblearn\.pipeline"):
+        bs.fit(make_pipeline(FunctionSampler(), LogisticRegression()), X, Y, RARE)

@@ -232,7 +232,7 @@ def test_bad_measures(measure, message):
 
 def test_analytic_means_analytic():
     with pytest.raises(bs.Declined, match="mape"):
-        bs.score(RARE, None, ["auc", "mape"], method="analytic", draws=2**10)
+        bs.score(RARE, Linear(RARE, -1, [1]), ["auc", "mape"], method="analytic", draws=2**10)
 
 
 def test_titles():

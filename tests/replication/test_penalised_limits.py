@@ -4,7 +4,7 @@ import pymc as pm
 import pytest
 from scipy.stats import norm
 from sklearn.impute import KNNImputer, SimpleImputer
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -56,3 +56,8 @@ def test_an_imputer_that_keeps_its_rows_is_not_fitted_to_huge_sets():
         for imputer in (KNNImputer(), SimpleImputer())
     ]
     assert limits[0] is None and limits[1].value < 0.01
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_that_tunes_its_own_penalty_has_a_limit():
+    assert limit_of(LogisticRegressionCV(cv=2)).value < 1e-4

@@ -98,3 +98,11 @@ def test_the_size_at_which_an_error_estimator_is_precise_enough():
     found = bs.sample_size(NORMALS, bs.LDA(), measure="apparent_error_rmse", at_most=0.02)
     assert found.n == pytest.approx(norm.sf(1) * norm.cdf(1) / 0.02**2, rel=0.2)
     assert "apparent_error_rmse at most 0.02" in str(found)
+
+
+def test_the_interval_allows_for_the_share_of_fits_that_a_mean_rests_on():
+    """Any fit meets this goal, so all that counts is that the rare class is in the set."""
+    classes = {"a": pm.Normal.dist(0), "b": pm.Normal.dist(3)}
+    problem = bs.Problem(bs.from_distributions(classes, priors=[0.95, 0.05]))
+    found = bs.sample_size(problem, bs.LDA(), measure="tpm", at_most=0.5)
+    assert found.interval[0] <= np.log(0.05) / np.log(0.95) <= found.interval[1] < 80

@@ -1,6 +1,7 @@
 """What a report shows of measures, error estimators and risk models."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from matplotlib.figure import Figure
@@ -111,3 +112,18 @@ def test_the_instability_of_three_classes_is_reported_without_a_figure(tmp_path)
     training = {"sizes": [30], "replications": 4, "measures": ["instability"]}
     bs.run(bs.Study(population, ["lda"], training, simulation=QUICK), tmp_path)
     assert "Instability" in words((tmp_path / "report.html").read_text(encoding="utf-8"))
+
+
+def test_a_tables_coding_and_the_training_design_are_stated():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": rng.choice(["f", "m"], 200), "age": rng.normal(size=200)})
+    population = bs.from_risk_model(table, [0.5, 0.3], prevalence=0.05)
+    training = bs.Training([200], 4, known_priors=True, population=population)
+    gappy = population.with_missing({"sex": 0.3})
+    classifiers = {"a": bs.NaiveBayes(), "b": bs.NaiveBayes(alpha=2)}
+    text = " ".join(
+        screen(bs.run(bs.Study(gappy, classifiers, training, simulation=QUICK))).split()
+    )
+    assert "0.5 [sex is m]" in text and "it recognises the table's rows" in text
+    assert "Trained on another population, with priors control 0.95 and event 0.05" in text
+    assert "costs nearly as much as ignoring the features" in text

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, NuSVC
 
 from bayessim.classifiers.builtin.base import Classifier
+from bayessim.classifiers.builtin.logistic import Logistic
 from bayessim.classifiers.capabilities import Capabilities
 from bayessim.classifiers.external.decisions import keeps_own_decisions
 from bayessim.classifiers.external.forms import checked_form
@@ -65,7 +66,7 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     template = _template(estimator, samples)
     if template.own_decisions:
         priors = None
-    report_separation = isinstance(final_step(estimator), LogisticRegression)
+    report_separation = _may_be_separated(final_step(estimator))
     diagnostics = ["unconverged", "separated"] if report_separation else ["unconverged"]
     has_fixed_parameters = all(map(_has_fixed_parameters, parts_of(estimator)))
     has_a_search = any(map(is_search, parts_of(estimator)))
@@ -85,7 +86,7 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
             _check_searches(fit.estimator)
         found = {"unconverged": _ran_out_of_iterations(final_step(fit.estimator))}
         if report_separation:
-            found["separated"] = bool((fit.scores(rows).argmax(axis=1) == labels).all())
+            found["separated"] = _is_separated(fit, rows, labels)
         named = with_names(replace(template, estimator=fit.estimator), samples.classes)
         return replace(fit, diagnostics=found, estimator=named)
 
@@ -160,6 +161,19 @@ def _as_posteriors(fit: SingleFit, rows: Floats, population: Population | None) 
     if fit.score_function.own_decisions:
         form = checked_form(posteriors, Region.of(rows, population))
     return replace(fit, score_function=posteriors, form=form)
+
+
+def _may_be_separated(final: Any) -> bool:
+    return isinstance(final, LogisticRegression) or (
+        isinstance(final, Logistic) and not final.firth
+    )
+
+
+def _is_separated(fit: SingleFit, rows: Floats, labels: Ints) -> bool:
+    final = final_step(fit.estimator)
+    if isinstance(final, Logistic):  # it knows of the rows that a sampler kept
+        return bool(getattr(final, "separated_", False))
+    return bool((fit.scores(rows).argmax(axis=1) == labels).all())
 
 
 def _ran_out_of_iterations(final: Any) -> bool:

@@ -25,6 +25,6 @@ def without_fading_penalty(estimator: Any) -> Any:
         final.set_params(C=max(final.C, 1.0))
     elif isinstance(getattr(final, "C", None), Real):
         final.set_params(C=max(final.C, 1 / _NEGLIGIBLE))
-    else:
+    elif hasattr(final, "alpha"):  # one that tunes its own penalty has none
         final.set_params(alpha=_NEGLIGIBLE)
     return estimator

@@ -181,8 +181,8 @@ def _as_numbers(name: str, column: pd.Series) -> tuple[Floats, list[str]]:
         gaps = np.flatnonzero(column.isna())
         raise InputError(
             f"The predictor {name!r} is missing in {len(gaps):,} of the rows, first in case "
-            f"{gaps[0] + 1:,}; drop or fill them. To study gaps, add them to the population with "
-            "with_missing.",
+            f"{gaps[0] + 1:,}; drop or fill them. To study gaps, add them with with_missing, "
+            "or a config's `missing`.",
             _KEY,
         )
     if pd.api.types.is_numeric_dtype(column):
@@ -196,7 +196,7 @@ def _as_numbers(name: str, column: pd.Series) -> tuple[Floats, list[str]]:
     if len(categories.categories) > 2:
         raise InputError(
             f"The predictor {name!r} has {len(categories.categories):,} categories, and one "
-            "coefficient suits two. Leave it out, or give each a 0/1 column (pandas.get_dummies).",
+            "coefficient suits two. Leave it out, or give each category but one a 0/1 column.",
             _KEY,
         )
     return categories.codes.astype(float), [str(level) for level in categories.categories]
