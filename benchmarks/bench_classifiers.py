@@ -61,7 +61,7 @@ def loop(problem, names, n, replications):
             fitted = (clone(PAIRS[name][1]).fit(X, y) for name in names)
             errors.append([np.mean(each.predict(test) != truth) for each in fitted])
 
-    elapsed, error = seconds(work, repeats=2), np.mean(errors, axis=0)
+    elapsed, error = seconds(work), np.mean(errors, axis=0)
     return elapsed / replications, float(np.sqrt(error * (1 - error) / TEST_POINTS).max())
 
 

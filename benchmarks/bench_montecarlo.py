@@ -43,7 +43,7 @@ def against_prior_predictive(name: str) -> list[Any]:
     with warnings.catch_warnings(action="ignore"):
         # The difference between two sizes leaves out PyMC's compilation.
         small, large = (
-            seconds(partial(pm.sample_prior_predictive, n, model=model), 2) for n in (100, 10_100)
+            seconds(partial(pm.sample_prior_predictive, n, model=model), 3) for n in (100, 10_100)
         )
     theirs = 10_000 / (large - small)
     ours = 2**19 / seconds(partial(bs.risk, population, method="count", draws=2**19), 2)

@@ -43,7 +43,7 @@ def run_seconds(problem, classifiers, training):
 
     count = training["replications"]
     timed(2, repeats=1)  # loads the kernels
-    fixed, whole = timed(2, repeats=2), timed(count, repeats=2)
+    fixed, whole = timed(2, repeats=3), timed(count, repeats=3)
     return whole / count, (whole - fixed) / (count - 2)
 
 
@@ -73,7 +73,7 @@ def clinical_loop(problem, estimator, replications=4):
     log_odds = clone(estimator).fit(*sets[0]).decision_function(test)
     parts = zip(np.split(log_odds, TEST_PARTS), np.split(events, TEST_PARTS), strict=True)
     spread = np.std([measures_on_test_set(*part) for part in parts], axis=0, ddof=1)
-    return seconds(work, repeats=2) / replications, spread / np.sqrt(TEST_PARTS)
+    return seconds(work) / replications, spread / np.sqrt(TEST_PARTS)
 
 
 def clinical_row(label, predictors, ours, theirs, replications):
@@ -118,7 +118,7 @@ def estimates_loop(problem, estimator, n, measure, replications=2):
             for kept, held in splits(y):
                 np.mean(estimator.fit(X[kept], y[kept]).predict(X[held]) != y[held])
 
-    return seconds(work, repeats=2) / replications
+    return seconds(work) / replications
 
 
 def estimates_rows():
@@ -158,7 +158,7 @@ def wide_rows(replications=400):
         problem = bs.Problem(bs.from_distributions(classes))
         training = {"sizes": [WIDE_ROWS], "replications": replications}
         whole, marginal = run_seconds(problem, [estimator], training)
-        slow = seconds(partial(wide_loop, shift, estimator, replications), repeats=2) / replications
+        slow = seconds(partial(wide_loop, shift, estimator, replications)) / replications
         tracemalloc.start()
         bs.run(bs.Study(problem, [estimator], {**training, "replications": 16}), workers=1)
         peak = tracemalloc.get_traced_memory()[1] / 2**20

@@ -103,7 +103,7 @@ def solve_forms(
     if population.missing is not None:  # a form does not say what its rule does with a gap
         return tables
     with np.errstate(all="ignore"):
-        step, methods = _batching(population)
+        step, methods = _batching(population, forms)
         if step > 1:
             for start in range(0, len(forms), step):
                 batch = slice(start, start + step)
@@ -137,7 +137,7 @@ def _answer_for(population: Population, rule: Rule, accuracy: float, patience: f
     return solve_query(query_for(population, rule, accuracy, patience))
 
 
-def _batching(population: Population) -> tuple[int, tuple[Method, ...]]:
+def _batching(population: Population, forms: Scores) -> tuple[int, tuple[Method, ...]]:
     """How many rules to solve as one array, and the methods that can."""
     structure = population.structure
     if structure.regression is not None:
@@ -145,7 +145,8 @@ def _batching(population: Population) -> tuple[int, tuple[Method, ...]]:
     gaussians = structure.gaussians
     is_all_gaussian = not structure.tables and not len(structure.others)
     if gaussians is not None and is_all_gaussian and not gaussians.logged.any():
-        floats_a_rule = gaussians.means.size * len(gaussians.columns)
+        needs_matrices = forms.quadratic is not None or len(population.classes) > 2
+        floats_a_rule = gaussians.means.size * (len(gaussians.columns) if needs_matrices else 1)
         return min(_BATCH_FLOATS // floats_a_rule, _BATCH_RULES), METHODS
     if len(population.columns) == 1:
         return _BATCH_RULES, (by_roots,)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,15 +26,20 @@ class QuadraticScores:
 
     def __call__(self, rows: Floats) -> Floats:
         """Scores (n, K) of rows (n, d)."""
+        if self.quadratic is None:
+            own = self._about_zero_if_safe
+            return (rows - own.origin if own.origin.any() else rows) @ own.linear.T + own.constant
         centred = rows - self.origin
         scores = centred @ self.linear.T + self.constant
-        if self.quadratic is None:
-            return scores
         if self.quadratic.ndim == 2:
             return scores + centred**2 @ self.quadratic.T
         for k, matrix in enumerate(self.quadratic):
             scores[:, k] += np.einsum("ij,ij->i", centred @ matrix, centred)
         return scores
+
+    @cached_property
+    def _about_zero_if_safe(self) -> "QuadraticScores":
+        return Scores.stack([self]).without_needless_origins().first()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +100,7 @@ class Scores:
         """Scores (K, m, P) of the sets `which`, at rows (m, P, d) or shared rows (1, P, d)."""
         from bayessim.numerics.affine import MOST_COLUMNS_FOR_KERNEL  # loads Numba
 
-        own = self[which]._without_needless_origins()
+        own = self[which].without_needless_origins()
         if own.quadratic is None and len(rows) == 1 and rows.shape[2] <= MOST_COLUMNS_FOR_KERNEL:
             return own._linear_scores(np.ascontiguousarray(rows[0].T))
         # Features along rows keep the inner loops long; one product a fit keeps its bits its own.
@@ -125,7 +131,7 @@ class Scores:
             scores[:, m] = affine(linear[m], points - origin[m, :, None], self.constant[m])
         return scores
 
-    def _without_needless_origins(self) -> Self:
+    def without_needless_origins(self) -> Self:
         """Centring the rows is most of a linear score's time, and only large terms need it."""
         if self.quadratic is not None:
             return self

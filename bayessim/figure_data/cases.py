@@ -10,7 +10,7 @@ from bayessim.core import Population
 from bayessim.numerics.arrays import Bools, Floats, Ints, as_slice
 
 _MOST_DENSITY_TERMS = 2**22
-_MOST_VALUES = 2**24  # rows × columns held at once
+_MOST_VALUES = 2**23  # rows × columns held at once
 _ROWS_FOR_A_CLEAR_PICTURE = 2500
 _FEWEST_IN_A_CLASS = 20
 _TAIL_REACH = 1.5  # beyond the middle 80% of a class, in widths of that middle

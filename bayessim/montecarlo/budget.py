@@ -24,7 +24,7 @@ _DRAWS_PER_TRAINING_DRAW = 8  # of a learned oracle
 # waiting. Larger ones leave the cache, which slows one thread and does not speed up two.
 _VALUES_PER_CHUNK = 2**19
 _MOST_ROWS_PER_CHUNK = 2**17
-_FEWEST_WIDE_ROWS = (1024, 8192)  # for graphs of few steps, and of many
+_FEWEST_WIDE_ROWS = (256, 8192)  # for graphs of few steps, and of many
 _ROWS_PER_STEP = 48
 _TASKS_PER_WAKING = 8  # for each thread
 _SECONDS_WITHOUT_PROGRESS = 0.25

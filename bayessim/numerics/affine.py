@@ -11,7 +11,7 @@ from bayessim.numerics.jit import fused_kernel
 
 # Up to this many, a row of the result does not depend on the matrix's other rows, even in rounding.
 MOST_COLUMNS_FOR_KERNEL = 48
-_POINTS_AT_ONCE = 256
+_POINTS_AT_ONCE = 512
 
 
 def affine(matrix: Floats, points: Floats, shift: Floats, triangular: bool = False) -> Floats:

@@ -8,7 +8,7 @@ at random among the cases (Hoeffding's comparison of sampling with and without r
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayessim.numerics.arrays import HUGE, Bools, Floats
-from bayessim.numerics.jit import kernel
+from bayessim.numerics.jit import kernel, simd_kernel
 
 # Ranges end at these quantiles, which crowd into the tails.
 _LOWER_CUTS = np.array([1 / 256, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8])
@@ -26,6 +26,12 @@ _MOST_PAIRS = 48
 _KEPT_BITS, _BITS_OF_A_FLOAT = 16, 53
 _ROWS_FOR_SCALE, _CASES_FOR_CUTS = 1024, 4096
 _VALUES_IN_CACHE = 2**15
+_SUMMARIES = (
+    "the mean of the features",
+    "the spread of the features",
+    "the size of the features",
+    "the steps between features",
+)
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,11 @@ def feature_functions(rows: Floats, names: Sequence[str]) -> dict[str, Floats]:
     functions = {names[at]: coarse(rows[:, at]) for at in columns}
     if len(names) == 1:
         return functions
-    to_scores = _bounded_scores(coarse(rows[:_ROWS_FOR_SCALE]))
+    centre, scale = _centre_and_scale(coarse(rows[:_ROWS_FOR_SCALE]))
     step = max(_VALUES_IN_CACHE // len(names), 1)
     chosen_scores, summaries = [], []
     for start in range(0, len(rows), step):
-        scores = to_scores(coarse(rows[start : start + step]))
+        scores = _squashed(coarse(np.ascontiguousarray(rows[start : start + step])), centre, scale)
         chosen_scores.append(scores[:, columns])
         summaries.append(_summaries(scores))
     by_column = dict(zip(columns, np.concatenate(chosen_scores).T, strict=True))
@@ -57,19 +63,24 @@ def feature_functions(rows: Floats, names: Sequence[str]) -> dict[str, Floats]:
     for at in _evenly_spaced(len(pairs), _MOST_PAIRS):
         first, second = pairs[at]
         functions[f"{names[first]} × {names[second]}"] = by_column[first] * by_column[second]
-    for name in summaries[0]:
-        functions[name] = np.concatenate([each[name] for each in summaries])
-    return functions
+    return functions | dict(zip(_SUMMARIES, np.hstack(summaries), strict=True))
 
 
-def _summaries(scores: Floats) -> dict[str, Floats]:
-    width, steps = scores.shape[1], np.diff(scores, axis=1)
-    return {
-        "the mean of the features": scores.mean(axis=1),
-        "the spread of the features": scores.std(axis=1),
-        "the size of the features": np.vecdot(scores, scores) / width,
-        "the steps between features": np.vecdot(steps, steps) / (width - 1),
-    }
+@simd_kernel
+def _summaries(scores: Floats) -> Floats:
+    """For each of the `_SUMMARIES`, a sum over each row that puts the rows in its order; (4, n)."""
+    summaries, width = np.empty((len(_SUMMARIES), len(scores))), scores.shape[1]
+    for i, row in enumerate(scores):
+        total = squares = spread = steps = 0.0
+        for j in range(width):
+            total += row[j]
+            squares += row[j] ** 2
+        for j in range(width):
+            spread += (row[j] - total / width) ** 2
+        for j in range(width - 1):
+            steps += (row[j + 1] - row[j]) ** 2
+        summaries[:, i] = total, spread, squares, steps
+    return summaries
 
 
 def coarse(values: Floats) -> Floats:
@@ -104,20 +115,22 @@ def _evenly_spaced(count: int, most: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
-def _bounded_scores(some_rows: Floats) -> Callable[[Floats], Floats]:
-    """A map that centres, scales and squashes columns into (-1, 1), so no heavy tail dominates."""
+def _centre_and_scale(some_rows: Floats) -> tuple[Floats, Floats]:
+    finite = np.clip(np.where(np.isnan(some_rows), 0.0, some_rows), -HUGE, HUGE)
+    ranks = np.rint(np.multiply([0.1, 0.9], len(finite) - 1)).astype(int)
+    low, high = np.sort(finite.T)[:, ranks].T
+    return (low + high) / 2, np.where(high > low, high - low, 1)
 
-    def finite(rows: Floats) -> Floats:
-        return np.clip(np.where(np.isnan(rows), 0.0, rows), -HUGE, HUGE)
 
-    low, high = np.quantile(finite(some_rows), [0.1, 0.9], axis=0)
-    centre, scale = (low + high) / 2, np.where(high > low, high - low, 1)
-
-    def squashed(rows: Floats) -> Floats:
-        deviations = finite(rows) - centre
-        return deviations / (scale + np.abs(deviations))
-
-    return squashed
+@kernel
+def _squashed(rows: Floats, centre: Floats, scale: Floats) -> Floats:
+    """Each column centred, scaled and squashed into (-1, 1), so that no heavy tail dominates."""
+    scores = np.empty(rows.shape)
+    for i in range(len(rows)):
+        for j in range(len(centre)):
+            finite = 0.0 if math.isnan(rows[i, j]) else min(max(rows[i, j], -HUGE), HUGE)
+            scores[i, j] = (finite - centre[j]) / (scale[j] + abs(finite - centre[j]))
+    return scores
 
 
 def _bins(values: Floats) -> NDArray[np.int8]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bayessim.numerics.arrays import Bools, Floats, Ints
 from bayessim.numerics.exponentials import log_within_range
-from bayessim.numerics.jit import simd_kernel
+from bayessim.numerics.jit import inner_kernel, simd_kernel
 from bayessim.numerics.normals import BITS, uniform_from
 from bayessim.numerics.series import series_at
 
@@ -103,7 +103,7 @@ def _next_uniforms(generators: Words, count: int) -> Floats:
     return out[:count]
 
 
-@simd_kernel
+@inner_kernel
 def _step(generators: Words, uniforms: Floats) -> None:
     """One value from each generator, strictly between 0 and 1."""
     for i in range(_LANES):

@@ -3,7 +3,7 @@
 A draw is made in the first of these ways that applies:
 - by a formula on the noise, for the commonest families;
 - by its inverse CDF, when the noise carries quasi-random normals;
-- by a sampler of our own, for the gamma, Student's t, urns, truncations and the LKJ families;
+- by a sampler of our own, for the gamma, Student's t, Laplace, urns, truncations and LKJ families;
 - by PyMC's own sampler.
 """
 
@@ -42,7 +42,7 @@ from bayessim.models.graph.variables import components_in, draws_in, with_stream
 from bayessim.numerics import urns
 from bayessim.numerics.affine import affine
 from bayessim.numerics.arrays import log_sum
-from bayessim.numerics.exponentials import quick_exp
+from bayessim.numerics.exponentials import quick_exp, quick_log
 from bayessim.numerics.normals import normal_cdf
 from bayessim.numerics.variates import standard_gammas, standard_normals, standard_uniforms
 
@@ -177,15 +177,25 @@ def _student_t(
     return centre + scale * standard_normals(shape, rng) / np.sqrt(precisions)
 
 
-_SAMPLERS: dict[Family, Step] = {Family.GAMMA: _gamma, Family.STUDENT_T: _student_t}
+def _laplace(rng: np.random.Generator, shape: tuple[int, ...], centre: Any, scale: Any) -> Any:
+    """The difference of two exponentials."""
+    return centre + scale * quick_log(standard_uniforms(shape, rng) / standard_uniforms(shape, rng))
+
+
+_SAMPLERS: dict[Family, Step] = {
+    Family.GAMMA: _gamma,
+    Family.STUDENT_T: _student_t,
+    Family.LAPLACE: _laplace,
+}
 
 
 def _has_own_sampler(draw: Variable, inputs: Sequence[Any]) -> bool:
     """Parameters out of range are left to PyMC's sampler, which names the fault."""
     if family(draw) not in _SAMPLERS:
         return False
-    shape_parameter, *_, scale = parameters_of(draw, inputs)
-    return all(np.all((each > 0) & (each < np.inf)) for each in (shape_parameter, scale))
+    first, *_, scale = parameters_of(draw, inputs)
+    positive = [scale] if family(draw) is Family.LAPLACE else [first, scale]
+    return all(np.all((each > 0) & (each < np.inf)) for each in positive)
 
 
 def _by_sampler(
