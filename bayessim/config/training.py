@@ -57,4 +57,4 @@ def _with_own_measures(section: Any, key: tuple[str, str], files: ConfigFiles) -
         files.function(entry, (*key, index)) if isinstance(entry, dict) else entry
         for index, entry in enumerate(entries)
     ]
-    return section | {field: measures}
+    return section | {field: measures if isinstance(section[field], list) else measures[0]}

@@ -101,12 +101,15 @@ classes:
   a: {features: {x: {dist: Normal, mu: {repeat: 0, size: $d}}}}
   b: {features: {x: {dist: Normal, mu: {repeat: $shift, size: $d}}}}
 sweep: {d: [1, 4]}
+classifiers: [lda]
+sample_size: {measure: cv_error@5_rmse, at_most: 0.05}
 analysis: {solve: {parameter: shift, bayes_error: [0.05, 0.2], between: [0, 9]}}
 """,
         encoding="utf-8",
     )
     study = bs.load_study(path)
     assert study.axes == {"target": [0.05, 0.2], "d": [1, 4]}
+    assert study.cells[0].sample_size.quantity == "cv_error@5_rmse"
     for target in (0.05, 0.2):
         for d in (1, 4):
             population = study.problem_at({"target": target, "d": d}).population
