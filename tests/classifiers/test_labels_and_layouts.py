@@ -93,6 +93,7 @@ def encoding(picked, **settings):
         (encoding(make_column_selector(dtype_include=object)), object),
         (encoding(make_column_selector(dtype_include="category")), "category"),
         (encoding(["site"], drop=["east"]), object),
+        (encoding([1], drop=["east"]), object),
         (encoding(["site"], categories=[SITES], handle_unknown="ignore"), object),
         (
             make_pipeline(make_column_transformer(SCALED, remainder=OneHotEncoder()), GaussianNB()),
@@ -106,6 +107,14 @@ def test_a_pipeline_that_expects_text_gets_the_names_of_the_levels(model, dtype)
     table = pd.DataFrame({"u": X[:, 0], "site": site})
     expected = clone(model).fit(table, Y).predict_proba(table)[:, ::-1]
     np.testing.assert_allclose(bs.fit(model, X, Y, PROBLEM).posterior(X), expected, atol=1e-6)
+
+
+def test_an_encoder_of_a_column_that_is_not_there_is_a_failed_fit():
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(drop=["east"]), [7])), GaussianNB()
+    )
+    with pytest.raises(bs.FitFailed):
+        bs.fit(model, X, Y, PROBLEM)
 
 
 THRESHOLD = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)

@@ -28,10 +28,7 @@ from bayessim.classifiers.external.parts import (
     seeded_clones,
     with_defaults_stated,
 )
-from bayessim.classifiers.external.predictions import (
-    Predictions,
-    as_failure,
-)
+from bayessim.classifiers.external.predictions import Predictions, as_failure
 from bayessim.classifiers.external.priors.assumed import assumed_priors
 from bayessim.classifiers.external.priors.reweighting import fit_to_priors, has_only_votes
 from bayessim.classifiers.external.region import Region
@@ -164,9 +161,9 @@ def _as_posteriors(fit: SingleFit, rows: Floats, population: Population | None) 
 
 
 def _may_be_separated(final: Any) -> bool:
-    return isinstance(final, LogisticRegression) or (
-        isinstance(final, Logistic) and not final.firth
-    )
+    if isinstance(final, Logistic):
+        return not final.firth
+    return isinstance(final, LogisticRegression)
 
 
 def _is_separated(fit: SingleFit, rows: Floats, labels: Ints) -> bool:

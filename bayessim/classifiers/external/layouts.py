@@ -1,12 +1,14 @@
 """The table that an estimator is fitted to: an array, unless a part of it asks for columns."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_selector
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.utils import _safe_indexing
 
 from bayessim.classifiers.external.parts import parts_of
 from bayessim.core.frames import level_names
@@ -28,9 +30,8 @@ class FrameLayout:
     def frame(self, rows: Any) -> pd.DataFrame:
         frame = pd.DataFrame(rows, columns=list(self.columns), copy=True)
         for name, levels in self.spelt_out.items():
-            dtype = (
-                pd.CategoricalDtype(levels) if self.text_dtype == "category" else self.text_dtype
-            )
+            is_category = self.text_dtype == "category"
+            dtype = pd.CategoricalDtype(levels) if is_category else self.text_dtype
             frame[name] = pd.Series(level_names(frame[name].to_numpy(), levels), frame.index, dtype)
         return frame if self.shown is None else frame[list(self.shown)]
 
@@ -42,17 +43,16 @@ def layout_for(estimator: Any, columns: tuple[str, ...], levels: Levels) -> Fram
         return None
     if not levels:
         return FrameLayout(columns)
-    splitters = [part for part in parts if hasattr(part, "transformers")]
+    splitters = [part for part in parts if isinstance(part, ColumnTransformer)]
     coded = FrameLayout(columns)
     by_dtype = [FrameLayout(columns, spelt_out=levels, text_dtype=each) for each in _TEXT_DTYPES]
     for spelt in by_dtype:
         if any(_selected(each, spelt) - _selected(each, coded) for each in splitters):
             return spelt  # a selector looks for this kind of text
     for each in splitters:
-        if each.remainder != "passthrough" and _selected(each, coded) - _selected(
-            each, by_dtype[0]
-        ):
-            return by_dtype[0]  # a selector looks for numbers, and leaves text to the remainder
+        looks_for_numbers = _selected(each, coded) - _selected(each, by_dtype[0])
+        if looks_for_numbers and each.remainder != "passthrough":
+            return by_dtype[0]  # it leaves the text to the remainder
     named = {name for each in splitters for name in _columns_with_levels_listed(each, columns)}
     return FrameLayout(columns, spelt_out={name: levels[name] for name in levels if name in named})
 
@@ -66,19 +66,20 @@ def _picks_columns(part: Any) -> bool:
 def _selected(splitter: Any, layout: FrameLayout) -> set[tuple[str, str]]:
     """Each step of a `ColumnTransformer` that has a selector, with each column that it takes."""
     frame = layout.frame(np.zeros((1, len(layout.columns))))
-    selectors = [
-        entry for entry in splitter.transformers if isinstance(entry[2], make_column_selector)
-    ]
-    return {(step, column) for step, _, selector in selectors for column in selector(frame)}
+    selected = set()
+    for step, _, picked in splitter.transformers:
+        if isinstance(picked, make_column_selector):
+            selected |= {(step, column) for column in picked(frame)}
+    return selected
 
 
 def _columns_with_levels_listed(splitter: Any, columns: tuple[str, ...]) -> list[str]:
-    frame, found = pd.DataFrame(columns=list(columns), dtype=float), []
+    names, found = pd.DataFrame([columns], columns=list(columns)), []
     for _, step, picked in splitter.transformers:
         if any(map(_lists_words, parts_of(step))):
-            picked = picked(frame) if callable(picked) else picked
-            by_name = isinstance(np.ravel(picked)[0], str)
-            found += np.ravel(picked if by_name else frame.columns[picked]).tolist()
+            with suppress(Exception):  # a faulty choice of columns is for the fit to report
+                picked = picked(names) if callable(picked) else picked
+                found += np.ravel(_safe_indexing(names, picked, axis=1)).tolist()
     return found
 
 
