@@ -31,6 +31,11 @@ class Missingness:
         return self.rates.any(axis=0)
 
     @property
+    def column_count(self) -> int:
+        """How many columns can be missing."""
+        return int(self.columns.sum())
+
+    @property
     def has_complete_cases(self) -> bool:
         return bool((self.rates < 1).all(axis=1).any())
 

@@ -76,7 +76,7 @@ class Population(ABC):
     levels: Mapping[str, tuple[str, ...]]  # names for the codes 0, 1, ... of some columns
     sources: tuple[Source, ...]
     missing: Missingness | None = None  # where values can be missing, and are then NaN
-    # Some columns of a table, whose values are so few rows' own that they give away the others.
+    # True for some columns of a table that tell its rows apart, and so give the others away.
     recognises_rows: bool = False
 
     @property

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayessim.core import Population
-from bayessim.numerics.arrays import Bools, Floats, Ints, as_slice
+from bayessim.numerics.arrays import Bools, Floats, Ints, as_slice, nearest_quantiles
 
 _MOST_DENSITY_TERMS = 2**22
 _MOST_VALUES = 2**23  # rows × columns held at once
@@ -73,7 +73,7 @@ class Cases:
         """The range of each class, (classes, 2), less `tail` and the far end of a heavy tail."""
         spans = []
         for in_class in self.by_class(values):
-            low, tenth, ninetieth, high = quantiles(in_class, [tail, 0.1, 0.9, 1 - tail])
+            low, tenth, ninetieth, high = nearest_quantiles(in_class, [tail, 0.1, 0.9, 1 - tail])
             reach = _TAIL_REACH * (ninetieth - tenth) or np.inf
             spans.append((max(low, tenth - reach), min(high, ninetieth + reach)))
         return np.array(spans)
@@ -82,15 +82,9 @@ class Cases:
         """Whether the values are positive and skewed, and much less so in logs."""
         if values.min() <= 0:
             return False
-        ends = np.array([quantiles(v, [0.02, 0.5, 0.98]) for v in self.by_class(values)])
+        ends = np.array([nearest_quantiles(v, [0.02, 0.5, 0.98]) for v in self.by_class(values)])
         plain, logged = _skewness(ends), _skewness(np.log(ends))
         return plain > _CLEARLY_SKEWED or (plain > _SOMEWHAT_SKEWED and logged < plain / 2)
-
-
-def quantiles(values: Floats, levels: list[float]) -> Floats:
-    """The nearest order statistics along the first axis; a sort is quicker than `np.quantile`."""
-    ranks = np.rint(np.multiply(levels, len(values) - 1)).astype(int)
-    return np.sort(values, axis=0)[ranks]
 
 
 def _skewness(ends: Floats) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from bayessim.core import Population
-from bayessim.figure_data.cases import Cases, quantiles
-from bayessim.numerics.arrays import Floats, Ints
+from bayessim.figure_data.cases import Cases
+from bayessim.numerics.arrays import Floats, Ints, nearest_quantiles
 
 _MOST_PROJECTED, _CASES_A_PROJECTED_COLUMN = 200, 10
 _CASES_FOR_QUARTILES, _CASES_FOR_SCALES = 500, 2500  # of each class
@@ -103,7 +103,7 @@ def _most_informative(cases: Cases) -> Ints:
     if columns <= most:
         return np.arange(columns)
     some = cases.of_each_class(_CASES_FOR_QUARTILES, np.arange(columns))
-    quartiles = [quantiles(rows, [0.25, 0.75]) for rows in some.by_class(some.rows)]
+    quartiles = [nearest_quantiles(rows, [0.25, 0.75]) for rows in some.by_class(some.rows)]
     spread = np.maximum(some.rows.std(axis=0), np.finfo(float).tiny)
     contrast = np.std(quartiles, axis=0).sum(axis=0) / spread
     return np.argsort(contrast)[-most:]

@@ -63,9 +63,7 @@ class PredictiveRegression(TablePopulation):
         rows = case.covariate_rows
         self._row_count = len(rows)
         log_masses = self._log_masses_of_new(rows)
-        super().__init__(
-            case.layout, rows, log_masses, len(rows), graph.sources[0], self._pymc_model
-        )
+        super().__init__(case.layout, rows, log_masses, graph.sources[0], self._pymc_model)
 
     def _pymc_model(self) -> pm.Model:
         return self._graph_model

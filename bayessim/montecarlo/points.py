@@ -91,7 +91,7 @@ class _UnhiddenStratum:
 
     @property
     def dimension(self) -> int:
-        return self.complete.dimension + 1 + int(self.missing.columns.sum())
+        return self.complete.dimension + 1 + self.missing.column_count
 
     def points(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         own = self.complete.dimension

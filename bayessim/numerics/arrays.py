@@ -40,3 +40,9 @@ def softmax(logs: Floats) -> Floats:
     """Probabilities proportional to exp(logs) along the last axis."""
     weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def nearest_quantiles(values: Floats, levels: list[float]) -> Floats:
+    """The nearest order statistics along the first axis; a sort is quicker than `np.quantile`."""
+    ranks = np.rint(np.multiply(levels, len(values) - 1)).astype(int)
+    return np.sort(values, axis=0)[ranks]

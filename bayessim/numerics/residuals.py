@@ -15,7 +15,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from bayessim.numerics.arrays import HUGE, Bools, Floats
+from bayessim.numerics.arrays import HUGE, Bools, Floats, nearest_quantiles
 from bayessim.numerics.jit import kernel, simd_kernel
 
 # Ranges end at these quantiles, which crowd into the tails.
@@ -68,7 +68,7 @@ def feature_functions(rows: Floats, names: Sequence[str]) -> dict[str, Floats]:
 
 @simd_kernel
 def _summaries(scores: Floats) -> Floats:
-    """For each of the `_SUMMARIES`, a sum over each row that puts the rows in its order; (4, n)."""
+    """The `_SUMMARIES` (4, n), as sums: only their order among the rows is ever used."""
     summaries, width = np.empty((len(_SUMMARIES), len(scores))), scores.shape[1]
     for i, row in enumerate(scores):
         total = squares = spread = steps = 0.0
@@ -117,8 +117,7 @@ def _evenly_spaced(count: int, most: int) -> list[int]:
 
 def _centre_and_scale(some_rows: Floats) -> tuple[Floats, Floats]:
     finite = np.clip(np.where(np.isnan(some_rows), 0.0, some_rows), -HUGE, HUGE)
-    ranks = np.rint(np.multiply([0.1, 0.9], len(finite) - 1)).astype(int)
-    low, high = np.sort(finite.T)[:, ranks].T
+    low, high = nearest_quantiles(finite, [0.1, 0.9])
     return (low + high) / 2, np.where(high > low, high - low, 1)
 
 

@@ -305,12 +305,9 @@ class _Search:
 
     def _estimate(self, n: int) -> Estimate:
         """The probability, or the mean if it counts."""
-        (found, _), *others = self._conditions(n)
-        return (
-            found
-            if all(wanted.holds(each.value) for each, wanted in others)
-            else Estimate.unknown()
-        )
+        (sought, _), *further_conditions = self._conditions(n)
+        counts = all(wanted.holds(found.value) for found, wanted in further_conditions)
+        return sought if counts else Estimate.unknown()
 
     def _chance(self, n: int, level: float = LEVEL) -> Estimate:
         values = self._measured(n).values

@@ -135,7 +135,7 @@ class CellResults:
     @cached_property
     def description(self) -> dict[str, str]:
         """The problem in words, by heading."""
-        problem = self.problem
+        problem, training = self.problem, self.groups.get("training")
         priors = zip(problem["true"].values, problem["prior"].values, strict=True)
         features, columns = problem["features"].item(), int(problem["n_features"])
         if columns != features.count(", ") + 1:
@@ -147,9 +147,7 @@ class CellResults:
             "Missing": problem["missing"].item() if "missing" in problem else "",
             "Costs": "zero-one" if self.is_zero_one else self._costs_in_words(),
             "Bayes rule": problem["boundary"].item(),
-            "Trained on": self.groups["training"]["design"].item()
-            if "training" in self.groups
-            else "",
+            "Trained on": "" if training is None else training["design"].item(),
         }
 
     def _costs_in_words(self) -> str:

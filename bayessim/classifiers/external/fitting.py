@@ -65,8 +65,10 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
         priors = None
     report_separation = _may_be_separated(final_step(estimator))
     diagnostics = ["unconverged", "separated"] if report_separation else ["unconverged"]
-    has_fixed_parameters = all(map(_has_fixed_parameters, parts_of(estimator)))
-    has_a_search = any(map(is_search, parts_of(estimator)))
+    parts = list(parts_of(estimator))
+    has_a_search = any(map(is_search, parts))
+    # One fit then checks every parameter. A search, or a user's class, may try others.
+    has_fixed_parameters = not has_a_search and all(map(is_from_library, parts))
     has_fitted = False
     clone_for = seeded_clones(template.estimator)
 
@@ -99,11 +101,6 @@ def fit_external(estimator: Any, samples: Samples, priors: Floats | None) -> Fit
     if not template.gives_posteriors:
         return replace(fits, labels_only=True)
     return fits if priors is None else fits.moved_to(priors)
-
-
-def _has_fixed_parameters(part: Any) -> bool:
-    """Whether one fit checks every parameter. A search, or a user's class, may try others."""
-    return is_from_library(part) and not is_search(part)
 
 
 def _check_searches(fitted: Any) -> None:

@@ -40,9 +40,10 @@ def shown_labels(estimator: Any, classes: Sequence[str]) -> Any:
     parts, positions = list(parts_of(estimator)), np.arange(len(classes))
     needs_positions = any(map(_is_xgboost, parts))
     if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", name) for name in classes):
-        needs_positions = needs_positions or any(map(_needs_numbers, parts))
-        needs_positions = needs_positions or any(_scores_numbers(part, classes) for part in parts)
-        return positions if needs_positions else np.array(classes)
+        needs_numbers = any(
+            _needs_numbers(part) or _scores_numbers(part, classes) for part in parts
+        )
+        return positions if needs_positions or needs_numbers else np.array(classes)
     numbers = np.array(classes).astype(int)
     return positions if needs_positions and set(numbers) != set(positions) else numbers
 

@@ -57,12 +57,8 @@ class _IncompleteSource:
     missing: Missingness
 
     @property
-    def _gappy_columns(self) -> int:
-        return int(self.missing.columns.sum())
-
-    @property
     def dimension(self) -> int:
-        return self.source.dimension + self._gappy_columns
+        return self.source.dimension + self.missing.column_count
 
     @property
     def pymc_cost(self) -> float:
@@ -70,11 +66,11 @@ class _IncompleteSource:
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         rows, labels = self.source.draw(n, rng)
-        return self._hidden(rows, labels, rng.standard_normal((n, self._gappy_columns)))
+        return self._hidden(rows, labels, rng.standard_normal((n, self.missing.column_count)))
 
     def draw_by_pymc(self, n: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
         rows, labels = self.source.draw_by_pymc(n, rng)
-        return self._hidden(rows, labels, rng.standard_normal((n, self._gappy_columns)))
+        return self._hidden(rows, labels, rng.standard_normal((n, self.missing.column_count)))
 
     def transport(self, normals: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
         for_values, for_gaps = np.hsplit(normals, [self.source.dimension])

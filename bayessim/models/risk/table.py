@@ -66,19 +66,19 @@ class TableSource:
 class TablePopulation(DerivedPopulation):
     """Finitely many rows, with a joint mass for each row and class."""
 
+    _row_count: int  # of the table, copies included
+
     def __init__(
         self,
         layout: Layout,
         rows: Floats,
         log_masses: Floats,
-        row_count: int,
         source: Source,
         build_model: Callable[[], Any],
     ) -> None:
         super().__init__(layout, (source,))
         self._rows, position = distinct_rows(rows)
         self._log_masses = log_sum_by(log_masses, position, len(self._rows))
-        self._row_count = row_count  # of the table, copies included
         self._index = RowIndex(self._rows)
         self._build_model = build_model
         self.discrete = np.array([_is_categorical(column) for column in self._rows.T])
@@ -116,10 +116,9 @@ class TablePopulation(DerivedPopulation):
             return self
         source = NarrowedSource(self.sources[0], kept)
         layout = self.layout.narrowed(kept)
-        rows, log_masses = self._rows[:, kept], self._log_masses
-        narrowed = TablePopulation(
-            layout, rows, log_masses, self._row_count, source, self._build_model
-        )
+        rows = self._rows[:, kept]
+        narrowed = TablePopulation(layout, rows, self._log_masses, source, self._build_model)
+        narrowed._row_count = self._row_count
         narrowed.recognises_rows = self._row_count < _FEWEST_ROWS_A_VALUE * len(narrowed._rows)
         return narrowed
 
@@ -135,20 +134,16 @@ class LogisticTablePopulation(TablePopulation):
     ) -> None:
         self._intercept = intercept
         self._coefficients = coefficients
+        self._row_count = len(rows)
         log_odds = intercept + rows @ coefficients
         order = np.argsort(log_odds, kind="stable")
         source = TableSource(layout, rows[order], log_odds[order])
-        log_masses = _log_chances(log_odds) - np.log(len(rows))
-        super().__init__(layout, rows, log_masses, len(rows), source, source.model)
+        super().__init__(layout, rows, self._log_masses_of_new(rows), source, source.model)
 
     def _log_masses_of_new(self, rows: Floats) -> Floats:
         """The log masses that each row would have if the table held it once."""
         log_odds = self._intercept + rows @ self._coefficients
-        return _log_chances(log_odds) - np.log(self._row_count)
-
-
-def _log_chances(log_odds: Floats) -> Floats:
-    return log_expit(np.column_stack([-log_odds, log_odds]))
+        return log_expit(np.column_stack([-log_odds, log_odds])) - np.log(self._row_count)
 
 
 def _is_categorical(values: Floats) -> bool:
